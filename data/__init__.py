@@ -1,0 +1,1 @@
+"""Synthetic sample files, installed as ``toolkit.data``."""

@@ -1,0 +1,1 @@
+"""Questions about a finished schedule: is it safe, what changed, where does the time go."""

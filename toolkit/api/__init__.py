@@ -1,0 +1,1 @@
+"""The public objects, and the calls that return them."""

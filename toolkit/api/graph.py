@@ -1,0 +1,90 @@
+"""The public graph."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from toolkit.files import PathLike
+from toolkit.formats import graph_json
+from toolkit.graph.data import GraphData
+from toolkit.graph.names import NodeNames
+from toolkit.views import graph_tables
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Graph:
+    """An immutable model: a root graph and the graphs nested in it.
+
+    >>> graph = Graph.from_dict({"name": "g", "nodes": [
+    ...     {"name": "x", "type": "Data"}, {"name": "y", "type": "Relu", "inputs": ["x"]}]})
+    >>> graph.nodes["name"].tolist()
+    ['x', 'y']
+    """
+
+    def __init__(self, data: GraphData) -> None:
+        self.data = data
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __repr__(self) -> str:
+        return graph_tables.headline(self.data)
+
+    @cached_property
+    def _names(self) -> NodeNames:
+        return NodeNames(self.data)
+
+    @property
+    def name(self) -> str:
+        return self.data.name
+
+    @property
+    def nodes(self) -> pd.DataFrame:
+        """One row per node of the file, nested graphs and GE's Send and Recv nodes included."""
+        return graph_tables.nodes(self._names)
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """One row per data or control edge."""
+        return graph_tables.edges(self._names)
+
+    def attrs(self, node: str) -> dict[str, Any]:
+        """Return all attributes of a node."""
+        return graph_json.encode(self.data.details(self._names.find(node)).attrs)
+
+    @classmethod
+    def from_dict(cls, graph: dict[str, Any]) -> Graph:
+        """Read a Graph JSON object."""
+        return cls(graph_json.from_dict(graph))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the Graph JSON object."""
+        return graph_json.to_dict(self.data)
+
+    @classmethod
+    def from_networkx(cls, graph: nx.DiGraph[Any]) -> Graph:
+        """Read a directed graph whose nodes have a `type`, and any other node field of Graph JSON.
+
+        An edge may have `control`, `output` and `input`; by default it joins output 0 to the next free input.
+        """
+        from toolkit.formats import networkx_bridge
+
+        return cls(networkx_bridge.from_networkx(graph))
+
+    def to_networkx(self) -> nx.MultiDiGraph[str]:
+        """Return a MultiDiGraph of all nodes, nested ones included, that `from_networkx` reads back."""
+        from toolkit.formats import networkx_bridge
+
+        return networkx_bridge.to_networkx(self.data)
+
+    def save(self, path: PathLike) -> Path:
+        """Write Graph JSON, or an AIR file if the name ends in ``.air``. The graph's own file is never replaced."""
+        from toolkit.formats import saving
+
+        return saving.save(self.data, path)

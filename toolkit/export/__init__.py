@@ -1,0 +1,1 @@
+"""Ways back into GE, and traces for other tools."""

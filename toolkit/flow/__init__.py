@@ -1,0 +1,1 @@
+"""Data-flow graphs as plain data: process points, building and compiling."""

@@ -1,0 +1,260 @@
+"""Graph JSON, the project's own format. docs/graph-json.md describes it."""
+
+import base64
+import binascii
+import json
+import math
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from toolkit.errors import FormatError, did_you_mean
+from toolkit.graph import attributes
+from toolkit.graph.arrays import NONE, Ints, group_by, positions_in, rank_in_run, run_starts, sort_order
+from toolkit.graph.builder import NO_COST, Cost, GraphBuilder, Input
+from toolkit.graph.data import UNSET, GraphData
+from toolkit.graph.edges import CONTROL
+from toolkit.graph.engines import ENGINES
+from toolkit.graph.source import Attrs, NodeDetails, Source
+from toolkit.graph.tensors import ELEMENT_BITS, Tensor
+
+FORMAT = 1
+MAX_ATTR_NESTING = 50
+_INT32_MAX = 2**31 - 1
+_NO_DETAILS = NodeDetails({})
+
+_GRAPH_FIELDS = {"format": int, "name": str, "dynamic": bool, "attrs": dict, "nodes": list}
+_ROOT_FIELDS = {**_GRAPH_FIELDS, "model_attrs": dict, "notes": list}
+_NODE_FIELDS = {
+    **{"name": str, "type": str, "inputs": list, "engine": str, "outputs": list, "input_attrs": dict},
+    **{"attrs": dict, "subgraphs": list, "partition": int, "stream": int, "cost": dict},
+}
+_OUTPUT_FIELDS = {"shape": list, "dtype": str, "format": str, "shape_range": list, "attrs": dict}
+_TYPE_NAMES = {int: "an integer", str: "a string", bool: "true or false", dict: "an object", list: "a list"}
+
+
+class _Fault(Exception):
+    """What is wrong with one graph or node. The reader adds where."""
+
+
+def _check_fields(item: Any, fields: Mapping[str, type], required: Collection[str] = ()) -> None:
+    if not isinstance(item, dict):
+        raise _Fault(f"expected an object, found {item!r:.60}.")
+    for key, value in item.items():
+        if type(value) is not fields.get(key):
+            if key not in fields:
+                raise _Fault(f"unknown field {key!r}.{did_you_mean(str(key), fields)}")
+            if not isinstance(value, fields[key]) or isinstance(value, bool):
+                raise _Fault(f"{key!r} must be {_TYPE_NAMES[fields[key]]}, not {value!r:.60}.")
+    for key in required:
+        if key not in item:
+            raise _Fault(f"{key!r} is missing.")
+
+
+def _is_int(value: Any, low: int = -(2**63), high: int = 2**63 - 1) -> bool:
+    return type(value) is int and low <= value <= high
+
+
+def _decode(value: Any, depth: int = 0) -> Any:
+    """Copy an attribute value, turning ``{"bytes": base64}`` into bytes."""
+    if isinstance(value, (str, int, float, bytes)):
+        return value
+    if depth > MAX_ATTR_NESTING:
+        raise _Fault(f"an attribute is nested more than {MAX_ATTR_NESTING} deep, the limit.")
+    if isinstance(value, (list, tuple)):
+        return [_decode(item, depth + 1) for item in value]
+    if not isinstance(value, dict) or not all(isinstance(key, str) for key in value):
+        raise _Fault(f"{value!r:.60} is not an attribute value.")
+    if depth and len(value) == 1 and isinstance(value.get("bytes"), str):
+        try:
+            return base64.b64decode(value["bytes"], validate=True)
+        except (binascii.Error, ValueError) as error:
+            raise _Fault(f"an attribute's bytes are not base64: {error}.") from None
+    return {key: _decode(item, depth + 1) for key, item in value.items()}
+
+
+def encode(value: Any) -> Any:
+    """Copy an attribute value into the types of JSON."""
+    if isinstance(value, bytes):
+        return {"bytes": base64.b64encode(value).decode()}
+    if isinstance(value, Mapping):
+        return {key: encode(item) for key, item in value.items()}
+    return [encode(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def _read_input(text: Any) -> Input:
+    if not isinstance(text, str):
+        raise _Fault(f"an input must be a string such as 'producer:0', not {text!r:.60}.")
+    if text.startswith("^"):
+        return text[1:], CONTROL
+    producer, colon, port = text.rpartition(":")
+    return (producer, int(port)) if colon and port.isdecimal() and len(port) < 20 else (text, 0)
+
+
+def _read_output(output: Any) -> Tensor | None:
+    _check_fields(output, _OUTPUT_FIELDS)
+    if "shape" not in output:
+        return None
+    shape, dtype, bounds = output["shape"], output.get("dtype", "float"), output.get("shape_range", ())
+    if not all(map(_is_int, shape)):
+        raise _Fault(f"a shape must be a list of integers, not {shape!r:.60}.")
+    if dtype not in ELEMENT_BITS:
+        raise _Fault(f"unknown dtype {dtype!r}.{did_you_mean(dtype.lower().removeprefix('dt_'), ELEMENT_BITS)}")
+    if not all(isinstance(pair, (list, tuple)) and len(pair) == 2 and all(map(_is_int, pair)) for pair in bounds):
+        raise _Fault(f"a shape_range must be a list of [low, high] pairs, not {bounds!r:.60}.")
+    return Tensor(tuple(shape), dtype, output.get("format", ""), tuple(map(tuple, bounds)))
+
+
+def _read_cost(cost: dict[str, Any]) -> Cost:
+    us, cube, vector = cost.get("us"), cost.get("cube", 0), cost.get("vector", 0)
+    if cost.keys() - Cost._fields or not isinstance(us, (int, float)) or isinstance(us, bool) or not 0 <= us <= 1e9:
+        raise _Fault(f"a cost has 'us' from 0 to 1e9, and may have 'cube' and 'vector'; found {cost!r:.80}.")
+    if not (_is_int(cube, 0, _INT32_MAX) and _is_int(vector, 0, _INT32_MAX)):
+        raise _Fault(f"a cost's 'cube' and 'vector' count cores; found {cost!r:.80}.")
+    return Cost(us, cube, vector)
+
+
+def _read_details(node: dict[str, Any]) -> NodeDetails:
+    input_attrs = node.get("input_attrs", {})
+    if not all(str(port).isdecimal() and isinstance(attrs, dict) for port, attrs in input_attrs.items()):
+        raise _Fault(f"input_attrs maps port numbers to objects; found {input_attrs!r:.80}.")
+    output_attrs = {port: _decode(out["attrs"]) for port, out in enumerate(node.get("outputs", ())) if "attrs" in out}
+    if not (input_attrs or output_attrs or "attrs" in node):
+        return _NO_DETAILS
+    by_port = {int(port): _decode(attrs) for port, attrs in input_attrs.items()}
+    return NodeDetails(_decode(node.get("attrs", {})), by_port, output_attrs)
+
+
+def _read_node(builder: GraphBuilder, graph: int, node: Any, engines: Collection[str]) -> NodeDetails:
+    _check_fields(node, _NODE_FIELDS, ("name", "type"))
+    if not node["name"] or not node["type"]:
+        raise _Fault("its name and type must not be empty.")
+    engine, partition, stream = node.get("engine"), node.get("partition", UNSET), node.get("stream", UNSET)
+    if engine is not None and engine not in engines:
+        raise _Fault(f"unknown engine {engine!r}.{did_you_mean(engine, engines) or f' Known: {sorted(engines)}.'}")
+    if not _is_int(partition, UNSET, _INT32_MAX) or not (stream == UNSET or _is_int(stream, NONE, _INT32_MAX)):
+        raise _Fault("its partition or stream is out of range.")
+    outputs = [_read_output(output) for output in node.get("outputs", ())]
+    details = _read_details(node)
+    link_order = details.attrs.get(attributes.LINK_ORDER, ())
+    if link_order != () and not attributes.has_kind(link_order, "a list of integers"):
+        raise _Fault(f"{attributes.LINK_ORDER} must be a list of integers.")
+    builder.add_node(
+        graph,
+        node["name"],
+        node["type"],
+        [_read_input(text) for text in node.get("inputs", ())],
+        details.attrs,
+        outputs,
+        engine=engine,
+        link_order=link_order,
+        partition=partition,
+        stream=stream,
+        cost=_read_cost(node["cost"]) if "cost" in node else NO_COST,
+    )
+    return details
+
+
+def from_dict(root: Any, path: Path | None = None, engines: Collection[str] = ENGINES) -> GraphData:
+    """Read a Graph JSON object. The result shares nothing with it."""
+    place = str(path) if path else "Graph JSON"
+    builder, details, pending = GraphBuilder(place), [], [(root, NONE)]
+    for graph, parent in pending:
+        where = "the root graph" if parent == NONE else "a nested graph"
+        try:
+            if isinstance(graph, dict) and graph.get("format", FORMAT) != FORMAT:
+                raise _Fault(f"format {graph['format']!r} is unknown. This release reads format {FORMAT}.")
+            _check_fields(graph, _ROOT_FIELDS if parent == NONE else _GRAPH_FIELDS, ("name", "nodes"))
+            where, attrs = f"graph {graph['name']!r}", _decode(graph.get("attrs", {}))
+            if parent == NONE:
+                model_attrs = _decode(graph.get("model_attrs", {}))
+            dynamic = graph.get("dynamic", bool(attrs.get(attributes.UNKNOWN_FLAG)))
+            row = builder.add_graph(graph["name"], parent, dynamic, attrs)
+        except _Fault as fault:
+            raise FormatError(f"{place}: {where}: {fault}") from None
+        for position, node in enumerate(graph["nodes"]):
+            try:
+                details.append(_read_node(builder, row, node, engines))
+            except _Fault as fault:
+                name = repr(node["name"]) if isinstance(node, dict) and node.get("name") else f"number {position}"
+                raise FormatError(f"{place}: {where}, node {name}: {fault}") from None
+            if "subgraphs" in node:
+                pending += [(nested, len(details) - 1) for nested in node["subgraphs"]]
+        lacking = [node["name"] for node in graph["nodes"] if "partition" not in node]
+        if 0 < len(lacking) < len(graph["nodes"]):
+            raise FormatError(f"{place}: {where}, node {lacking[0]!r}: has no partition, while other nodes do.")
+    notes = tuple(map(str, root.get("notes", ())))
+    return builder.build(Source(path=path, details=details, model_attrs=model_attrs, notes=notes))
+
+
+def _link_orders(graph: GraphData) -> tuple[Ints, bool]:
+    """Return each edge's place among the consumers of its port, and whether file order would lose any."""
+    edges, order = graph.edges, graph.outgoing.edge
+    place = rank_in_run(run_starts(edges.src[order], edges.port[order]))[positions_in(order, len(order))]
+    in_file_order = graph.incoming.edge
+    implied = in_file_order[sort_order(edges.is_control[in_file_order], edges.port[in_file_order])]
+    return place, not np.array_equal(group_by(edges.src, len(graph), implied).items, order)
+
+
+def _write_output(tensor: Tensor | None, attrs: Attrs | None) -> dict[str, Any]:
+    output: dict[str, Any] = {}
+    if tensor is not None:
+        output = {"shape": list(tensor.shape), "dtype": tensor.dtype}
+        output |= {"format": tensor.format} if tensor.format else {}
+        output |= {"shape_range": encode(tensor.shape_range)} if tensor.shape_range else {}
+    return output | ({"attrs": encode(attrs)} if attrs else {})
+
+
+def to_dict(graph: GraphData) -> dict[str, Any]:
+    """Return the Graph JSON object of a model."""
+    nodes, (link, links_matter) = graph.nodes, _link_orders(graph)
+    names, types, engines = (column.decode().tolist() for column in (nodes.name, nodes.type, nodes.engine))
+    order, start, tensors = graph.incoming.edge, graph.incoming.start.tolist(), nodes.tensors.decode().tolist()
+    edges = list(zip(*(column[order].tolist() for column in (*graph.edges, link)), strict=True))
+    columns = (nodes.input_count, nodes.partition, nodes.stream, nodes.cost_us, nodes.cube, nodes.vector)
+    output_start = graph.output_start.tolist()
+
+    written = []
+    for node, (input_count, partition, stream, us, cube, vector) in enumerate(
+        zip(*(column.tolist() for column in columns), strict=True)
+    ):
+        inputs, links = [""] * input_count, [NONE] * input_count
+        for src, port, _, slot, place in edges[start[node] : start[node + 1]]:
+            if port == CONTROL:
+                inputs.append(f"^{names[src]}")
+                links.append(place)
+            else:
+                inputs[slot], links[slot] = f"{names[src]}:{port}", place
+        details = graph.details(node)
+        attrs = {key: encode(value) for key, value in details.attrs.items() if key != attributes.LINK_ORDER}
+        outputs = tensors[output_start[node] : output_start[node + 1]]
+        fields = {
+            "inputs": inputs,
+            "engine": engines[node],
+            "outputs": [_write_output(tensor, details.output_attrs.get(port)) for port, tensor in enumerate(outputs)],
+            "input_attrs": {str(port): encode(found) for port, found in details.input_attrs.items() if found},
+            "attrs": attrs | ({attributes.LINK_ORDER: links} if links_matter and links else {}),
+        }
+        item = {"name": names[node], "type": types[node], **{key: value for key, value in fields.items() if value}}
+        item |= {key: value for key, value in (("partition", partition), ("stream", stream)) if value != UNSET}
+        if not math.isnan(us):
+            item["cost"] = {"us": us, **{key: cores for key, cores in (("cube", cube), ("vector", vector)) if cores}}
+        written.append(item)
+
+    graphs = []
+    for row, (name, parent, dynamic, graph_attrs) in enumerate(zip(*graph.graphs, strict=True)):
+        item = {"name": name, "dynamic": bool(dynamic), **({"attrs": encode(graph_attrs)} if graph_attrs else {})}
+        graphs.append(item | {"nodes": [written[node] for node in graph.members.of(row).tolist()]})
+        if parent != NONE:
+            written[parent].setdefault("subgraphs", []).append(graphs[-1])
+    about = {"model_attrs": encode(graph.source.model_attrs), "notes": list(graph.source.notes)}
+    return {"format": FORMAT, **{key: value for key, value in about.items() if value}, **graphs[0]}
+
+
+def to_text(graph: GraphData) -> str:
+    """Return Graph JSON with one root node per line."""
+    root = to_dict(graph)
+    lines = ",\n  ".join(json.dumps(node, ensure_ascii=False) for node in root.pop("nodes"))
+    return f'{json.dumps(root, ensure_ascii=False)[:-1]},\n "nodes": [\n  {lines}]}}\n'

@@ -1,0 +1,169 @@
+"""Array types, and the grouping operations that numpy lacks or does slowly."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from toolkit.jit import kernel
+
+# Kernels are compiled per element type, so every id, code and position is an int32.
+Ints = NDArray[np.int32]
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Objects = NDArray[np.object_]
+Array = NDArray[Any]
+
+NONE = -1
+
+
+def ints(values: ArrayLike) -> Ints:
+    return np.ascontiguousarray(values, dtype=np.int32)
+
+
+def filled(count: int, value: int = NONE) -> Ints:
+    return np.full(count, value, np.int32)
+
+
+def arange(count: int) -> Ints:
+    return np.arange(count, dtype=np.int32)
+
+
+def rows(mask: Array) -> Ints:
+    """Return the positions at which `mask` holds."""
+    return ints(np.flatnonzero(mask))
+
+
+def mask_of(positions: Array, count: int) -> Bools:
+    mask = np.zeros(count, np.bool_)
+    mask[positions] = True
+    return mask
+
+
+def lookup(table: Array, index: Array, missing: Any = NONE) -> Array:
+    """Return `table[index]`, with `missing` where the index is NONE."""
+    padded = np.empty(len(table) + 1, table.dtype)
+    padded[:-1], padded[-1] = table, missing
+    return padded.take(index)
+
+
+def positions_in(order: Array, count: int) -> Ints:
+    """Invert `order`: where each of `count` items stands in it, or NONE."""
+    position = filled(count)
+    position[order] = arange(len(order))
+    return position
+
+
+def offsets(sizes: Array) -> Ints:
+    """Return where each of these consecutive runs starts, and the total at the end."""
+    start = np.zeros(len(sizes) + 1, np.int32)
+    np.cumsum(sizes, out=start[1:])
+    return start
+
+
+def spans(first: Array, sizes: Array) -> Ints:
+    """Concatenate the ranges `first[i] .. first[i] + sizes[i]`."""
+    start = offsets(sizes)
+    return ints(np.repeat(first - start[:-1], sizes) + arange(start[-1]))
+
+
+class Groups(NamedTuple):
+    """Items grouped by a key: those with key k are `items[start[k]:start[k + 1]]`."""
+
+    start: Ints
+    items: Ints
+
+    def of(self, key: int) -> Ints:
+        return self.items[self.start[key] : self.start[key + 1]]
+
+    def of_each(self, keys: Array) -> tuple[Ints, Ints]:
+        """Return the items of each key in turn, after the position in `keys` that each item came from."""
+        sizes = self.sizes[keys]
+        return np.repeat(arange(len(keys)), sizes), self.items[spans(self.start[keys], sizes)]
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.start)
+
+
+@kernel
+def _deal(keys: Ints, order: Ints, start: Ints, items: Ints) -> None:
+    """Counting sort: deal the items of `order` to their keys, keeping their order within a key."""
+    for item in order:
+        start[keys[item] + 2] += 1
+    for key in range(2, len(start)):
+        start[key] += start[key - 1]
+    for item in order:
+        items[start[keys[item] + 1]] = item
+        start[keys[item] + 1] += 1
+
+
+def group_by(keys: Array, count: int, order: Ints | None = None) -> Groups:
+    """Group the positions in `order` (by default all) by their key, which lies in `0 .. count - 1`."""
+    order = arange(len(keys)) if order is None else ints(order)
+    start, items = np.zeros(count + 2, np.int32), np.empty_like(order)
+    _deal(ints(keys), order, start, items)
+    return Groups(start[:-1], items)
+
+
+def sort_order(*keys: Array) -> Ints:
+    """Return the stable order by several small integer keys, most significant first, in linear time."""
+    order = arange(len(keys[0]))
+    for key in reversed(keys if len(order) else ()):
+        low, high = int(key.min()), int(key.max())
+        if low != high:
+            order = group_by(ints(key) - low, high - low + 1, order).items
+    return order
+
+
+def run_starts(*sorted_keys: Array) -> Bools:
+    """Mark each position at which any key differs from the position before."""
+    starts = np.zeros(len(sorted_keys[0]), np.bool_)
+    starts[:1] = True
+    for key in sorted_keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def rank_in_run(starts: Bools) -> Ints:
+    """Count from 0 within each run that `starts` marks."""
+    position = arange(len(starts))
+    return position - np.maximum.accumulate(np.where(starts, position, 0))
+
+
+class Classes(NamedTuple):
+    """Rows with equal keys: the class of each row, and the first row of each class."""
+
+    of_row: Ints
+    first: Ints
+
+
+def sorted_classes(*keys: Array) -> Classes:
+    """Number the distinct key tuples in ascending order."""
+    order = sort_order(*keys)
+    starts = run_starts(*(key[order] for key in keys))
+    of_row = np.empty_like(order)
+    of_row[order] = np.cumsum(starts) - 1
+    return Classes(of_row, order[starts])
+
+
+def classes(*keys: Array) -> Classes:
+    """Number the distinct key tuples in order of first appearance."""
+    of_row, first = sorted_classes(*keys)
+    first_rows = rows(mask_of(first, len(of_row)))
+    return Classes(positions_in(of_row[first_rows], len(first))[of_row], first_rows)
+
+
+def first_by(keys: Array, items: Array, count: int) -> Ints:
+    """Return the smallest of the items of each key, or NONE."""
+    never = np.iinfo(np.int32).max
+    smallest = filled(count, never)
+    np.minimum.at(smallest, keys, ints(items))
+    return ints(np.where(smallest == never, NONE, smallest))
+
+
+def last_by(keys: Array, items: Array, count: int) -> Ints:
+    """Return the largest of the items of each key, or NONE."""
+    largest = filled(count)
+    np.maximum.at(largest, keys, ints(items))
+    return largest

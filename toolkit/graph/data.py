@@ -1,0 +1,302 @@
+"""A model as columns: the root graph and all nested graphs in one set of arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from toolkit.graph import optypes
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Floats,
+    Groups,
+    Ints,
+    filled,
+    group_by,
+    ints,
+    lookup,
+    mask_of,
+    offsets,
+    rows,
+    sort_order,
+    spans,
+)
+from toolkit.graph.column import Column, Text
+from toolkit.graph.edges import Adjacency, Edges
+from toolkit.graph.source import Attrs, NodeDetails, Source
+from toolkit.graph.tensors import Tensor
+
+UNSET = int(np.iinfo(np.int32).min)
+"""In `partition` and `stream`: the file does not say."""
+
+
+class Graphs(NamedTuple):
+    """One row per graph. The root is row 0; the graphs of one parent stand in the order it lists them."""
+
+    name: tuple[str, ...]
+    parent: Ints
+    """The node that owns the graph; NONE for the root."""
+    dynamic: Bools
+    attrs: tuple[Attrs, ...]
+
+    def take(self, index: Array) -> Graphs:
+        picked = index.tolist()
+        names, attrs = tuple(self.name[row] for row in picked), tuple(self.attrs[row] for row in picked)
+        return Graphs(names, self.parent[index], self.dynamic[index], attrs)
+
+    def joined(self, other: Graphs) -> Graphs:
+        parent, dynamic = np.concatenate([self.parent, other.parent]), np.concatenate([self.dynamic, other.dynamic])
+        return Graphs(self.name + other.name, ints(parent), dynamic, self.attrs + other.attrs)
+
+    def with_attrs(self, row: int, added: Attrs) -> Graphs:
+        return self._replace(attrs=(*self.attrs[:row], {**self.attrs[row], **added}, *self.attrs[row + 1 :]))
+
+    def flag(self, name: str) -> Bools:
+        return np.array([bool(attrs.get(name)) for attrs in self.attrs], np.bool_)
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """One row per node."""
+
+    name: Text
+    type: Text
+    graph: Ints
+    """The row in `Graphs` of the graph that directly holds the node."""
+    engine: Text
+    input_count: Ints
+    """Data input ports, connected or not."""
+    output_count: Ints
+    """The outputs that have a descriptor."""
+    tensors: Column
+    """The `Tensor` of each of those outputs, node after node."""
+    attrs: Mapping[str, Column]
+    """The indexed attributes that any node has, and all that a stage has set. A column overrides the source."""
+    origin: Ints
+    """The row in `Source.details`; NONE for a node that a stage made."""
+    partition: Ints
+    stream: Ints
+    """GE's recorded stream id. UNSET throughout if the graph has not been through stream assignment."""
+    cost_us: Floats
+    """NaN if the node has no cost of its own."""
+    cube: Ints
+    vector: Ints
+
+    @classmethod
+    def made(
+        cls,
+        name: Text,
+        type: Text,
+        graph: Array,
+        engine: Text,
+        input_count: Array | None = None,
+        output_count: Array | None = None,
+        tensors: Column | None = None,
+        attrs: Mapping[str, Column] | None = None,
+    ) -> Nodes:
+        """Return nodes that a stage adds."""
+        count = len(name)
+        zeros, unset = filled(count, 0), filled(count, UNSET)
+        return cls(
+            name=name,
+            type=type,
+            graph=ints(graph),
+            engine=engine,
+            input_count=zeros if input_count is None else ints(input_count),
+            output_count=zeros if output_count is None else ints(output_count),
+            tensors=Column.absent(0) if tensors is None else tensors,
+            attrs=attrs or {},
+            origin=filled(count),
+            partition=unset,
+            stream=unset,
+            cost_us=np.full(count, np.nan),
+            cube=zeros,
+            vector=zeros,
+        )
+
+    def __len__(self) -> int:
+        return len(self.graph)
+
+    def attr(self, name: str) -> Column:
+        return self.attrs[name] if name in self.attrs else Column.absent(len(self))
+
+    def _row_columns(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in ("tensors", "attrs")}
+
+    def take(self, index: Array) -> Nodes:
+        index = index.astype(np.intp)  # or numpy converts it again for every column
+        ports = spans(offsets(self.output_count)[index], self.output_count[index])
+        return Nodes(
+            tensors=self.tensors.take(ports),
+            attrs={name: column.take(index) for name, column in self.attrs.items()},
+            **{name: column.take(index) for name, column in self._row_columns().items()},
+        )
+
+    def joined(self, other: Nodes) -> Nodes:
+        def join(name: str) -> Any:
+            own, added = getattr(self, name), getattr(other, name)
+            return own.joined(added) if isinstance(own, Column) else np.concatenate([own, added])
+
+        attrs = {name: self.attr(name).joined(other.attr(name)) for name in {**self.attrs, **other.attrs}}
+        return Nodes(attrs=attrs, **{name: join(name) for name in (*self._row_columns(), "tensors")})
+
+
+@dataclass(frozen=True, eq=False)
+class GraphData:
+    """An immutable model.
+
+    Nodes stand in *model order*: each graph's nodes in its list order, and each node followed at once by the nodes
+    of its nested graphs. A node's id is its row. Graphs stand in the order in which that walk enters them.
+    `layout.arranged` establishes both.
+    """
+
+    nodes: Nodes
+    edges: Edges
+    graphs: Graphs
+    source: Source
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def name(self) -> str:
+        return self.graphs.name[0]
+
+    @property
+    def place(self) -> str:
+        """The file or graph, for the start of an error message."""
+        return self.source.describe(self.name)
+
+    @cached_property
+    def incoming(self) -> Adjacency:
+        """Each node's producers: data inputs by port, then control inputs."""
+        edges = self.edges
+        start, edge = group_by(edges.dst, len(self), sort_order(edges.is_control, edges.slot))
+        return Adjacency(start, edge, edges.src.take(edge))
+
+    @cached_property
+    def outgoing(self) -> Adjacency:
+        """Each node's consumers: by output port and link order, then control successors."""
+        start, edge = group_by(self.edges.src, len(self))
+        return Adjacency(start, edge, self.edges.dst.take(edge))
+
+    @cached_property
+    def members(self) -> Groups:
+        """The direct nodes of each graph, in list order."""
+        return group_by(self.nodes.graph, len(self.graphs.name))
+
+    @cached_property
+    def subgraphs(self) -> Groups:
+        """The nested graphs of each node."""
+        return group_by(self.graphs.parent, len(self), rows(self.graphs.parent != NONE))
+
+    @cached_property
+    def outer_graph(self) -> Ints:
+        """The graph that holds each graph's parent; NONE for the root."""
+        return lookup(self.nodes.graph, self.graphs.parent)
+
+    @cached_property
+    def has_subgraphs(self) -> Bools:
+        return mask_of(self.graphs.parent[1:], len(self))
+
+    @cached_property
+    def is_source(self) -> Bools:
+        """Nodes with no producer of either kind."""
+        return ~mask_of(self.edges.dst, len(self))
+
+    @cached_property
+    def is_input(self) -> Bools:
+        """Data, constants and variables without producers. They join no partition."""
+        return self.is_source & self.nodes.type.isin(optypes.INPUT)
+
+    @cached_property
+    def is_back_edge(self) -> Bools:
+        """Data edges that feed the next iteration of a v1 loop. No order counts them."""
+        return self.nodes.type.isin(optypes.NEXT_ITERATION).take(self.edges.src) & ~self.edges.is_control
+
+    @cached_property
+    def output_start(self) -> Ints:
+        """Where each node's outputs start in `nodes.tensors`."""
+        return offsets(self.nodes.output_count)
+
+    @cached_property
+    def edge_tensors(self) -> Column:
+        """The tensor that each edge carries; absent on control edges and where the producer has no descriptor."""
+        return self.tensors_at(self.edges.src, self.edges.port)
+
+    def tensors_at(self, nodes: Array, ports: Array) -> Column:
+        described = (ports >= 0) & (ports < self.nodes.output_count[nodes])
+        return self.nodes.tensors.take(np.where(described, self.output_start[nodes] + ports, NONE))
+
+    def outputs(self, node: int) -> list[Tensor | None]:
+        return [self.nodes.tensors[port] for port in range(self.output_start[node], self.output_start[node + 1])]
+
+    def sum_over_outputs(self, per_tensor: Array) -> Floats:
+        """Add up, per node, a value given for each row of `nodes.tensors`."""
+        owner = np.repeat(np.arange(len(self)), self.nodes.output_count)
+        return np.bincount(owner, per_tensor, len(self)).astype(np.float64)
+
+    def attr(self, name: str) -> Column:
+        """Return an indexed attribute of every node."""
+        return self.nodes.attr(name)
+
+    def flag(self, name: str) -> Bools:
+        """Mark the nodes on which an indexed attribute is true or not empty."""
+        return self.nodes.attrs[name].where() if name in self.nodes.attrs else np.zeros(len(self), np.bool_)
+
+    def has(self, *names: str) -> Bools:
+        """Mark the nodes that have any of these indexed attributes, whatever the value."""
+        found = np.zeros(len(self), np.bool_)
+        for name in self.nodes.attrs.keys() & names:
+            found |= self.nodes.attrs[name].present
+        return found
+
+    def number(self, name: str, missing: int = NONE) -> Array:
+        """Return an indexed attribute as int64, with `missing` where it is absent or not an integer."""
+        return self.attr(name).map(
+            lambda value: value if isinstance(value, int) and -(2**63) <= value < 2**63 else missing, missing, np.int64
+        )
+
+    def details(self, node: int) -> NodeDetails:
+        """Decode all attributes of one node, with the changes that stages have made."""
+        origin = self.nodes.origin[node]
+        found = self.source.details[origin] if origin != NONE else NodeDetails({})
+        attrs = dict(found.attrs)
+        for name, column in self.nodes.attrs.items():
+            if column.codes[node] == NONE:
+                attrs.pop(name, None)
+            else:
+                attrs[name] = column[node]
+        return found._replace(attrs=attrs)
+
+    def _with_same_shape(self, **changes: Any) -> GraphData:
+        changed = replace(self, **changes)
+        # These depend only on edges, nesting, types and tensors, which the callers leave alone.
+        vars(changed).update({name: value for name, value in vars(self).items() if name not in vars(changed)})
+        return changed
+
+    def with_columns(self, **columns: Any) -> GraphData:
+        """Replace node columns that do not shape the graph: engine, attrs, partition, stream and the costs."""
+        return self._with_same_shape(nodes=replace(self.nodes, **columns))
+
+    def with_attrs(self, columns: Mapping[str, Column]) -> GraphData:
+        return self.with_columns(attrs={**self.nodes.attrs, **columns})
+
+    def with_attr_on(self, nodes: Array, name: str, value: Any) -> GraphData:
+        """Set one attribute to one value on some nodes."""
+        if not len(nodes):
+            return self
+        return self.with_attrs({name: self.attr(name).assigned(nodes, Column.constant(value, len(nodes)))})
+
+    def without_attrs(self, names: Iterable[str]) -> GraphData:
+        return self.with_attrs({name: Column.absent(len(self)) for name in names if name in self.nodes.attrs})
+
+    def with_graphs(self, graphs: Graphs) -> GraphData:
+        """Replace the graphs' names, flags or attributes, but not their parents."""
+        return self._with_same_shape(graphs=graphs)

@@ -1,0 +1,120 @@
+"""Model order, and questions about how graphs nest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    arange,
+    filled,
+    group_by,
+    lookup,
+    positions_in,
+    rows,
+)
+from toolkit.graph.data import GraphData
+from toolkit.jit import kernel
+
+
+@kernel
+def _walk(
+    member_start: Ints,
+    members: Ints,
+    subgraph_start: Ints,
+    subgraphs: Ints,
+    node_order: Ints,
+    graph_order: Ints,
+    stack: Ints,
+) -> tuple[int, int]:
+    """List nodes and graphs from the root down: a node, then its nested graphs in turn, then the next node."""
+    node_count = graph_count = 0
+    stack[0], height = ~0, 1  # graph g is stacked as ~g
+    while height:
+        height -= 1
+        item = stack[height]
+        if item < 0:
+            graph_order[graph_count] = ~item
+            graph_count += 1
+            for row in range(member_start[~item + 1] - 1, member_start[~item] - 1, -1):
+                stack[height] = members[row]
+                height += 1
+        else:
+            node_order[node_count] = item
+            node_count += 1
+            for row in range(subgraph_start[item + 1] - 1, subgraph_start[item] - 1, -1):
+                stack[height] = ~subgraphs[row]
+                height += 1
+    return node_count, graph_count
+
+
+def _model_order(graph: GraphData, listed: Ints, nested: Ints) -> tuple[Ints, Ints]:
+    graph_count = len(graph.graphs.name)
+    if graph_count == 1:
+        return listed, arange(1)
+    members = group_by(graph.nodes.graph, graph_count, listed)
+    subgraphs = group_by(graph.graphs.parent, len(graph), nested)
+    node_order, graph_order = filled(len(listed)), filled(graph_count)
+    nodes, graphs = _walk(*members, *subgraphs, node_order, graph_order, filled(len(listed) + graph_count))
+    return node_order[:nodes], graph_order[:graphs]
+
+
+def arranged(graph: GraphData, listed: Ints | None = None) -> tuple[GraphData, Ints]:
+    """Put nodes and graphs into model order, and return the old id of each node as well.
+
+    `listed` gives the list order within each graph, by default that of the rows. A node that it leaves out is
+    dropped, with its edges and nested graphs.
+    """
+    listed = arange(len(graph)) if listed is None else listed
+    old_node, old_graph = _model_order(graph, listed, rows(graph.graphs.parent != NONE))
+    graphs_stay = np.array_equal(old_graph, arange(len(graph.graphs.name)))
+    if graphs_stay and np.array_equal(old_node, arange(len(graph))):
+        return graph, old_node
+    new_node, new_graph = positions_in(old_node, len(graph)), positions_in(old_graph, len(graph.graphs.name))
+    nodes = graph.nodes.take(old_node)
+    graphs = graph.graphs if graphs_stay else graph.graphs.take(old_graph)
+    return GraphData(
+        nodes=replace(nodes, graph=new_graph[nodes.graph]),
+        edges=graph.edges.renumbered(new_node),
+        graphs=graphs._replace(parent=lookup(new_node, graphs.parent)),
+        source=graph.source,
+    ), old_node
+
+
+def subgraph_list_rank(graph: GraphData) -> Ints:
+    """Rank the graphs as GE lists them: in model order, but the graphs of one node last first."""
+    _, order = _model_order(graph, arange(len(graph)), rows(graph.graphs.parent != NONE)[::-1].copy())
+    return positions_in(order, len(order))
+
+
+def outermost(graph: GraphData, marked: Bools) -> Ints:
+    """Return, per graph, the outermost marked graph that is it or encloses it, or NONE."""
+    found = [NONE] * len(marked)
+    if marked.any():
+        for row, (outer, is_marked) in enumerate(zip(graph.outer_graph.tolist(), marked.tolist(), strict=True)):
+            inherited = found[outer] if outer != NONE else NONE
+            found[row] = row if inherited == NONE and is_marked else inherited
+    return np.array(found, np.int32)
+
+
+def spread_to_parents(graph: GraphData, marked: Bools) -> Bools:
+    """Also mark each node that has a marked node in its nested graphs, at any depth."""
+    marked = marked.copy()
+    reached: Array = np.flatnonzero(marked & (graph.nodes.graph != 0))
+    while len(reached):
+        parents = graph.graphs.parent[np.unique(graph.nodes.graph[reached])]
+        reached = parents[(parents != NONE) & ~marked[parents]]
+        marked[reached] = True
+    return marked
+
+
+def subgraph(graph: GraphData, row: int) -> GraphData:
+    """Return a nested graph, with all that is nested in it, as a model of its own."""
+    kept = rows(outermost(graph, arange(len(graph.graphs.name)) == row) == row)
+    graphs = graph.graphs.take(kept)
+    graphs.parent[0] = NONE
+    owner = positions_in(kept, len(graph.graphs.name))[graph.nodes.graph]
+    return arranged(replace(graph, nodes=replace(graph.nodes, graph=owner), graphs=graphs), rows(owner != NONE))[0]

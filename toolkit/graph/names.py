@@ -1,0 +1,68 @@
+"""How users name nodes: a name that several graphs of a model share is written ``<graph>::<name>``."""
+
+from functools import cached_property
+
+import numpy as np
+
+from toolkit.errors import GraphError, did_you_mean
+from toolkit.graph.arrays import NONE, Array, Groups, Ints, Objects, group_by, lookup, rows
+from toolkit.graph.data import GraphData
+
+SEPARATOR = "::"
+
+
+class NodeNames:
+    """Translates between node ids and the names that views show."""
+
+    def __init__(self, graph: GraphData) -> None:
+        self.graph = graph
+
+    @cached_property
+    def _by_name(self) -> Groups:
+        name = self.graph.nodes.name
+        return group_by(name.codes, len(name.values))
+
+    @cached_property
+    def shown(self) -> Objects:
+        """The name of every node."""
+        nodes, graph_names = self.graph.nodes, self.graph.graphs.name
+        names = nodes.name.values.take(nodes.name.codes)
+        if len(graph_names) > 1:
+            for node in rows(self._by_name.sizes[nodes.name.codes] > 1).tolist():
+                names[node] = f"{graph_names[nodes.graph[node]]}{SEPARATOR}{names[node]}"
+        return names
+
+    def of(self, nodes: Array) -> Objects:
+        """Return the names of these nodes; None for NONE."""
+        if not len(self.shown):
+            return lookup(self.shown, nodes, None)
+        names = self.shown.take(nodes)
+        names[nodes == NONE] = None
+        return names
+
+    def _named(self, bare_name: str) -> Ints:
+        code = self.graph.nodes.name.code(bare_name)
+        return np.empty(0, np.int32) if code == NONE else self._by_name.of(code)
+
+    def get(self, name: str) -> int:
+        """Return the node with this name, or NONE. A bare name that several graphs share is refused."""
+        found = self._named(name)
+        if len(found) > 1:
+            choices = ", ".join(map(repr, self.shown[found[:5]]))
+            raise GraphError(f"{self.graph.place}: {name!r} is ambiguous. Write one of {choices}.")
+        if len(found):
+            return int(found[0])
+        cut = name.find(SEPARATOR)
+        while cut >= 0:
+            for node in self._named(name[cut + len(SEPARATOR) :]).tolist():
+                if self.graph.graphs.name[self.graph.nodes.graph[node]] == name[:cut]:
+                    return int(node)
+            cut = name.find(SEPARATOR, cut + 1)
+        return NONE
+
+    def find(self, name: str) -> int:
+        """Return the node with this name, or raise with suggestions."""
+        node = self.get(name) if isinstance(name, str) else NONE
+        if node == NONE:
+            raise GraphError(f"{self.graph.place}: no node is named {name!r}.{did_you_mean(str(name), self.shown)}")
+        return node

@@ -1,0 +1,68 @@
+"""Where a graph came from, and what of it stays there until it is asked for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from toolkit.graph.arrays import Ints
+
+Attrs = Mapping[str, Any]
+"""Values are bool, int, float, str, bytes, lists of these, and dicts for named attributes."""
+
+
+class NodeDetails(NamedTuple):
+    """Everything about a node that is not a column."""
+
+    attrs: Attrs
+    input_attrs: Mapping[int, Attrs] = {}
+    output_attrs: Mapping[int, Attrs] = {}
+
+
+class TaskKind(IntEnum):
+    KERNEL = 0
+    RECORD = 1
+    WAIT = 2
+    NOTIFY_RECORD = 3
+    NOTIFY_WAIT = 4
+    MARK = 5
+    """A profiler timestamp."""
+    ACTIVATE = 6
+    OTHER = 7
+    """A cache operation, a barrier, a label or a marker."""
+
+
+class Tasks(NamedTuple):
+    """One row per task, each model's in issue order. NONE where a column does not apply."""
+
+    model: Ints
+    """The graph that owns the stream and event ids."""
+    stream: Ints
+    """The physical stream."""
+    kind: Ints
+    node: Ints
+    event: Ints
+    log_id: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The immutable store behind a graph. A format may subclass it; it must pickle."""
+
+    format: str = "Graph JSON"
+    path: Path | None = None
+    details: Sequence[NodeDetails] = ()
+    """By origin, the order in which the nodes were added to the builder. May decode on demand."""
+    model_attrs: Attrs = field(default_factory=dict)
+    """Such as ``soc_version`` and ``stream_num``."""
+    notes: tuple[str, ...] = ()
+    """What every plan of this graph must say, such as that it is approximate."""
+    from_compiler: bool = False
+    """GE wrote the node order, so a list that is not topological is repaired, not sorted afresh."""
+    tasks: Tasks | None = None
+    """The file's own task list. Its `node` is an origin; `model` is a graph's row as loaded."""
+
+    def describe(self, graph_name: str) -> str:
+        """Name the input at the start of an error message."""
+        return str(self.path) if self.path else f"graph {graph_name!r}"

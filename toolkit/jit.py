@@ -1,0 +1,50 @@
+"""How the sequential loops are compiled.
+
+numba's cache notices edits to a kernel's own file only, so a kernel and the kernels it calls share a module.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, **flags: bool) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **flags)(function))
+    except RuntimeError:  # neither the install folder nor the user's cache folder is writable
+        return cast(Function, numba.njit(no_cfunc_wrapper=True, **flags)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop on first use, and keep the machine code on disk."""
+    return _compile(function, nogil=True)
+
+
+def inner_kernel(function: Function) -> Function:
+    """Compile a helper that only kernels call and that allocates no array.
+
+    Without reference counting, a call costs nothing however many arrays it is handed.
+    """
+    return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
+
+
+class _FirstCompileNotice(event.Listener):
+    """Tells the user, once per process, why a call that is normally instant takes seconds."""
+
+    told = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("toolkit."):
+            self.told = True
+            print("ge-toolkit: compiling for this machine. This takes a few seconds, once.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompileNotice())

@@ -1,0 +1,229 @@
+"""The kinds of value that options take: how each is checked, read from GE's text and written back."""
+
+import operator
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from toolkit.errors import did_you_mean
+from toolkit.graph.chips import CHIPS, chip_family
+from toolkit.graph.engines import ENGINE_OF_SHORT_NAME, ENGINES
+
+
+class FrozenDict(dict[str, Any]):
+    """A dict that can sit in a frozen dataclass."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenDict, (dict(self),)
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("options cannot be changed in place; pass new ones to replan")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse  # type: ignore[assignment]
+
+
+class Kind:
+    """Methods raise ValueError with what a good value looks like."""
+
+    def check(self, value: Any) -> Any:
+        """Return the value in its normal form."""
+        raise NotImplementedError
+
+    def read(self, text: str) -> Any:
+        """Parse GE's spelling."""
+        return self.check(text)
+
+    def write(self, value: Any) -> str:
+        return str(value)
+
+
+@dataclass(frozen=True)
+class Flag(Kind):
+    on: str = "1"
+    off: str = "0"
+    lenient: bool = False
+    """GE takes any other text for the default instead of failing."""
+    default: bool = False
+
+    def check(self, value: Any) -> bool:
+        if str(value) not in ("True", "False", "0", "1") or isinstance(value, str):
+            raise ValueError("must be True or False")
+        return bool(value)
+
+    def read(self, text: str) -> bool:
+        if text in (self.on, self.off):
+            return text == self.on
+        if text and not self.lenient:
+            raise ValueError(f"must be {self.on!r} or {self.off!r}")
+        return self.default
+
+    def write(self, value: Any) -> str:
+        return self.on if value else self.off
+
+
+class RunMode(Flag):
+    def read(self, text: str) -> bool:
+        return bool(text) and Number(0).read(text) >= 1
+
+
+@dataclass(frozen=True)
+class Number(Kind):
+    low: int
+    optional: bool = False
+
+    def check(self, value: Any) -> int | None:
+        if value is None and self.optional:
+            return None
+        if isinstance(value, bool) or not hasattr(value, "__index__") or not self.low <= operator.index(value) < 2**63:
+            raise ValueError(f"must be a whole number from {self.low} up")
+        return operator.index(value)
+
+    def read(self, text: str) -> Any:
+        return self.check(int(text) if re.fullmatch(r"\s*-?[0-9]{1,20}\s*", text) else text)
+
+
+@dataclass(frozen=True)
+class Choice(Kind):
+    spellings: Mapping[str | None, str]
+    """Each value, and how GE spells it."""
+    lenient: bool = False
+    """GE takes any other text for the first value instead of failing."""
+
+    def check(self, value: Any) -> str | None:
+        text = "" if value is None else str(value).lower()
+        for choice, spelling in self.spellings.items():
+            if text in (str(choice).lower(), spelling.lower()):
+                return choice
+        raise ValueError(f"must be one of {', '.join(map(repr, self.spellings))}")
+
+    def read(self, text: str) -> Any:
+        if not text or (self.lenient and text not in self.spellings.values()):
+            return next(iter(self.spellings))
+        return self.check(text)
+
+    def write(self, value: Any) -> str:
+        return self.spellings[value]
+
+
+class SortMode(Choice):
+    def check(self, value: Any) -> str | None:
+        return super().check("stable" if str(value).lower() == "stablerdfs" else value)
+
+
+class Name(Kind):
+    """Free text; None for none."""
+
+    def check(self, value: Any) -> str | None:
+        if value is not None and not isinstance(value, str):
+            raise ValueError("must be a string")
+        return value or None
+
+    def write(self, value: Any) -> str:
+        return value or ""
+
+
+class FilePath(Name):
+    def check(self, value: Any) -> str | None:
+        return super().check(os.fspath(value) if isinstance(value, os.PathLike) else value)
+
+
+AUTO_MODES = ("LoadBalance", "MainStream", "WeightedLoadBalance")
+MAX_AUTO_STREAMS = 64
+
+
+class StreamMode(Name):
+    def check(self, value: Any) -> str | None:
+        mode = super().check(value)
+        name, _, count = (mode or "").partition(":")
+        has_count = re.fullmatch("[0-9]{1,9}", count) and 1 <= int(count) <= MAX_AUTO_STREAMS
+        if mode not in (None, "cv", "default") and not (name in AUTO_MODES and has_count):
+            modes = ", ".join(f"'{name}:N'" for name in AUTO_MODES)
+            raise ValueError(f"must be None, 'cv', or one of {modes} with N from 1 to {MAX_AUTO_STREAMS}")
+        return mode
+
+
+class ChipName(Kind):
+    def check(self, value: Any) -> str:
+        if not isinstance(value, str) or chip_family(value) is None:
+            raise ValueError(f"must be a SoC version of one of the families {', '.join(CHIPS)}")
+        return re.sub("^(ascend)?", "Ascend", value.strip(), flags=re.IGNORECASE)
+
+
+def _pairs(value: Any, example: str) -> FrozenDict:
+    if value is not None and not hasattr(value, "items"):
+        raise ValueError(f"must be a dict such as {example}")
+    pairs = FrozenDict(() if value is None else value.items())
+    if not all(isinstance(key, str) and key for key in pairs):
+        raise ValueError(f"must have strings as keys, as in {example}")
+    return pairs
+
+
+def _engine(name: Any) -> str:
+    if not isinstance(name, str) or name not in {*ENGINES, *ENGINE_OF_SHORT_NAME}:
+        hint = did_you_mean(str(name), ENGINES) or f" Known: {', '.join(ENGINES)}."
+        raise ValueError(f"names the unknown engine {name!r}.{hint}")
+    return ENGINE_OF_SHORT_NAME.get(name, name)
+
+
+class SlotCounts(Kind):
+    """Engine ids are checked against the engine table when a plan is made."""
+
+    def check(self, value: Any) -> FrozenDict:
+        if isinstance(value, str):
+            return self.read(value)
+        pairs = _pairs(value, "{'AIcoreEngine': 2}")
+        return FrozenDict((ENGINE_OF_SHORT_NAME.get(key, key), Number(1).check(count)) for key, count in pairs.items())
+
+    def read(self, text: str) -> FrozenDict:
+        entries = [entry.partition(":") for entry in text.split(",") if entry.strip()]
+        counts = {engine.strip(): Number(1).read(count) for engine, _, count in entries}
+        if len(counts) < len(entries):
+            raise ValueError("names an engine twice")
+        return self.check(counts)
+
+    def write(self, value: Any) -> str:
+        return ",".join(f"{engine}:{count}" for engine, count in value.items())
+
+
+class EngineList(Kind):
+    def check(self, value: Any) -> tuple[str, ...]:
+        names = value.split("|") if isinstance(value, str) else value or ()
+        short_name = {engine: short for short, engine in ENGINE_OF_SHORT_NAME.items()}
+        if not isinstance(names, (list, tuple, set, frozenset)):
+            raise ValueError("must be a list of engines")
+        engines = {_engine(name) for name in names if name}
+        if engines - short_name.keys():
+            raise ValueError(f"may only name {', '.join(ENGINE_OF_SHORT_NAME)}")
+        return tuple(sorted(short_name[engine] for engine in engines))
+
+    def read(self, text: str) -> tuple[str, ...]:
+        return self.check([name.strip() for name in text.split("|") if name.strip() in ENGINE_OF_SHORT_NAME])
+
+    def write(self, value: Any) -> str:
+        return "|".join(value)
+
+
+class Labels(Kind):
+    def check(self, value: Any) -> FrozenDict:
+        pairs = _pairs(value, "{'tower_1/*': 'side'}")
+        if not all(label is None or isinstance(label, str) for label in pairs.values()):
+            raise ValueError("must have strings as labels, or None to remove one")
+        return pairs
+
+
+class Placements(Kind):
+    def check(self, value: Any) -> FrozenDict:
+        return FrozenDict((key, _engine(name)) for key, name in _pairs(value, "{'TopK': 'DNN_VM_AICPU'}").items())
+
+
+class Passes(Kind):
+    def check(self, value: Any) -> tuple[Any, ...]:
+        passes = (value,) if callable(value) else value or ()
+        if not isinstance(passes, (list, tuple)) or not all(map(callable, passes)):
+            raise ValueError("must be a list of functions that take (graph, context)")
+        return tuple(passes)

@@ -1,0 +1,1 @@
+"""GE's build, one module per stage."""

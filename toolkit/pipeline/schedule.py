@@ -1,0 +1,212 @@
+"""What a build decides, as plain arrays. Node ids are rows of `Schedule.graph`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, offsets
+from toolkit.graph.column import Text
+from toolkit.graph.data import GraphData
+from toolkit.graph.names import NodeNames
+from toolkit.graph.source import Tasks
+from toolkit.options import Options
+
+
+class Note(NamedTuple):
+    kind: str
+    """One of "assumption", "inferred", "no effect", "tie", "difference" and "warning"."""
+    subject: str
+    """The option, node or stage that it is about."""
+    message: str
+
+
+class Decisions(NamedTuple):
+    """Per node: a code from `rules`, and the node that the rule refers to, or NONE."""
+
+    rule: Ints
+    cause: Ints
+
+    @classmethod
+    def all(cls, count: int, rule: int) -> Decisions:
+        return cls(filled(count, rule), filled(count))
+
+    def set(self, nodes: Array, rule: int | Array, cause: int | Array = NONE) -> None:
+        self.rule[nodes], self.cause[nodes] = rule, cause
+
+    def copy(self) -> Decisions:
+        return Decisions(self.rule.copy(), self.cause.copy())
+
+
+class Frames(NamedTuple):
+    """The frames of dynamic-shape partitioning, also those that unfolding has since dissolved."""
+
+    name: tuple[str, ...]
+    dynamic: Bools
+    size: Ints
+    """Members, without the Data and NetOutput nodes that the frame adds."""
+    rule: Ints
+    """A ShapeRule."""
+    cause: Ints
+    """The operator that made the frame dynamic, or NONE."""
+    of_node: Ints
+
+
+class Partitions(NamedTuple):
+    """Engine partitions: graph after graph, each graph's in the order of GE's partition list."""
+
+    of_node: Ints
+    """NONE for a node that is in none."""
+    first: Ints
+    """The earliest node, which gives the partition its graph, engine and label."""
+    engine: Text
+    """As the partitioner sees it: custom operators count as AI Core, and `cv` marks as VectorEngine."""
+    why: Decisions
+    """Per node, a PartitionRule and the predecessor that it joined or could not join."""
+
+
+class Streams(NamedTuple):
+    """Logical streams. Ids start at 0 in each model."""
+
+    of_node: Ints
+    """NONE for a node without a stream."""
+    why: Decisions
+    """Per node, a StreamRule."""
+    count: Ints
+    """Per graph that owns a model, its logical streams, empty and attached ones included; 0 for other graphs."""
+    attached_node: Ints
+    attached_stream: Ints
+    """With `attached_node`, one row per attached stream of a node."""
+
+
+class Events(NamedTuple):
+    """One row per pair of a record and a wait. A recorded event that lacks one side has NONE there."""
+
+    model: Ints
+    id: Ints
+    sender: Ints
+    receiver: Ints
+    from_stream: Ints
+    """Logical. It is the sender's stream, or one that is attached to it."""
+    to_stream: Ints
+    is_notify: Bools
+    rule: Ints
+    """An EventRule."""
+
+    @classmethod
+    def none(cls) -> Events:
+        empty = filled(0)
+        return cls(empty, empty, empty, empty, empty, empty, np.zeros(0, np.bool_), empty)
+
+    def take(self, index: Array) -> Events:
+        return Events(*(column[index] for column in self))
+
+    def joined(self, *others: Events) -> Events:
+        return Events(*(np.concatenate(column) for column in zip(self, *others, strict=True)))
+
+
+class Activations(NamedTuple):
+    """One row per logical stream that a node starts. A parent stands in for a body's missing StreamActive."""
+
+    node: Ints
+    stream: Ints
+    next_iteration: Bools
+    """The activator starts the next turn of a loop, so it orders nothing within one turn."""
+
+    @classmethod
+    def none(cls) -> Activations:
+        return cls(filled(0), filled(0), np.zeros(0, np.bool_))
+
+
+class Physical(NamedTuple):
+    """Streams after long ones have been cut."""
+
+    of_node: Ints
+    from_stream: Ints
+    """Per event, the physical stream of its record."""
+    to_stream: Ints
+    model: Ints
+    """This and the next three have one row per physical stream, by model and id."""
+    id: Ints
+    logical: Ints
+    tasks: Ints
+    """As GE counts them against the chip's limit."""
+
+
+class Points(NamedTuple):
+    """One row per profiling point."""
+
+    kind: Ints
+    node: Ints
+    log_id: Ints
+    """Of the mark; all-reduces and get-nexts have a second one, after the node, with the next id."""
+    rule: Ints
+    cause: Ints
+    event: Ints
+    """The row of the event whose Recv is the point, or NONE."""
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """A predicted or recorded build."""
+
+    input: GraphData
+    """The graph as it was loaded."""
+    graph: GraphData
+    """After placement, framing and unfolding, without GE's Send and Recv nodes. Id order is execution order.
+
+    Every node has an engine. `nodes.origin` links a node to the input.
+    """
+    framed: GraphData
+    """After dynamic-shape partitioning, before unfolding."""
+    options: Options
+    option_sources: Mapping[str, str]
+    """Per option: "call", "file", "inferred" or "default"."""
+    is_recorded: bool
+    model_of_graph: Ints
+    """Per graph, the graph that owns its stream and event ids: the root, or a static part of a dynamic root."""
+    engine_rule: Ints
+    shape: Decisions
+    frames: Frames
+    label: Text
+    """Per node, the stream label in force: the user's if there is one, else GE's."""
+    user_label: Text
+    partitions: Partitions
+    streams: Streams
+    events: Events
+    activations: Activations
+    physical: Physical
+    points: Points
+    notes: tuple[Note, ...]
+    recorded_tasks: Tasks | None = None
+    """The file's own task list. See `tasks.task_list`."""
+
+    @cached_property
+    def names(self) -> NodeNames:
+        return NodeNames(self.graph)
+
+    @cached_property
+    def model(self) -> Ints:
+        """Per node, the graph that owns its model."""
+        return self.model_of_graph[self.graph.nodes.graph]
+
+    @cached_property
+    def is_dynamic(self) -> Bools:
+        """Per node: the host launches it."""
+        return self.graph.graphs.dynamic[self.model]
+
+    @cached_property
+    def stream_base(self) -> Ints:
+        """Per graph, what to add to its model's logical stream ids to make them unique; the total comes last."""
+        count = np.maximum(self.streams.count, last_by(self.model, self.streams.of_node, len(self.streams.count)) + 1)
+        return offsets(count)
+
+    @cached_property
+    def global_stream(self) -> Ints:
+        """Per node, its logical stream under an id that no other model uses; NONE for none."""
+        stream = self.streams.of_node
+        return ints(np.where(stream == NONE, NONE, stream + self.stream_base[self.model]))

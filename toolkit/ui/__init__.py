@@ -1,0 +1,1 @@
+"""The explorer, the HTML report and the command line."""

@@ -1,0 +1,1 @@
+"""DataFrames, text and pictures of plain results."""
