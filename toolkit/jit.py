@@ -3,12 +3,13 @@
 numba's cache notices edits to a kernel's own file only, so a kernel and the kernels it calls share a module.
 """
 
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+
+from toolkit.progress import announce
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,7 +42,7 @@ class _FirstCompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.told and started.data["dispatcher"].py_func.__module__.startswith("toolkit."):
             self.told = True
-            print("ge-toolkit: compiling for this machine. This takes a few seconds, once.", file=sys.stderr)
+            announce("compiling for this machine. This takes a few seconds, once.")
 
     def on_end(self, ended: event.Event) -> None:
         pass
