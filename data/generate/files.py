@@ -1,0 +1,29 @@
+"""The text of each sample file."""
+
+import json
+from typing import Any
+
+from toolkit.data import SAMPLES
+from toolkit.data.generate import language, recommender, training, vision
+
+NETS = (
+    recommender.recommender,
+    training.training,
+    vision.inception,
+    vision.mixed_shapes,
+    language.control_flow,
+    language.long_chain,
+    language.llm_decode,
+)
+
+
+def _graph_text(graph: dict[str, Any]) -> str:
+    """One root node per line."""
+    head = json.dumps({key: value for key, value in graph.items() if key != "nodes"})
+    lines = ",\n".join(json.dumps(node, separators=(",", ":")) for node in graph["nodes"])
+    return f'{head[:-1]}, "nodes": [\n{lines}]}}\n'
+
+
+def texts() -> dict[str, str]:
+    """Return the content of every sample file, by file name."""
+    return {SAMPLES[net.name].file: _graph_text(net.to_dict()) for net in (make() for make in NETS)}

@@ -1,0 +1,66 @@
+"""Synthetic graphs and profiles to try the toolkit on. None of them was measured on an NPU.
+
+>>> load("recommender").name
+'recommender'
+"""
+
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from toolkit.api.graph import Graph
+from toolkit.data import SAMPLES, Sample
+from toolkit.errors import OptionError, did_you_mean
+
+__all__ = ["load", "names", "path", "profile", "table"]
+
+_KINDS = {"graph": "file", "profile": "profile", "step_trace": "step_trace"}
+
+
+def names() -> list[str]:
+    """Return the names that `load` takes."""
+    return list(SAMPLES)
+
+
+def _sample(name: str) -> Sample:
+    if not isinstance(name, str) or name not in SAMPLES:
+        raise OptionError(f"No sample is named {name!r}.{did_you_mean(str(name), SAMPLES) or f' Known: {names()}.'}")
+    return SAMPLES[name]
+
+
+def path(name: str, kind: str = "graph") -> Path:
+    """Return a sample's file: its "graph", its "profile" (an op_summary CSV) or its "step_trace"."""
+    if kind not in tuple(_KINDS):
+        raise OptionError(f"A sample's files are {', '.join(map(repr, _KINDS))}; found kind={kind!r}.")
+    file = getattr(_sample(name), _KINDS[kind])
+    if file is None:
+        others = [other for other, sample in SAMPLES.items() if getattr(sample, _KINDS[kind])]
+        raise OptionError(f"The sample {name!r} has no {kind}. These have one: {', '.join(others)}.")
+    return Path(str(resources.files("toolkit.data") / file))
+
+
+def load(name: str) -> Graph:
+    """Return a sample graph."""
+    import gzip
+    import json
+
+    from toolkit.formats import graph_json
+
+    file = path(name)
+    raw = file.read_bytes()
+    return Graph(graph_json.from_dict(json.loads(gzip.decompress(raw) if file.suffix == ".gz" else raw), file))
+
+
+def profile(name: str) -> Any:
+    """Return the synthetic profile of a sample's default plan."""
+    from toolkit.api.loading import load_profile
+
+    return load_profile(path(name, "profile"))
+
+
+def table() -> pd.DataFrame:
+    """One row per sample: what it is, which options to try on it, and whether it has a profile."""
+    rows = [(name, sample.description, sample.to_try, sample.profile is not None) for name, sample in SAMPLES.items()]
+    return pd.DataFrame(rows, columns=["name", "description", "to_try", "has_profile"])
