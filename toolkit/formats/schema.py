@@ -71,6 +71,7 @@ ge = declare(
     },
     oneofs=("AttrDef", "AttributeDef", "AttrGroupDef"),
 )
+WEIGHTS = ge.TensorDef.DESCRIPTOR.fields_by_name["data"]
 
 outline = declare(
     "ge.outline",
@@ -78,7 +79,7 @@ outline = declare(
         "Model": "1 name string, 7 graph Graph*, 11 attr map<string:.ge.proto.AttrDef>",
         "Graph": "1 name string, 6 op bytes*, 11 attr map<string:.ge.proto.AttrDef>",
         "Op": """1 name string, 2 type string, 5 input string*, 10 attr bytes*, 21 id int64, 22 stream_id int64,
-            29 output_i int64*, 34 output_desc bytes*, 35 subgraph_name string*""",
+            29 output_i int64*, 33 input_desc bytes*, 34 output_desc bytes*, 35 subgraph_name string*""",
         "Attr": "1 key string, 2 value .ge.proto.AttrDef",
     },
     imports=["ge.proto"],

@@ -1,0 +1,53 @@
+"""Opening graphs and profiles."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from toolkit.api.graph import Graph
+from toolkit.errors import OptionError
+from toolkit.files import PathLike
+from toolkit.formats import dump_folder, reading
+from toolkit.progress import announce
+from toolkit.views import file_tables
+
+
+def _path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path) or path == "":
+        raise OptionError(f"expected the path of a file or folder, not {path!r:.80}.")
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on an unknown user)
+
+
+def load(
+    path: PathLike,
+    *,
+    encoding: str | None = None,
+    input_shapes: reading.InputShapes | None = None,
+    graph: str | int | None = None,
+    stage: str | None = None,
+    weights: bool = False,
+) -> Graph:
+    """Open a graph file of any format, told by its content, or the best dump in a folder.
+
+    encoding: of a text file that is not UTF-8, such as ``"gbk"``.
+    input_shapes: for ONNX, the shapes of inputs or the values of symbolic sizes: ``{"x": [1, 3], "batch": 8}``.
+    graph, stage: which dump of a folder to load, as `list_dumps` names them.
+    weights: keep the data of constants, and show it in their attributes.
+    """
+    file = _path(path)
+    if not os.path.isdir(file):  # noqa: PTH112 (pathlib raises on a name that is too long)
+        if graph is not None or stage is not None:
+            raise OptionError(f"{file}: graph and stage choose among the dumps of a folder, and this is none.")
+        return Graph(reading.read_graph(file, encoding, input_shapes, weights))
+    dump = dump_folder.choose_dump(file, graph, stage)
+    data = reading.read_graph(dump.path, encoding, input_shapes, weights)
+    note = f"Loaded stage {dump.stage} of {dump.graph}, from {dump.path.name}."
+    announce(note)
+    return Graph(replace(data, source=replace(data.source, notes=(note, *data.source.notes))))
+
+
+def list_dumps(folder: PathLike) -> pd.DataFrame:
+    """List the GE dumps in and below a folder. `best` marks the file that `load` picks for each graph."""
+    return file_tables.dumps(dump_folder.find_dumps(_path(folder)))

@@ -1,0 +1,145 @@
+"""Writing AIR: a file that held a ModelDef is read again and patched, and any other graph is written afresh."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError, EncodeError
+
+from toolkit.errors import FormatError
+from toolkit.formats import air, ge_proto, limits, om, torchair
+from toolkit.formats.attr_values import read_attrs, read_value, write_value
+from toolkit.formats.dump_names import parse_dump_name
+from toolkit.formats.input_file import open_input
+from toolkit.formats.model_def import ModelSource
+from toolkit.formats.model_def_writer import to_model_def
+from toolkit.formats.model_ops import MEMBERS, is_usable
+from toolkit.formats.schema import ge
+from toolkit.graph import attributes
+from toolkit.graph.arrays import NONE, rows
+from toolkit.graph.data import UNSET, GraphData
+from toolkit.graph.source import Source
+
+_WIRE_READERS = {air.FORMAT: air.read_wire, ge_proto.FORMAT: ge_proto.read_wire}
+_WHY_NOT = {
+    om.FORMAT: "an .om is already compiled, and keeps its weights and kernels outside the graph",
+    "atc JSON": "atc's JSON describes a compiled model, without weights and with rounded numbers",
+    "ge_onnx": "a ge_onnx dump lacks many attributes and the types of the others",
+    "ONNX": "an ONNX model has ONNX's operators, which only atc can turn into GE's",
+    torchair.TXT: "a torchair dump is taken before torchair finishes the graph; its dynamo_export writes AIR",
+}
+_WHY_NOT[torchair.PBTXT] = _WHY_NOT[torchair.TXT]
+_CONSTANTS = ("Const", "Constant")
+_EXTERNAL_WEIGHT = "location"
+
+
+def _lacks_weights(graph: GraphData, node: int) -> bool:
+    attrs = graph.details(node).attrs
+    tensor = attrs["value"].get("tensor") if isinstance(attrs.get("value"), dict) else None
+    if _EXTERNAL_WEIGHT in attrs or tensor is None:
+        return _EXTERNAL_WEIGHT not in attrs
+    # The file has the data even if it was not loaded; Graph JSON has only what it shows.
+    return not isinstance(graph.source, ModelSource) and "data" not in tensor
+
+
+def why_not_compiler_input(graph: GraphData) -> str | None:
+    """Say why GE could not compile this graph if it were saved as AIR, or return None."""
+    source = graph.source
+    if source.format in _WHY_NOT:
+        return _WHY_NOT[source.format]
+    if (graph.nodes.stream != UNSET).any():
+        return "it has been through stream assignment, so it is the compiler's result and not its input"
+    if isinstance(source, ModelSource) and source.path:
+        dump = parse_dump_name(source.path.name)
+        if dump.stage.lower() != "prerunbegin" if dump else graph.has("_ge_attr_op_kernel_lib_name", "tvm_magic").any():
+            return "it is from the middle of a compilation; only the PreRunBegin dump is the compiler's input"
+    for node in rows(graph.nodes.type.isin(_CONSTANTS)).tolist():
+        if _lacks_weights(graph, node):
+            return f"the constant {graph.nodes.name[node]!r} has no weights; dumps have them only with DUMP_GE_GRAPH=1"
+    return None
+
+
+def _refusal(graph: GraphData, cause: str) -> FormatError:
+    return FormatError(f"{graph.place}: cannot be saved as AIR: {cause}.")
+
+
+def _read_again(graph: GraphData, source: ModelSource) -> Any:
+    if not source.path or not source.path.exists():
+        raise _refusal(graph, "the file is gone, and its weights were not kept")
+    with open_input(source.path, source.encoding) as file:
+        if file.stamp != source.stamp:
+            raise _refusal(graph, "the file has changed since it was read. Load it again")
+        wire = _WIRE_READERS[source.format](file, True)
+    if wire.skipped_fields:
+        raise _refusal(graph, "its text has fields of a newer GE, whose binary form is unknown, and they would be lost")
+    try:
+        return ge.ModelDef.FromString(wire.data)
+    except DecodeError:
+        raise _refusal(graph, "some of its tensor descriptors are damaged") from None
+
+
+def _graphs_and_ops(model: Any) -> tuple[list[Any], list[Any]]:
+    """List the graphs and the operators in the order in which the reader numbered them."""
+    nested = {graph.name: graph for graph in model.graph[1:]}
+    graphs, ops = [model.graph[0]], []
+    for graph in graphs:
+        for op in graph.op:
+            ops.append(op)
+            graphs += [nested[name] for name in op.subgraph_name if name]
+            if MEMBERS in op.attr and op.attr[MEMBERS].HasField("g"):
+                graphs.append(op.attr[MEMBERS].g)
+    return graphs, ops
+
+
+def _patch_attr(attr_map: Any, name: str, value: Any) -> None:
+    old = read_value(attr_map[name], name) if name in attr_map else None
+    if value is None:
+        # An attribute of the wrong type never entered its column, so its absence there is no change.
+        if old is not None and (name not in attributes.INDEXED or is_usable(name, old)):
+            del attr_map[name]
+    elif repr(value) != repr(old):  # unlike ==, this tells 1 from True, and finds NaN equal to itself
+        write_value(attr_map[name], value, name)
+
+
+def _patch(model: Any, graph: GraphData) -> None:
+    graphs, ops = _graphs_and_ops(model)
+    if not np.array_equal(np.sort(graph.nodes.origin), np.arange(len(ops))):
+        raise _refusal(graph, "nodes were added or removed since it was read")
+    ops = [ops[origin] for origin in graph.nodes.origin.tolist()]
+    for name, column in graph.nodes.attrs.items():
+        for op, code in zip(ops, column.codes.tolist(), strict=True):
+            _patch_attr(op.attr, name, None if code == NONE else column.values[code])
+    attrs_of = dict(zip(graph.graphs.name, graph.graphs.attrs, strict=True))
+    for message in graphs if len({message.name for message in graphs}) == len(graphs) else graphs[:1]:
+        attrs = attrs_of.get(message.name)
+        for name in {**read_attrs(message.attr), **attrs} if attrs is not None else ():
+            _patch_attr(message.attr, name, attrs.get(name))  # type: ignore[union-attr]
+
+
+def _check_external_weights(graph: GraphData, source: Source, target: Path) -> None:
+    """A constant can name its weight file relative to the AIR file, so a copy elsewhere would lose it."""
+    if not source.path or target.resolve().parent == source.path.resolve().parent:
+        return
+    for node in rows(graph.nodes.type.isin(_CONSTANTS)).tolist():
+        location = graph.details(node).attrs.get(_EXTERNAL_WEIGHT)
+        if isinstance(location, str) and location and not (target.parent / location).is_file():
+            raise _refusal(graph, f"its weights are in {location!r}. Save beside it, or copy that file first")
+
+
+def to_air(graph: GraphData, target: Path) -> bytes:
+    """Return the content of an AIR file that is to be stored at `target`."""
+    source = graph.source
+    if source.format in _WHY_NOT:
+        raise _refusal(graph, f"{_WHY_NOT[source.format]}. Save it as Graph JSON")
+    _check_external_weights(graph, source, target)
+    try:
+        if isinstance(source, ModelSource):
+            model = _read_again(graph, source)
+            _patch(model, graph)
+        else:
+            model = to_model_def(graph)
+        content = bytes(model.SerializeToString(deterministic=True))
+    except (ValueError, EncodeError) as error:
+        raise _refusal(graph, str(error)) from None
+    limits.check_size(graph.place, "the AIR file", len(content), limits.MAX_MESSAGE_BYTES)
+    return content

@@ -1,0 +1,103 @@
+"""A folder of GE dumps: which graphs and stages it holds, and which file is best to load."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from toolkit.errors import FormatError, OptionError, did_you_mean
+from toolkit.formats.dump_names import DumpName, parse_dump_name
+
+# Best first. Build is both the input of a prediction and GE's answer; the others are ever further from it.
+_STAGE_NAMES = """
+    Build PreRunAfterBuild AfterAssignResource AfterUnfoldSubgraphs BeforeUnfoldSubgraphs PreRunAfterMemConflictProc
+    PreRunAfterOptimizeTensorMove PreRunAfterOptimizeGraphBeforeBuild PreRunAfterOptimize2 PreRunAfterOptimizeWholeGraph
+    PreRunAfterOptimizeSubgraph MergedComputeGraphAfterAtomicEnginePartition AfterDynamicShapePartition After_DSP
+    Before_DSP AfterEnginePlacer PreRunAfterOptimizeAfterStage1 PreRunAfterOptimizeOriginalGraph PreRunAfterPrepare
+    AfterInfershape PreRunAfterNormalizeGraph PreRunBegin
+"""
+_RANK = {stage: rank for rank, stage in enumerate(_STAGE_NAMES.lower().split())}
+_FIRST, _BUILD = "prerunbegin", "build"
+
+
+class Dump(NamedTuple):
+    graph: str
+    stage: str
+    format: str
+    counter: int
+    path: Path
+
+
+def _numbered(files: list[tuple[DumpName, Path]]) -> Iterator[tuple[int, DumpName, Path]]:
+    """Count compilations: old releases give no graph id, and one id can be compiled again."""
+    number, seen = 1, set[str]()
+    for name, path in sorted(files):
+        stage = name.stage.lower()
+        if (stage == _FIRST and seen & _RANK.keys()) or (stage == _BUILD and _BUILD in seen):
+            number, seen = number + 1, set()
+        seen.add(stage)
+        yield number, name, path
+
+
+def find_dumps(folder: Path) -> list[Dump]:
+    """List the dumps in a folder and the folders below it, by graph and in the order they were written."""
+    if not folder.is_dir():
+        raise FormatError(f"{folder}: is not a folder.")
+    series = defaultdict(list)
+    for path in sorted(folder.rglob("[gG][eE]_*")):
+        name = parse_dump_name(path.name)
+        if name and path.is_file() and not (path.suffix == ".gz" and path.with_suffix("").exists()):
+            series[path.parent, name.graph, name.format].append((name, path))
+    is_spread = len({parent for parent, _, _ in series}) > 1
+    dumps = []
+    for (parent, graph, _), files in series.items():
+        label = (parent.relative_to(folder) / (graph or "graph")).as_posix() if is_spread else graph or "graph"
+        for number, name, path in _numbered(files):
+            dumps.append(
+                Dump(label + (f"#{number}" if number > 1 else ""), name.stage, name.format, name.counter, path)
+            )
+    return sorted(dumps, key=lambda dump: (dump.path.parent, len(dump.graph), dump.graph, dump.counter, dump.format))
+
+
+def best_of(dumps: Sequence[Dump]) -> Dump:
+    """Pick among the dumps of one graph: by stage, then ge_proto, which records more, then the latest."""
+    return min(
+        dumps, key=lambda dump: (_RANK.get(dump.stage.lower(), len(_RANK)), dump.format != "ge_proto", -dump.counter)
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:20])) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
+
+
+def _of_graph(folder: Path, dumps: list[Dump], graph: str | int | None) -> list[Dump]:
+    labels = list(dict.fromkeys(dump.graph for dump in dumps))
+    if graph is None:
+        # The runtime dumps its own execution graphs under further ids.
+        found = list(dict.fromkeys(dump.graph for dump in dumps if dump.stage.lower() in _RANK)) or labels
+    else:
+        wanted = f"graph_{graph}" if str(graph).isdecimal() else str(graph)
+        found = [wanted] if wanted in labels else [label for label in labels if label.endswith(f"/{wanted}")]
+    if not found:
+        raise OptionError(f"{folder}: has no graph {graph!r}. It has {_listed(labels)}.")
+    if len(found) > 1:
+        raise FormatError(
+            f"{folder}: holds {len(found)} graphs: {_listed(found)}. Choose one, as in graph={found[0]!r}. "
+            "tk.list_dumps shows their stages and sizes."
+        )
+    return [dump for dump in dumps if dump.graph == found[0]]
+
+
+def choose_dump(folder: Path, graph: str | int | None = None, stage: str | None = None) -> Dump:
+    dumps = find_dumps(folder)
+    if not dumps:
+        raise FormatError(
+            f"{folder}: holds no ge_proto_*.txt or ge_onnx_*.pbtxt dump. Name a file, or compile with DUMP_GE_GRAPH=2."
+        )
+    dumps = _of_graph(folder, dumps, graph)
+    chosen = [dump for dump in dumps if stage is None or dump.stage.lower() == str(stage).lower()]
+    if not chosen:
+        stages = list(dict.fromkeys(dump.stage for dump in dumps))
+        hint = did_you_mean(str(stage), stages) or f" It has {_listed(stages)}."
+        raise OptionError(f"{folder}: {dumps[0].graph} has no dump of stage {stage!r}.{hint}")
+    return best_of(chosen)

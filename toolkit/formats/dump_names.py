@@ -1,0 +1,35 @@
+"""What the name of a GE dump file says."""
+
+import re
+from typing import NamedTuple
+
+_NAME = re.compile(
+    r"(?P<format>ge_proto|ge_onnx)_(?P<counter>\d{1,18})_(?P<graph>(?:aclop_)?graph_\d{1,18}_|aclop_)?"
+    r"(?P<stage>.+?)\.(?:txt|pbtxt)(?:\.gz)?",
+    re.IGNORECASE,
+)
+
+
+class DumpName(NamedTuple):
+    format: str
+    counter: int
+    graph: str
+    """Such as ``graph_0`` or ``aclop_graph_3``; empty in old releases."""
+    stage: str
+
+
+def parse_dump_name(name: str) -> DumpName | None:
+    """
+    >>> parse_dump_name("ge_proto_00000042_graph_0_Build.txt")
+    DumpName(format='ge_proto', counter=42, graph='graph_0', stage='Build')
+    """
+    found = _NAME.fullmatch(name)
+    if not found:
+        return None
+    graph = (found["graph"] or "").rstrip("_").lower()
+    return DumpName(found["format"].lower(), int(found["counter"]), graph, found["stage"])
+
+
+def is_build_dump(name: str) -> bool:
+    dump = parse_dump_name(name)
+    return dump is not None and dump.stage.lower() in ("build", "prerunafterbuild")

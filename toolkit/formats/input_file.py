@@ -1,0 +1,156 @@
+"""Opening a user's file: unpacking, decoding and progress."""
+
+import gzip
+import io
+import mmap
+import shutil
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from toolkit.errors import FormatError, OptionError
+from toolkit.formats import limits
+from toolkit.progress import progress_bar
+
+CHUNK_BYTES = 2**18
+HEAD_BYTES = 2**16
+_GZIP_MAGIC = b"\x1f\x8b"
+_TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257
+
+
+class _Watched(io.RawIOBase):
+    """Passes a stream's bytes on, moving the progress bar and stopping a file that unpacks out of all proportion."""
+
+    def __init__(self, place: str, stream: Any, on_disk: IO[bytes], bar: Any) -> None:
+        self.place, self.stream, self.on_disk, self.bar = place, stream, on_disk, bar
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return int(self.stream.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        count = self.stream.readinto(memoryview(buffer)[: 64 * CHUNK_BYTES])
+        packed = self.on_disk.tell()
+        self.bar.update(max(packed - self.bar.n, 0))
+        if self.stream.tell() > max(limits.UNPACKED_BYTES_AT_ANY_RATIO, limits.MAX_PACKING_RATIO * packed):
+            raise FormatError(
+                f"{self.place}: unpacks to more than {limits.MAX_PACKING_RATIO} times its size, the limit. "
+                "If it is a real file, unpack it first."
+            )
+        return int(count)
+
+
+def _files_of(place: str, archive: tarfile.TarFile) -> Iterator[IO[bytes]]:
+    """Yield the archive's file, and refuse a second one. Its header is reached only after the first has been read."""
+    for count, member in enumerate(member for member in archive if member.isfile()):
+        if count or member.issparse():
+            break
+        yield archive.extractfile(member)  # type: ignore[misc]
+    else:
+        if archive.getmembers() and any(member.isfile() for member in archive):
+            return
+    raise FormatError(f"{place}: is an archive that does not hold exactly one file. Unpack it and load the folder.")
+
+
+class InputFile:
+    """The content of a file, whether or not it is gzipped. Each way to read it starts at the beginning."""
+
+    def __init__(self, path: Path, encoding: str | None, stream: io.BufferedReader, plain: IO[bytes] | None) -> None:
+        self.path, self.place, self.encoding = path, str(path), encoding
+        self._stream, self._plain = stream, plain
+        self.head = stream.read(HEAD_BYTES)
+        status = path.stat()
+        self.stamp = (status.st_size, status.st_mtime_ns)
+        """Changes when the file does."""
+
+    @contextmanager
+    def text(self) -> Iterator[io.TextIOWrapper]:
+        """Open the content as text, with its line ends unchanged."""
+        self._stream.seek(0)
+        try:
+            text = io.TextIOWrapper(self._stream, self.encoding or "utf-8", newline="")
+        except (LookupError, TypeError):
+            raise OptionError(f"{self.place}: {self.encoding!r} is not the name of a text encoding.") from None
+        try:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+        except UnicodeError as error:
+            raise FormatError(
+                f"{self.place}: is not {self.encoding or 'UTF-8'} text ({getattr(error, 'reason', error)}). "
+                "If it is text in another encoding, name it, as in encoding='gbk' or encoding='utf-16'."
+            ) from None
+        finally:
+            text.detach()
+
+    def text_head(self) -> str:
+        with self.text() as text:
+            return text.read(HEAD_BYTES)
+
+    def chunks(self) -> Iterator[bytes]:
+        """Yield the text as UTF-8."""
+        with self.text() as text:
+            while chunk := text.read(CHUNK_BYTES):
+                yield chunk.encode()
+
+    def check_size(self, what: str, limit: int) -> None:
+        limits.check_size(self.place, what, self.stamp[0], limit)
+
+    def whole_text(self, what: str, limit: int) -> str:
+        self.check_size(what, limit)
+        pieces, size = [], 0
+        with self.text() as text:
+            while piece := text.read(CHUNK_BYTES):
+                pieces.append(piece)
+                size += len(piece)
+                limits.check_size(self.place, what, size, limit)
+        return "".join(pieces)
+
+    @contextmanager
+    def mapped(self) -> Iterator[mmap.mmap]:
+        """Map the bytes, so that only the parts that are looked at are ever read."""
+        with ExitStack() as stack:
+            file = self._plain
+            if file is None:
+                file = stack.enter_context(tempfile.TemporaryFile())
+                self._stream.seek(0)
+                shutil.copyfileobj(self._stream, file, CHUNK_BYTES)
+                file.flush()
+            yield stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+@contextmanager
+def open_input(path: Path, encoding: str | None = None) -> Iterator[InputFile]:
+    """Open a file, a gzipped file, or a tar archive of one file. Whatever goes wrong becomes a FormatError."""
+    place = str(path)
+    try:
+        if path.exists() and not path.is_file():
+            raise FormatError(f"{place}: is not a regular file.")
+        with ExitStack() as stack:
+            on_disk, size = stack.enter_context(path.open("rb")), path.stat().st_size
+            limits.check_size(place, "the file", size, limits.MAX_FILE_BYTES)
+            bar = stack.enter_context(progress_bar(path.name, size, unit="B", unit_scale=True))
+            content: Any = gzip.GzipFile(fileobj=on_disk) if on_disk.peek().startswith(_GZIP_MAGIC) else on_disk
+            stream = io.BufferedReader(_Watched(place, content, on_disk, bar), CHUNK_BYTES)
+            files: Iterator[IO[bytes]] = iter(())
+            if stream.peek()[_TAR_MAGIC_AT:].startswith((_TAR_MAGIC + b"\0", _TAR_MAGIC + b"  \0")):
+                files = _files_of(place, stack.enter_context(tarfile.open(fileobj=stream, mode="r:")))
+                stream = content = next(files)  # type: ignore[assignment]
+            file = InputFile(path, encoding, stream, on_disk if content is on_disk else None)
+            if not file.head:
+                raise FormatError(f"{place}: the file is empty.")
+            yield file
+            next(files, None)
+    except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError) as error:
+        raise FormatError(f"{place}: the archive is truncated or damaged: {error}.") from None
+    except OSError as error:
+        raise FormatError(f"{place}: cannot be read: {error.strerror or error}.") from None

@@ -1,0 +1,21 @@
+"""Parsing a file of JSON."""
+
+import json
+from typing import Any
+
+from toolkit.errors import FormatError
+from toolkit.formats import limits
+from toolkit.formats.input_file import InputFile
+
+
+def read_json(file: InputFile, **hooks: Any) -> Any:
+    try:
+        return json.loads(file.whole_text("the JSON text", limits.MAX_JSON_BYTES), **hooks)
+    except json.JSONDecodeError as error:
+        is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
+        cause = f"{error.msg.removesuffix(' at')}{'. The file may be truncated' if is_cut else ''}"
+        raise FormatError(f"{file.place}: line {error.lineno:,}, column {error.colno:,}: not JSON: {cause}.") from None
+    except RecursionError:
+        raise FormatError(f"{file.place}: its JSON is nested too deeply.") from None
+    except ValueError:
+        raise FormatError(f"{file.place}: its JSON holds a number with thousands of digits.") from None

@@ -1,0 +1,171 @@
+"""Reading protobuf text chunk by chunk."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from google.protobuf import text_format
+
+from toolkit.errors import FormatError
+from toolkit.formats import limits
+from toolkit.formats.prototext import encoder, grammar, tokens
+from toolkit.graph.arrays import Array
+from toolkit.graph.builder import MAX_NODES
+
+_LONGEST_WORD = 10_000
+_VALUES = {
+    grammar.UNKNOWN: "a value",
+    grammar.MESSAGE: "'{'",
+    grammar.BYTES: "a string",
+    grammar.TEXT: "a string",
+    grammar.INTEGER: "an integer in range",
+    grammar.SYMBOL: "a known value",
+    grammar.FLOAT: "a number",
+    grammar.DOUBLE: "a number",
+}
+
+
+class Wire(NamedTuple):
+    data: memoryview
+    skipped_fields: bool
+    """The text had fields that the schema lacks."""
+
+
+def _records(count: int, dtype: np.dtype[Any]) -> Array:
+    """A record array, whose fields are attributes with and without numba. Untouched pages cost no memory."""
+    return np.zeros(count, dtype).view(np.recarray)
+
+
+def _integer(word: str, field: Any) -> int:
+    if field.type == field.TYPE_BOOL:
+        return int(text_format.ParseBool(word))
+    if field.enum_type:
+        word = str(text_format.ParseEnum(field, word))
+    is_signed = field.type not in (field.TYPE_UINT32, field.TYPE_UINT64)
+    return int(text_format.ParseInteger(word, is_signed, field.type in (field.TYPE_INT64, field.TYPE_UINT64)))
+
+
+@lru_cache(4096)
+def _slot(word: str, field: Any) -> bytes:
+    """Convert a word that the encoder left, or raise ValueError."""
+    if field is None:
+        tokenizer = text_format.Tokenizer([word])
+        if not (tokenizer.TryConsumeIdentifier() or tokenizer.TryConsumeInteger() or tokenizer.TryConsumeFloat()):
+            raise ValueError(word)
+        return b""
+    if field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE):
+        with np.errstate(over="ignore"):
+            return np.array(text_format.ParseFloat(word), "<f4" if field.type == field.TYPE_FLOAT else "<f8").tobytes()
+    value = _integer(word, field) % 2**64
+    return bytes(value >> shift & 127 | (128 if shift < 63 else 0) for shift in range(0, 64, 7))
+
+
+class _Transcoder:
+    def __init__(self, place: str, descriptor: Any, longest: Mapping[Any, int]) -> None:
+        self.place = place
+        self.descriptors, fields, self.trie, self.meaning = grammar.grammar_of(descriptor)
+        self.fields = fields.copy().view(np.recarray)
+        for field, length in longest.items():
+            self.fields.highest[self.descriptors.index(field)] = length
+        self.node_rows = [row for row, field in enumerate(self.descriptors) if field and field.name in ("op", "node")]
+        self.states, self.frames = _records(1, encoder.STATE), _records(encoder.MAX_DEPTH + 1, encoder.FRAME)
+        self.state = self.states[0]
+        self.frames[0].words, self.frames[0].closer = self.fields[grammar.ROOT_FIELD].words, tokens.END
+        self.wire = np.empty(0, np.uint8)
+        self.tokens, self.left = _records(0, tokens.TOKEN), _records(0, encoder.LEFT)
+        self.line, self.rest = 1, b""
+
+    def feed(self, chunk: bytes, is_last: bool) -> None:
+        text = np.frombuffer(bytearray().join((self.rest, chunk)), np.uint8)
+        if len(self.tokens) <= len(text):
+            self.tokens, self.left = (
+                _records(2 * len(text) + 1, tokens.TOKEN),
+                _records(2 * len(text) + 1, encoder.LEFT),
+            )
+        count, self.line, resume, stopped = tokens.tokenize(text, is_last, self.line, self.tokens)
+        self.rest = (bytes([resume]) if resume >= 0 else b"") + text[stopped:].tobytes()
+        if is_last:
+            self.tokens[count] = (tokens.END, 0, 0, self.line)
+            count += 1
+        self._reserve(len(text) + count * encoder.MAX_BYTES_PER_TOKEN)
+        self.state.left = 0
+        tables = (self.fields, self.trie, self.meaning)
+        refused = encoder.encode(text, self.tokens[:count], *tables, self.states, self.frames, self.wire, self.left)
+        self._fill_slots(text)
+        if refused >= 0:
+            raise self._error(self.tokens[refused].line, self._cause(text, self.tokens[refused]))
+        self._check_limits()
+
+    def _reserve(self, extra: int) -> None:
+        written = int(self.state.written)
+        if written + extra > len(self.wire):
+            grown = np.empty(2 * (written + extra), np.uint8)
+            grown[:written] = self.wire[:written]
+            self.wire = grown
+
+    def _fill_slots(self, text: Array) -> None:
+        left = self.left[: self.state.left]
+        wire, characters = self.wire.data, text.data
+        for (row, _, start, stop), (_, first, last, line) in zip(
+            left.tolist(), self.tokens[left["token"]].tolist(), strict=True
+        ):
+            field = self.descriptors[row]
+            if field and field.type == field.TYPE_STRING:
+                try:
+                    str(wire[start:stop], "utf-8")
+                except UnicodeDecodeError:
+                    raise self._error(line, f"the escapes in the preceding {field.name!r} are not UTF-8") from None
+                continue
+            word = str(characters[first:last], "ascii")
+            try:
+                wire[start:stop] = _slot(word, field)
+            except ValueError:
+                raise self._error(line, f"expected {self._value_of(row)}, found {word[:40]!r}") from None
+
+    def _check_limits(self) -> None:
+        if len(self.rest) > _LONGEST_WORD:
+            raise self._error(self.line, f"a word is longer than {_LONGEST_WORD:,} characters, the limit")
+        if self.fields.uses[self.node_rows].max(initial=0) > MAX_NODES:
+            raise self._error(self.line, f"more than {MAX_NODES:,} nodes, the limit")
+        limits.check_message_size(self.place, int(self.state.written))
+
+    def _error(self, line: int, cause: str) -> FormatError:
+        return FormatError(f"{self.place}: line {line:,}: {cause}.")
+
+    def _value_of(self, row: int) -> str:
+        field = self.descriptors[row]
+        return _VALUES[self.fields[row].kind] + (f" for {field.name!r}" if field else "")
+
+    def _cause(self, text: Array, token: Any) -> str:
+        frame, expects = self.frames[self.state.depth], self.state.expects
+        found = repr(text[token.start : token.stop][:40].tobytes().decode(errors="replace"))
+        if self.state.fault == encoder.TOO_DEEP:
+            return f"messages are nested more than {encoder.MAX_DEPTH} deep, the limit"
+        if self.state.fault == encoder.SET_TWICE:
+            return f"{found} is given twice, or together with a field that excludes it"
+        if token.kind == tokens.END:
+            return "the text ends in the middle of a message. The file is truncated"
+        if token.kind == tokens.OPEN_STRING:
+            return f"the string {found} is not closed. The file is truncated or damaged"
+        if token.kind == tokens.BAD_ESCAPE:
+            return "a string has an invalid escape"
+        if expects <= encoder.NAME_OR_SEPARATOR:
+            return f"expected a field name, found {found}"
+        if expects == encoder.COLON and self.fields[frame.field].kind != grammar.MESSAGE:
+            return f"expected ':' after a field name, found {found}"
+        wanted = "',' or ']'" if expects == encoder.COMMA else self._value_of(frame.field)
+        return f"expected {wanted}, found {found}"
+
+
+def to_wire(place: str, chunks: Iterable[bytes], descriptor: Any, longest: Mapping[Any, int] | None = None) -> Wire:
+    """Turn the UTF-8 text of one message into wire format. Fields that the descriptor lacks are skipped.
+
+    `longest` maps bytes fields to the most that they may hold; a longer value becomes empty without ever being held.
+    """
+    transcoder = _Transcoder(place, descriptor, longest or {})
+    for chunk in chunks:
+        transcoder.feed(chunk, is_last=False)
+    transcoder.feed(b"", is_last=True)
+    skipped = transcoder.fields[grammar.UNKNOWN_FIELD].uses > 0
+    return Wire(transcoder.wire[: transcoder.state.written].data, bool(skipped))

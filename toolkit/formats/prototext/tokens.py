@@ -1,0 +1,143 @@
+"""Cutting a chunk of protobuf text into tokens."""
+
+import string
+
+import numpy as np
+
+from toolkit.graph.arrays import Array
+from toolkit.jit import inner_kernel, kernel
+
+# Any other token is one character, and has that character's code as its kind.
+WORD, STRING, OPEN_STRING, BAD_ESCAPE, END = range(256, 261)
+TOKEN = np.dtype([("kind", np.int32), ("start", np.int32), ("stop", np.int32), ("line", np.int32)])
+
+NEWLINE, BACKSLASH, HASH, DOT, QUOTE, APOSTROPHE = b"\n\\#.\"'"
+LOWER_X, LOWER_U, UPPER_U = b"xuU"
+LONGEST_ESCAPE = len(r"\U0010ffff")
+
+
+def _table(values: dict[str, int], default: int) -> Array:
+    table = np.full(256, default, np.int64)
+    for characters, value in values.items():
+        table[list(characters.encode())] = value
+    return table
+
+
+_OTHER, _SPACE, _LETTER, _NUMERAL = range(4)
+_CLASS = _table({" \t\r\v\f\x1c\x1d\x1e\x1f": _SPACE, string.ascii_letters + "_": _LETTER}, _OTHER)
+_CLASS[list(b"0123456789+-")] = _NUMERAL
+_DIGIT = _table({digit: int(digit, 16) for digit in string.hexdigits}, 16)
+_ESCAPED = _table(dict(zip("abfnrtv\\'\"", b"\a\b\f\n\r\t\v\\'\"", strict=True)), -1)
+
+
+@inner_kernel
+def _digits(text: Array, at: int, base: int, most: int) -> tuple[int, int]:
+    """Read up to `most` digits. Return their value and where they end."""
+    value, stop = 0, min(at + most, len(text))
+    while at < stop and _DIGIT[text[at]] < base:
+        value = value * base + _DIGIT[text[at]]
+        at += 1
+    return value, at
+
+
+@inner_kernel
+def _put_utf8(text: Array, put: int, code: int) -> int:
+    more = (code >= 0x80) * 1 + (code >= 0x800) * 1 + (code >= 0x10000) * 1
+    text[put] = (0xFF80 >> more) & 0xFF | code >> 6 * more if more else code
+    for byte in range(1, more + 1):
+        text[put + byte] = 0x80 | (code >> 6 * (more - byte)) & 0x3F
+    return put + more + 1
+
+
+@inner_kernel
+def _unescape(text: Array, at: int, put: int) -> tuple[int, int]:
+    """Write at `put` what the escape at `at` stands for. Return both new positions; `put` is -1 if it is invalid."""
+    letter = text[at + 1]
+    if _DIGIT[letter] < 8:
+        value, at = _digits(text, at + 1, 8, 3)
+    elif letter == LOWER_X:
+        value, stop = _digits(text, at + 2, 16, 2)
+        value, at = (value if stop > at + 2 else 256), stop
+    elif letter == LOWER_U or letter == UPPER_U:  # noqa: SIM109
+        count = 4 if letter == LOWER_U else 8
+        value, stop = _digits(text, at + 2, 16, count)
+        is_character = stop == at + 2 + count and value <= 0x10FFFF and not 0xD800 <= value <= 0xDFFF
+        return stop, _put_utf8(text, put, value) if is_character else -1
+    elif _ESCAPED[letter] >= 0:
+        value, at = _ESCAPED[letter], at + 2
+    else:  # not an escape, so the backslash stays
+        value, at = BACKSLASH, at + 1
+    if value > 255:
+        return at, -1
+    text[put] = value
+    return at, put + 1
+
+
+@inner_kernel
+def _string(text: Array, start: int, is_last: bool) -> tuple[int, int, int]:
+    """Unescape in place the string whose quote is at `start`. Return its kind, its end, and where reading stopped."""
+    quote, at, put = text[start], start + 1, start + 1
+    while at < len(text) and text[at] != NEWLINE:
+        character = text[at]
+        if character == quote:
+            return STRING, put, at + 1
+        if character != BACKSLASH:
+            text[put] = character
+            at, put = at + 1, put + 1
+        elif at + (2 if is_last else LONGEST_ESCAPE) > len(text):
+            break
+        else:
+            at, put = _unescape(text, at, put)
+            if put < 0:
+                return BAD_ESCAPE, start + 1, at
+    if is_last or (at < len(text) and text[at] == NEWLINE):
+        return OPEN_STRING, put, at
+    return STRING, put, -at
+
+
+@inner_kernel
+def _word_end(text: Array, at: int) -> int:
+    """A word is a name or a number. Only a number may hold dots."""
+    is_number = _CLASS[text[at]] != _LETTER
+    while at < len(text) and (_CLASS[text[at]] >= _LETTER or (is_number and text[at] == DOT)):
+        at += 1
+    return at
+
+
+@kernel
+def tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int, int, int, int]:
+    """Fill `tokens`, and return their number, the next line number, and how the next chunk must start.
+
+    It starts with a character (or -1 for none) and the text from a position on. A string that the chunk cuts goes on
+    behind a new quote, since adjacent strings are joined; a comment goes on behind a new hash.
+    """
+    at = count = 0
+    resume = -1
+    while at < len(text) and resume < 0:
+        start, character = at, text[at]
+        at += 1
+        if _CLASS[character] == _SPACE:
+            continue
+        if character == NEWLINE:
+            line += 1
+            continue
+        if character == HASH:
+            while at < len(text) and text[at] != NEWLINE:
+                at += 1
+            resume = HASH if at == len(text) else -1
+            continue
+        kind, stop = np.int64(character), at
+        if _CLASS[character] >= _LETTER or character == DOT:
+            kind, stop = WORD, _word_end(text, start)
+            at = stop
+            if at == len(text) and not is_last:
+                return count, line, -1, start
+        elif character == QUOTE or character == APOSTROPHE:  # noqa: SIM109
+            kind, stop, at = _string(text, start, is_last)
+            start += 1
+            if at < 0:
+                resume, at = np.int64(character), -at
+        token = tokens[count]
+        token.kind, token.start, token.stop, token.line = kind, start, stop, line
+        count += 1
+    return count, line, resume, at

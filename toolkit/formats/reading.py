@@ -1,0 +1,86 @@
+"""Telling a graph file's format from its content, and reading it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from toolkit.errors import FormatError, OptionError
+from toolkit.formats import air, atc_json, ge_proto, graph_json, om, torchair
+from toolkit.formats.input_file import InputFile, open_input
+from toolkit.formats.json_text import read_json
+from toolkit.graph.data import GraphData
+
+InputShapes = Mapping[str, Sequence[int] | int]
+
+_KNOWN = "ge_proto and ge_onnx dumps, .air, .om, atc's JSON, torchair dumps, ONNX and Graph JSON"
+_PROFILE = "It looks like a profile: use tk.load_profile."
+_ZIP_MAGIC = b"PK\x03\x04"
+_ONNX_START = b"\x08"
+# A ModelDef starts with its name, version, custom version or first graph. Text has no control characters.
+_MODEL_DEF_START = re.compile(rb"(?=[\x0a\x10\x1a\x3a]).*?[\x01-\x08\x0e-\x1b]", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|#.*""")
+_TELLING_FIELD = re.compile(r"\b(?:(graph|op|node)\s*(?::\s*)?[{<\[]|(ir_version)\s*:)")
+
+
+def _read_json(file: InputFile, weights: bool) -> GraphData:
+    document = read_json(file)
+    if isinstance(document, list) or "traceEvents" in document:
+        raise FormatError(f"{file.place}: is a JSON list or trace, not a graph. For a profile, use tk.load_profile.")
+    if "graph" in document and "nodes" not in document:
+        return atc_json.read(file, document, weights)
+    return graph_json.from_dict(document, file.path)
+
+
+def _read_text(file: InputFile, weights: bool) -> GraphData:
+    head = file.text_head()
+    if head.lstrip().startswith(("{", "[")):
+        return _read_json(file, weights)
+    fields = ["".join(found) for found in _TELLING_FIELD.findall(_STRING_OR_COMMENT.sub("", head))[:2]]
+    match fields:
+        case ["ir_version", *_] | ["graph", "node"]:
+            from toolkit.formats import ge_onnx
+
+            return ge_onnx.read(file, weights)
+        case ["graph", *_]:
+            return ge_proto.read(file, weights)
+        case ["op", *_]:
+            return torchair.read_txt(file, weights)
+        case ["node", *_]:
+            return torchair.read_pbtxt(file, weights)
+    if re.search(r"(duration|time) ?\(us\)", head, re.IGNORECASE):
+        raise FormatError(f"{file.place}: holds no graph. {_PROFILE}")
+    hint = " If it is UTF-16 text, pass encoding='utf-16-le'." if "\0" in head[:2] else ""
+    raise FormatError(f"{file.place}: holds no graph: it starts with {head[:30]!r}. These open: {_KNOWN}.{hint}")
+
+
+def _read(file: InputFile, weights: bool) -> GraphData:
+    if file.head.startswith(om.MAGIC) or (file.path.suffix == ".om" and len(file.head) < om.HEADER_BYTES):
+        return om.read(file, weights)
+    if file.head.startswith(_ZIP_MAGIC):
+        raise FormatError(
+            f"{file.place}: is a ZIP package, such as an .om2 model. Compile to .om, or unpack the dumps."
+        )
+    if _MODEL_DEF_START.match(file.head) and not (file.encoding and b"\0" in file.head[:2]):
+        return air.read(file, weights)
+    return _read_text(file, weights)
+
+
+def read_graph(
+    path: Path, encoding: str | None = None, input_shapes: InputShapes | None = None, weights: bool = False
+) -> GraphData:
+    """Read a graph file of any format."""
+    with open_input(path, encoding) as file:
+        try:
+            if file.head.startswith(_ONNX_START):
+                from toolkit.formats import onnx_model
+
+                return onnx_model.read(file, input_shapes or {}, weights)
+            if input_shapes:
+                raise OptionError(
+                    f"{path}: input_shapes applies to ONNX models only. GE's files have fixed their shapes."
+                )
+            return _read(file, weights)
+        except DecodeError:
+            raise FormatError(f"{path}: is not valid protobuf. The file is damaged, or not a graph.") from None

@@ -1,0 +1,26 @@
+"""Saving a graph."""
+
+import gzip
+from pathlib import Path
+
+from toolkit.errors import FormatError
+from toolkit.files import PathLike, write_atomically
+from toolkit.formats import air_writer, graph_json
+from toolkit.graph.data import GraphData
+
+_READ_ONLY = (".om", ".onnx", ".pbtxt", ".txt")
+
+
+def save(data: GraphData, path: PathLike) -> Path:
+    """Write AIR if the name ends in ``.air``, and otherwise Graph JSON, gzipped if the name ends in ``.gz``."""
+    target = Path(path).expanduser()
+    suffix = target.suffix.lower()
+    if suffix in _READ_ONLY:
+        raise FormatError(f"{target}: {suffix} files cannot be written. Save as .json or .air.")
+    # A lone surrogate, which JSON can hold, goes back into the escape that it came from.
+    content = (
+        air_writer.to_air(data, target)
+        if suffix == ".air"
+        else graph_json.to_text(data).encode(errors="backslashreplace")
+    )
+    return write_atomically(target, gzip.compress(content, mtime=0) if suffix == ".gz" else content, [data.source.path])
