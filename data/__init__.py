@@ -45,4 +45,7 @@ SAMPLES = {
         "labels",
         "llm_decode_op_summary.csv",
     ),
+    "pipeline": Sample(
+        "pipeline.json", "A data-flow graph of user functions, batching and three compute graphs", "tk.dataflow.compile"
+    ),
 }

@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 from toolkit.data import SAMPLES
-from toolkit.data.generate import language, recommender, training, vision
+from toolkit.data.generate import language, pipeline, recommender, training, vision
 
-NETS = (
+GRAPHS = (
     recommender.recommender,
     training.training,
     vision.inception,
@@ -14,6 +14,7 @@ NETS = (
     language.control_flow,
     language.long_chain,
     language.llm_decode,
+    pipeline.pipeline,
 )
 
 
@@ -26,4 +27,4 @@ def _graph_text(graph: dict[str, Any]) -> str:
 
 def texts() -> dict[str, str]:
     """Return the content of every sample file, by file name."""
-    return {SAMPLES[net.name].file: _graph_text(net.to_dict()) for net in (make() for make in NETS)}
+    return {SAMPLES[graph["name"]].file: _graph_text(graph) for graph in (make().to_dict() for make in GRAPHS)}

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from toolkit.api import loading
 from toolkit.api.graph import Graph
 from toolkit.data import SAMPLES, Sample
 from toolkit.errors import OptionError, did_you_mean
@@ -43,21 +44,12 @@ def path(name: str, kind: str = "graph") -> Path:
 
 def load(name: str) -> Graph:
     """Return a sample graph."""
-    import gzip
-    import json
-
-    from toolkit.formats import graph_json
-
-    file = path(name)
-    raw = file.read_bytes()
-    return Graph(graph_json.from_dict(json.loads(gzip.decompress(raw) if file.suffix == ".gz" else raw), file))
+    return loading.load(path(name))
 
 
 def profile(name: str) -> Any:
     """Return the synthetic profile of a sample's default plan."""
-    from toolkit.api.loading import load_profile
-
-    return load_profile(path(name, "profile"))
+    return loading.load_profile(path(name, "profile"))
 
 
 def table() -> pd.DataFrame:

@@ -1,0 +1,36 @@
+"""Changing attributes that are not columns, without decoding the rest of a model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from toolkit.graph.data import GraphData
+from toolkit.graph.source import NodeDetails, Source
+
+
+class _Extended(Sequence[NodeDetails]):
+    """The details of a source, followed by further rows."""
+
+    def __init__(self, base: Sequence[NodeDetails], added: list[NodeDetails]) -> None:
+        self.base, self.added = (base.base, base.added + added) if isinstance(base, _Extended) else (base, added)
+
+    base: Sequence[NodeDetails]
+    added: list[NodeDetails]
+
+    def __len__(self) -> int:
+        return len(self.base) + len(self.added)
+
+    def __getitem__(self, origin: Any) -> Any:
+        return self.base[origin] if origin < len(self.base) else self.added[origin - len(self.base)]
+
+
+def with_details(graph: GraphData, changed: Mapping[int, NodeDetails]) -> GraphData:
+    """Replace the details of some nodes.
+
+    The result has a plain Source, because a writer could no longer produce it by patching the original file.
+    """
+    old, origin = graph.source, graph.nodes.origin.copy()
+    origin[list(changed)] = range(len(old.details), len(old.details) + len(changed))
+    details = _Extended(old.details, list(changed.values()))
+    source = Source(old.format, old.path, details, old.model_attrs, old.notes, old.from_compiler)
+    return replace(graph, nodes=replace(graph.nodes, origin=origin), source=source)
