@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from toolkit.api.graph import Graph
+from toolkit.api.profile import Profile
 from toolkit.errors import OptionError
 from toolkit.files import PathLike
-from toolkit.formats import dump_folder, reading
+from toolkit.formats import dump_folder, profile_reading, reading
 from toolkit.progress import announce
 from toolkit.views import file_tables
 
@@ -51,3 +52,8 @@ def load(
 def list_dumps(folder: PathLike) -> pd.DataFrame:
     """List the GE dumps in and below a folder. `best` marks the file that `load` picks for each graph."""
     return file_tables.dumps(dump_folder.find_dumps(_path(folder)))
+
+
+def load_profile(path: PathLike, *, encoding: str | None = None) -> Profile:
+    """Open an op_summary, kernel_details, task_time or step_trace file, or the folder that holds them."""
+    return Profile(profile_reading.read_profile(_path(path), encoding))

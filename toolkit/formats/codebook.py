@@ -22,7 +22,7 @@ def _entry(table: list[Any], index: Any) -> Any:
 
 
 class Codebook(NamedTuple):
-    """The tables to apply, in turn: a part of a dynamic model may have been compressed alone and again with the root."""
+    """The tables to apply in turn. A part of a dynamic model can be compressed twice: alone, and with the root."""
 
     layers: tuple[Tables, ...] = ()
 

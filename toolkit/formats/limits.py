@@ -9,6 +9,7 @@ MAX_MESSAGE_BYTES = 2 * GIB - 1
 """A graph in wire format, weights aside. Protobuf can hold no more."""
 MAX_JSON_BYTES = 2 * GIB
 MAX_PROFILE_BYTES = 16 * GIB
+MAX_PROFILE_ROWS = 30_000_000
 
 # Dumps full of zero weights really do pack 800 to 1, so the ratio counts only beyond a size.
 UNPACKED_BYTES_AT_ANY_RATIO = GIB // 2

@@ -73,12 +73,13 @@ class _Pending(NamedTuple):
     parent: int
 
 
-def _is_dynamic(attrs: Attrs, ops: Sequence[Op], is_root: bool) -> bool:
+def _is_dynamic(attrs: Attrs, ops: Sequence[Op], is_root: bool, has_parts: bool) -> bool:
     if is_root and attrs.get(attributes.PARTITIONED):
         return True
     if attributes.UNKNOWN_FLAG in attrs:
         return bool(attrs[attributes.UNKNOWN_FLAG])
-    return any(op.attrs.get(_OWNER_IS_DYNAMIC) for op in ops)
+    # Only a dynamic root has further models for its parts.
+    return (is_root and has_parts) or any(op.attrs.get(_OWNER_IS_DYNAMIC) for op in ops)
 
 
 @dataclass
@@ -118,7 +119,7 @@ class _Converter:
     def add_graph(self, model: Model, graph: Any, parent: int) -> Iterator[_Pending]:
         """Add a graph and its nodes, and yield the graphs nested in them."""
         ops, attrs = self.read_ops(model, graph), read_attrs(graph.attr)
-        dynamic = _is_dynamic(attrs, ops, parent == NONE)
+        dynamic = _is_dynamic(attrs, ops, parent == NONE, bool(self.parts))
         part = self.parts.pop(graph.name, None)
         if part and not dynamic:
             # Only a static part's own model is sure to have its streams and events.

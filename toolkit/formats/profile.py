@@ -1,0 +1,108 @@
+"""A profile as plain data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from toolkit.graph.arrays import NONE, Array, Floats, Ints, Objects
+from toolkit.graph.column import Text
+
+NO_TIME = np.iinfo(np.int64).min
+"""In a column of nanoseconds: the file does not say."""
+
+NO_NAME = "N/A"
+
+
+class Rows(NamedTuple):
+    """One row per task that ran, in file order. Text is absent, and a number NONE, where the file does not say."""
+
+    name: Text
+    """Never absent: a task without a name is called ``N/A``."""
+    type: Text
+    task_type: Text
+    """Such as ``AI_CORE``, ``MIX_AIC``, ``AI_CPU``, ``HCCL`` or ``COMMUNICATION``."""
+    model: Text
+    device: Array
+    model_id: Array
+    step: Array
+    """``Infer ID``, or else ``Step Id``."""
+    stream: Array
+    task: Array
+    start_ns: Array
+    """int64, because a float cannot hold a time since 1970 to the nanosecond."""
+    duration_us: Floats
+    """NaN where the file has none."""
+    cube: Ints
+    vector: Ints
+    """Cores held; 0 where the file does not say."""
+
+
+class Steps(NamedTuple):
+    """One row per iteration of msprof's step trace."""
+
+    device: Array
+    model_id: Array
+    step: Array
+    fp_start_ns: Array
+    bp_end_ns: Array
+    end_ns: Array
+    iteration_us: Floats
+    fp_to_bp_us: Floats
+    refresh_us: Floats
+    data_aug_us: Floats
+
+
+class Reduces(NamedTuple):
+    """One row per all-reduce of the step trace."""
+
+    step_row: Ints
+    """The row in `Steps`."""
+    start_ns: Array
+    duration_us: Floats
+
+
+class Ops(NamedTuple):
+    """One row per operator name, in order of first appearance."""
+
+    name: Objects
+    first_row: Array
+    calls: Array
+    median_us: Floats
+    total_us: Floats
+    last_us: Floats
+    """What GE's own reader would take as the cost."""
+
+
+@dataclass(frozen=True, eq=False)
+class ProfileData:
+    path: Path
+    rows: Rows
+    """Empty if only a step trace was read."""
+    steps: Steps
+    reduces: Reduces
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+    """Every file that was read."""
+
+    @property
+    def has_start_times(self) -> bool:
+        return bool((self.rows.start_ns != NO_TIME).any())
+
+    @cached_property
+    def start_us(self) -> Floats:
+        """When each row starts, counted from the earliest; NaN where the file does not say."""
+        start = self.rows.start_ns
+        known = start != NO_TIME
+        return np.where(known, (start - (start[known].min() if known.any() else NONE)) / 1000, np.nan)
+
+    @cached_property
+    def ops(self) -> Ops:
+        name = self.rows.name
+        durations = pd.Series(self.rows.duration_us).groupby(name.codes, sort=False)
+        first_row = np.flatnonzero(~pd.Series(name.codes).duplicated().to_numpy())
+        columns = (durations.size(), durations.median(), durations.sum(), durations.last())
+        return Ops(name.values[name.codes[first_row]], first_row, *(column.to_numpy() for column in columns))

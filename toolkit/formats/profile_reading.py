@@ -1,0 +1,106 @@
+"""Reading a profile from a file or a folder."""
+
+import os
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from toolkit.errors import FormatError, ProfileError
+from toolkit.formats import profile_csv, profile_trace
+from toolkit.formats.input_file import open_input
+from toolkit.formats.profile import NO_NAME, NO_TIME, ProfileData, Reduces, Rows, Steps
+from toolkit.formats.profile_cells import Cells
+from toolkit.formats.profile_folder import profile_files
+from toolkit.graph.arrays import Ints, ints, rows
+from toolkit.graph.column import Text
+
+Table = TypeVar("Table", Rows, Steps, Reduces)
+
+_CUBE_FIRST, _VECTOR_FIRST = ("AI_CORE", "MIX_AIC"), ("AI_VECTOR_CORE", "MIX_AIV")
+_MIXED = ("MIX_AIC", "MIX_AIV")
+
+
+def _cores(cells: Cells, task_type: Text) -> tuple[Ints, Ints]:
+    """Return the cube and the vector cores. A mixed kernel's second count is of the other kind of core."""
+    blocks, mix_blocks = (cells.integers(key).clip(0, 2**31 - 1) for key in ("blocks", "mix_blocks"))
+    mix_blocks *= task_type.isin(_MIXED)
+    cube_first, vector_first = task_type.isin(_CUBE_FIRST), task_type.isin(_VECTOR_FIRST)
+    return ints(blocks * cube_first + mix_blocks * vector_first), ints(blocks * vector_first + mix_blocks * cube_first)
+
+
+def _drop_rows_of_no_task(cells: Cells) -> None:
+    """Blank rows, footnotes and the sums that people add have at most a label and a duration."""
+    described = [key for key in ("start", "task_type", "type") if key in cells.times or key in cells.repeated]
+    is_label = cells.is_empty("name") | cells.is_empty("duration")
+    is_label |= cells.repeated["name"].where(lambda name: name.strip().lower() in ("total", "sum", "合计", "总计"))
+    if is_label.any():
+        cells.keep(~is_label | np.any([~cells.is_empty(key) for key in described], axis=0))
+
+
+def _rows(cells: Cells) -> Rows:
+    name, task_type = cells.text("name"), cells.text("task_type")
+    unnamed = rows(~name.present)
+    name = name.assigned(unnamed, Text.constant(NO_NAME, len(unnamed))) if len(unnamed) else name
+    task_type = Text.of([value.upper() for value in task_type.values]).take(task_type.codes)
+    numbers = (cells.integers(key) for key in ("device", "model_id", "step", "stream", "task"))
+    times = (cells.instants("start"), cells.durations("duration"))
+    return Rows(name, cells.text("type"), task_type, cells.text("model"), *numbers, *times, *_cores(cells, task_type))
+
+
+def _steps(cells: Cells) -> Steps:
+    return Steps(
+        *(cells.integers(key) for key in ("device", "model_id", "step")),
+        *(cells.instants(key) for key in ("fp_start", "bp_end", "end")),
+        *(cells.durations(key) for key in ("iteration", "fp_to_bp", "refresh", "data_aug")),
+    )
+
+
+def _reduces(cells: Cells, first_row: int) -> Reduces:
+    pairs = range(max(1, sum(key.startswith("reduce_duration") for key in cells.times)))
+    start = np.stack([cells.instants(f"reduce_start#{pair}") for pair in pairs], axis=1)
+    duration = np.stack([cells.durations(f"reduce_duration#{pair}") for pair in pairs], axis=1)
+    present = (start != NO_TIME) | ~np.isnan(duration)
+    return Reduces(ints(present.nonzero()[0] + first_row), start[present], duration[present])
+
+
+def _joined(tables: Sequence[Table]) -> Table:
+    def join(columns: Sequence[Any]) -> Any:
+        return reduce(Text.joined, columns) if isinstance(columns[0], Text) else np.concatenate(columns)
+
+    return type(tables[0])(*map(join, zip(*tables, strict=True)))
+
+
+def _read_cells(path: Path, encoding: str | None) -> Cells:
+    try:
+        with open_input(path, encoding) as file:
+            if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"SQLite")):
+                raise FormatError(f"{path}: is a workbook, a ZIP archive or a database. Load the CSV file.")
+            is_json = file.text_head().lstrip().startswith(("{", "[{", "[]", "[\n", "[\r", "[ "))
+            cells = (profile_trace if is_json else profile_csv).read_cells(file)
+    except FormatError as error:
+        raise ProfileError(*error.args) from None
+    if "iteration" in cells.times:
+        cells.keep(~cells.is_empty("iteration"))
+    else:
+        _drop_rows_of_no_task(cells)
+    if not len(cells):
+        raise ProfileError(f"{path}: has a header but no rows. The run recorded no tasks.")
+    return cells
+
+
+def read_profile(path: Path, encoding: str | None = None) -> ProfileData:
+    files = profile_files(path) if os.path.isdir(path) else [path]  # noqa: PTH112 (pathlib raises on a long name)
+    tables = [_read_cells(file, encoding) for file in files]
+    nothing = [Cells(str(path), np.empty(0))]
+    tasks = [cells for cells in tables if "iteration" not in cells.times] or nothing
+    steps = [cells for cells in tables if "iteration" in cells.times] or nothing
+    first_rows = np.cumsum([0, *map(len, steps)]).tolist()
+    found = _joined(list(map(_rows, tasks)))
+    step_table, reduces = _joined(list(map(_steps, steps))), _joined(list(map(_reduces, steps, first_rows)))
+    notes = [note for cells in tables for note in cells.notes]
+    if untimed := int(np.isnan(found.duration_us).sum()):
+        notes.append(f"{untimed:,} of {len(found.name):,} rows have no duration, and count towards no median or total.")
+    return ProfileData(path, found, step_table, reduces, tuple(dict.fromkeys(notes)), tuple(files))
