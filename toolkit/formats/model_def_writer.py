@@ -32,7 +32,7 @@ def _engine_attrs(engine: str) -> dict[str, str]:
 class _Writer:
     def __init__(self, graph: GraphData) -> None:
         self.graph = graph
-        self.link_place, self.links_matter = graph_json._link_orders(graph)
+        self.link_place, self.links_matter = graph_json.link_orders(graph)
 
     def add_edges(self, op: Any, node: int, input_attrs: Any) -> list[int]:
         """Write the inputs and their descriptors, and return the link order."""

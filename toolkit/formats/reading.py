@@ -76,7 +76,7 @@ def read_graph(
             if file.head.startswith(_ONNX_START):
                 from toolkit.formats import onnx_model
 
-                return onnx_model.read(file, input_shapes or {}, weights)
+                return onnx_model.read(file, {} if input_shapes is None else input_shapes)
             if input_shapes:
                 raise OptionError(
                     f"{path}: input_shapes applies to ONNX models only. GE's files have fixed their shapes."

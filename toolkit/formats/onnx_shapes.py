@@ -1,0 +1,160 @@
+"""Fixing the input shapes of an ONNX model, and inferring all others."""
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper, shape_inference
+from onnx.reference import ReferenceEvaluator
+
+from toolkit.errors import OptionError, did_you_mean
+
+InputShapes = Mapping[str, Sequence[int] | int]
+
+_MAX_ROUNDS = 200
+_MAX_ELEMENTS = 64
+# What exporters compute shapes with. Each is cheap on small tensors.
+_SHAPE_ARITHMETIC = frozenset(
+    """Add Cast Ceil Concat Constant ConstantOfShape Div Equal Expand Floor Gather Greater Identity Less Max Min Mod Mul
+    Neg Not Range ReduceProd Reshape Slice Squeeze Sub Transpose Unsqueeze Where""".split()  # noqa: SIM905
+)
+
+
+def _sizes(place: str, name: str, given: Any) -> list[int]:
+    try:
+        sizes = [operator.index(size) for size in given]
+    except TypeError:
+        sizes = [-2]
+    if not all(-1 <= size < 2**63 for size in sizes):
+        raise OptionError(
+            f"{place}: input_shapes[{name!r}] must have whole sizes, or -1 for unknown; found {given!r:.60}."
+        )
+    return sizes
+
+
+def _set_size(dimension: Any, size: int) -> None:
+    if size >= 0:
+        dimension.dim_value = size
+    elif dimension.HasField("dim_value"):
+        dimension.Clear()
+
+
+def fix_inputs(place: str, graph: Any, shapes: InputShapes) -> None:
+    """Give inputs their shapes, and symbolic sizes their values."""
+    if not isinstance(shapes, Mapping):
+        raise OptionError(f"{place}: input_shapes must be a dict such as {{'x': [1, 128]}}, not {shapes!r:.60}.")
+    constants = {tensor.name for tensor in graph.initializer}
+    inputs = {value.name: value.type.tensor_type for value in graph.input if value.name not in constants}
+    symbols = {dimension.dim_param for tensor in inputs.values() for dimension in tensor.shape.dim} - {""}
+    for name, given in shapes.items():
+        if name in inputs:
+            tensor, sizes = inputs[name], _sizes(place, name, given)
+            if tensor.HasField("shape") and len(tensor.shape.dim) != len(sizes):
+                raise OptionError(f"{place}: input {name!r} has {len(tensor.shape.dim)} dimensions, not {len(sizes)}.")
+            tensor.shape.SetInParent()
+            for axis, size in enumerate(sizes):
+                _set_size(tensor.shape.dim[axis] if axis < len(tensor.shape.dim) else tensor.shape.dim.add(), size)
+        elif name in symbols:
+            (size,) = _sizes(place, name, [given])
+            for dimension in (found for tensor in inputs.values() for found in tensor.shape.dim):
+                if dimension.dim_param == name:
+                    _set_size(dimension, size)
+        else:
+            known = [*inputs, *sorted(symbols)]
+            hint = did_you_mean(str(name), known) or f" It has {known[:20]}."
+            raise OptionError(f"{place}: has no input or symbolic size named {name!r}.{hint}")
+    if shapes:  # what the file says of other tensors may hold for other inputs only
+        del graph.value_info[:]
+        for value in graph.output:
+            if value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
+
+
+def _static_shapes(graph: Any) -> dict[str, list[int]]:
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    for value in (*graph.input, *graph.value_info, *graph.output):
+        tensor = value.type.tensor_type
+        if tensor.HasField("shape") and all(dimension.HasField("dim_value") for dimension in tensor.shape.dim):
+            shapes[value.name] = [dimension.dim_value for dimension in tensor.shape.dim]
+    return shapes
+
+
+def _is_small(shape: Sequence[int] | None) -> bool:
+    return shape is not None and all(0 <= size <= _MAX_ELEMENTS for size in shape) and math.prod(shape) <= _MAX_ELEMENTS
+
+
+def _evaluate(node: Any, values: Mapping[str, Any], shapes: Mapping[str, list[int]], opset: int) -> Any:
+    """Return the value of a node that only does arithmetic on known shapes, or None."""
+    if node.domain or len(node.output) != 1 or not _is_small(shapes.get(node.output[0])):
+        return None
+    if node.op_type == "Shape" and node.input and node.input[0] in shapes:
+        bounds = {attribute.name: attribute.i for attribute in node.attribute}
+        return np.array(shapes[node.input[0]][bounds.get("start") : bounds.get("end")], np.int64)
+    if node.op_type not in _SHAPE_ARITHMETIC or not all(name in values for name in node.input if name):
+        return None
+    inputs = {name: values[name] for name in node.input if name}
+    try:
+        with np.errstate(all="ignore"):
+            graph = onnx.GraphProto(node=[node], output=[onnx.ValueInfoProto(name=node.output[0])])
+            return np.asarray(ReferenceEvaluator(graph, opsets={"": opset}).run(None, inputs)[0])  # type: ignore[index]
+    except Exception:  # the evaluator raises whatever numpy does; the node then stays as it is
+        return None
+
+
+def _fold(graph: Any, opset: int) -> bool:
+    """Replace shape arithmetic by constants, if that could make more shapes known. Tell whether any was."""
+    shapes = _static_shapes(graph)
+    if all(name in shapes for node in graph.node for name in node.output if name):
+        return False
+    values = {}
+    for tensor in graph.initializer:
+        if _is_small(tensor.dims) and not tensor.external_data:
+            with suppress(ValueError, TypeError, KeyError, AssertionError):
+                values[tensor.name] = numpy_helper.to_array(tensor)
+    kept = []
+    for node in graph.node:
+        value = _evaluate(node, values, shapes, opset)
+        if value is None or value.dtype.kind not in "biuf":
+            kept.append(node)
+        else:
+            values[node.output[0]] = value
+            graph.initializer.append(numpy_helper.from_array(value, node.output[0]))
+    folded = len(kept) < len(graph.node)
+    graph.MergeFrom(onnx.GraphProto(node=kept))
+    del graph.node[: len(graph.node) - len(kept)]
+    return folded
+
+
+def _infer(model: Any) -> Any:
+    return shape_inference.infer_shapes(model, data_prop=True)
+
+
+def infer_shapes(model: Any, opset: int) -> tuple[Any, list[str]]:
+    """Return the model with the types of all tensors that can be known, and what a plan should note.
+
+    ONNX's inference stops at most computed shapes. GE folds those, so that fixed inputs give a static graph. A scratch
+    copy is folded here in the same way, and only its types are taken over.
+    """
+    try:
+        model = _infer(model)
+        scratch = onnx.ModelProto()
+        scratch.CopyFrom(model)
+        scratch.ir_version = max(scratch.ir_version, 4)  # from which an initializer need not be an input
+        for _ in range(_MAX_ROUNDS):
+            if not _fold(scratch.graph, opset):
+                break
+            scratch = _infer(scratch)
+    except (
+        shape_inference.InferenceError,
+        onnx.checker.ValidationError,
+        ValueError,
+        RuntimeError,
+        IndexError,
+    ) as error:
+        return model, [f"ONNX's shape inference failed, so only the file's own shapes are known: {str(error)[:200]}"]
+    model.graph.value_info.extend((*scratch.graph.value_info, *scratch.graph.output))
+    return model, []
