@@ -21,6 +21,7 @@ BINARY_STRINGS = frozenset({"_dflow_process_points"})
 """Attributes whose strings hold serialised messages. They are always bytes, even if they happen to be UTF-8."""
 
 SHAPE_RANGE = "shape_range"
+_DTYPE_OF_NUMBER = dict(enumerate(DATA_TYPES))
 # In the order of ListValueType, from 1.
 _LIST_FIELDS = ("s", "i", "f", "b", "bt", "td", "t", "g", "na", "dt")
 _FIELD_OF_TAG = {"tensor": ("t", dict), "tensor_desc": ("td", dict), "data_type": ("dt", int)}
@@ -35,10 +36,11 @@ def text_or_bytes(raw: bytes) -> str | bytes:
 
 def read_tensor(descriptor: Any) -> Tensor:
     """Return what planning needs of a TensorDescriptor."""
-    dtype = DATA_TYPES[descriptor.dtype] if 0 <= descriptor.dtype < len(DATA_TYPES) else "undefined"
-    bounds = descriptor.attr[SHAPE_RANGE].list_list_int.list_list_i if SHAPE_RANGE in descriptor.attr else ()
-    shape_range = tuple((pair.list_i[0], pair.list_i[1]) for pair in bounds if len(pair.list_i) == 2)
-    return Tensor(tuple(descriptor.shape.dim), dtype, descriptor.layout, shape_range)
+    shape, dtype = tuple(descriptor.shape.dim[:]), _DTYPE_OF_NUMBER.get(descriptor.dtype, "undefined")
+    if SHAPE_RANGE not in descriptor.attr:
+        return Tensor(shape, dtype, descriptor.layout)
+    bounds = (pair.list_i for pair in descriptor.attr[SHAPE_RANGE].list_list_int.list_list_i)
+    return Tensor(shape, dtype, descriptor.layout, tuple((pair[0], pair[1]) for pair in bounds if len(pair) == 2))
 
 
 def write_tensor(descriptor: Any, tensor: Tensor) -> None:
@@ -60,7 +62,7 @@ def _read_list(items: Any, weights: bool) -> list[Any]:
     for field, values in items.ListFields():
         if field.name in _LIST_FIELDS:
             read = _READERS.get(field.name)
-            return [read(value, weights) for value in values] if read else list(values)
+            return [read(value, weights) for value in values[:]] if read else values[:]
     return []
 
 

@@ -16,7 +16,7 @@ from toolkit.errors import FormatError, OptionError
 from toolkit.formats import limits
 from toolkit.progress import progress_bar
 
-CHUNK_BYTES = 2**18
+CHUNK_BYTES = 2**17
 HEAD_BYTES = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 _TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257

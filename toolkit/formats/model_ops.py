@@ -73,7 +73,7 @@ class OpReader:
 
     def _read_attr(self, raw: bytes) -> tuple[str, Any] | None:
         entry = outline.Attr.FromString(raw)
-        name = self.codebook.name(entry.key)
+        name = self.codebook.name(entry.key) if self.codebook.layers else entry.key
         if name == MEMBERS and entry.value.HasField("g"):
             return name, outline.Graph.FromString(entry.value.g.SerializeToString())
         if name not in _KINDS:

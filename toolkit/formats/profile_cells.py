@@ -14,7 +14,7 @@ from toolkit.graph.arrays import NONE, Array, Bools, Floats
 from toolkit.graph.column import Column, Text
 from toolkit.jit import kernel
 
-TIME_CELL = np.dtype("S40")
+TIME_CELL = np.dtype("S32")
 """Times rarely repeat, so they stay in one block of bytes and never become Python strings."""
 NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 
@@ -33,7 +33,7 @@ _GROUPED_INTEGER = re.compile(r"\d{1,3}(?:\D\d{3})+")
 
 
 @kernel
-def _plain_nanoseconds(cells: Array, unit: int, nanoseconds: Array) -> None:
+def _plain_ticks(cells: Array, unit: int, ticks: Array) -> None:
     """Convert each row of characters that is a plain decimal, with blanks only after it. Finer digits are cut."""
     for row in range(len(cells)):
         whole = fraction = digits = 0
@@ -52,7 +52,7 @@ def _plain_nanoseconds(cells: Array, unit: int, nanoseconds: Array) -> None:
             else:
                 weight //= 10
                 fraction += digit * weight
-        nanoseconds[row] = whole * unit + fraction if is_plain and digits else _NOT_PLAIN
+        ticks[row] = whole * unit + fraction if is_plain and digits else _NOT_PLAIN
 
 
 def _integer(cell: str) -> int:
@@ -144,12 +144,12 @@ class Cells:
             raise self._fault(row, key, "is too large")
         return value
 
-    def _plain(self, key: str) -> tuple[Array, list[int]]:
-        """Convert the plain decimals of a column to nanoseconds, and list the rows that hold some other value."""
+    def _plain(self, key: str, ticks_per_ns: int = 1) -> tuple[Array, list[int]]:
+        """Convert the plain decimals of a column to ticks, and list the rows that hold some other value."""
         cells, plain = np.ascontiguousarray(self.times[key]), np.full(len(self), _NOT_PLAIN)
         if self._decimal_mark == ".":
             characters = cells.view(np.uint8).reshape(len(self), cells.itemsize)
-            _plain_nanoseconds(characters, NANOSECONDS[self.units[key]], plain)
+            _plain_ticks(characters, NANOSECONDS[self.units[key]] * ticks_per_ns, plain)
         others = np.flatnonzero(plain == _NOT_PLAIN)
         plain[others] = NO_TIME
         return plain, others[cells[others] != b"N/A"].tolist()
@@ -171,9 +171,8 @@ class Cells:
         """Return a column of durations in microseconds, or NaN."""
         microseconds = np.full(len(self), np.nan)
         if key in self.times:
-            nanoseconds, others = self._plain(key)
-            plain = nanoseconds != NO_TIME
-            microseconds[plain] = self.times[key][plain].astype(np.float64) * (NANOSECONDS[self.units[key]] / 1000)
+            femtoseconds, others = self._plain(key, 10**6)
+            microseconds = np.where(femtoseconds == NO_TIME, np.nan, femtoseconds / 10**9)
             for row in others:
                 value = self._decimal(key, row)
                 microseconds[row] = np.nan if value is None else value / 1000

@@ -5,7 +5,6 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from toolkit.formats import limits
 from toolkit.formats.input_file import InputFile
 from toolkit.formats.profile_cells import NANOSECONDS, TIME_CELL, Cells
 from toolkit.graph.arrays import ints
-from toolkit.graph.column import Column
+from toolkit.graph.column import Column, objects
 
 # Each column's headers, the preferred one first, in lower case and without blanks, underscores or unit.
 _REPEATED = {
@@ -32,6 +31,8 @@ _REPEATED = {
     "blocks": ("blocknum", "blockdim"),
     "mix_blocks": ("mixblocknum", "mixblockdim"),
 }
+# pandas reads these quickest as categories, but may then turn their text into numbers.
+_FEW_NUMBERS = ("model_id", "device", "step", "stream", "blocks", "mix_blocks")
 _TIMES = {
     "duration": ("taskduration", "duration", "tasktime"),
     "start": ("taskstarttime", "starttime", "taskstart"),
@@ -114,7 +115,7 @@ class _Body(io.TextIOBase):
 
     def __init__(self, place: str, text: io.TextIOWrapper, header: _Header) -> None:
         self.place, self.text = place, text
-        # A first row of the header's width, so that pandas does not take the width from a ragged one.
+        # An empty first row of the header's width, so that pandas does not take the width from a ragged one.
         self.ahead = header.delimiter * (len(header.cells) - 1) + "\n"
         self.last_line, self.size = "", 0
 
@@ -132,12 +133,13 @@ class _Body(io.TextIOBase):
 
 
 def _read_table(body: _Body, header: _Header) -> pd.DataFrame:
-    dtypes = dict.fromkeys(header.repeated.values(), object) | dict.fromkeys(header.times.values(), TIME_CELL)
+    dtypes = {column: "category" if key in _FEW_NUMBERS else object for key, column in header.repeated.items()}
+    dtypes |= dict.fromkeys(header.times.values(), TIME_CELL)
     try:
-        return pd.read_csv(  # type: ignore[call-overload]
+        table = pd.read_csv(  # type: ignore[call-overload]
             body,
             sep=header.delimiter,
-            header=0,
+            header=None,
             names=range(len(header.cells)),
             usecols=list(dtypes),
             dtype=dtypes,
@@ -145,17 +147,18 @@ def _read_table(body: _Body, header: _Header) -> pd.DataFrame:
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            nrows=limits.MAX_PROFILE_ROWS + 1,
+            nrows=limits.MAX_PROFILE_ROWS + 2,
         )
     except pd.errors.ParserError as error:
         opened = re.search(r"EOF inside string starting at row (\d+)", str(error))
         cause = f"line {int(opened[1]) + header.line:,}: a quote is never closed" if opened else str(error).strip()
         raise ProfileError(f"{body.place}: {cause}. The file is truncated or damaged.") from None
+    return table.iloc[1:]
 
 
-def _coded(cells: Sequence[str]) -> Column:
-    codes, values = pd.factorize(np.asarray(cells, object))
-    return Column(ints(codes), values)
+def _coded(cells: pd.Series) -> Column:
+    codes, values = cells.factorize()
+    return Column(ints(codes), objects(list(map(str, values.tolist()))))
 
 
 def read_cells(file: InputFile) -> Cells:

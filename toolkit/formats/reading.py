@@ -1,7 +1,10 @@
 """Telling a graph file's format from its content, and reading it."""
 
+import gc
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -20,8 +23,8 @@ _ZIP_MAGIC = b"PK\x03\x04"
 _ONNX_START = b"\x08"
 # A ModelDef starts with its name, version, custom version or first graph. Text has no control characters.
 _MODEL_DEF_START = re.compile(rb"(?=[\x0a\x10\x1a\x3a]).*?[\x01-\x08\x0e-\x1b]", re.DOTALL)
-_STRING_OR_COMMENT = re.compile(r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|#.*""")
-_TELLING_FIELD = re.compile(r"\b(?:(graph|op|node)\s*(?::\s*)?[{<\[]|(ir_version)\s*:)")
+_STRING_OR_COMMENT = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|#.*"""
+_TELLING_FIELD = re.compile(rf"{_STRING_OR_COMMENT}|\b(graph|op|node|ir_version)\b(?=\s*[:{{<\[])")
 
 
 def _read_json(file: InputFile, weights: bool) -> GraphData:
@@ -37,8 +40,7 @@ def _read_text(file: InputFile, weights: bool) -> GraphData:
     head = file.text_head()
     if head.lstrip().startswith(("{", "[")):
         return _read_json(file, weights)
-    fields = ["".join(found) for found in _TELLING_FIELD.findall(_STRING_OR_COMMENT.sub("", head))[:2]]
-    match fields:
+    match list(islice((found[1] for found in _TELLING_FIELD.finditer(head) if found[1]), 2)):
         case ["ir_version", *_] | ["graph", "node"]:
             from toolkit.formats import ge_onnx
 
@@ -67,11 +69,23 @@ def _read(file: InputFile, weights: bool) -> GraphData:
     return _read_text(file, weights)
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Reading makes millions of lasting objects and no garbage cycles, so looking for some only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def read_graph(
     path: Path, encoding: str | None = None, input_shapes: InputShapes | None = None, weights: bool = False
 ) -> GraphData:
     """Read a graph file of any format."""
-    with open_input(path, encoding) as file:
+    with open_input(path, encoding) as file, _without_cycle_collection():
         try:
             if file.head.startswith(_ONNX_START):
                 from toolkit.formats import onnx_model

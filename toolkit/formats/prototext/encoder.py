@@ -20,6 +20,7 @@ from toolkit.formats.prototext.grammar import (
     TEXT,
     UNKNOWN,
     UNKNOWN_FIELD,
+    record,
 )
 from toolkit.formats.prototext.tokens import END, STRING, WORD
 from toolkit.graph.arrays import Array
@@ -35,11 +36,11 @@ NAME, NAME_OR_SEPARATOR, COLON, VALUE_OR_LIST, VALUE_OR_LIST_END, VALUE, COMMA, 
 # What became of a token.
 ACCEPTED, UNEXPECTED, SET_TWICE, TOO_DEEP = range(4)
 
-STATE = np.dtype([(name, np.int64) for name in ("expects", "depth", "written", "left", "fault", "length", "bits")])
+STATE = record(**dict.fromkeys(("expects", "depth", "written", "left", "fault", "length", "bits"), np.int64))
 """`length` and `bits` are of the string being read: its bytes so far, and all of them OR-ed together."""
-FRAME = np.dtype([(name, np.int64) for name in ("words", "closer", "seen", "field", "content", "in_list")])
+FRAME = record(**dict.fromkeys(("words", "closer", "seen", "field", "content", "in_list"), np.int64))
 """An open message. `field` is the one being read in it, and `content` where that field's value starts."""
-LEFT = np.dtype([(name, np.int64) for name in ("field", "token", "start", "stop")])
+LEFT = record(**dict.fromkeys(("field", "token", "start", "stop"), np.int64))
 
 _COLON, _COMMA, _SEMICOLON, _LIST, _LIST_END, _BRACE, _ANGLE, _MINUS, _PLUS, _DOT, _ZERO = b":,;[]{<-+.0"
 _TO_CLOSER = ord("}") - ord("{")
@@ -59,14 +60,17 @@ def _put_varint(wire: Array, at: int, value: int) -> int:
 def _put_length(wire: Array, start: int, stop: int) -> None:
     """Write the length of `wire[start:stop]` into the room before it."""
     for byte in range(LENGTH_BYTES):
-        wire[start - LENGTH_BYTES + byte] = (stop - start) >> 7 * byte & 127 | (128 if byte < LENGTH_BYTES - 1 else 0)
+        wire[np.uint64(start - LENGTH_BYTES + byte)] = (stop - start) >> 7 * byte & 127 | (
+            128 if byte < LENGTH_BYTES - 1 else 0
+        )
 
 
 @inner_kernel
 def _look_up(text: Array, token: Any, node: int, trie: Array, meaning: Array) -> int:
-    for at in range(token.start, token.stop):
-        node = trie[node, text[at]]
-    return meaning[node]
+    reached = np.uint16(node)
+    for at in range(np.uint32(token.start), np.uint32(token.stop)):
+        reached = trie[reached, text[at]]
+    return meaning[reached]
 
 
 @inner_kernel
@@ -115,11 +119,12 @@ def _add_string(state: Any, frame: Any, field: Any, text: Array, token: Any, wir
     if state.length > field.highest:
         state.written = frame.content
         return
-    put, bits = state.written, state.bits
-    for at in range(token.start, token.stop):
-        wire[put] = text[at]
-        put, bits = put + 1, bits | text[at]
-    state.written, state.bits = put, bits
+    piece, room, bits = text[token.start : token.stop], wire[state.written :], np.uint8(0)
+    for at in range(len(piece)):
+        room[at] = piece[at]
+        bits |= piece[at]
+    state.written += len(piece)
+    state.bits |= bits
 
 
 @inner_kernel

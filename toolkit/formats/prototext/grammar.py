@@ -9,24 +9,27 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from toolkit.graph.arrays import Array
 
+
+def record(**types: Any) -> np.dtype[Any]:
+    """Return a dtype whose items have their fields as attributes, with and without numba."""
+    return np.dtype((np.record, np.dtype(list(types.items()), align=True)))
+
+
 UNKNOWN, MESSAGE, BYTES, TEXT, INTEGER, SYMBOL, FLOAT, DOUBLE = range(8)
 """What a field holds. A symbol is an enum value or a bool."""
 
 UNKNOWN_FIELD, ROOT_FIELD = 0, 1
 NO_WORD = -(2**40)
-FIELD = np.dtype(
-    [
-        ("kind", np.int64),
-        ("tag", np.int64),
-        ("repeated", np.bool_),
-        ("has_presence", np.bool_),
-        ("bit", np.int64),  # marks it as seen in its message; the fields of a oneof share one, repeated ones have none
-        ("words", np.int64),  # the trie node at which the names of its fields or symbols start
-        ("lowest", np.int64),
-        ("highest", np.int64),  # of an integer's value, or of a string's length
-        ("uses", np.int64),
-    ],
-    align=True,
+FIELD = record(
+    kind=np.int64,
+    tag=np.int64,
+    repeated=np.bool_,
+    has_presence=np.bool_,
+    bit=np.int64,  # marks it as seen in its message; the fields of a oneof share one, and repeated ones have none
+    words=np.int64,  # the trie node at which the names of its fields or symbols start
+    lowest=np.int64,
+    highest=np.int64,  # of an integer's value, or of a string's length
+    uses=np.int64,
 )
 
 _F = FieldDescriptor

@@ -32,11 +32,6 @@ class Wire(NamedTuple):
     """The text had fields that the schema lacks."""
 
 
-def _records(count: int, dtype: np.dtype[Any]) -> Array:
-    """A record array, whose fields are attributes with and without numba. Untouched pages cost no memory."""
-    return np.zeros(count, dtype).view(np.recarray)
-
-
 def _integer(word: str, field: Any) -> int:
     if field.type == field.TYPE_BOOL:
         return int(text_format.ParseBool(word))
@@ -65,23 +60,23 @@ class _Transcoder:
     def __init__(self, place: str, descriptor: Any, longest: Mapping[Any, int]) -> None:
         self.place = place
         self.descriptors, fields, self.trie, self.meaning = grammar.grammar_of(descriptor)
-        self.fields = fields.copy().view(np.recarray)
+        self.fields = fields.copy()
         for field, length in longest.items():
-            self.fields.highest[self.descriptors.index(field)] = length
+            self.fields["highest"][self.descriptors.index(field)] = length
         self.node_rows = [row for row, field in enumerate(self.descriptors) if field and field.name in ("op", "node")]
-        self.states, self.frames = _records(1, encoder.STATE), _records(encoder.MAX_DEPTH + 1, encoder.FRAME)
+        self.states, self.frames = np.zeros(1, encoder.STATE), np.zeros(encoder.MAX_DEPTH + 1, encoder.FRAME)
         self.state = self.states[0]
         self.frames[0].words, self.frames[0].closer = self.fields[grammar.ROOT_FIELD].words, tokens.END
         self.wire = np.empty(0, np.uint8)
-        self.tokens, self.left = _records(0, tokens.TOKEN), _records(0, encoder.LEFT)
+        self.tokens, self.left = np.empty(0, tokens.TOKEN), np.empty(0, encoder.LEFT)
         self.line, self.rest = 1, b""
 
     def feed(self, chunk: bytes, is_last: bool) -> None:
         text = np.frombuffer(bytearray().join((self.rest, chunk)), np.uint8)
         if len(self.tokens) <= len(text):
             self.tokens, self.left = (
-                _records(2 * len(text) + 1, tokens.TOKEN),
-                _records(2 * len(text) + 1, encoder.LEFT),
+                np.empty(len(text) + _LONGEST_WORD, tokens.TOKEN),
+                np.empty(len(text) + _LONGEST_WORD, encoder.LEFT),
             )
         count, self.line, resume, stopped = tokens.tokenize(text, is_last, self.line, self.tokens)
         self.rest = (bytes([resume]) if resume >= 0 else b"") + text[stopped:].tobytes()
@@ -89,7 +84,7 @@ class _Transcoder:
             self.tokens[count] = (tokens.END, 0, 0, self.line)
             count += 1
         self._reserve(len(text) + count * encoder.MAX_BYTES_PER_TOKEN)
-        self.state.left = 0
+        self.state["left"] = 0
         tables = (self.fields, self.trie, self.meaning)
         refused = encoder.encode(text, self.tokens[:count], *tables, self.states, self.frames, self.wire, self.left)
         self._fill_slots(text)
@@ -98,14 +93,12 @@ class _Transcoder:
         self._check_limits()
 
     def _reserve(self, extra: int) -> None:
-        written = int(self.state.written)
-        if written + extra > len(self.wire):
-            grown = np.empty(2 * (written + extra), np.uint8)
-            grown[:written] = self.wire[:written]
-            self.wire = grown
+        needed = int(self.state["written"]) + extra
+        if needed > len(self.wire):
+            self.wire.resize(needed + needed // 8, refcheck=False)  # in place where the system can
 
     def _fill_slots(self, text: Array) -> None:
-        left = self.left[: self.state.left]
+        left = self.left[: self.state["left"]]
         wire, characters = self.wire.data, text.data
         for (row, _, start, stop), (_, first, last, line) in zip(
             left.tolist(), self.tokens[left["token"]].tolist(), strict=True
@@ -126,9 +119,9 @@ class _Transcoder:
     def _check_limits(self) -> None:
         if len(self.rest) > _LONGEST_WORD:
             raise self._error(self.line, f"a word is longer than {_LONGEST_WORD:,} characters, the limit")
-        if self.fields.uses[self.node_rows].max(initial=0) > MAX_NODES:
+        if self.fields["uses"][self.node_rows].max(initial=0) > MAX_NODES:
             raise self._error(self.line, f"more than {MAX_NODES:,} nodes, the limit")
-        limits.check_message_size(self.place, int(self.state.written))
+        limits.check_message_size(self.place, int(self.state["written"]))
 
     def _error(self, line: int, cause: str) -> FormatError:
         return FormatError(f"{self.place}: line {line:,}: {cause}.")

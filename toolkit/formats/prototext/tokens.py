@@ -1,17 +1,19 @@
 """Cutting a chunk of protobuf text into tokens."""
 
 import string
+from typing import Any
 
 import numpy as np
 
+from toolkit.formats.prototext.grammar import record
 from toolkit.graph.arrays import Array
 from toolkit.jit import inner_kernel, kernel
 
 # Any other token is one character, and has that character's code as its kind.
 WORD, STRING, OPEN_STRING, BAD_ESCAPE, END = range(256, 261)
-TOKEN = np.dtype([("kind", np.int32), ("start", np.int32), ("stop", np.int32), ("line", np.int32)])
+TOKEN = record(kind=np.int32, start=np.int32, stop=np.int32, line=np.int64)
 
-NEWLINE, BACKSLASH, HASH, DOT, QUOTE, APOSTROPHE = b"\n\\#.\"'"
+BLANK, NEWLINE, BACKSLASH, HASH, DOT, QUOTE, APOSTROPHE = b" \n\\#.\"'"
 LOWER_X, LOWER_U, UPPER_U = b"xuU"
 LONGEST_ESCAPE = len(r"\U0010ffff")
 
@@ -27,17 +29,32 @@ _OTHER, _SPACE, _LETTER, _NUMERAL = range(4)
 _CLASS = _table({" \t\r\v\f\x1c\x1d\x1e\x1f": _SPACE, string.ascii_letters + "_": _LETTER}, _OTHER)
 _CLASS[list(b"0123456789+-")] = _NUMERAL
 _DIGIT = _table({digit: int(digit, 16) for digit in string.hexdigits}, 16)
+_OCTAL = np.where(_DIGIT < 8, _DIGIT, 256)
 _ESCAPED = _table(dict(zip("abfnrtv\\'\"", b"\a\b\f\n\r\t\v\\'\"", strict=True)), -1)
+
+
+@inner_kernel
+def _byte(text: Array, at: int) -> Any:
+    """An unsigned index spares the test for a negative one, which takes as long as the rest of these loops."""
+    return text[np.uint64(at)]
 
 
 @inner_kernel
 def _digits(text: Array, at: int, base: int, most: int) -> tuple[int, int]:
     """Read up to `most` digits. Return their value and where they end."""
     value, stop = 0, min(at + most, len(text))
-    while at < stop and _DIGIT[text[at]] < base:
-        value = value * base + _DIGIT[text[at]]
+    while at < stop and _DIGIT[_byte(text, at)] < base:
+        value = value * base + _DIGIT[_byte(text, at)]
         at += 1
     return value, at
+
+
+@inner_kernel
+def _three_octal_digits(text: Array, at: int) -> int:
+    """Read, without branching, the escape that makes up most of any binary string. Any other gives 256 or more."""
+    if at + 3 > len(text):
+        return 256
+    return _OCTAL[_byte(text, at)] * 64 + _OCTAL[_byte(text, at + 1)] * 8 + _OCTAL[_byte(text, at + 2)]
 
 
 @inner_kernel
@@ -52,7 +69,7 @@ def _put_utf8(text: Array, put: int, code: int) -> int:
 @inner_kernel
 def _unescape(text: Array, at: int, put: int) -> tuple[int, int]:
     """Write at `put` what the escape at `at` stands for. Return both new positions; `put` is -1 if it is invalid."""
-    letter = text[at + 1]
+    letter = _byte(text, at + 1)
     if _DIGIT[letter] < 8:
         value, at = _digits(text, at + 1, 8, 3)
     elif letter == LOWER_X:
@@ -77,20 +94,23 @@ def _unescape(text: Array, at: int, put: int) -> tuple[int, int]:
 def _string(text: Array, start: int, is_last: bool) -> tuple[int, int, int]:
     """Unescape in place the string whose quote is at `start`. Return its kind, its end, and where reading stopped."""
     quote, at, put = text[start], start + 1, start + 1
-    while at < len(text) and text[at] != NEWLINE:
-        character = text[at]
+    while at < len(text) and _byte(text, at) != NEWLINE:
+        character = _byte(text, at)
         if character == quote:
             return STRING, put, at + 1
         if character != BACKSLASH:
-            text[put] = character
+            text[np.uint64(put)] = character
             at, put = at + 1, put + 1
         elif at + (2 if is_last else LONGEST_ESCAPE) > len(text):
             break
+        elif _three_octal_digits(text, at + 1) < 256:
+            text[np.uint64(put)] = _three_octal_digits(text, at + 1)
+            at, put = at + 4, put + 1
         else:
             at, put = _unescape(text, at, put)
             if put < 0:
                 return BAD_ESCAPE, start + 1, at
-    if is_last or (at < len(text) and text[at] == NEWLINE):
+    if is_last or (at < len(text) and _byte(text, at) == NEWLINE):
         return OPEN_STRING, put, at
     return STRING, put, -at
 
@@ -98,8 +118,8 @@ def _string(text: Array, start: int, is_last: bool) -> tuple[int, int, int]:
 @inner_kernel
 def _word_end(text: Array, at: int) -> int:
     """A word is a name or a number. Only a number may hold dots."""
-    is_number = _CLASS[text[at]] != _LETTER
-    while at < len(text) and (_CLASS[text[at]] >= _LETTER or (is_number and text[at] == DOT)):
+    is_number = _CLASS[_byte(text, at)] != _LETTER
+    while at < len(text) and (_CLASS[_byte(text, at)] >= _LETTER or (is_number and _byte(text, at) == DOT)):
         at += 1
     return at
 
@@ -114,15 +134,17 @@ def tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int,
     at = count = 0
     resume = -1
     while at < len(text) and resume < 0:
-        start, character = at, text[at]
+        start, character = at, _byte(text, at)
         at += 1
         if _CLASS[character] == _SPACE:
+            while at < len(text) and _byte(text, at) == BLANK:
+                at += 1
             continue
         if character == NEWLINE:
             line += 1
             continue
         if character == HASH:
-            while at < len(text) and text[at] != NEWLINE:
+            while at < len(text) and _byte(text, at) != NEWLINE:
                 at += 1
             resume = HASH if at == len(text) else -1
             continue
