@@ -31,7 +31,17 @@ def inner_kernel(function: Function) -> Function:
 
     Without reference counting, a call costs nothing however many arrays it is handed.
     """
-    return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
+    helper = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    if helper is not function:  # it is, under NUMBA_DISABLE_JIT
+        # numba would compile the helper again for each mix of int32, int64 and constant arguments.
+        resolve = helper.get_call_template
+        helper.get_call_template = lambda types, keywords: resolve(tuple(map(_widened, types)), keywords)
+    return cast(Function, helper)
+
+
+def _widened(argument: Any) -> Any:
+    argument = numba.types.unliteral(argument)
+    return numba.int64 if isinstance(argument, numba.types.Integer) and argument.signed else argument
 
 
 class _FirstCompileNotice(event.Listener):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ from toolkit.views import graph_tables
 
 if TYPE_CHECKING:
     import networkx as nx
+
+    from toolkit.pipeline.planner import Planner
 
 
 class Graph:
@@ -35,6 +38,16 @@ class Graph:
 
     def __repr__(self) -> str:
         return graph_tables.headline(self.data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (replace(self.data),)  # without the cached stages and indexes
+
+    @cached_property
+    def planner(self) -> Planner:
+        """Keeps the stages that plans of this graph share."""
+        from toolkit.pipeline.planner import Planner
+
+        return Planner(self.data)
 
     @cached_property
     def _names(self) -> NodeNames:

@@ -189,7 +189,7 @@ def from_dict(root: Any, path: Path | None = None, engines: Collection[str] = EN
     return builder.build(Source(path=path, details=details, model_attrs=model_attrs, notes=notes))
 
 
-def _link_orders(graph: GraphData) -> tuple[Ints, bool]:
+def link_orders(graph: GraphData) -> tuple[Ints, bool]:
     """Return each edge's place among the consumers of its port, and whether file order would lose any."""
     edges, order = graph.edges, graph.outgoing.edge
     place = rank_in_run(run_starts(edges.src[order], edges.port[order]))[positions_in(order, len(order))]
@@ -209,7 +209,7 @@ def _write_output(tensor: Tensor | None, attrs: Attrs | None) -> dict[str, Any]:
 
 def to_dict(graph: GraphData) -> dict[str, Any]:
     """Return the Graph JSON object of a model."""
-    nodes, (link, links_matter) = graph.nodes, _link_orders(graph)
+    nodes, (link, links_matter) = graph.nodes, link_orders(graph)
     names, types, engines = (column.decode().tolist() for column in (nodes.name, nodes.type, nodes.engine))
     order, start, tensors = graph.incoming.edge, graph.incoming.start.tolist(), nodes.tensors.decode().tolist()
     edges = list(zip(*(column[order].tolist() for column in (*graph.edges, link)), strict=True))

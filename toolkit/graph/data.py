@@ -18,6 +18,7 @@ from toolkit.graph.arrays import (
     Groups,
     Ints,
     filled,
+    first_by,
     group_by,
     ints,
     lookup,
@@ -28,12 +29,15 @@ from toolkit.graph.arrays import (
     spans,
 )
 from toolkit.graph.column import Column, Text
-from toolkit.graph.edges import Adjacency, Edges
+from toolkit.graph.edges import CONTROL, Adjacency, Edges
 from toolkit.graph.source import Attrs, NodeDetails, Source
 from toolkit.graph.tensors import Tensor
 
 UNSET = int(np.iinfo(np.int32).min)
 """In `partition` and `stream`: the file does not say."""
+
+# Keys in `Nodes.attrs` under which a stage sets the attributes of a node's ports, as a dict by port.
+INPUT_ATTRS, OUTPUT_ATTRS = "<input_attrs>", "<output_attrs>"
 
 
 class Graphs(NamedTuple):
@@ -237,6 +241,32 @@ class GraphData:
     def outputs(self, node: int) -> list[Tensor | None]:
         return [self.nodes.tensors[port] for port in range(self.output_start[node], self.output_start[node + 1])]
 
+    def data_producers(self, node: int) -> Ints:
+        return self.incoming.of(node)[self.edges.port[self.incoming.edges_of(node)] != CONTROL]
+
+    def control_producers(self, node: int) -> Ints:
+        return self.incoming.of(node)[self.edges.port[self.incoming.edges_of(node)] == CONTROL]
+
+    def edges_into(self, nodes: Array, ports: Array) -> Ints:
+        """Return the data edge that feeds each of these input ports, or NONE."""
+        start, data = offsets(self.nodes.input_count), rows(~self.edges.is_control)
+        by_port = filled(start[-1])
+        by_port[start[self.edges.dst[data]] + self.edges.slot[data]] = data
+        exists = (nodes != NONE) & (ports >= 0) & (ports < self.nodes.input_count[nodes])
+        return lookup(by_port, np.where(exists, start[nodes] + ports, NONE))
+
+    def nodes_from(self, origins: Array) -> Ints:
+        """Return the node that each origin has become, or NONE."""
+        kept = rows(self.nodes.origin != NONE)
+        node = filled(max(self.nodes.origin.max(initial=NONE), origins.max(initial=NONE)) + 1)
+        node[self.nodes.origin[kept]] = kept
+        return lookup(node, origins)
+
+    def first_of_type(self, type: str) -> Ints:
+        """Return, per graph, its first node of this type, or NONE."""
+        found = rows(self.nodes.type.equals(type))
+        return first_by(self.nodes.graph[found], found, len(self.graphs.name))
+
     def sum_over_outputs(self, per_tensor: Array) -> Floats:
         """Add up, per node, a value given for each row of `nodes.tensors`."""
         owner = np.repeat(np.arange(len(self)), self.nodes.output_count)
@@ -273,7 +303,8 @@ class GraphData:
                 attrs.pop(name, None)
             else:
                 attrs[name] = column[node]
-        return found._replace(attrs=attrs)
+        inputs, outputs = attrs.pop(INPUT_ATTRS, found.input_attrs), attrs.pop(OUTPUT_ATTRS, found.output_attrs)
+        return NodeDetails(attrs, inputs, outputs)
 
     def _with_same_shape(self, **changes: Any) -> GraphData:
         changed = replace(self, **changes)

@@ -1,11 +1,12 @@
 """How users name nodes: a name that several graphs of a model share is written ``<graph>::<name>``."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from toolkit.errors import GraphError, did_you_mean
-from toolkit.graph.arrays import NONE, Array, Groups, Ints, Objects, group_by, lookup, rows
+from toolkit.graph.arrays import NONE, Array, Groups, Ints, Objects, group_by, ints, lookup, rows
 from toolkit.graph.data import GraphData
 
 SEPARATOR = "::"
@@ -59,6 +60,16 @@ class NodeNames:
                     return int(node)
             cut = name.find(SEPARATOR, cut + 1)
         return NONE
+
+    @cached_property
+    def _by_shown_name(self) -> dict[str, int]:
+        return dict(zip(self.shown.tolist(), range(len(self.shown)), strict=True))
+
+    def get_each(self, names: Sequence[str]) -> Ints:
+        """Return the node with each name, or NONE."""
+        # An index of all names pays only if many are asked for.
+        index = self._by_shown_name if len(names) * 50 > len(self.graph) else {}
+        return ints([index[name] if name in index else self.get(name) for name in names])
 
     def find(self, name: str) -> int:
         """Return the node with this name, or raise with suggestions."""

@@ -183,4 +183,3 @@ class PointRule(IntEnum):
     OUTPUT = auto()
     LOOP_COUNTER = auto()
     BY_TYPE = auto()
-    RECORDED = auto()

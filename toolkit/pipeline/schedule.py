@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class Decisions(NamedTuple):
     def all(cls, count: int, rule: int) -> Decisions:
         return cls(filled(count, rule), filled(count))
 
-    def set(self, nodes: Array, rule: int | Array, cause: int | Array = NONE) -> None:
+    def set(self, nodes: int | Array, rule: int | Array, cause: int | Array = NONE) -> None:
         self.rule[nodes], self.cause[nodes] = rule, cause
 
     def copy(self) -> Decisions:
@@ -105,6 +105,11 @@ class Events(NamedTuple):
     def take(self, index: Array) -> Events:
         return Events(*(column[index] for column in self))
 
+    def next_id(self, graph_count: int, notify: bool = False) -> Ints:
+        """Return, per model, the first id that its events or its notifies leave free."""
+        own = self.is_notify == notify
+        return last_by(self.model[own], self.id[own], graph_count) + 1
+
     def joined(self, *others: Events) -> Events:
         return Events(*(np.concatenate(column) for column in zip(self, *others, strict=True)))
 
@@ -120,6 +125,9 @@ class Activations(NamedTuple):
     @classmethod
     def none(cls) -> Activations:
         return cls(filled(0), filled(0), np.zeros(0, np.bool_))
+
+    def joined(self, *others: Activations) -> Activations:
+        return Activations(*(np.concatenate(column) for column in zip(self, *others, strict=True)))
 
 
 class Physical(NamedTuple):
@@ -147,7 +155,7 @@ class Points(NamedTuple):
     rule: Ints
     cause: Ints
     event: Ints
-    """The row of the event whose Recv is the point, or NONE."""
+    """The row of the event whose Recv is the point, or NONE. `node` is then the Recv's receiver."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,6 +190,8 @@ class Schedule:
     physical: Physical
     points: Points
     notes: tuple[Note, ...]
+    wait_names: Mapping[int, str] = field(default_factory=dict)
+    """By row of `events`, the names that a file gives its Recv nodes."""
     recorded_tasks: Tasks | None = None
     """The file's own task list. See `tasks.task_list`."""
 

@@ -1,0 +1,1 @@
+"""Merging nodes into clusters, and wrapping clusters in frames."""

@@ -1,0 +1,159 @@
+"""The graph of clusters that the merging kernels work on."""
+
+import numpy as np
+
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Groups,
+    Ints,
+    arange,
+    filled,
+    ints,
+    offsets,
+    positions_in,
+    rows,
+    sort_order,
+)
+from toolkit.graph.data import GraphData
+from toolkit.graph.orders import kahn_order
+from toolkit.jit import kernel
+from toolkit.pipeline.clusters import merging
+from toolkit.pipeline.clusters.merging import PREDECESSORS, SUCCESSORS
+
+_FAR = 2**30
+
+
+@kernel
+def _trace_longest_paths(src: Ints, dst: Ints, graph_end: Ints, depth: Ints, via: Ints, clusters: np.recarray) -> None:
+    """Pick one longest path per graph; note where each node can join it, and from where it can be reached.
+
+    The edges are sorted by target.
+    """
+    for edge in range(len(src)):
+        if depth[src[edge]] >= depth[dst[edge]]:
+            depth[dst[edge]], via[dst[edge]] = depth[src[edge]] + 1, src[edge]
+    start = 0
+    for end in graph_end:
+        deepest = start
+        for node in range(start, end):
+            deepest = node if depth[node] > depth[deepest] else deepest
+        following = _FAR
+        for node in range(end - 1, start - 1, -1):
+            if node == deepest:
+                clusters[node].joins = clusters[node].leaves = following = node
+                deepest = via[node]
+            clusters[node].next_on_path = following
+        start = end
+    for edge in range(len(src)):
+        clusters[dst[edge]].leaves = max(clusters[dst[edge]].leaves, clusters[src[edge]].leaves)
+    for edge in range(len(src) - 1, -1, -1):
+        clusters[src[edge]].joins = min(clusters[src[edge]].joins, clusters[dst[edge]].joins)
+
+
+@kernel
+def _chain_members(leaders: Ints, next_member: Ints, members: Ints) -> None:
+    """List the members of each cluster, from its leader on."""
+    count = 0
+    for member in leaders:
+        while member != NONE:
+            members[count] = member
+            member, count = next_member[member], count + 1
+
+
+def _records(count: int, dtype: np.dtype[np.record]) -> np.recarray:
+    return np.full(count * (dtype.itemsize // 4), NONE, np.int32).view(dtype).view(np.recarray)
+
+
+class ClusterGraph:
+    """One cluster per chosen node, to begin with. The graph must be in topological order.
+
+    Positions count the chosen nodes, graph after graph. A cluster is named by the position of any member, and
+    arrays over clusters are valid at the positions that `roots` returns.
+    """
+
+    def __init__(self, graph: GraphData, chosen: Bools, kinds: Array | int = merging.STATIC) -> None:
+        self.node = graph.members.items[chosen[graph.members.items]]
+        count = len(self.node)
+        self.position = positions_in(self.node, len(graph))
+        listed = graph.incoming
+        src, dst = self.position.take(listed.node), np.repeat(self.position, listed.degree)
+        counted = rows((src != NONE) & (dst != NONE) & ~graph.is_back_edge.take(listed.edge))
+        counted = counted if len(graph.graphs.name) == 1 else counted[sort_order(dst[counted])]
+        src, dst = src.take(counted), dst.take(counted)
+
+        self.clusters = clusters = _records(count, merging.CLUSTER)
+        for field in ("merged_into", "leader", "last_member", "first", "last", "level"):
+            clusters[field] = arange(count)
+        clusters["members"], clusters["joins"] = 1, _FAR
+        clusters["kind"] = kinds if isinstance(kinds, int) else kinds[self.node]
+        graph_end = ints(np.cumsum(np.bincount(graph.nodes.graph[self.node])))
+        _trace_longest_paths(src, dst, graph_end, filled(count, 0), filled(count), clusters)
+
+        lists = _records(2 * count, merging.LIST)
+        lists["length"] = lists["seen_in"] = 0
+        counters = np.zeros(merging.STEPS + 1, np.int64)
+        counters[merging.FLOOR] = -_FAR
+        self.state = merging.State(
+            clusters=clusters,
+            lists=lists,
+            entries=_records(2 * len(src), merging.ENTRY),
+            buckets=filled(1 << len(src).bit_length()),
+            queues=np.empty((2, count + 1), np.int32),
+            sorted_items=np.empty((2, count + 1), np.int64),
+            counters=counters,
+        )
+        merging.link_up(self.state, src, dst)
+
+    @property
+    def search_steps(self) -> int:
+        """The links that reachability searches have followed so far."""
+        return int(self.state.counters[merging.STEPS])
+
+    def root_of_all(self) -> Ints:
+        """Return, per position, the row in which its cluster lives."""
+        root = ints(self.clusters["merged_into"])
+        while not np.array_equal(root, further := root.take(root)):
+            root = further
+        return root
+
+    def roots(self, by: str = "first") -> Ints:
+        """Return the clusters, by their earliest member or by "leader"."""
+        alive = rows(self.clusters["merged_into"] == arange(len(self.node)))
+        return alive[sort_order(self.clusters[by][alive])]
+
+    def members(self, roots: Ints) -> Groups:
+        """Return the nodes of these clusters; an absorber's come before those that it absorbed."""
+        start = offsets(self.clusters["members"][roots])
+        listed = filled(start[-1])
+        _chain_members(ints(self.clusters["leader"][roots]), ints(self.clusters["next_member"]), listed)
+        return Groups(start, self.node[listed])
+
+    def degree(self, roots: Ints, side: int) -> Ints:
+        return ints(self.state.lists["length"][2 * roots + side])
+
+    def neighbours(self, roots: Ints, side: int) -> Groups:
+        """Return the successors or predecessors of these clusters, in list order."""
+        start = offsets(self.degree(roots, side))
+        listed = filled(start[-1])
+        merging.list_neighbours(self.state, ints(roots), side, listed)
+        return Groups(start, listed)
+
+    def ranked(self) -> Ints:
+        """Return the clusters in GE's rank order, without those on or after a cycle."""
+        roots = self.roots()
+        successors = self.neighbours(roots, SUCCESSORS)
+        starts = roots[self.degree(roots, PREDECESSORS) == 0]
+        return kahn_order(np.repeat(roots, successors.sizes), successors.items, starts, len(self.node))
+
+    def merge(self, absorbers: Array, others: Array, how: int) -> Ints:
+        """Merge pair after pair; see `merging.merge_pairs`."""
+        between = filled(len(absorbers))
+        if len(absorbers):
+            merging.merge_pairs(self.state, ints(absorbers), ints(others), how, between)
+        return between
+
+    def last_path(self, between: int) -> Ints:
+        """Return the clusters that the latest merge found between its two."""
+        return self.state.queues[PREDECESSORS, 1 : between + 1].copy()

@@ -1,0 +1,449 @@
+"""The kernels that merge clusters, for engine partitions, dynamic-shape frames and merges by hand.
+
+GE's results depend on the order of each cluster's neighbour lists and on exact reachability. Kept literally, both
+cost quadratic time. Three devices keep them near-linear; docs/architecture.md explains them at length.
+
+- Of two merging clusters, the one with fewer links is rewired into the other. Lists are unordered; each entry has
+  a sort key, and one stamp on a cluster sends its entry to the end of all its neighbours' lists.
+- Levels never fall along a link, which bounds a search that runs from both ends and stops when either side ends.
+- One precomputed longest path proves most long detours at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolkit.graph.arrays import NONE, Bools, Ints
+from toolkit.jit import inner_kernel, kernel
+from toolkit.pipeline.rules import PartitionRule
+
+SUCCESSORS, PREDECESSORS = 0, 1
+DATA, NET_OUTPUT, INPUT, STAGE, STATIC, DYNAMIC = range(6)
+MERGE, SAFE_MERGE, PATH_MERGE = range(3)
+_CLOCK, FLOOR, _MEETING_LEVEL, _ENDED_SIDE, _ENDED_COUNT, _SEARCH, STEPS = range(7)
+_LOW_BITS = 2**32 - 1
+
+
+def _record(fields: str) -> np.dtype[np.record]:
+    return np.dtype((np.record, [(name, np.int32) for name in fields.split()]))
+
+
+# A cluster lives in the row of one of its nodes; `merged_into` leads there from the others. `leader` is the node
+# that absorbed the rest, and heads the chain of members. `first` and `last` are the extreme positions. `joins` is
+# the earliest node of the longest path that it reaches, and `leaves` the latest that reaches it.
+CLUSTER = _record(
+    "merged_into leader last_member next_member members kind first last level joins leaves next_on_path moved_at"
+)
+# Row 2c + side is the list of cluster c's successors or predecessors.
+LIST = _record("head length seen_in traced traced_in")
+# Rows 2e and 2e + 1 are link e, as an entry of its source's and of its target's list.
+ENTRY = _record("owner next previous key keyed_at next_in_bucket next_traced")
+
+
+class State(NamedTuple):
+    clusters: np.recarray
+    lists: np.recarray
+    entries: np.recarray
+    buckets: Ints
+    """A chained hash table of the links, by their two clusters."""
+    queues: Ints
+    """Per side, the clusters that a search has reached."""
+    sorted_items: NDArray[np.int64]
+    """Two rows of scratch space, for a key in the high bits and an item in the low."""
+    counters: NDArray[np.int64]
+
+
+@inner_kernel
+def _find(state: State, node: int) -> int:
+    clusters = state.clusters
+    while clusters[node].merged_into != node:
+        clusters[node].merged_into = clusters[clusters[node].merged_into].merged_into
+        node = clusters[node].merged_into
+    return node
+
+
+@inner_kernel
+def _tick(state: State) -> int:
+    state.counters[_CLOCK] += 1
+    return state.counters[_CLOCK]
+
+
+@inner_kernel
+def _sort(items: NDArray[np.int64], count: int) -> None:
+    """Shell sort: the lists are nearly always tiny, and numba's own sort allocates and takes seconds to compile."""
+    gap = count
+    while gap > 1:
+        gap = gap // 3 + 1
+        for position in range(gap, count):
+            item, hole = items[position], position
+            while hole >= gap and items[hole - gap] > item:
+                items[hole] = items[hole - gap]
+                hole -= gap
+            items[hole] = item
+
+
+@inner_kernel
+def _bucket(state: State, source: int, target: int) -> int:
+    return (np.int64(source) * 40503 + target) & (len(state.buckets) - 1)  # type: ignore[return-value]
+
+
+@inner_kernel
+def _link_between(state: State, cluster: int, side: int, neighbour: int) -> int:
+    """Return the entry for `neighbour` in a list of `cluster`, or NONE."""
+    source, target = (cluster, neighbour) if side == SUCCESSORS else (neighbour, cluster)
+    entry = state.buckets[_bucket(state, source, target)]
+    while entry != NONE and (state.entries[entry].owner != source or state.entries[entry + 1].owner != target):
+        entry = state.entries[entry].next_in_bucket
+    return NONE if entry == NONE else entry + side
+
+
+@inner_kernel
+def _attach(state: State, link: int) -> None:
+    """Enter a link, whose two owners are set, in both lists and in the hash table."""
+    entries = state.entries
+    for entry in range(2 * link, 2 * link + 2):
+        owners_list = state.lists[2 * entries[entry].owner + entry % 2]
+        entries[entry].next, entries[entry].previous = owners_list.head, NONE
+        if owners_list.head != NONE:
+            entries[owners_list.head].previous = entry
+        owners_list.head = entry
+        owners_list.length += 1
+    bucket = _bucket(state, entries[2 * link].owner, entries[2 * link + 1].owner)
+    entries[2 * link].next_in_bucket, state.buckets[bucket] = state.buckets[bucket], 2 * link
+
+
+@inner_kernel
+def _detach(state: State, link: int) -> None:
+    entries = state.entries
+    for entry in range(2 * link, 2 * link + 2):
+        owners_list = state.lists[2 * entries[entry].owner + entry % 2]
+        before, after = entries[entry].previous, entries[entry].next
+        if before == NONE:
+            owners_list.head = after
+        else:
+            entries[before].next = after
+        if after != NONE:
+            entries[after].previous = before
+        owners_list.length -= 1
+    bucket = _bucket(state, entries[2 * link].owner, entries[2 * link + 1].owner)
+    entry = state.buckets[bucket]
+    if entry == 2 * link:
+        state.buckets[bucket] = entries[entry].next_in_bucket
+        return
+    while entries[entry].next_in_bucket != 2 * link:
+        entry = entries[entry].next_in_bucket
+    entries[entry].next_in_bucket = entries[2 * link].next_in_bucket
+
+
+@inner_kernel
+def _key(state: State, entry: int) -> int:
+    """An entry's place in its list: the time at which its neighbour was last absorbed, unless it was keyed since."""
+    moved_at = state.clusters[state.entries[entry ^ 1].owner].moved_at
+    return moved_at if moved_at > state.entries[entry].keyed_at else state.entries[entry].key
+
+
+@inner_kernel
+def _list_in_order(state: State, cluster: int, side: int, items: NDArray[np.int64]) -> int:
+    entry, count = state.lists[2 * cluster + side].head, 0
+    while entry != NONE:
+        items[count] = (np.int64(_key(state, entry)) << 32) | entry
+        entry, count = state.entries[entry].next, count + 1
+    _sort(items, count)
+    return count
+
+
+@inner_kernel
+def _rewire(state: State, gone: int, kept: int, side: int, gone_absorbs: bool) -> None:
+    """Move one list of `gone` to `kept`. The absorber's entries come first, and it keeps its place with neighbours."""
+    entries, items = state.entries, state.sorted_items[0]
+    count = _list_in_order(state, gone, side, items)
+    for position in range(count):
+        entry = items[count - 1 - position if gone_absorbs else position] & _LOW_BITS
+        twin = _link_between(state, kept, side, entries[entry ^ 1].owner)
+        _detach(state, entry // 2)
+        if twin != NONE:
+            if not gone_absorbs:
+                continue
+            _detach(state, twin // 2)
+        now = _tick(state)
+        entries[entry].key = -now if gone_absorbs else now
+        entries[entry ^ 1].key = _key(state, entry ^ 1) if gone_absorbs else now
+        entries[entry].keyed_at = entries[entry ^ 1].keyed_at = now
+        entries[entry].owner = kept
+        _attach(state, entry // 2)
+
+
+@inner_kernel
+def _absorb(state: State, absorber: int, other: int) -> int:
+    """Merge two clusters, and return the row in which the result lives."""
+    clusters, lists = state.clusters, state.lists
+    extra_links = 0
+    for side in range(2):
+        entry = _link_between(state, absorber, side, other)
+        if entry != NONE:
+            _detach(state, entry // 2)
+        extra_links += lists[2 * absorber + side].length - lists[2 * other + side].length
+    kept, gone = (absorber, other) if extra_links >= 0 else (other, absorber)
+    clusters[other].moved_at = _tick(state) if kept == other else clusters[other].moved_at
+    for side in range(2):
+        _rewire(state, gone, kept, side, gone == absorber)
+
+    one, two, both = clusters[absorber], clusters[other], clusters[kept]
+    clusters[one.last_member].next_member = two.leader
+    both.leader, both.last_member, both.kind = one.leader, two.last_member, one.kind
+    both.members = one.members + two.members
+    both.first, both.last = min(one.first, two.first), max(one.last, two.last)
+    both.joins, both.leaves = min(one.joins, two.joins), max(one.leaves, two.leaves)
+    both.level = state.counters[_MEETING_LEVEL]
+    clusters[gone].merged_into = kept
+    return kept
+
+
+@inner_kernel
+def _level(state: State, cluster: int) -> int:
+    return max(state.clusters[cluster].level, state.counters[FLOOR])
+
+
+@inner_kernel
+def _has_detour(state: State, upper: int, lower: int, find_all: bool) -> bool:
+    """Tell whether a path from `upper` to `lower` passes through a third cluster.
+
+    The two sides take one link each in turn. Unless a detour ends the search early, one side runs out, and its
+    queue then holds every cluster within the two levels that it can reach.
+    """
+    entries, lists, queues, counters = state.entries, state.lists, state.queues, state.counters
+    search = counters[_SEARCH] = _tick(state)
+    low, high = _level(state, upper), _level(state, lower)
+    queues[SUCCESSORS, 0], queues[PREDECESSORS, 0] = upper, lower
+    # The three variables without a prefix belong to the side whose turn it is.
+    entry, reading, queued = np.int64(lists[2 * lower + 1].head), 0, 1
+    other_entry, other_reading, other_queued = np.int64(lists[2 * upper].head), 0, 1
+    side, found = PREDECESSORS, False
+    while True:
+        while entry == NONE and reading + 1 < queued:
+            reading += 1
+            entry = np.int64(lists[2 * queues[side, reading] + side].head)
+        if entry == NONE:
+            counters[_ENDED_SIDE], counters[_ENDED_COUNT] = side, queued
+            return found
+        counters[STEPS] += 1
+        reached, entry = entries[entry ^ 1].owner, np.int64(entries[entry].next)
+        if reached == queues[1 - side, 0]:
+            found |= reading > 0
+        elif reached != queues[side, 0] and low <= _level(state, reached) <= high:
+            found |= lists[2 * reached + 1 - side].seen_in == search
+            if lists[2 * reached + side].seen_in != search:
+                lists[2 * reached + side].seen_in = search
+                queues[side, queued] = reached
+                queued += 1
+        if found and not find_all:
+            return True
+        side = 1 - side
+        entry, reading, queued, other_entry, other_reading, other_queued = (
+            other_entry, other_reading, other_queued, entry, reading, queued,
+        )  # fmt: skip
+
+
+@inner_kernel
+def _make_room(state: State) -> None:
+    """After a search has run out, move that side's clusters past the level of the other end, where the two meet."""
+    counters = state.counters
+    side = counters[_ENDED_SIDE]
+    meeting = counters[_MEETING_LEVEL] = _level(state, state.queues[1 - side, 0])
+    # Ties widen later searches, but the members of a cycle can only share a level.
+    step = 0 if counters[FLOOR] >= 0 else 1 - 2 * side
+    for position in range(1, counters[_ENDED_COUNT]):
+        state.clusters[state.queues[side, position]].level = meeting + step
+
+
+@inner_kernel
+def _passes_longest_path(state: State, upper: int, lower: int) -> bool:
+    """Tell whether the longest path has a node after all of `upper` and before all of `lower` that links them."""
+    one, two = state.clusters[upper], state.clusters[lower]
+    earliest, latest = max(one.joins, one.last + 1), min(two.leaves, two.first - 1)
+    return earliest <= latest and state.clusters[earliest].next_on_path <= latest
+
+
+@inner_kernel
+def _is_safe(state: State, upper: int, lower: int) -> bool:
+    """Tell whether a cluster and its successor have no detour between them, and if so prepare their merge."""
+    if _passes_longest_path(state, upper, lower) or _has_detour(state, upper, lower, False):
+        return False
+    _make_room(state)
+    return True
+
+
+@inner_kernel
+def _trace(state: State, side: int) -> int:
+    """List, in `queues[side]`, what that side's end reaches over traced links, breadth first and in list order.
+
+    Going backwards, keep only what the forward trace has reached: the clusters on the paths.
+    """
+    entries, lists, items, search = state.entries, state.lists, state.sorted_items[0], state.counters[_SEARCH]
+    queue, reading, queued = state.queues[side], 0, 1
+    while reading < queued:
+        own = lists[2 * queue[reading] + side]
+        entry, count, reading = own.traced if own.traced_in == search else NONE, 0, reading + 1
+        while entry != NONE:
+            items[count] = (np.int64(_key(state, entry)) << 32) | entry
+            entry, count = entries[entry].next_traced, count + 1
+        _sort(items, count)
+        for position in range(count):
+            reached = entries[(items[position] & _LOW_BITS) ^ 1].owner
+            is_new = reached != state.queues[1 - side, 0] and lists[2 * reached + side].seen_in != -search
+            if is_new and (side == SUCCESSORS or lists[2 * reached].seen_in == -search):
+                lists[2 * reached + side].seen_in = -search
+                queue[queued] = reached
+                queued += 1
+    return queued - 1
+
+
+@inner_kernel
+def _clusters_between(state: State, absorber: int, other: int) -> int:
+    """Prepare the merge of any two clusters. Count those between them, which `queues[PREDECESSORS, 1:]` lists."""
+    entries, lists, queues, counters = state.entries, state.lists, state.queues, state.counters
+    upper, lower = (other, absorber) if _level(state, other) <= _level(state, absorber) else (absorber, other)
+    found = _has_detour(state, upper, lower, True)
+    if not found and _level(state, upper) == _level(state, lower) and _link_between(state, upper, 0, lower) == NONE:
+        found = _has_detour(state, lower, upper, True)
+    _make_room(state)
+    state.clusters[absorber].level = state.clusters[other].level = counters[_MEETING_LEVEL]
+    if not found:
+        return 0
+    # Only the links that the search has paid for are followed again, so they are chained up in both directions.
+    side, search = counters[_ENDED_SIDE], counters[_SEARCH]
+    for position in range(counters[_ENDED_COUNT]):
+        entry = lists[2 * queues[side, position] + side].head
+        while entry != NONE:
+            reached = entries[entry ^ 1].owner
+            if reached == queues[1 - side, 0] or lists[2 * reached + side].seen_in == search:
+                for end in (np.int64(entry), np.int64(entry ^ 1)):
+                    own = lists[2 * entries[end].owner + end % 2]
+                    entries[end].next_traced = own.traced if own.traced_in == search else NONE
+                    own.traced, own.traced_in = end, search
+            entry = entries[entry].next
+    _trace(state, SUCCESSORS)
+    between = _trace(state, PREDECESSORS)
+    for position in range(1, between + 1):
+        state.clusters[queues[PREDECESSORS, position]].level = counters[_MEETING_LEVEL]
+    return between
+
+
+@inner_kernel
+def _absorb_paths(state: State, absorber: int, other: int, between: int) -> bool:
+    """Absorb `other` and the clusters between, unless one is a stage. A dynamic one makes the result dynamic."""
+    clusters, path = state.clusters, state.queues[PREDECESSORS]
+    path[0] = other
+    for position in range(between + 1):
+        if clusters[path[position]].kind == STAGE:
+            return False
+    for position in range(between + 1):
+        if clusters[path[position]].kind == DYNAMIC:
+            clusters[absorber].kind = DYNAMIC
+        absorber = _absorb(state, absorber, path[position])
+    return True
+
+
+@kernel
+def link_up(state: State, src: Ints, dst: Ints) -> None:
+    """Link the clusters of single nodes. Lists take the order of the edges; repeats are dropped."""
+    for link in range(len(src)):
+        if _link_between(state, src[link], SUCCESSORS, dst[link]) == NONE:
+            state.entries[2 * link].owner, state.entries[2 * link + 1].owner = src[link], dst[link]
+            state.entries[2 * link].key = state.entries[2 * link + 1].key = _tick(state)
+            _attach(state, link)
+
+
+@kernel
+def merge_by_engine(state: State, kind: Ints, user_label: Ints, rule: Ints, cause: Ints) -> None:
+    """Visit the nodes by position, and try each one's predecessors, those with the fewest successors first.
+
+    Equal user labels merge whatever else holds. Otherwise two clusters merge if they have the same `kind`, which
+    stands for engine and stream label, and no detour. A cluster has the kind and label of its earliest node.
+    """
+    clusters, items, counters = state.clusters, state.sorted_items[1], state.counters
+    for node in range(len(kind)):
+        entry, count = state.lists[2 * node + PREDECESSORS].head, 0
+        while entry != NONE:
+            upper = state.entries[entry ^ 1].owner
+            items[count] = (np.int64(state.lists[2 * upper].length) << 32) | clusters[upper].first
+            entry, count = state.entries[entry].next, count + 1
+        _sort(items, count)
+        for position in range(count):
+            theirs = items[position] & _LOW_BITS
+            upper, lower = _find(state, theirs), _find(state, node)
+            ours = clusters[lower].first
+            if user_label[ours] != NONE and user_label[ours] == user_label[theirs]:
+                # With other predecessors this may close a cycle: no level below the two says anything then.
+                if count > 1 or not _is_safe(state, upper, lower):
+                    counters[FLOOR] = counters[_MEETING_LEVEL] = max(_level(state, upper), _level(state, lower), 0)
+                outcome = PartitionRule.SAME_USER_LABEL.value
+            elif kind[ours] != kind[theirs]:
+                continue
+            elif _is_safe(state, upper, lower):
+                outcome = PartitionRule.SAME_ENGINE.value
+            else:
+                outcome = PartitionRule.WOULD_CYCLE.value
+            if outcome > rule[node]:
+                rule[node], cause[node] = outcome, theirs
+            if outcome != PartitionRule.WOULD_CYCLE.value:
+                _absorb(state, lower, upper)
+
+
+@kernel
+def merge_by_shape(state: State, ranked: Ints, kind: int, along_paths: bool, is_reference: Bools) -> None:
+    """Visit the clusters of one kind in rank order; each absorbs its predecessors of that kind, in list order.
+
+    It takes a predecessor with all that lies between them, or else only if nothing does. In the static sweep, a
+    lone reference to a variable is itself absorbed by its only predecessor.
+    """
+    clusters, items = state.clusters, state.sorted_items[1]
+    for node in ranked:
+        lower = _find(state, node)
+        if clusters[lower].kind != kind:
+            continue
+        count = _list_in_order(state, lower, PREDECESSORS, items)
+        for position in range(count):
+            items[position] = state.entries[(items[position] & _LOW_BITS) ^ 1].owner
+        refers = kind == STATIC and is_reference[node] and clusters[lower].members == 1 and count == 1
+        for position in range(count):
+            upper, lower = _find(state, items[position]), _find(state, node)
+            if refers:
+                if clusters[upper].kind in (INPUT, STATIC, DYNAMIC) and _is_safe(state, upper, lower):
+                    _absorb(state, upper, lower)
+            elif upper != lower and clusters[upper].kind == kind:
+                if along_paths:
+                    _absorb_paths(state, lower, upper, _clusters_between(state, lower, upper))
+                elif _is_safe(state, upper, lower):
+                    _absorb(state, lower, upper)
+
+
+@kernel
+def merge_pairs(state: State, absorbers: Ints, others: Ints, how: int, between: Ints) -> None:
+    """Let the cluster of each absorber take that of the other node, and count the clusters that lay between.
+
+    MERGE does not look for any. SAFE_MERGE gives up if there are some, and PATH_MERGE takes them too. The count
+    is NONE where the two are one cluster already, or a stage would be absorbed.
+    """
+    for pair in range(len(absorbers)):
+        absorber, other = _find(state, absorbers[pair]), _find(state, others[pair])
+        between[pair] = NONE
+        if absorber == other or state.clusters[other].kind == STAGE:
+            continue
+        state.counters[_MEETING_LEVEL] = min(_level(state, absorber), _level(state, other))
+        between[pair] = 0 if how == MERGE else _clusters_between(state, absorber, other)
+        if how == PATH_MERGE:
+            between[pair] = between[pair] if _absorb_paths(state, absorber, other, between[pair]) else NONE
+        elif between[pair] == 0:
+            _absorb(state, absorber, other)
+
+
+@kernel
+def list_neighbours(state: State, owners: Ints, side: int, neighbours: Ints) -> None:
+    """Write out one list of each of these clusters, in order."""
+    written = 0
+    for cluster in owners:
+        for position in range(_list_in_order(state, cluster, side, state.sorted_items[0])):
+            neighbours[written] = state.entries[(state.sorted_items[0, position] & _LOW_BITS) ^ 1].owner
+            written += 1

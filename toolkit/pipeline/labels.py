@@ -1,0 +1,104 @@
+"""User stream labels, and the patterns by which options pick nodes."""
+
+import fnmatch
+import re
+from bisect import bisect_left
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.errors import OptionError, did_you_mean
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, lookup, mask_of, rows
+from toolkit.graph.attributes import STREAM_LABEL, USER_LABEL
+from toolkit.graph.column import Column, Text, objects
+from toolkit.graph.data import GraphData
+from toolkit.graph.names import SEPARATOR, NodeNames
+from toolkit.pipeline.schedule import Note
+
+_CONTROL_FLOW_TYPES = {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH, "StreamSwitchN", "StreamMerge"}
+
+
+def _glob_matches(graph: GraphData, pattern: str) -> Bools:
+    """Mark the nodes whose name, or ``<graph>::<name>``, fits a glob."""
+    name = graph.nodes.name
+    # The names are sorted, so the text before the first wildcard selects a range of them.
+    prefix = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
+    if prefix == pattern:
+        return np.zeros(len(graph), np.bool_)
+    first, end = bisect_left(name.values, prefix), bisect_left(name.values, prefix + "\U0010ffff")
+    fits, by_code = re.compile(fnmatch.translate(pattern)).match, np.zeros(len(name.values), np.bool_)
+    by_code[first:end] = True if pattern == prefix + "*" else [bool(fits(text)) for text in name.values[first:end]]
+    found = by_code[name.codes]
+    if SEPARATOR in pattern:
+        owners = objects(graph.graphs.name)[graph.nodes.graph]
+        found |= [bool(fits(text)) for text in owners + SEPARATOR + name.decode()]
+    return found
+
+
+def match_patterns(
+    option: str, patterns: list[str], names: NodeNames, loaded: NodeNames, globbed: Bools, by_type: bool = False
+) -> Ints:
+    """Return, per node, the pattern that decides it, or NONE. An exact name beats a glob, and a later glob an earlier.
+
+    Globs only reach the nodes in `globbed`. `loaded` names the same model before the pipeline changed it.
+    """
+    graph, winner = names.graph, filled(len(names.graph))
+    exact = names.get_each(patterns)
+    unknown = rows(exact == NONE)
+    as_loaded = loaded.get_each([patterns[number] for number in unknown.tolist()])
+    exact[unknown] = graph.nodes_from(lookup(loaded.graph.nodes.origin, as_loaded))
+    for number in unknown[as_loaded == NONE].tolist():
+        pattern = patterns[number]
+        found = _glob_matches(graph, pattern) | (by_type and graph.nodes.type.equals(pattern))
+        if not found.any():
+            hint = did_you_mean(pattern, [*names.shown, *(graph.nodes.type.values if by_type else ())])
+            raise OptionError(f"{graph.place}: the pattern {pattern!r} in `{option}` matches no node.{hint}")
+        winner[found & globbed] = number
+    winner[exact[exact != NONE]] = rows(exact != NONE)
+    return winner
+
+
+def control_flow_nodes(graph: GraphData) -> Bools:
+    """Mark the nodes whose streams GE's own control flow switches on and off."""
+    activated = {label for labels in graph.attr("_active_label_list").values for label in labels}
+    by_type = graph.nodes.type.isin(_CONTROL_FLOW_TYPES)
+    return by_type | graph.flag("_rts_label_node") | graph.attr(STREAM_LABEL).isin(activated)
+
+
+def with_user_labels(
+    names: NodeNames, loaded: NodeNames, labels: Mapping[str, str | None]
+) -> tuple[GraphData, list[Note]]:
+    """Set `_user_stream_label` as the `labels` option asks."""
+    graph, patterns = names.graph, list(labels)
+    if not labels:
+        return graph, []
+    globbed = ~graph.is_input & ~control_flow_nodes(graph) & (graph.nodes.origin != NONE)
+    winner = match_patterns("labels", patterns, names, loaded, globbed)
+    labelled = rows(winner != NONE)
+    texts = Text.of([label or None for label in labels.values()])
+    column = graph.attr(USER_LABEL).assigned(labelled, Column(texts.codes[winner[labelled]], texts.values))
+    idle = rows(~mask_of(winner[labelled[~graph.is_input[labelled]]], len(patterns)))
+    cause = (
+        "It moves no node: inputs and GE's control flow keep their streams, and an exact name or a later pattern wins."
+    )
+    notes = [Note("no effect", "labels", f"Pattern {patterns[number]!r}. {cause}") for number in idle[:20].tolist()]
+    return graph.with_attrs({USER_LABEL: column}), notes
+
+
+class Labels(NamedTuple):
+    stream: Text
+    """The label in force: the user's if there is one, else GE's."""
+    user: Text
+
+
+def labels_in_force(graph: GraphData) -> Labels:
+    """Let the user's label replace GE's, or join the two where the node allows inner parallelism."""
+    inner, user = graph.attr(STREAM_LABEL), graph.attr(USER_LABEL)
+    both = rows(user.present & inner.present & graph.flag("_enable_inner_parallel"))
+    joined = user.take(both).decode() + "_" + inner.take(both).decode()
+    user = user.assigned(both, Column(np.arange(len(both), dtype=np.int32), joined))
+    labelled = rows(user.present)
+    stream = Text.from_column(inner.assigned(labelled, user.take(labelled)))
+    return Labels(stream, Text(np.where(user.present & ~graph.is_input, stream.codes, NONE), stream.values))

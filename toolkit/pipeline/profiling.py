@@ -1,0 +1,201 @@
+"""Profiling points: the nodes around which GE puts timestamps, and the marks that result."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.errors import did_you_mean
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES, PARENT_INDEX
+from toolkit.graph.data import GraphData
+from toolkit.graph.names import NodeNames
+from toolkit.options import Options
+from toolkit.pipeline.rules import EventRule, PointKind, PointRule
+from toolkit.pipeline.schedule import Events, Note, Points
+
+LOOP_COUNTERS = ("FlowCtrl_LoopCond_ASSIGNADD", "FlowCtrl_LoopCond_ASSIGN")
+FIRST_LOG_ID = {
+    PointKind.FP: 2,
+    PointKind.BP: 3,
+    PointKind.END: 4,
+    PointKind.ALL_REDUCE: 10000,
+    PointKind.GET_NEXT: 20000,
+}
+_GLOBAL_STEP = "ge_global_step"
+_GET_NEXT = optypes.GET_NEXT | {"IteratorV2"}
+_FIRST_INPUT = optypes.DATA | {"GetNext", "IteratorV2"}
+
+
+class _Found(NamedTuple):
+    node: int
+    rule: int
+    cause: int = NONE
+    event: int = NONE
+
+
+class _Search:
+    def __init__(self, graph: GraphData, fused: Bools, stream: Ints, events: Events) -> None:
+        self.graph, self.stream, self.events = graph, stream, events
+        self.has_task = ~graph.flag("_no_task") & ~graph.nodes.type.isin({"PhonyConcat", "PhonySplit"})
+        self.candidate = self.has_task & ~fused[graph.nodes.graph]
+        self.notes: list[Note] = []
+
+    def of_type(self, types: frozenset[str]) -> Ints:
+        return rows(self.candidate & (self.graph.nodes.type.isin(types) | self.graph.attr("original_type").isin(types)))
+
+    def named(self, option: str, name: str, which: int) -> _Found | None:
+        """A name survives fusion among the original names of the fused operator."""
+        graph = self.graph
+        by_name = graph.nodes.name.equals(name)
+        if not by_name.any() and (qualified := NodeNames(graph).get(name)) != NONE:
+            by_name[qualified] = True
+        found = rows(self.candidate & (by_name | graph.attr(ORIGINAL_NAMES).where(lambda names: name in names)))
+        if len(found):
+            return _Found(found[which], PointRule.NAMED if by_name[found[which]] else PointRule.NAMED_BEFORE_FUSION)
+        message = f"No operator with a task is named {name!r}, and GE does not then search for a point."
+        self.notes.append(Note("warning", option, message + did_you_mean(name, graph.nodes.name.values)))
+        return None
+
+    def _readers(self, node: int) -> list[tuple[int, int]]:
+        """Return each consumer of output 0 that has a task, with the input at which it reads."""
+        edges = self.graph.edges.take(self.graph.outgoing.edges_of(node))
+        edges = edges.take((edges.port == 0) & self.has_task[edges.dst])
+        return list(zip(edges.dst.tolist(), edges.slot.tolist(), strict=True))
+
+    def _inner_readers(self, parent: int, port: int) -> list[int]:
+        graph, found = self.graph, []
+        for body in graph.subgraphs.of(parent).tolist():
+            members = graph.members.of(body)
+            inputs = members[graph.nodes.type.take(members).equals("Data")]
+            for data in inputs[graph.attr(PARENT_INDEX).take(inputs).where(lambda index: index == port)][:1].tolist():
+                found += [reader for reader, _ in self._readers(data)]
+        return found
+
+    def forward_start(self) -> _Found | None:
+        """The earliest reader of the first input, looking into the bodies of its consumers."""
+        for first_input in self.of_type(_FIRST_INPUT)[:1].tolist():
+            readers = []
+            for reader, port in self._readers(first_input):
+                readers += self._inner_readers(reader, port) if self.graph.has_subgraphs[reader] else [reader]
+            if readers:
+                return _Found(min(readers), PointRule.FIRST_CONSUMER, first_input)
+        return None
+
+    def _gradient_producers(self, node: int) -> Ints:
+        graph = self.graph
+        counts_steps = graph.nodes.name.equals(_GLOBAL_STEP)
+        holders = graph.graphs.parent[graph.nodes.graph[counts_steps]]
+        counts_steps[holders[holders != NONE]] = True
+        producers = graph.incoming.of(node)
+        return producers[self.has_task[producers] & ~counts_steps[producers]]
+
+    def backward_end(self, anchor: int) -> _Found | None:
+        """The latest producer of the anchor on the anchor's stream. A Recv in front of it is later than any."""
+        graph, events = self.graph, self.events
+        waits = rows((events.receiver == anchor) & (events.rule != EventRule.SPLIT))
+        waits = waits[events.to_stream[waits] == self.stream[anchor]]
+        if len(waits):
+            last = waits[np.argmax(events.sender[waits])]
+            return _Found(anchor, PointRule.LAST_WAIT, events.sender[last], last)
+        producers = self._gradient_producers(anchor)
+        plain = producers[~graph.has_subgraphs[producers] & (self.stream[producers] == self.stream[anchor])]
+        latest, parents = int(plain.max(initial=NONE)), producers[graph.has_subgraphs[producers]]
+        output = graph.first_of_type(optypes.NET_OUTPUT)
+        # What lies in a later parent's body is later, so the last parent that yields anything decides.
+        pending = sorted(set(parents.tolist()))
+        while pending and graph.members.of(graph.subgraphs.of(pending[-1])[0]).max(initial=NONE) > latest:
+            end = output[graph.subgraphs.of(pending.pop())[0]]
+            inner = self._gradient_producers(end) if end != NONE else filled(0)
+            latest = max(latest, int(inner.max(initial=NONE)))
+            pending += sorted(set(inner[graph.has_subgraphs[inner]].tolist()))
+        return None if latest == NONE else _Found(latest, PointRule.LAST_PRODUCER, anchor)
+
+    def ends(self, bp_is_named: bool) -> list[_Found]:
+        graph = self.graph
+        counters = rows(self.candidate & graph.nodes.name.isin(LOOP_COUNTERS))
+        if len(counters):
+            return [_Found(node, PointRule.LOOP_COUNTER) for node in counters.tolist()]
+        outputs = graph.nodes.type.equals(optypes.NET_OUTPUT) & (graph.nodes.graph == 0)
+        outputs = self.candidate & graph.nodes.name.equals("Node_Output") if bp_is_named else outputs
+        return [_Found(node, PointRule.OUTPUT) for node in rows(outputs).tolist()]
+
+
+def _missing_notes(graph: GraphData, points: Points, options: Options) -> list[Note]:
+    found, is_static, notes = set(points.kind.tolist()), not graph.graphs.dynamic[0], []
+    for kind, option in ((PointKind.FP, "fp_point"), (PointKind.BP, "bp_point")):
+        if kind not in found and not getattr(options, option):
+            notes.append(
+                Note("warning", option, f"GE finds no {kind.name.lower()} point here; name one with `{option}`.")
+            )
+    if is_static and PointKind.END not in found:
+        message = "There is no end point, so GE emits no marks. With a named bp, the output must be called Node_Output."
+        notes.append(Note("warning", "bp_point", message))
+    elif is_static and PointKind.BP not in found:
+        message = "Without a bp point GE emits no mark before any node: no fp, and no start of an all-reduce."
+        notes.append(Note("warning", "bp_point", message))
+    return notes
+
+
+def find_points(
+    graph: GraphData, fused: Bools, stream: Ints, events: Events, options: Options
+) -> tuple[Points, list[Note]]:
+    """Search a static model with its streams and events in place, and a dynamic one before it has either."""
+    if graph.graphs.dynamic[0]:
+        stream, events = filled(len(graph), 0), Events.none()
+    search = _Search(graph, fused, stream, events)
+    all_reduces, get_nexts = (
+        rows(search.candidate & graph.nodes.type.isin(optypes.ALL_REDUCE)),
+        search.of_type(_GET_NEXT),
+    )
+    anchor = int(all_reduces[-1] if len(all_reduces) else graph.first_of_type(optypes.NET_OUTPUT)[0])
+    fp = search.named("fp_point", options.fp_point, 0) if options.fp_point else search.forward_start()
+    bp = search.named("bp_point", options.bp_point, -1) if options.bp_point else None
+    if not options.bp_point and anchor != NONE:
+        bp = search.backward_end(anchor)
+    single = [
+        (PointKind.FP, fp),
+        (PointKind.BP, bp),
+        *((PointKind.END, end) for end in search.ends(bool(options.bp_point))),
+    ]
+    table = [
+        ints([(kind, found.node, FIRST_LOG_ID[kind], *found[1:]) for kind, found in single if found]).reshape(-1, 6)
+    ]
+    for kind, nodes in ((PointKind.ALL_REDUCE, all_reduces), (PointKind.GET_NEXT, get_nexts)):
+        numbered = np.tile(ints([kind, 0, FIRST_LOG_ID[kind], PointRule.BY_TYPE, NONE, NONE]), (len(nodes), 1))
+        numbered[:, 1] = nodes
+        numbered[:, 2] += 2 * np.arange(len(nodes), dtype=np.int32)
+        table.append(numbered)
+    points = Points(*map(ints, np.concatenate(table).T))
+    wanted = options.profiling or options.fp_point or options.bp_point
+    return points, search.notes + (_missing_notes(graph, points, options) if wanted else [])
+
+
+class Marks(NamedTuple):
+    """Timestamp tasks. Those on one side of one node stand in issue order."""
+
+    node: Ints
+    after: Bools
+    log_id: Ints
+    event: Ints
+    """The row of the event whose Recv the mark follows instead, or NONE."""
+
+
+def marks(graph: GraphData, is_dynamic: Bools, points: Points) -> Marks:
+    """Return the marks that GE emits: a static model only emits them where its gates are open."""
+    kind, node = points.kind, points.node
+    spans = np.isin(kind, (PointKind.ALL_REDUCE, PointKind.GET_NEXT))
+    before, after = spans | (kind == PointKind.FP), kind != PointKind.FP
+    if graph.graphs.dynamic[0]:
+        # The points become attributes. A get-next's opens no gate, and only the old runtime reads the end's.
+        emitted = np.where(is_dynamic[node], kind != PointKind.END, kind != PointKind.GET_NEXT)
+        emitted &= (kind != PointKind.BP) | ~np.isin(
+            node, node[spans & (is_dynamic[node] | (kind == PointKind.ALL_REDUCE))]
+        )
+        before, after = before & emitted, after & emitted
+    else:
+        has_end = PointKind.END in kind
+        before, after = before & has_end & (PointKind.BP in kind), after & has_end
+    chosen = np.concatenate([rows(before), rows(after)])
+    is_after = np.arange(len(chosen)) >= before.sum()
+    return Marks(node[chosen], is_after, ints(points.log_id[chosen] + (spans[chosen] & is_after)), points.event[chosen])

@@ -1,0 +1,199 @@
+"""The schedule that a file records."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.errors import PlanError
+from toolkit.graph.arrays import (
+    NONE,
+    Ints,
+    filled,
+    ints,
+    last_by,
+    mask_of,
+    rows,
+    sorted_classes,
+)
+from toolkit.graph.data import GraphData
+from toolkit.graph.engines import ENGINES
+from toolkit.graph.layout import arranged
+from toolkit.graph.orders import is_topological
+from toolkit.graph.source import TaskKind, Tasks
+from toolkit.pipeline import intake, placement, profiling
+from toolkit.pipeline.planner import context_for
+from toolkit.pipeline.recorded_events import RecordedEvents, read_events
+from toolkit.pipeline.rules import StreamRule
+from toolkit.pipeline.schedule import Activations, Decisions, Note, Physical, Schedule, Streams
+from toolkit.pipeline.shapes.split import keep_recorded_frames
+from toolkit.pipeline.staged import Staged
+from toolkit.pipeline.steps import WAIT_TASKS, task_counts
+from toolkit.pipeline.streams import attached, tidying
+from toolkit.pipeline.streams.assignment import models
+from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.sync import activation
+from toolkit.pipeline.sync.static import static_bodies
+
+MAX_STREAM_ID = 1_000_000
+_SPLIT_MAP, _CUSTOM_IDS = "_split_logic_stream_2_origin_logic_stream", "_custom_logical_stream_ids"
+
+
+class _LogicalIds:
+    """Per model, the logical stream of each physical one."""
+
+    def __init__(self, graph: GraphData, model_of_graph: Ints) -> None:
+        self.of: dict[tuple[int, int], int] = {}
+        for model in np.unique(model_of_graph).tolist():
+            pairs = re.findall(r"(\d{1,6})\s*:\s*(\d{1,6})", str(graph.graphs.attrs[model].get(_SPLIT_MAP, "")))
+            self.of |= {(model, int(physical)): int(logical) for physical, logical in pairs}
+        model, logical = model_of_graph[graph.nodes.graph], graph.number("_logic_stream_id")
+        nodes = rows((logical >= 0) & (graph.nodes.stream >= 0))
+        for node in nodes[sorted_classes(model[nodes], graph.nodes.stream[nodes]).first].tolist():
+            self.of.setdefault((int(model[node]), int(graph.nodes.stream[node])), int(logical[node]))
+
+    def __call__(self, model: Ints, physical: Ints) -> Ints:
+        of_row, first = sorted_classes(model, physical)
+        pairs = zip(model[first].tolist(), physical[first].tolist(), strict=True)
+        return ints([self.of.get(pair, pair[1]) for pair in pairs])[of_row]
+
+
+def _physical_streams(context: Context, recorded: Ints) -> Ints:
+    """GE shows a streamless node on stream 0. Tell those by the missing logical id, or else by GE's own rule."""
+    graph, model = context.graph, context.model
+    is_dynamic = graph.graphs.dynamic[model]
+    stream = ints(np.maximum(recorded, np.where(is_dynamic, 0, NONE)))
+    has_logical = graph.has("_logic_stream_id")
+    says_so = mask_of(model[has_logical], len(graph.graphs.name))[model]
+    doubtful = (stream == 0) & ~is_dynamic & ~has_logical
+    stream[doubtful & (graph.is_input | (says_so & ~context.fused[graph.nodes.graph]))] = NONE
+    skipped = graph.nodes.engine.where(lambda name: ENGINES[name].skip) & ~context.labels.stream.present
+    settled = stream.copy()
+    tidying.settle_idle_nodes(graph, rows(doubtful & ~says_so & skipped), settled, Decisions.all(len(graph), 0))
+    return ints(np.where(settled == NONE, NONE, stream))
+
+
+def _attached_streams(graph: GraphData) -> tuple[Ints, Ints]:
+    pairs = []
+    for node in rows(graph.has(attached.STREAM_LIST, "_attached_stream_id")).tolist():
+        found = [record.get("_attached_resource_id") for record in attached.records(graph, node, attached.STREAM_LIST)]
+        older = graph.nodes.attrs["_attached_stream_id"][node] if "_attached_stream_id" in graph.nodes.attrs else None
+        found = found or (older if isinstance(older, list) else [older])
+        pairs += [(node, stream) for stream in found if isinstance(stream, int) and 0 <= stream <= MAX_STREAM_ID]
+    node, stream = map(ints, ints(pairs).reshape(-1, 2).T)
+    return node, stream
+
+
+def _activations(context: Context, streams: Streams, logical: _LogicalIds) -> Activations:
+    graph, lists = context.graph, context.graph.attr("active_stream_list")
+    pairs = [
+        (node, stream)
+        for node in rows(lists.present).tolist()
+        for stream in lists[node]
+        if 0 <= stream <= MAX_STREAM_ID
+    ]
+    node, stream = map(ints, ints(pairs).reshape(-1, 2).T)
+    stream = logical(context.model[node], stream)
+    first = sorted_classes(node, stream).first
+    listed = Activations(node[first], stream[first], graph.flag("is_loop_active")[node[first]])
+    headless = static_bodies(graph, context.model_of_graph, context.fused) & (activation.head_activators(graph) == NONE)
+    return listed.joined(activation.of_bodies(graph, headless, context.labels.stream.present, streams))
+
+
+class _Use(NamedTuple):
+    """Tasks that the file puts on physical streams."""
+
+    model: Ints
+    stream: Ints
+    tasks: Ints
+
+
+def _physical(
+    stream: Ints, found: RecordedEvents, uses: list[_Use], tasks: Tasks | None, logical: _LogicalIds
+) -> Physical:
+    model, used, counts = (np.concatenate(column) for column in zip(*uses, strict=True))
+    if tasks is not None:  # the file's own list is exact
+        counted = ~np.isin(model, tasks.model)
+        counts = np.concatenate([counts * counted, 1 + (tasks.kind == TaskKind.WAIT)])
+        model, used = np.concatenate([model, tasks.model]), np.concatenate([used, tasks.stream])
+    real = rows((used != NONE) & (used <= MAX_STREAM_ID))
+    of_row, first = sorted_classes(model[real], used[real])
+    model, used = ints(model[real[first]]), ints(used[real[first]])
+    total = ints(np.bincount(of_row, counts[real], len(first)))
+    return Physical(stream, found.from_stream, found.to_stream, model, used, logical(model, used), total)
+
+
+def _custom_streams(context: Context, streams: Streams) -> list[Note]:
+    notes = []
+    for model in np.unique(context.model_of_graph).tolist():
+        ids = list(map(int, re.findall(r"\d{1,6}", str(context.graph.graphs.attrs[model].get(_CUSTOM_IDS, "")))))
+        if ids:
+            streams.why.set((context.model == model) & np.isin(streams.of_node, ids), StreamRule.CUSTOM_PASS)
+            name = context.graph.graphs.name[model]
+            notes.append(
+                Note("assumption", name, f"A custom stream pass made the logical streams {ids} of this model.")
+            )
+    return notes
+
+
+def read_schedule(loaded: GraphData) -> Schedule:
+    """Read streams, events and activations. Engines, partitions and profiling points follow from GE's rules."""
+    if not intake.is_assigned(loaded):
+        raise PlanError(
+            f"{loaded.place}: this graph has not been through stream assignment, so it records no plan. Load the "
+            "Build dump or the .om, or predict a plan with tk.plan."
+        )
+    for node in rows((loaded.nodes.stream > MAX_STREAM_ID) | (loaded.number("_logic_stream_id") > MAX_STREAM_ID))[:1]:
+        raise PlanError(f"{loaded.place}: node {loaded.nodes.name[node]!r} has a stream id above {MAX_STREAM_ID:,}.")
+    options, sources, notes = intake.FileOptions(loaded).resolve({})
+    added = intake.added_sync_nodes(loaded)
+    staged = Staged.start(*placement.place(arranged(loaded, rows(~added))[0], options))
+    staged = keep_recorded_frames(staged if is_topological(staged.graph) else staged.sorted("stable"))
+    context = context_for(intake.without_copied_labels(staged.graph), options)
+    graph, model, logical = context.graph, context.model, _LogicalIds(loaded, models(loaded))
+
+    physical_stream = _physical_streams(context, graph.nodes.stream)
+    stream = logical(model, physical_stream)
+    attached_node, attached_stream = _attached_streams(graph)
+    attached_logical = logical(model[attached_node], attached_stream)
+    found = read_events(loaded, added, graph, model, physical_stream)
+    events = found.as_events(
+        graph, logical(found.model, found.from_stream), logical(found.model, found.to_stream), stream
+    )
+
+    uses = [
+        _Use(model, physical_stream, task_counts(graph, context.fused)),
+        _Use(model[attached_node], attached_stream, task_counts(graph, context.fused, attached=True)[attached_node]),
+        _Use(found.model, found.from_stream, filled(len(found.id), 1)),
+        _Use(found.model, found.to_stream, ints(np.where(found.is_notify, 1, WAIT_TASKS))),
+    ]
+    tasks = loaded.source.tasks
+    physical = _physical(physical_stream, found, uses, tasks, logical)
+    count = last_by(physical.model, physical.logical, len(graph.graphs.name)) + 1
+    why = Decisions.all(len(graph), StreamRule.RECORDED)
+    streams = Streams(stream, why, count, attached_node, attached_logical)
+    notes += _custom_streams(context, streams)
+    points, point_notes = profiling.find_points(graph, context.fused, stream, events, options)
+    return Schedule(
+        input=loaded,
+        graph=graph,
+        framed=graph,
+        options=options,
+        option_sources=sources,
+        is_recorded=True,
+        model_of_graph=context.model_of_graph,
+        engine_rule=staged.engine_rule,
+        shape=staged.shape,
+        frames=staged.frames,
+        label=context.labels.stream,
+        user_label=context.labels.user,
+        partitions=context.partitions,
+        streams=streams,
+        events=events,
+        activations=_activations(context, streams, logical),
+        physical=physical,
+        points=points,
+        notes=(*notes, *point_notes),
+        wait_names=found.wait_names,
+        recorded_tasks=None if tasks is None else tasks._replace(node=found.node_of_origin(graph, tasks.node)),
+    )

@@ -1,0 +1,267 @@
+"""Deciding which graphs are split, and cutting them into static and dynamic frames."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from toolkit.graph import optypes
+from toolkit.graph.arrays import (
+    NONE,
+    Bools,
+    Groups,
+    Ints,
+    arange,
+    classes,
+    first_by,
+    ints,
+    lookup,
+    mask_of,
+    positions_in,
+    rank_in_run,
+    rows,
+    run_starts,
+)
+from toolkit.graph.attributes import PARTITIONED, UNKNOWN_FLAG
+from toolkit.graph.column import Column, objects
+from toolkit.graph.data import GraphData
+from toolkit.graph.edges import Edges
+from toolkit.graph.layout import outermost
+from toolkit.options import Options
+from toolkit.pipeline.clusters.frames import Bodies, build_frames
+from toolkit.pipeline.clusters.merging import DYNAMIC, INPUT, STATIC
+from toolkit.pipeline.profiling import LOOP_COUNTERS
+from toolkit.pipeline.rules import ShapeRule
+from toolkit.pipeline.schedule import Decisions, Frames, Note
+from toolkit.pipeline.shapes.marking import Marks, has_unknown_shape, mark_unknown, revoke_no_tiling
+from toolkit.pipeline.shapes.phases import ShapeClusters
+from toolkit.pipeline.shapes.stages import partition_stages
+from toolkit.pipeline.staged import Staged
+
+_FRAME_NAME = re.compile(r"_sub_\d+_(know|unknow|input)(#\d+)?$")
+_SUFFIX = {INPUT: "input", STATIC: "know", DYNAMIC: "unknow"}
+_DEVICE_CONTROL_FLOW = {
+    *(optypes.CALL, "Case", "If", "While", optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH, "StreamMerge"),
+    *optypes.ENTER,
+    *optypes.NEXT_ITERATION,
+}
+_FLAGS = objects([False, True])
+
+
+def frame_bodies(graph: GraphData) -> Bools:
+    """Mark the graphs that dynamic-shape partitioning has made."""
+    in_split_graph = lookup(graph.graphs.flag(PARTITIONED), graph.outer_graph, False)
+    by_name = np.array([bool(_FRAME_NAME.search(name)) for name in graph.graphs.name])
+    return lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, False) & (in_split_graph | by_name)
+
+
+def _with_dynamic(graph: GraphData, dynamic: Bools) -> GraphData:
+    # A file's own flag attribute would contradict the new flag.
+    attrs = tuple(
+        {**found, UNKNOWN_FLAG: flag} if UNKNOWN_FLAG in found else found
+        for found, flag in zip(graph.graphs.attrs, dynamic.tolist(), strict=True)
+    )
+    return graph.with_graphs(graph.graphs._replace(dynamic=dynamic, attrs=attrs))
+
+
+def _frames(graph: GraphData, bodies: Ints, why: Decisions, is_member: Bools) -> Frames:
+    """Describe frames by the first member that is dynamic in its own right, if there is one."""
+    of_node = positions_in(bodies, len(graph.graphs.name))[graph.nodes.graph]
+    members, dynamic = rows((of_node != NONE) & is_member), graph.graphs.dynamic[bodies]
+    own = members[(why.rule[members] >= ShapeRule.UNKNOWN_SHAPE) & (why.rule[members] <= ShapeRule.NO_TILING_REVOKED)]
+    first = first_by(of_node[members], members, len(bodies))
+    cause = first_by(of_node[own], own, len(bodies))
+    cause = np.where(cause == NONE, first, cause)
+    rule = np.where(dynamic | (why.rule[first] == ShapeRule.CONSTANTS), why.rule[cause], ShapeRule.KNOWN_SHAPE)
+    size = ints(np.bincount(of_node[members], minlength=len(bodies)))
+    names = tuple(graph.graphs.name[row] for row in bodies.tolist())
+    return Frames(names, dynamic, size, ints(rule), ints(np.where(dynamic, cause, NONE)), of_node)
+
+
+def keep_recorded_frames(staged: Staged) -> Staged:
+    """Take the file's flags and frames as they are, and find what evidence the dynamic nodes show."""
+    graph = staged.graph
+    if not graph.graphs.dynamic[0]:
+        return staged
+    # GE has written the frame's flag over each member's own.
+    marks = mark_unknown(graph.without_attrs(["_is_unknown_shape"]), False, np.zeros(len(graph), np.bool_))
+    unexplained = ~(marks.unknown & graph.graphs.dynamic[graph.nodes.graph])
+    marks.why.set(unexplained, ShapeRule.RECORDED)
+    is_member = ~graph.nodes.type.isin({"Data", optypes.NET_OUTPUT})
+    frames = _frames(graph, rows(frame_bodies(graph)), marks.why, is_member)
+    frames.rule[~frames.dynamic] = ShapeRule.RECORDED
+    frames.cause[frames.rule == ShapeRule.RECORDED] = NONE
+    return replace(staged, shape=marks.why, frames=frames)
+
+
+def _all_dynamic(staged: Staged, dynamic: Bools, rule: ShapeRule) -> Staged:
+    return replace(staged, graph=_with_dynamic(staged.graph, dynamic), shape=Decisions.all(len(staged.graph), rule))
+
+
+def _flag_nested_graphs(graph: GraphData, marks: Marks, nested: Bools) -> Bools:
+    """Return the graphs' flags: a nested graph is dynamic as a whole if any node in it is."""
+    count = len(graph.graphs.name)
+    pinning = rows(marks.pins_graph)
+    cause = first_by(graph.nodes.graph[pinning], pinning, count)
+    unknown_call = lookup(graph.nodes.type.equals(optypes.CALL) & has_unknown_shape(graph), graph.graphs.parent, False)
+    enclosed = rows(nested[graph.nodes.graph] & ~marks.unknown)
+    marks.why.set(enclosed, ShapeRule.ENCLOSED, cause[graph.nodes.graph[enclosed]])
+    return graph.graphs.dynamic | (nested & ((cause != NONE) | unknown_call))
+
+
+def _free_nested_constants(graph: GraphData, nested: Bools) -> GraphData:
+    """Move the control inputs of constants in nested graphs to the constants' consumers."""
+    edges = graph.edges
+    held = (graph.nodes.type.isin(optypes.CONST) & nested[graph.nodes.graph])[edges.dst] & edges.is_control
+    if not held.any():
+        return graph
+    start, _, consumers = graph.outgoing
+    row, readers = Groups(start, consumers).of_each(edges.dst[held])
+    moved = Edges.linked(edges.take(~held), Edges.control(edges.src[held][row], readers, int(edges.slot.max()) + 1))
+    distinct = classes(moved.src, moved.dst, np.where(moved.is_control, NONE, moved.slot)).first
+    return replace(graph, edges=moved.take(distinct))
+
+
+def _bodies(graph: GraphData, owner: Ints, kinds: Ints) -> Bodies:
+    numbers = rank_in_run(run_starts(owner)).tolist()
+    owners, dynamic = owner.tolist(), kinds == DYNAMIC
+    names = [
+        f"{graph.graphs.name[row]}_sub_{number}_{_SUFFIX[kind]}"
+        for row, number, kind in zip(owners, numbers, kinds.tolist(), strict=True)
+    ]
+    session = {key: value for key, value in graph.graphs.attrs[0].items() if key == "_session_graph_id"}
+    attrs = [
+        {UNKNOWN_FLAG: False, **session},
+        {UNKNOWN_FLAG: True, **session, "_memory_discontiguous_allocation": True},
+    ]
+    flag = {"_is_unknown_shape": Column(ints(dynamic), _FLAGS)}
+    calls = [f"{name}_PartitionedCall_{number}" for name, number in zip(names, numbers, strict=True)]
+    return Bodies(names, calls, dynamic, [attrs[is_dynamic] for is_dynamic in dynamic.tolist()], flag, flag)
+
+
+def _cluster(
+    graph: GraphData, split: Bools, within: Bools, options: Options, stable: bool
+) -> tuple[ShapeClusters, Marks]:
+    """Mark and merge, again and again until no stack is shared between a static and a dynamic cluster."""
+    shared_stack = np.zeros(len(graph), np.bool_)
+    while True:
+        marks = mark_unknown(graph, options.tiling_sink, shared_stack)
+        unknown = revoke_no_tiling(graph, marks, within)
+        clusters = ShapeClusters(graph, split[graph.nodes.graph], unknown, marks.why)
+        clusters.merge_control_flow_groups()
+        (clusters.merge_along_list if stable else clusters.merge_along_edges)(options.static_min_ops)
+        torn = clusters.split_stacks()
+        if not (torn & ~shared_stack).any():
+            return clusters, marks
+        shared_stack |= torn
+
+
+def _split(staged: Staged, split: Bools, options: Options, stable: bool) -> Staged:
+    inside = outermost(staged.graph, split) != NONE
+    already = frame_bodies(staged.graph) | staged.graph.graphs.flag(PARTITIONED)
+    nested = inside & ~split & (outermost(staged.graph, already & ~split) == NONE)
+    graph = _free_nested_constants(staged.graph, nested)
+    clusters, marks = _cluster(graph, split, inside[graph.nodes.graph], options, stable)
+    graph = _with_dynamic(graph, _flag_nested_graphs(graph, marks, nested) | split)
+    graphs = graph.graphs
+    for row in rows(split).tolist():
+        graphs = graphs.with_attrs(row, {PARTITIONED: True})
+
+    roots = clusters.roots(by="leader")
+    members, kinds = clusters.members(roots), ints(clusters.clusters["kind"][roots])
+    framed = np.isin(kinds, list(_SUFFIX))
+    kind_of_member = np.repeat(kinds, members.sizes)
+    marks.why.set(members.items[kind_of_member == INPUT], ShapeRule.CONSTANTS)
+    marks.why.set(members.items[~np.repeat(framed, members.sizes)], ShapeRule.UNFRAMED)
+    marks.why.set(split[graph.nodes.graph] & graph.has("_stage_level") & graph.has_subgraphs, ShapeRule.STAGE)
+    decided = (split | nested)[graph.nodes.graph]
+    why = Decisions(*(np.where(decided, new, old) for new, old in zip(marks.why, staged.shape, strict=True)))
+
+    flags = Column(ints(~np.isin(kind_of_member, (STATIC, INPUT))), _FLAGS)
+    in_frame = rows(np.repeat(framed, members.sizes))
+    graph = graph.with_graphs(graphs).with_attrs(
+        {
+            "OwnerGraphIsUnknown": graph.attr("OwnerGraphIsUnknown").assigned(members.items, flags),
+            "_is_unknown_shape": graph.attr("_is_unknown_shape").assigned(
+                members.items[in_frame], flags.take(in_frame)
+            ),
+        }
+    )
+    bodies = _bodies(graph, clusters.owner[roots[framed]], kinds[framed])
+    framed_graph, old = build_frames(graph, members, framed, bodies)
+    staged = replace(staged, graph=graph, shape=why).moved(framed_graph, old)
+    staged.shape.rule[(old == NONE) & framed_graph.has_subgraphs] = ShapeRule.UNFRAMED
+    return staged
+
+
+def _needs_split(graph: GraphData, marks: Marks, targets: Bools) -> Bools:
+    def any_within(nodes: Bools) -> Bools:
+        owner = outermost(graph, targets)[graph.nodes.graph[nodes]]
+        return mask_of(owner[owner != NONE], len(targets))
+
+    at_boundary = graph.nodes.type.isin(optypes.DATA | {optypes.NET_OUTPUT})
+    multi_dims = graph.has("_op_multi_dims_input_dims") & (graph.nodes.graph != 0)
+    only_passes_on = any_within(marks.no_tiling) & ~any_within((marks.no_tiling & ~at_boundary) | multi_dims)
+    return (any_within(marks.unknown) | only_passes_on) & ~graph.graphs.flag("_no_need_dynamic_shape_partition")
+
+
+def _rounds(graph: GraphData) -> list[Callable[[GraphData], Bools]]:
+    """Say which graphs may be split, in turn. Branches are left whole, but for multi-batch and pipelined models."""
+
+    def root(current: GraphData) -> Bools:
+        return arange(len(current.graphs.name)) == 0
+
+    def batch_branches(current: GraphData) -> Bools:
+        is_case = current.nodes.type.equals("Case") & current.flag("mbatch-inserted-node")
+        return lookup(is_case, current.graphs.parent, False)
+
+    def root_bodies(current: GraphData) -> Bools:
+        is_call = current.nodes.type.equals(optypes.CALL) & (current.nodes.graph == 0)
+        return lookup(is_call, current.graphs.parent, False)
+
+    if graph.graphs.attrs[0].get("_pipeline_partitioned"):
+        return [root_bodies]
+    return [batch_branches, root] if graph.graphs.attrs[0].get("_enable_dynamic_batch") else [root]
+
+
+def _is_host_scheduled(graph: GraphData, options: Options) -> bool:
+    if len(graph) >= options.host_scheduling_threshold or len(graph.graphs.name) > 1:
+        return False
+    return not (graph.nodes.type.isin(_DEVICE_CONTROL_FLOW) | graph.nodes.name.isin(LOOP_COUNTERS)).any()
+
+
+def partition_by_shape(staged: Staged, options: Options, mode: str) -> Staged:
+    """Flag each graph static or dynamic, and cut a mixed one into frames. `mode` is the sort in force."""
+    if (with_stages := partition_stages(staged)) is not staged:
+        staged = with_stages.sorted(mode, options.memory_priority)
+    graph, everything = staged.graph, np.ones(len(staged.graph.graphs.name), np.bool_)
+    only_boundary = graph.nodes.type.isin(optypes.DATA | {optypes.NET_OUTPUT}).all()
+    if options.static_min_ops == -1 or options.host_placement or (only_boundary and has_unknown_shape(graph).any()):
+        return _all_dynamic(staged, everything, ShapeRule.ALL_DYNAMIC)
+
+    for targets in _rounds(graph):
+        graph = staged.graph
+        marks = mark_unknown(graph, options.tiling_sink, np.zeros(len(graph), np.bool_))
+        split = _needs_split(graph, marks, targets(graph))
+        if split[0] and graph.graphs.attrs[0].get("_single_op_scene"):
+            dynamic = _flag_nested_graphs(graph, marks, ~split) | split
+            return _all_dynamic(staged, dynamic, ShapeRule.SINGLE_OP)
+        if split.any():
+            staged = _split(staged, split, options, stable=mode == "stable").sorted(mode, options.memory_priority)
+        else:
+            staged = replace(staged, shape=staged.shape.copy())
+            staged.shape.rule[marks.no_tiling] = ShapeRule.NO_TILING
+
+    graph = staged.graph
+    if not graph.graphs.dynamic.any():
+        return (
+            _all_dynamic(staged, everything, ShapeRule.HOST_SCHEDULED) if _is_host_scheduled(graph, options) else staged
+        )
+    if options.tiling_sink and (graph.flag("_dynamic_tiling_depend_op") & ~graph.has("_tiling_sink_op")).any():
+        message = "Operators whose tiling depends on a value are taken to support tiling on the device."
+        staged = staged.noting(Note("assumption", "tiling_sink", message))
+    if graph.graphs.attrs[0].get("_pipeline_partitioned"):
+        graph = _with_dynamic(graph, graph.graphs.dynamic | (arange(len(graph.graphs.name)) == 0))
+    bodies = rows(frame_bodies(graph))
+    return replace(staged, graph=graph, frames=_frames(graph, bodies, staged.shape, graph.nodes.origin != NONE))

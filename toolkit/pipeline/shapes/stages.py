@@ -1,0 +1,55 @@
+"""Stage partitioning: the nodes of each pipeline stage move into a call of their own."""
+
+import numpy as np
+
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Ints, filled, group_by, ints, mask_of, rows
+from toolkit.graph.column import Column, objects
+from toolkit.graph.data import GraphData
+from toolkit.graph.orders import require_acyclic
+from toolkit.pipeline.clusters.frames import Bodies, build_frames
+from toolkit.pipeline.staged import Staged
+
+LEVEL = "_stage_level"
+
+
+def _spread_levels(graph: GraphData, level: Ints) -> None:
+    """Give each node without a level the lowest level that it feeds through nodes without one."""
+    own, found = (level != NONE).tolist(), level.tolist()
+    order = graph.incoming.edge[::-1]
+    for src, dst in zip(graph.edges.src[order].tolist(), graph.edges.dst[order].tolist(), strict=True):
+        if not own[src] and found[dst] != NONE and (found[src] == NONE or found[dst] < found[src]):
+            found[src] = found[dst]
+    level[:] = found
+
+
+def partition_stages(staged: Staged) -> Staged:
+    """Return `staged` itself if no operator of the root has a level."""
+    graph, kind = staged.graph, staged.graph.nodes.type
+    outside = (graph.is_source & kind.isin(optypes.DATA)) | kind.equals(optypes.NET_OUTPUT)
+    in_root = graph.nodes.graph == 0
+    levelled = rows(graph.has(LEVEL) & in_root & ~outside)
+    if kind.take(levelled).equals(optypes.CALL).all():
+        return staged
+    level = filled(len(graph))
+    values, level[levelled] = np.unique(graph.number(LEVEL)[levelled], return_inverse=True)
+    _spread_levels(graph, level)
+    level[level == NONE] = len(values)
+    levels = [*values.tolist(), int(values[-1]) + 1]
+    used = rows(mask_of(level[in_root & ~outside], len(levels)))
+    alone = rows(in_root & outside)
+    level = ints(np.searchsorted(used, level))
+    level[alone] = len(used) + np.arange(len(alone))
+
+    numbers = [levels[row] for row in used.tolist()]
+    names = [f"Subgraph_Level_{number}" for number in numbers]
+    call_attrs = {
+        LEVEL: Column(np.arange(len(used), dtype=np.int32), objects(numbers)),
+        "_force_unknown_shape": Column.constant(True, len(used)),
+    }
+    calls, static = [f"{name}_PartitionedCall" for name in names], np.zeros(len(used), np.bool_)
+    bodies = Bodies(names, calls, static, [{LEVEL: number} for number in numbers], call_attrs, {})
+    clusters = group_by(level, len(used) + len(alone), rows(in_root))
+    staged = staged.moved(*build_frames(graph, clusters, np.arange(len(used) + len(alone)) < len(used), bodies))
+    require_acyclic(staged.graph, f" between the stages that {LEVEL} sets")
+    return staged

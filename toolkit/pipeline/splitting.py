@@ -1,0 +1,192 @@
+"""Physical streams: a hardware stream holds a limited number of tasks, so long logical streams are cut."""
+
+from bisect import bisect_left, bisect_right
+
+import numpy as np
+
+from toolkit.graph import optypes
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    arange,
+    classes,
+    filled,
+    group_by,
+    ints,
+    lookup,
+    mask_of,
+    offsets,
+    rank_in_run,
+    rows,
+    run_starts,
+    sort_order,
+)
+from toolkit.graph.chips import CHIPS, chip_family
+from toolkit.graph.column import Text
+from toolkit.graph.data import GraphData
+from toolkit.graph.source import TaskKind
+from toolkit.options import Options
+from toolkit.pipeline.rules import EventRule
+from toolkit.pipeline.schedule import Activations, Events, Physical, Streams
+from toolkit.pipeline.steps import WAIT_TASKS, Steps, in_issue_order
+from toolkit.pipeline.sync.activation import loop_activators, loop_ends
+from toolkit.pipeline.sync.core import as_events
+
+RESERVED_TASKS = 27
+_KEEP_THEIR_STREAM = {"LabelSet", "LabelGotoEx", "LabelSwitchByIndex"}
+
+
+def task_limit(options: Options) -> int:
+    return options.task_limit or CHIPS[chip_family(options.chip) or ""].tasks_per_stream
+
+
+def _cuts(before: list[int], may_cut: list[int], group_start: Ints, room: int) -> list[int]:
+    """Return the steps of one stream that open a new piece. `before[i]` counts the tasks ahead of step i.
+
+    A step opens one if the piece has tasks and would overflow with it. Its continuous group moves along.
+    """
+    cuts, start, unseen = [], 0, 0
+    while True:
+        overflowing = bisect_right(before, before[start] + room) - 1
+        after_a_task = bisect_right(before, before[start])
+        choice = bisect_left(may_cut, max(overflowing, after_a_task, unseen))
+        if choice == len(may_cut):
+            return cuts
+        step = may_cut[choice]
+        start, unseen = int(group_start[step]) if group_start[step] > start else step, step + 1
+        cuts.append(start)
+
+
+def _with_activation_tasks(
+    steps: Steps, graph: GraphData, totals: Array, started: Activations, base: Ints, limit: int
+) -> Steps:
+    """A StreamActive takes a task for each piece of each stream that it starts."""
+    pieces = np.bincount(started.node, -(-totals[base[started.node] + started.stream] // limit), len(graph))
+    counted = graph.nodes.type.equals(optypes.STREAM_ACTIVE) & (pieces > 0) & (graph.number("_node_sqe_num") <= 0)
+    return steps._replace(tasks=ints(np.where(steps.is_node & counted[steps.node], pieces[steps.node], steps.tasks)))
+
+
+def _find_cuts(graph: GraphData, steps: Steps, stream: Ints, long: Bools, room: int) -> tuple[Ints, Ints]:
+    """Return the steps that open a piece, ascending, and per step the one that opened its piece, or NONE."""
+    holds = graph.has_subgraphs | graph.flag("subgraph_first_active") | graph.nodes.type.isin(_KEEP_THEIR_STREAM)
+    # A node moves with the marks around it: only the first of them can open a piece.
+    is_own = steps.is_node | (steps.kind == TaskKind.MARK)
+    group = np.where(is_own, Text.from_column(graph.attr("_continuous_stream_label")).codes[steps.node], NONE)
+    by_stream, opener, found = group_by(stream, len(long), rows(long[stream])), filled(len(stream)), [filled(0)]
+    for number in rows(long).tolist():
+        own = by_stream.of(number)
+        opens_unit = run_starts(steps.node[own], is_own[own]) | ~is_own[own]
+        unit = np.cumsum(opens_unit) - 1
+        first = own[opens_unit]
+        before = np.concatenate([[0], np.cumsum(np.bincount(unit, steps.tasks[own]).astype(np.int64))])
+        of_row, group_first = classes(group[first])
+        group_start = ints(np.where(group[first] == NONE, NONE, group_first[of_row]))
+        cuts = ints(
+            _cuts(before.tolist(), rows(~(is_own[first] & holds[steps.node[first]])).tolist(), group_start, room)
+        )
+        opener[own] = lookup(first[cuts], np.searchsorted(cuts, unit, side="right") - 1)
+        found.append(first[cuts])
+    return np.sort(np.concatenate(found)), opener
+
+
+def _joined_nodes(steps: Steps, stream: Ints, cuts: Ints, events: Events) -> tuple[Ints, Ints]:
+    """Return the last node before each cut and the first after it. Where there is none, an event's other end."""
+    nodes = rows(steps.is_node)
+    nodes = nodes[sort_order(stream[nodes])]
+    key = stream.astype(np.int64) * len(stream) + np.arange(len(stream))
+    place = np.searchsorted(key[nodes], key[cuts])
+    before, after = nodes[place - 1], nodes[place % len(nodes)]
+    has_before, has_after = (
+        (place > 0) & (stream[before] == stream[cuts]),
+        (place < len(nodes)) & (stream[after] == stream[cuts]),
+    )
+    sender = np.where(has_before, steps.node[before], lookup(events.sender, steps.event[cuts]))
+    receiver = np.where(has_after, steps.node[after], lookup(events.receiver, steps.event[cuts]))
+    return ints(np.where(sender == NONE, steps.node[cuts], sender)), ints(
+        np.where(receiver == NONE, steps.node[cuts], receiver)
+    )
+
+
+def split(
+    graph: GraphData, model: Ints, streams: Streams, events: Events, started: Activations, steps: Steps, limit: int
+) -> tuple[Physical, Events]:
+    """Cut the streams of static models. A new piece takes its model's next free id, and an event joins it on."""
+    count = np.maximum(streams.count, mask_of(model[steps.node], len(streams.count)))
+    first_stream, stream_model = offsets(count), np.repeat(arange(len(count)), count)
+    base = first_stream[model]
+    totals = np.bincount(base[steps.node] + steps.stream, steps.tasks, len(stream_model)).astype(np.int64)
+    if len(started.node):
+        steps = _with_activation_tasks(steps, graph, totals, started, base, limit)
+        totals = np.bincount(base[steps.node] + steps.stream, steps.tasks, len(stream_model)).astype(np.int64)
+    logical = arange(len(stream_model)) - first_stream[stream_model]
+    long = (totals > limit - RESERVED_TASKS) & ~graph.graphs.dynamic[stream_model]
+    if not long.any():
+        physical = Physical(
+            streams.of_node, events.from_stream, events.to_stream, stream_model, logical, logical, ints(totals)
+        )
+        return physical, events
+
+    steps = in_issue_order(steps, events)
+    stream = base[steps.node] + steps.stream
+    cuts, opener = _find_cuts(graph, steps, stream, long, limit - RESERVED_TASKS)
+    cuts = cuts[sort_order(model[steps.node[cuts]])]
+    cut_model, cut_stream = model[steps.node[cuts]], steps.stream[cuts]
+    nth = rank_in_run(run_starts(cut_model))
+    new_id = filled(len(stream))
+    new_id[cuts] = count[cut_model] + nth
+    piece = ints(np.where(opener == NONE, steps.stream, new_id[opener]))
+    chained = sort_order(stream[cuts])
+    previous = filled(len(cuts))
+    previous[chained] = np.where(
+        run_starts(stream[cuts][chained]), cut_stream[chained], np.roll(new_id[cuts][chained], 1)
+    )
+
+    number, rule = events.next_id(len(count))[cut_model] + nth, filled(len(cuts), EventRule.SPLIT)
+    ends = _joined_nodes(steps, stream, cuts, events)
+    joins = Events(cut_model, number, *ends, cut_stream, cut_stream, np.zeros(len(cuts), np.bool_), rule)
+    of_node, from_stream, to_stream = streams.of_node.copy(), events.from_stream.copy(), events.to_stream.copy()
+    main = steps.is_node & (steps.stream == streams.of_node[steps.node])
+    of_node[steps.node[main]] = piece[main]
+    for side, chosen in ((from_stream, steps.is_record), (to_stream, (steps.event != NONE) & ~steps.is_record)):
+        side[steps.event[chosen]] = piece[chosen]
+
+    pieces = np.concatenate([stream_model, cut_model]), np.concatenate([logical, new_id[cuts]])
+    order = sort_order(*pieces)
+    first_piece = offsets(np.bincount(pieces[0], minlength=len(count)))
+    tasks = np.bincount(first_piece[model[steps.node]] + piece, steps.tasks, len(order))
+    np.add.at(tasks, first_piece[cut_model] + previous, 1)
+    tasks[first_piece[cut_model] + new_id[cuts]] += WAIT_TASKS
+    physical = Physical(
+        of_node,
+        np.concatenate([from_stream, previous]),
+        np.concatenate([to_stream, new_id[cuts]]),
+        pieces[0][order],
+        pieces[1][order],
+        np.concatenate([logical, cut_stream])[order],
+        ints(tasks),
+    )
+    return physical, events.joined(joins)
+
+
+def rejoin_loops(
+    graph: GraphData, model: Ints, streams: Streams, started: Activations, physical: Physical, events: Events
+) -> tuple[Physical, Events]:
+    """In a loop on the device, each piece of a cut stream signals the loop's switch, as the whole stream did."""
+    for activator in loop_activators(graph, model, mask_of(started.node, len(graph))).tolist():
+        own = rows(physical.model == model[activator])
+        logical = physical.logical[own]
+        was_cut = (np.bincount(logical)[logical] > 1) & np.isin(logical, started.stream[started.node == activator])
+        ends = loop_ends(graph, model, activator, physical.of_node, physical.id[own[was_cut]])
+        events = events.joined(as_events(ends, model, streams.of_node, events.next_id(len(streams.count))))
+        sending, receiving = physical.of_node[ends.sender], physical.of_node[ends.receiver]
+        tasks = physical.tasks.copy()
+        np.add.at(tasks, own[sending], 1)
+        np.add.at(tasks, own[receiving], WAIT_TASKS)
+        physical = physical._replace(
+            from_stream=np.concatenate([physical.from_stream, sending]),
+            to_stream=np.concatenate([physical.to_stream, receiving]),
+            tasks=tasks,
+        )
+    return physical, events

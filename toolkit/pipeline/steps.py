@@ -1,0 +1,111 @@
+"""The order in which a model's nodes, records, waits and marks are issued, and how many tasks each takes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.graph import engines, optypes
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, rows, sort_order
+from toolkit.graph.data import GraphData
+from toolkit.graph.source import TaskKind
+from toolkit.pipeline.profiling import Marks
+from toolkit.pipeline.rules import EventRule
+from toolkit.pipeline.schedule import Events, Streams
+
+WAIT_TASKS = 2  # the wait, and the reset of its event
+_MOST_TASKS = 2**24
+_KINDS_BY_TYPE = {
+    TaskKind.RECORD: {"Send", "SendMem"},
+    TaskKind.WAIT: {"Recv", "RecvMem"},
+    TaskKind.NOTIFY_RECORD: {"SendNotify"},
+    TaskKind.NOTIFY_WAIT: {"RecvNotify"},
+    TaskKind.ACTIVATE: {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH},
+    TaskKind.OTHER: {"LabelSet", "LabelGoto", "LabelGotoEx", "LabelSwitch", "LabelSwitchByIndex", "Cmo"},
+}
+_NO_KERNEL = {optypes.NET_OUTPUT, "StreamMerge", "LoopCond", *optypes.ENTER, *optypes.NEXT_ITERATION, "Exit", "RefExit"}
+# Places around a node.
+_WAIT, _BEFORE, _NODE, _AFTER, _RECORD = range(5)
+
+
+def task_counts(graph: GraphData, fused: Bools, attached: bool = False) -> Ints:
+    """Return the tasks that each node takes on its stream: what the file says, or else one per kernel."""
+    kind, engine = graph.nodes.type, graph.nodes.engine
+    idle = engine.isin({engines.GE_LOCAL, engines.HOST_CPU}) | kind.isin(_NO_KERNEL) | graph.flag("_no_task")
+    launches_body = np.zeros(len(graph), np.bool_)
+    launches_body[graph.graphs.parent[1:][fused[1:]]] = True
+    count = ints((~idle | launches_body) & ~fused[graph.nodes.graph])
+    collective_attr = "_hccl_attached_task_num" if attached else "_hccl_task_num"
+    if graph.has("_node_sqe_num", collective_attr).any():
+        is_collective = engine.equals(engines.HCCL) | kind.where(lambda name: name.startswith("Hcom"))
+        stated = np.where(
+            is_collective & ~graph.has("_node_sqe_num"), graph.number(collective_attr), graph.number("_node_sqe_num")
+        )
+        count = ints(np.where((stated > 0) & ~fused[graph.nodes.graph], np.minimum(stated, _MOST_TASKS), count))
+    return count + (kind.isin(_KINDS_BY_TYPE[TaskKind.WAIT]) & (count > 0))
+
+
+class Steps(NamedTuple):
+    """One row per thing that a stream runs."""
+
+    node: Ints
+    """The node itself, or the one beside which the record, wait or mark stands."""
+    place: Ints
+    stream: Ints
+    """Logical."""
+    tasks: Ints
+    kind: Ints
+    event: Ints
+    """A row in `Events`, or NONE."""
+    log_id: Ints
+
+    @property
+    def is_node(self) -> Bools:
+        return self.place == _NODE
+
+    @property
+    def is_record(self) -> Bools:
+        return self.place == _RECORD
+
+    def take(self, index: Array) -> "Steps":
+        return Steps(*(column[index] for column in self))
+
+
+def _steps(
+    node: Array, place: Array | int, stream: Array, tasks: Array | int, kind: Array | int, **more: Array
+) -> Steps:
+    columns = (node, place, stream, tasks, kind, more.get("event", NONE), more.get("log_id", NONE))
+    return Steps(*(ints(np.broadcast_to(column, len(node))) for column in columns))
+
+
+def unordered_steps(graph: GraphData, fused: Bools, streams: Streams, events: Events, marks: Marks | None) -> Steps:
+    """List all steps but split events. Dynamic nodes and their events count too: the host issues them alike."""
+    count, kind = task_counts(graph, fused), filled(len(graph), TaskKind.KERNEL)
+    for task_kind, types in _KINDS_BY_TYPE.items():
+        kind[graph.nodes.type.isin(types)] = task_kind
+    stream = np.maximum(streams.of_node, 0)  # a streamless node that has tasks runs on stream 0
+    nodes = rows(((streams.of_node != NONE) | (count > 0)) & ~fused[graph.nodes.graph])
+    parts = [_steps(nodes, _NODE, stream[nodes], count[nodes], kind[nodes])]
+    if len(attached := streams.attached_node):
+        tasks = task_counts(graph, fused, attached=True)[attached]
+        parts.append(_steps(attached, _NODE, streams.attached_stream, tasks, TaskKind.KERNEL))
+    for node, place, own_stream, tasks, kinds in (
+        (events.receiver, _WAIT, events.to_stream, WAIT_TASKS, (TaskKind.NOTIFY_WAIT, TaskKind.WAIT)),
+        (events.sender, _RECORD, events.from_stream, 1, (TaskKind.NOTIFY_RECORD, TaskKind.RECORD)),
+    ):
+        own = rows((node != NONE) & (events.rule != EventRule.SPLIT))
+        own = own[~fused[graph.nodes.graph[node[own]]]]
+        notify = events.is_notify[own]
+        parts.append(
+            _steps(node[own], place, own_stream[own], np.where(notify, 1, tasks), np.where(notify, *kinds), event=own)
+        )
+    if marks is not None:
+        place = np.where(marks.after & (marks.event == NONE), _AFTER, _BEFORE)
+        order = sort_order(marks.event == NONE)
+        parts.append(_steps(marks.node, place, stream[marks.node], 1, TaskKind.MARK, log_id=marks.log_id).take(order))
+    return Steps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def in_issue_order(steps: Steps, events: Events) -> Steps:
+    """Around a node stand its waits, by sender, then marks, the node, marks, and its records."""
+    sender = np.append(events.sender, NONE)[steps.event]
+    return steps.take(sort_order(steps.node, steps.place, np.where(steps.place == _WAIT, sender, NONE)))

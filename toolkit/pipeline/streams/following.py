@@ -1,0 +1,99 @@
+"""What both allocators share: engine traits, and partitions that follow a neighbour onto its stream."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled, group_by, ints, lookup, rows
+from toolkit.graph.column import Text
+from toolkit.graph.data import GraphData
+from toolkit.graph.engines import EngineTable
+from toolkit.jit import kernel
+from toolkit.pipeline.schedule import Note, Partitions
+
+
+class Traits(NamedTuple):
+    """The engine table's columns, per partition."""
+
+    cost: Ints
+    independent: Bools
+    attach: Bools
+    skip: Bools
+
+    @classmethod
+    def of(cls, engine: Text, table: EngineTable) -> "Traits":
+        by_code = np.array([table[name][:4] for name in engine.values], np.int32).reshape(-1, 4)
+        cost, independent, attach, skip = (column.take(engine.codes) for column in by_code.T)
+        return cls(cost, independent > 0, attach > 0, skip > 0)
+
+
+class Candidates(NamedTuple):
+    """One row per neighbour that a partition might follow."""
+
+    follower: Ints
+    leader: Ints
+    preference: Ints
+    """The lowest wins; among equals, the earliest partition."""
+    always: Bools
+    """If false, the leader will only do if it follows an anchor of the follower's engine."""
+
+
+@kernel
+def _follow(start: Ints, candidates: Candidates, engine: Ints, ready: Bools, choice: Ints, anchor: Ints) -> None:
+    """Visit the partitions in list order. Each picks its most preferred candidate, and takes over that one's anchor.
+
+    If that anchor is not `ready`, the partition follows nobody, and no other candidate is tried.
+    """
+    for follower in range(len(engine)):
+        best = NONE
+        for row in range(start[follower], start[follower + 1]):
+            leader = candidates.leader[row]
+            if candidates.always[row] or (anchor[leader] != leader and engine[anchor[leader]] == engine[follower]):
+                gain = candidates.preference[best] - candidates.preference[row]
+                if best == NONE or gain > 0 or (gain == 0 and leader < candidates.leader[best]):
+                    best = row
+        if best != NONE:
+            root = candidates.leader[best]
+            while anchor[root] != root:
+                root = anchor[root]
+            if ready[root] and root != follower:
+                choice[follower], anchor[follower] = best, root
+
+
+class Following(NamedTuple):
+    candidates: Candidates
+    choice: Ints
+    """Per partition, the candidate that it took, or NONE."""
+    anchor: Ints
+    """Per partition, the one whose stream it ends up on: itself, if it follows nobody."""
+
+    @property
+    def leader(self) -> Ints:
+        return lookup(self.candidates.leader, self.choice)
+
+    def tie_notes(self, graph: GraphData, partitions: Partitions, stream: Array) -> list[Note]:
+        """GE breaks ties by heap address, so a real build may differ where tied neighbours disagree."""
+        found, chosen = self.candidates, self.choice[self.candidates.follower]
+        rival = (chosen != NONE) & found.always & (found.preference == found.preference[chosen])
+        rival &= (stream[found.leader] != stream[found.follower]) & (stream[found.leader] != NONE)
+        tied = partitions.first[np.unique(found.follower[rival])]
+        if not len(tied):
+            return []
+        examples = ", ".join(repr(graph.nodes.name[node]) for node in tied[:3])
+        message = (
+            f"{len(tied):,} partition(s), such as that of {examples}, have equally cheap neighbours on different "
+            "streams. GE picks by memory address; this plan takes the earliest."
+        )
+        return [Note("tie", graph.nodes.name[tied[0]], message)]
+
+
+def follow_neighbours(candidates: Candidates, engine: Ints, settled: Bools, ready: Bools) -> Following:
+    """Let each partition that is not `settled` follow a neighbour whose anchor is `ready`."""
+    count = len(engine)
+    start, order = group_by(candidates.follower, count, rows(~settled[candidates.follower]))
+    candidates = Candidates(*(column.take(order) for column in candidates))
+    choice, anchor = filled(count), arange(count)
+    _follow(start, candidates, engine, ready, choice, anchor)
+    while not np.array_equal(anchor, further := anchor[anchor]):
+        anchor = further
+    return Following(candidates, choice, ints(anchor))

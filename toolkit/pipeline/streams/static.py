@@ -1,0 +1,223 @@
+"""Logical streams of static models (GE's LogicalStreamAllocator).
+
+GE runs its passes on one graph after another. Apart from a graph's default stream, which is its parent's, they share
+nothing, so each pass here runs on all graphs at once with provisional ids, and the numbering is worked out last.
+"""
+
+import numpy as np
+
+from toolkit.errors import PlanError
+from toolkit.graph import optypes
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Ints,
+    arange,
+    classes,
+    filled,
+    first_by,
+    ints,
+    lookup,
+    mask_of,
+    rank_in_run,
+    rows,
+    run_starts,
+    sort_order,
+    sorted_classes,
+)
+from toolkit.graph.attributes import STREAM_LABEL, USER_LABEL
+from toolkit.graph.layout import subgraph_list_rank
+from toolkit.pipeline.partitions import PartitionLinks
+from toolkit.pipeline.rules import StreamRule
+from toolkit.pipeline.schedule import Decisions, Note, Streams
+from toolkit.pipeline.streams import tidying
+from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.streams.following import Candidates, Traits, follow_neighbours
+
+
+class _StaticAllocator:
+    """Provisional stream g is the default stream of graph g. Later ids ascend in the order GE would hand them out."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.graph, self.partitions = context, context.graph, context.partitions
+        self.within = context.static_graphs[self.graph.nodes.graph]
+        self.graph_count = len(self.graph.graphs.name)
+        self.is_top = context.model_of_graph == arange(self.graph_count)
+        self.graph_of_stream = arange(self.graph_count)
+
+        first = self.partitions.first
+        self.owner, self.listed = self.graph.nodes.graph[first], self.within[first]
+        self.label, self.by_user = context.labels.stream.codes[first], context.labels.user.present[first]
+        self.traits = Traits.of(self.partitions.engine, context.engines)
+        self.of_partition, self.partition_why = filled(len(first)), Decisions.all(len(first), StreamRule.INPUT)
+        self.of_node, self.why = filled(len(self.graph)), Decisions.all(len(self.graph), StreamRule.INPUT)
+        self.notes: list[Note] = []
+
+    def new_streams(self, graphs: Array) -> Ints:
+        first = len(self.graph_of_stream)
+        self.graph_of_stream = ints(np.concatenate([self.graph_of_stream, graphs]))
+        return first + arange(len(graphs))
+
+    def _stream_per_key(self, chosen: Ints, *keys: Array) -> None:
+        of_row, first = classes(self.owner[chosen], *(key[chosen] for key in keys))
+        self.of_partition[chosen] = self.new_streams(self.owner[chosen[first]])[of_row]
+
+    def by_label(self) -> None:
+        labelled = rows(self.listed & (self.label != NONE))
+        self._stream_per_key(labelled, self.label)
+        self.partition_why.set(labelled, np.where(self.by_user[labelled], StreamRule.USER_LABEL, StreamRule.LABEL))
+
+    def by_independent_engine(self) -> None:
+        apart = rows(self.listed & self.traits.independent & ~self.by_user)
+        self._stream_per_key(apart, self.partitions.engine.codes, self.label)
+        self.partition_why.set(apart, StreamRule.INDEPENDENT_ENGINE)
+
+    def _predecessors(self) -> Candidates:
+        links, engine = PartitionLinks(self.graph, self.partitions, self.within), self.partitions.engine.codes
+        insisting = self.partitions.of_node[self.graph.has("_force_attach_stream")]
+        forced = mask_of(insisting[insisting != NONE], len(engine))[links.dst]
+        # A predecessor's stream is left to its successor on the same engine, unless memory comes first.
+        reserved = links.has_rival & (not self.context.options.memory_priority)
+        allowed = rows((self.of_partition[links.src] == NONE) & (forced | ~reserved))
+        follower, leader = links.dst[allowed], links.src[allowed]
+        always = forced[allowed] | self.traits.attach[follower] | (engine[follower] == engine[leader])
+        return Candidates(follower, leader, self.traits.cost[leader], always)
+
+    def _take_slots(self, takers: Ints) -> None:
+        """Deal each engine's slots out in turn; slots become streams by engine name."""
+        engine, wanted = self.partitions.engine, self.context.options.max_parallel
+        takers = takers[sort_order(self.owner[takers], engine.codes[takers])]
+        owner, code = self.owner[takers], engine.codes[takers]
+        slots = engine.take(takers).map(lambda name: wanted.get(name, 1), 1, np.int64)
+        of_row, first = sorted_classes(owner, code, rank_in_run(run_starts(owner, code)) % slots)
+        stream, inherits = self.new_streams(owner[first]), run_starts(owner[first]) & ~self.is_top[owner[first]]
+        stream[inherits] = owner[first][inherits]
+        self.of_partition[takers] = stream[of_row]
+        self.partition_why.set(takers, StreamRule.ENGINE_SLOT)
+        heirs = takers[inherits[of_row]]
+        self.partition_why.set(heirs, StreamRule.PARENT_STREAM, self.graph.graphs.parent[self.owner[heirs]])
+
+    def by_dependency(self) -> None:
+        open_ = self.listed & (self.of_partition == NONE)
+        following = follow_neighbours(self._predecessors(), self.partitions.engine.codes, ~open_, ready=open_)
+        self._take_slots(rows(open_ & (following.choice == NONE)))
+        followers = rows(following.choice != NONE)
+        self.of_partition[followers] = self.of_partition[following.anchor[followers]]
+        leaders = self.partitions.first[following.leader[followers]]
+        self.partition_why.set(followers, StreamRule.FOLLOWS_PREDECESSOR, leaders)
+        self.notes += following.tie_notes(self.graph, self.partitions, self.of_partition)
+
+    def on_one_stream(self) -> None:
+        graph, mode = self.graph, self.context.options.multi_stream_mode
+        if mode:
+            raise PlanError(f"{graph.place}: `single_stream` cannot be combined with `multi_stream_mode`={mode!r}.")
+        for node in self.partitions.first[self.listed & (self.label != NONE)][:1]:
+            cause = f"node {graph.nodes.name[node]!r} has the stream label {self.context.labels.stream[node]!r}"
+            raise PlanError(f"{graph.place}: GE refuses `single_stream`, because {cause}.")
+        stream = arange(self.graph_count)
+        stream[self.is_top] = self.new_streams(rows(self.is_top))
+        self.of_partition[self.listed] = stream[self.owner[self.listed]]
+        self.partition_why.set(self.listed, StreamRule.SINGLE_STREAM)
+
+    def hand_to_nodes(self) -> None:
+        graph, owner = self.graph, self.graph.nodes.graph
+        nodes = rows(self.within & (self.partitions.of_node != NONE))
+        partition = self.partitions.of_node[nodes]
+        self.of_node[nodes] = self.of_partition[partition]
+        self.why.set(nodes, self.partition_why.rule[partition], self.partition_why.cause[partition])
+        if self.graph_count == 1:
+            return
+        labels = nodes[graph.has("_rts_label_node")[nodes] & ~self.is_top[owner[nodes]]]
+        self.of_node[labels] = owner[labels]
+        self.why.set(labels, StreamRule.PARENT_STREAM, graph.graphs.parent[owner[labels]])
+
+        loops = rows(graph.nodes.type.isin(optypes.WHILE) & graph.graphs.dynamic[owner] & (graph.subgraphs.sizes > 1))
+        bodies = graph.subgraphs.items[graph.subgraphs.start[loops] + 1]
+        ends = nodes[
+            mask_of(bodies, self.graph_count)[owner[nodes]] & graph.nodes.type.equals(optypes.NET_OUTPUT)[nodes]
+        ]
+        first_stream = first_by(self.owner[self.listed], self.of_partition[self.listed], self.graph_count)
+        self.of_node[ends] = first_stream[owner[ends]]
+        self.why.set(ends, StreamRule.WHILE_OUTPUT)
+
+    def by_parallel_group(self) -> None:
+        graph, stream, group = self.graph, self.of_node, self.graph.attr("_parallel_group")
+        grouped = rows(group.present & (stream != NONE) & ~graph.has(USER_LABEL))
+        grouped = grouped[sort_order(stream[grouped], self.partitions.of_node[grouped])]
+        opened: dict[tuple[int, str], int] = {}
+        owners: list[int] = []
+        for node in grouped.tolist():
+            producers = graph.data_producers(node)
+            if group[node] == "-1" and len(producers) == 1 and stream[producers[0]] != NONE:
+                stream[node] = stream[producers[0]]
+                self.why.set(node, StreamRule.JOINS_PRODUCER, producers[0])
+                continue
+            number = opened.setdefault((stream[node], group[node]), len(opened))
+            if number == len(owners):
+                owners.append(graph.nodes.graph[node])
+            stream[node] = len(self.graph_of_stream) + number
+            self.why.set(node, StreamRule.PARALLEL_GROUP)
+        self.new_streams(ints(owners))
+
+    def after_all_reduce(self) -> None:
+        graph, is_all_reduce = self.graph, self.graph.nodes.type.isin(optypes.ALL_REDUCE)
+        starts = rows(self.within & is_all_reduce & (graph.number("fusion", 0) > 0) & ~graph.has(USER_LABEL))
+        reached_from = tidying.data_descendants(graph, starts, self.context.labels.stream.codes)
+        collected = rows((reached_from != NONE) & (self.of_node != NONE))
+        of_row, first = classes(self.of_node[collected])
+        twin = self.new_streams(graph.nodes.graph[collected[first]])[of_row]
+        moves = ~is_all_reduce[collected]
+        self.of_node[collected[moves]] = twin[moves]
+        self.why.set(collected[moves], StreamRule.AFTER_ALL_REDUCE, reached_from[collected[moves]])
+
+    def settle_skipped_engines(self) -> None:
+        skipped = lookup(self.listed & self.traits.skip & (self.label == NONE), self.partitions.of_node, False)
+        tidying.settle_idle_nodes(self.graph, rows(skipped & (self.of_node != NONE)), self.of_node, self.why)
+
+    def pull_back(self) -> None:
+        labelled = self.graph.has(STREAM_LABEL, USER_LABEL)
+        pinned = labelled | self.graph.has("NewStreamId", "_parallel_group")
+        tidying.pull_back_lone_nodes(self.graph, pinned, labelled, self.of_node, len(self.graph_of_stream), self.why)
+
+    def numbered(self) -> Ints:
+        """Return each node's stream with default streams resolved, under ids that ascend as GE's do."""
+        stream = arange(len(self.graph_of_stream))
+        nested = rows(~self.is_top & self.context.static_graphs)
+        stream[nested] = self.of_node[self.graph.graphs.parent[nested]]
+        while not np.array_equal(stream, further := lookup(stream, stream)):
+            stream = further
+        rank = sorted_classes(subgraph_list_rank(self.graph)[self.graph_of_stream], arange(len(stream))).of_row
+        return lookup(rank, lookup(stream, self.of_node))
+
+
+def compact(streams: Streams, model: Ints, nodes: Ints) -> None:
+    """Renumber the streams of these nodes from 0 in each model, keeping their order and dropping unused ids."""
+    nodes = nodes[streams.of_node[nodes] != NONE]
+    of_row, first = sorted_classes(model[nodes], streams.of_node[nodes])
+    owner = model[nodes[first]]
+    streams.of_node[nodes] = rank_in_run(run_starts(owner))[of_row]
+    streams.count[owner] = np.bincount(owner)[owner]
+
+
+def assign_static(context: Context, streams: Streams) -> list[Note]:
+    """Fill in the logical streams of every static model."""
+    allocator, options = _StaticAllocator(context), context.options
+    if options.single_stream:
+        allocator.on_one_stream()
+        allocator.hand_to_nodes()
+        allocator.settle_skipped_engines()
+    else:
+        allocator.by_label()
+        allocator.by_independent_engine()
+        allocator.by_dependency()
+        allocator.hand_to_nodes()
+        allocator.by_parallel_group()
+        if options.hcom_parallel:
+            allocator.after_all_reduce()
+        allocator.settle_skipped_engines()
+        allocator.pull_back()
+    nodes = rows(allocator.within)
+    streams.of_node[nodes] = allocator.numbered()[nodes]
+    streams.why.set(nodes, allocator.why.rule[nodes], allocator.why.cause[nodes])
+    compact(streams, context.model, nodes)
+    return allocator.notes

@@ -1,0 +1,1 @@
+"""Events, notifies and stream activation."""

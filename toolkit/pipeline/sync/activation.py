@@ -1,0 +1,232 @@
+"""Which node starts which stream. A stream that some node activates stays idle until then."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from toolkit.errors import PlanError
+from toolkit.graph import engines, optypes
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    arange,
+    filled,
+    first_by,
+    ints,
+    last_by,
+    mask_of,
+    rows,
+    sort_order,
+    sorted_classes,
+)
+from toolkit.graph.attributes import STREAM_LABEL
+from toolkit.graph.column import Column, Text, objects
+from toolkit.graph.data import GraphData, Nodes
+from toolkit.graph.edges import Edges
+from toolkit.graph.layout import arranged
+from toolkit.pipeline.rules import EventRule
+from toolkit.pipeline.schedule import Activations, Streams
+from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.sync.core import Pairs
+
+LABEL_LIST = "_active_label_list"
+
+
+def _streams_by_label(context: Context, stream: Ints) -> dict[tuple[int, str], list[int]]:
+    label, model = context.labels.stream, context.model
+    nodes = rows(label.present & (stream != NONE))
+    found = defaultdict(list)
+    for node in nodes[sorted_classes(model[nodes], label.codes[nodes], stream[nodes]).first].tolist():
+        found[model[node], label[node]].append(int(stream[node]))
+    return found
+
+
+def _label_activators(context: Context) -> Ints:
+    graph = context.graph
+    return rows(graph.flag(LABEL_LIST) & context.static_graphs[graph.nodes.graph])
+
+
+def add_switch_activators(context: Context, stream: Ints) -> tuple[GraphData, Ints] | None:
+    """A StreamSwitch starts one stream per label, so a label on several gets a StreamActive to start them all.
+
+    Return the graph with those nodes, and the old id of each node; None if there are none.
+    """
+    graph, label, model, lists = context.graph, context.labels.stream, context.model, context.graph.attr(LABEL_LIST)
+    switches = rows(graph.nodes.type.equals(optypes.STREAM_SWITCH) & context.static_graphs[graph.nodes.graph])
+    if not len(switches):
+        return None
+    streams_of, added, new_lists, src = _streams_by_label(context, stream), [], [], graph.edges.src.copy()
+    for switch in switches.tolist():
+        name, wanted = graph.nodes.name[switch], list(lists[switch] or ())
+        if not wanted or not all(streams_of.get((model[switch], text)) for text in wanted):
+            cause = f"its {LABEL_LIST} {wanted} must name stream labels that nodes have"
+            raise PlanError(f"{graph.place}: GE refuses the StreamSwitch {name!r}: {cause}.")
+        for number, text in enumerate(wanted):
+            if len(streams_of[model[switch], text]) > 1:
+                leaving = graph.outgoing.edges_of(switch)
+                taken = graph.edges.is_control[leaving] & (label.codes[graph.edges.dst[leaving]] == label.code(text))
+                src[leaving[taken]] = len(graph) + len(added)
+                wanted[number] = f"{name}_StreamActive_{number}"
+                added.append((switch, wanted[number], [text]))
+        new_lists.append(wanted)
+    if not added:
+        return None
+    after, names, targets = ints([row[0] for row in added]), [row[1] for row in added], [row[2] for row in added]
+    count = len(added)
+    activators = Nodes.made(
+        Text.of(names),
+        Text.constant(optypes.STREAM_ACTIVE, count),
+        graph.nodes.graph[after],
+        Text.constant(engines.RTS, count),
+        attrs={
+            STREAM_LABEL: Column(arange(count), objects(names)),
+            LABEL_LIST: Column(arange(count), objects(targets)),
+        },
+    )
+    relisted = graph.with_attrs(
+        {LABEL_LIST: lists.assigned(switches, Column(arange(len(switches)), objects(new_lists)))}
+    )
+    edges = Edges.linked(graph.edges._replace(src=src), Edges.control(after, len(graph) + arange(count)))
+    grown = replace(graph, nodes=relisted.nodes.joined(activators), edges=edges)
+    grown, old = arranged(grown, sort_order(np.concatenate([arange(len(graph)), after])))
+    return grown, ints(np.where(old < len(graph), old, NONE))
+
+
+def _activations(node: Array, stream: Array, next_iteration: Bools) -> Activations:
+    return Activations(ints(node), ints(stream), next_iteration[ints(node)])
+
+
+def by_label(context: Context, stream: Ints) -> Activations:
+    """Each node with a label list starts all streams that hold a node with one of those labels."""
+    activators = _label_activators(context)
+    if not len(activators):
+        return Activations.none()
+    streams_of, lists, model = _streams_by_label(context, stream), context.graph.attr(LABEL_LIST), context.model
+    pairs = [
+        (node, target)
+        for node in activators.tolist()
+        for text in lists[node]
+        for target in streams_of.get((model[node], text), ())
+    ]
+    return _activations(*ints(pairs).reshape(-1, 2).T, context.graph.flag("is_loop_active"))
+
+
+def head_activators(graph: GraphData) -> Ints:
+    """Return, per graph, the StreamActive that GE puts at the head of a body, or NONE."""
+    heads = rows(graph.flag("subgraph_first_active"))
+    return last_by(graph.nodes.graph[heads], heads, len(graph.graphs.name))
+
+
+def of_bodies(graph: GraphData, bodies: Bools, labelled: Bools, streams: Streams) -> Activations:
+    """A body's head starts the streams of its unlabelled nodes. Without a head, the parent starts all of them."""
+    head, owner = head_activators(graph), graph.nodes.graph
+    starter = np.where(head == NONE, graph.graphs.parent, head)
+    chosen = bodies[owner] & (~labelled | (head[owner] == NONE))
+    main, attached = rows(chosen & (streams.of_node != NONE)), chosen[streams.attached_node]
+    node = starter[owner[np.concatenate([main, streams.attached_node[attached]])]]
+    stream = np.concatenate([streams.of_node[main], streams.attached_stream[attached]])
+    first = sorted_classes(node, stream).first
+    first = first[stream[first] != streams.of_node[node[first]]]
+    return _activations(node[first], stream[first], np.zeros(len(graph), np.bool_))
+
+
+def loop_switch(graph: GraphData, activator: int) -> int:
+    """Return the StreamSwitch one or two control edges before a loop's activator, or NONE."""
+    for before in graph.control_producers(activator).tolist():
+        for node in [before, *graph.control_producers(before).tolist()]:
+            if graph.nodes.type[node] == optypes.STREAM_SWITCH:
+                return int(node)
+    return NONE
+
+
+def loop_activators(graph: GraphData, model: Ints, within: Bools) -> Ints:
+    """Return, for each model that loops on the device, the node that starts the next iteration."""
+    found = rows(within & graph.flag("is_loop_active") & ~graph.flag(LABEL_LIST))
+    first = first_by(model[found], found, len(graph.graphs.name))
+    return first[first != NONE]
+
+
+def loop_ends(graph: GraphData, model: Ints, activator: int, stream: Ints, restarted: Ints) -> Pairs:
+    """The last node of each restarted stream signals the loop's switch, unless it might not run."""
+    switch = loop_switch(graph, activator)
+    if switch == NONE:
+        cause = "has is_loop_active, but no StreamSwitch one or two control edges before it"
+        raise PlanError(f"{graph.place}: node {graph.nodes.name[activator]!r} {cause}.")
+    nodes = rows((model == model[activator]) & (stream != NONE))
+    count = int(max(stream[nodes].max(initial=0), restarted.max(initial=0))) + 1
+    switching = mask_of(stream[nodes[graph.nodes.type.equals(optypes.STREAM_SWITCH)[nodes]]], count)
+    last = last_by(stream[nodes], nodes, count)[restarted[~switching[restarted]]]
+    last = last[(last != NONE) & (graph.nodes.graph[last] == model[activator])]
+    return Pairs.of(last, filled(len(last), switch), EventRule.LOOP)
+
+
+def of_loops(context: Context, streams: Streams, others: Activations) -> tuple[Activations, Pairs]:
+    """A loop's activator restarts every stream that nothing else activates."""
+    graph, model = context.graph, context.model
+    found, ends = Activations.none(), Pairs.of(filled(0), filled(0), EventRule.LOOP)
+    for activator in loop_activators(graph, model, context.static_graphs[graph.nodes.graph]).tolist():
+        started = mask_of(others.stream[model[others.node] == model[activator]], streams.count[model[activator]])
+        restarted = rows(~started)
+        found = found.joined(Activations(filled(len(restarted), activator), restarted, np.ones(len(restarted), bool)))
+        ends = ends.joined(loop_ends(graph, model, activator, streams.of_node, restarted))
+    return found, ends
+
+
+class ActivationOrder:
+    """The events that v1 control flow makes needless, because activation orders their two ends."""
+
+    def __init__(self, context: Context, stream: Ints, started: Activations) -> None:
+        self.context, self.graph, self.stream, self.model = context, context.graph, stream, context.model
+        self.loops = self.graph.has("is_loop_active")
+        self.activators: dict[tuple[int, int], set[int]] = defaultdict(set)
+        for node, target in zip(started.node.tolist(), started.stream.tolist(), strict=True):
+            self.activators[self.model[node], target].add(node)
+
+    def started_after_sender(self, pairs: Pairs) -> Bools:
+        """Mark the pairs whose receiver's label is activated from the sender's stream, no earlier than the sender."""
+        graph, label, lists = self.graph, self.context.labels.stream, self.graph.attr(LABEL_LIST)
+        latest = {
+            (graph.nodes.graph[node], self.stream[node], text): node
+            for node in _label_activators(self.context).tolist()
+            for text in lists[node]
+        }
+        found = np.zeros(len(pairs.sender), np.bool_)
+        for row in rows(label.isin({key[2] for key in latest})[pairs.receiver]).tolist():
+            sender = pairs.sender[row]
+            key = graph.nodes.graph[sender], self.stream[sender], label[pairs.receiver[row]]
+            found[row] = latest.get(key, NONE) >= sender
+        return found
+
+    def _follows_next_iteration(self, activator: int) -> bool:
+        types = {self.graph.nodes.type[node] for node in self.graph.control_producers(activator)}
+        return bool(types) and types <= optypes.NEXT_ITERATION
+
+    def _comes_after(self, activator: int, sender: int) -> bool:
+        before = self.graph.incoming.of(activator)
+        on_its_stream = (self.stream[before] == self.stream[sender]) & (before >= sender)
+        return bool(on_its_stream.any()) or not set(self.graph.outgoing.of(sender).tolist()).isdisjoint(before.tolist())
+
+    def _waits_for(self, sender: int, receiver: int) -> bool:
+        """Walk up from the receiver's stream, activator by activator, to one that runs after the sender."""
+        owner, visited, level = self.graph.nodes.graph, {receiver}, [receiver]
+        while level:
+            starters = {found for node in level for found in self.activators[self.model[node], self.stream[node]]}
+            level = []
+            for activator in sorted(node for node in starters if owner[node] == owner[sender]):
+                if activator in visited or self.loops[activator]:
+                    return False
+                if not self._follows_next_iteration(activator):
+                    if self._comes_after(activator, sender):
+                        return True
+                    visited.add(activator)
+                    level.append(activator)
+        return False
+
+    def implied(self, pairs: Pairs) -> Bools:
+        found = np.zeros(len(pairs.sender), np.bool_)
+        for row in rows(self.context.labels.stream.present[pairs.receiver]).tolist():
+            found[row] = self._waits_for(int(pairs.sender[row]), int(pairs.receiver[row]))
+        return found

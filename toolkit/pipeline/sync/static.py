@@ -1,0 +1,90 @@
+"""Events, notifies and activation lists of static models (GE's StreamAllocator)."""
+
+import numpy as np
+
+from toolkit.errors import PlanError
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Bools, Groups, Ints, arange, first_by, lookup, rows
+from toolkit.graph.data import GraphData
+from toolkit.pipeline.rules import EventRule
+from toolkit.pipeline.schedule import Activations, Events, Note, Streams
+from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.sync import activation, attached, reuse
+from toolkit.pipeline.sync.core import Pairs, as_events, by_sender_name, crossing_edges, pruned
+
+
+def static_bodies(graph: GraphData, model_of_graph: Ints, fused: Bools) -> Bools:
+    """Mark the graphs that are nested in a static model and run on its streams."""
+    in_thread_scope = lookup(graph.has("_thread_scope_id"), graph.graphs.parent, False)
+    nested = model_of_graph != arange(len(model_of_graph))
+    return nested & ~graph.graphs.dynamic[model_of_graph] & ~fused & ~in_thread_scope
+
+
+def body_ends(graph: GraphData) -> Ints:
+    """Return, per graph, the node that GE's label nodes mark as its end, or else its NetOutput, or NONE."""
+    marked = rows(graph.flag("_subgraph_end_node"))
+    end = first_by(graph.nodes.graph[marked], marked, len(graph.graphs.name))
+    return np.where(end == NONE, graph.first_of_type(optypes.NET_OUTPUT), end)
+
+
+def _boundary_pairs(graph: GraphData, bodies: Bools) -> Pairs:
+    """Pair each source of a body with its parent's predecessors, and its end with the parent's successors."""
+    owner, parent, end = graph.nodes.graph, graph.graphs.parent, body_ends(graph)
+    sources = rows(bodies[owner] & graph.is_source & ((end[owner] == NONE) | (arange(len(graph)) <= end[owner])))
+    row, before = Groups(graph.incoming.start, graph.incoming.node).of_each(parent[owner[sources]])
+    entries = Pairs.of(before, sources[row], EventRule.BODY_ENTRY)
+    ended = rows(bodies & (end != NONE))
+    row, after = Groups(graph.outgoing.start, graph.outgoing.node).of_each(parent[ended])
+    return entries.joined(Pairs.of(end[ended][row], after, EventRule.BODY_EXIT))
+
+
+def _needed(context: Context, bodies: Bools, stream: Ints, started: Activations) -> Pairs:
+    graph, kind = context.graph, context.graph.nodes.type
+    pairs = crossing_edges(graph, context.static_graphs[graph.nodes.graph], stream)
+    if bodies.any():
+        boundary = _boundary_pairs(graph, bodies).crossing(stream)
+        pairs = pairs.joined(boundary.take(stream[boundary.receiver] != NONE))
+    pairs = pairs.take(~kind.isin(optypes.ENTER)[pairs.sender] | kind.equals(optypes.STREAM_ACTIVE)[pairs.receiver])
+    streamless = stream[pairs.receiver] == NONE
+    for node in pairs.receiver[streamless & ~graph.has("_thread_scope_id")[pairs.receiver]][:1]:
+        cause = "has no stream but must wait for a producer that has one. Give it a stream too"
+        raise PlanError(f"{graph.place}: node {graph.nodes.name[node]!r} {cause}.")
+    pairs = pairs.take(~streamless)
+    if not len(started.node):
+        return pruned(pairs, stream)
+    order = activation.ActivationOrder(context, stream, started)
+    pairs = pruned(pairs.take(~order.started_after_sender(pairs)), stream)
+    return pairs.take(~order.implied(pairs) & ~kind.equals(optypes.STREAM_SWITCH)[pairs.sender])
+
+
+def _headless_note(graph: GraphData, bodies: Bools) -> list[Note]:
+    headless = rows(bodies & (activation.head_activators(graph) == NONE))
+    if not len(headless):
+        return []
+    name = graph.graphs.name[headless[0]]
+    message = (
+        f"{len(headless):,} static nested graph(s), such as {name!r}, lack the label and StreamActive nodes that GE "
+        "adds. None are added here: each body starts after its parent and ends at its NetOutput."
+    )
+    return [Note("assumption", name, message)]
+
+
+def static_events(context: Context, streams: Streams) -> tuple[Events, Activations, list[Note]]:
+    graph, model, stream = context.graph, context.model, streams.of_node
+    within, graph_count = context.static_graphs[graph.nodes.graph], len(graph.graphs.name)
+    bodies = static_bodies(graph, context.model_of_graph, context.fused)
+    started = activation.by_label(context, stream)
+    pairs = by_sender_name(graph, _needed(context, bodies, stream, started))
+    events = as_events(pairs, model, stream, notify=context.options.sync == "notify")
+    events = reuse.on_request(graph, model, reuse.across_batch_branches(graph, events))
+
+    if bodies.any():
+        started = started.joined(activation.of_bodies(graph, bodies, context.labels.stream.present, streams))
+    restarted, loop_ends = activation.of_loops(context, streams, started)
+    if len(streams.attached_node):
+        events = events.joined(attached.value_events(graph, model, within, streams, events.next_id(graph_count)))
+    if len(loop_ends.sender):
+        events = events.joined(as_events(loop_ends, model, stream, events.next_id(graph_count)))
+    if len(streams.attached_node):
+        events = events.joined(attached.join_events(graph, model, within, streams, events.next_id(graph_count)))
+    return events, started.joined(restarted), _headless_note(graph, bodies)

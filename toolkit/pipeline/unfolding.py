@@ -1,0 +1,230 @@
+"""Unfolding: dynamic calls are replaced by their bodies, so that one allocator sees all dynamic nodes."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.errors import GraphError, PlanError
+from toolkit.graph import engines, optypes
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Groups,
+    Ints,
+    arange,
+    classes,
+    filled,
+    group_by,
+    ints,
+    lookup,
+    mask_of,
+    positions_in,
+    rows,
+    sort_order,
+    sorted_classes,
+)
+from toolkit.graph.attributes import PARENT_INDEX
+from toolkit.graph.column import Text
+from toolkit.graph.data import GraphData
+from toolkit.graph.edges import Edges
+from toolkit.graph.layout import arranged, outermost
+from toolkit.pipeline.implied_edges import ImpliedEdges, first_free
+from toolkit.pipeline.partitions import fused_graphs
+from toolkit.pipeline.placement import outer_edges
+from toolkit.pipeline.staged import Staged
+
+MAX_ADDED_EDGES = 50_000_000
+_TAKE_NO_CONTROL = optypes.CONST | {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH}
+
+
+def _dynamic_after_unfolding(graph: GraphData) -> Bools:
+    """A call's body without any kernel is not worth a model of its own, and turns dynamic."""
+    no_kernel = graph.nodes.engine.equals(engines.GE_LOCAL) | graph.nodes.type.equals(optypes.NET_OUTPUT)
+    has_kernel = mask_of(graph.nodes.graph[~no_kernel], len(graph.graphs.name))
+    is_body = lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, False)
+    return graph.graphs.dynamic | (is_body & ~has_kernel)
+
+
+class _Pairs(NamedTuple):
+    """Control edges to add. `reader` marks those that stand for all edges from a frame of constants."""
+
+    src: Ints
+    dst: Ints
+    reader: Ints
+
+    def take(self, index: Array) -> "_Pairs":
+        return _Pairs(*(column[index] for column in self))
+
+
+def _grouped(keys: Array, values: Array, count: int) -> Groups:
+    """The distinct values of each key, ascending."""
+    first = sorted_classes(keys, values).first
+    start, order = group_by(keys[first], count)
+    return Groups(start, ints(values[first][order]))
+
+
+class _Unfolding:
+    def __init__(self, graph: GraphData, inlined: Bools) -> None:
+        self.graph, kind, size = graph, graph.nodes.type, len(graph)
+        self.call_of = lookup(np.where(inlined, graph.graphs.parent, NONE), graph.nodes.graph)
+        self.is_call = mask_of(graph.graphs.parent[inlined], size)
+        self.is_data = (self.call_of != NONE) & kind.equals("Data")
+        self.is_output = (self.call_of != NONE) & kind.equals(optypes.NET_OUTPUT)
+        self.outer_edge = outer_edges(graph)
+        for node in rows(self.is_data & ~graph.has(PARENT_INDEX))[:1]:
+            cause = f"has no {PARENT_INDEX}, which says what input of its call it stands for"
+            raise GraphError(f"{graph.place}: node {graph.nodes.name[node]!r} {cause}.")
+        self.net_output = filled(size)
+        self.net_output[graph.graphs.parent[inlined]] = graph.first_of_type(optypes.NET_OUTPUT)[inlined]
+        self.joined = self._joined_through()
+
+    def _output_ports(self, calls: Ints, ports: Ints) -> Ints:
+        """Return the input of the inner NetOutput behind each output of a call. A file may permute them."""
+        graph, ports = self.graph, ports.copy()
+        ends = self.net_output[calls]
+        from_file = group_by(ends, len(graph), rows((ends != NONE) & (graph.nodes.origin[ends] != NONE)))
+        for end in rows(from_file.sizes > 0).tolist():
+            described = graph.details(end).input_attrs
+            slot_of = {attrs[PARENT_INDEX]: slot for slot, attrs in described.items() if PARENT_INDEX in attrs}
+            ports[from_file.of(end)] = [slot_of.get(port, port) for port in ports[from_file.of(end)].tolist()]
+        return ports
+
+    def _joined_through(self) -> Edges:
+        """Return all edges with their real producer as the source, or NONE if an input is unconnected."""
+        edges = self.graph.edges
+        upstream = arange(len(edges.src))
+        from_data, from_call = rows(self.is_data[edges.src]), rows(self.is_call[edges.src] & ~edges.is_control)
+        upstream[from_data] = self.outer_edge[edges.src[from_data]]
+        calls = edges.src[from_call]
+        ports = self._output_ports(calls, edges.port[from_call])
+        upstream[from_call] = self.graph.edges_into(self.net_output[calls], ports)
+        while not np.array_equal(upstream, further := lookup(upstream, upstream)):
+            upstream = further
+        port = ints(np.where(edges.is_control, edges.port, edges.port[upstream]))
+        return edges._replace(src=lookup(edges.src, upstream), port=port)
+
+    def _exits(self) -> Groups:
+        """Per call, the producers of its NetOutput; without one, the nodes that nothing reads."""
+        edges = self.graph.edges
+        last = rows(self.is_output[edges.dst])
+        src = np.where(self.is_data[edges.src[last]], self.joined.src[last], edges.src[last])
+        inner = rows((self.call_of != NONE) & ~self.is_data & (self.graph.outgoing.degree == 0))
+        sinks = inner[self.net_output[self.call_of[inner]] == NONE]
+        calls = np.concatenate([self.call_of[edges.dst[last]][src != NONE], self.call_of[sinks]])
+        return _grouped(calls, np.concatenate([src[src != NONE], sinks]), len(self.graph))
+
+    def _entries(self) -> Groups:
+        """Per call, the nodes of its body that no other operator there precedes."""
+        graph = self.graph
+        waits = mask_of(graph.edges.dst[~self.is_data[graph.edges.src]], len(graph))
+        entry = (self.call_of != NONE) & ~self.is_data & ~waits & ~graph.nodes.type.isin(_TAKE_NO_CONTROL)
+        return group_by(self.call_of, len(graph), rows(entry))
+
+    def _expanded(self, pairs: _Pairs, side: str, replacement: Groups) -> _Pairs:
+        """Replace each dissolved call on one side of the pairs by its exits or entries."""
+        while (at_call := self.is_call[getattr(pairs, side)]).any():
+            calls = getattr(pairs, side)[at_call]
+            if replacement.sizes[calls].sum(dtype=np.int64) > MAX_ADDED_EDGES:
+                cause = f"would add more than {MAX_ADDED_EDGES:,} control edges, the limit"
+                raise PlanError(f"{self.graph.place}: unfolding for `dynamic_multi_stream` {cause}.")
+            row, nodes = replacement.of_each(calls)
+            grown = pairs.take(rows(at_call)[row])._replace(**{side: nodes})
+            pairs = _Pairs(*(np.concatenate(both) for both in zip(pairs.take(~at_call), grown, strict=True)))
+        return pairs
+
+    def _unlinked(self, pairs: _Pairs, linked: Edges) -> _Pairs:
+        """Drop the pairs that an edge joins already, and repeats."""
+        near = mask_of(pairs.dst, len(self.graph))[linked.dst] & (linked.src != NONE)
+        src, dst = np.concatenate([linked.src[near], pairs.src]), np.concatenate([linked.dst[near], pairs.dst])
+        first = classes(src, dst).first - near.sum()
+        return pairs.take(first[first >= 0])
+
+    def _thin_constants(self, pairs: _Pairs, exits: Groups) -> tuple[_Pairs, list[ImpliedEdges]]:
+        """Let the last unread constant stand for each frame of constants. `pairs` must not repeat."""
+        graph, implied = self.graph, []
+        is_constant = graph.is_source & graph.nodes.type.isin(optypes.CONST)
+        has_more = mask_of(self.call_of[(self.call_of != NONE) & ~is_constant & ~self.is_output], len(graph))
+        data = self.joined.take(~self.joined.is_control & (self.joined.src != NONE))
+        src, reader = pairs.src.copy(), pairs.reader.copy()
+        # One frame holds all constants of a graph that GE has split. A call with a few is unfolded as any other.
+        for call in rows(self.is_call & ~has_more & (exits.sizes > 8)).tolist():
+            constants, own = exits.of(call), rows(pairs.src == call)
+            constant = positions_in(constants, len(graph))[data.src]
+            read_by = positions_in(pairs.dst[own], len(graph))[data.dst]
+            reads = rows((constant != NONE) & (read_by != NONE))
+            reads = reads[classes(constant[reads], read_by[reads]).first]
+            unread = len(constants) - 1 - first_free(read_by[reads], len(constants) - 1 - constant[reads], len(own))
+            src[own], reader[own] = (
+                lookup(constants, unread),
+                sum(each.reader_count for each in implied) + arange(len(own)),
+            )
+            implied.append(ImpliedEdges(constants, len(own), filled(0), filled(0), constant[reads], read_by[reads]))
+        return _Pairs(src, pairs.dst, reader).take(src != NONE), implied
+
+    def edges(self) -> tuple[Edges, list[ImpliedEdges]]:
+        """Join data edges through the calls, and keep each call's order by control edges around its body."""
+        joined, old = self.joined, self.graph.edges
+        exits, entries = self._exits(), self._entries()
+        src = np.where(self.is_call[old.src], old.src, joined.src)
+        pending = rows(
+            (self.is_call[old.src] | (self.is_call[old.dst] & old.is_control)) | (old.is_control & (src != old.src))
+        )
+        pending = pending[src[pending] != NONE]
+        pending = pending[classes(src[pending], old.dst[pending]).first]
+        pairs, implied = self._thin_constants(_Pairs(ints(src[pending]), old.dst[pending], filled(len(pending))), exits)
+
+        data = joined.take(~joined.is_control)
+        pairs = self._expanded(pairs, "src", exits)
+        pairs = self._expanded(self._unlinked(pairs, data), "dst", entries)
+        gone = self.is_call | self.is_data | self.is_output
+        pairs = pairs.take(~gone[pairs.dst])
+        first_reader = 0
+        for number, each in enumerate(implied):
+            own = (pairs.reader >= first_reader) & (pairs.reader < first_reader + each.reader_count)
+            implied[number] = each._replace(entry=pairs.dst[own], entry_reader=pairs.reader[own] - first_reader)
+            first_reader += each.reader_count
+
+        # A joined edge is linked when the last frame that it passes is unfolded, after the edges that stay.
+        relinked_at = np.where(self.is_data[old.src] | self.is_call[old.src], old.src, NONE)
+        stays = rows((joined.src != NONE) & ~gone[joined.src] & ~gone[old.dst] & (~old.is_control | (src == old.src)))
+        kept = joined.take(stays[sort_order(relinked_at[stays])])
+        pairs = self._unlinked(pairs, kept)
+        pairs = pairs.take(sort_order(pairs.dst, pairs.src))
+        last_rank = int(old.slot[old.is_control].max(initial=0)) + 1
+        return Edges.linked(kept, Edges.control(pairs.src, pairs.dst, last_rank)), implied
+
+
+def _unique_names(graph: GraphData, owner: Ints, kept: Ints) -> Text:
+    """Bodies may use the same names. Within one graph they become ``<body>::<name>``, as the views show them."""
+    name = graph.nodes.name
+    of_row, _ = sorted_classes(owner[kept], name.codes[kept])
+    clashing = kept[(np.bincount(of_row)[of_row] > 1) & (owner[kept] != graph.nodes.graph[kept])]
+    renamed = [f"{graph.graphs.name[graph.nodes.graph[node]]}::{name[node]}" for node in clashing.tolist()]
+    return name.assigned(clashing, Text.of(renamed))
+
+
+def unfold(staged: Staged) -> Staged:
+    """Replace each call with a dynamic body by that body's operators. Return `staged` itself if there is none."""
+    graph = staged.graph
+    dynamic = _dynamic_after_unfolding(graph)
+    in_dynamic_part = (outermost(graph, ~dynamic) == NONE) & ~fused_graphs(graph)
+    is_body = lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, False)
+    inlined = in_dynamic_part & is_body & (lookup(graph.subgraphs.sizes, graph.graphs.parent) == 1)
+    if not inlined.any():
+        return staged
+    unfolding = _Unfolding(graph, inlined)
+    edges, implied = unfolding.edges()
+    target = ints(np.where(inlined, graph.outer_graph, arange(len(inlined))))
+    while not np.array_equal(target, further := target[target]):
+        target = further
+    owner = target[graph.nodes.graph]
+    kept = rows(~(unfolding.is_call | unfolding.is_data | unfolding.is_output))
+    is_branch = (in_dynamic_part & ~is_body).tolist()
+    names = tuple(
+        f"{name}_merged_graph" if row and is_branch[row] else name for row, name in enumerate(graph.graphs.name)
+    )
+    graphs = graph.graphs._replace(name=names, dynamic=graph.graphs.dynamic | inlined)
+    nodes = replace(graph.nodes, graph=owner, name=_unique_names(graph, owner, kept))
+    return replace(staged, implied=tuple(implied)).moved(*arranged(GraphData(nodes, edges, graphs, graph.source), kept))

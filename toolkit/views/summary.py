@@ -1,0 +1,111 @@
+"""A plan in a few lines."""
+
+import html
+from dataclasses import dataclass
+
+import numpy as np
+
+from toolkit.graph.arrays import NONE, rows
+from toolkit.pipeline.relevance import all_notes
+from toolkit.pipeline.rules import PointKind
+from toolkit.pipeline.schedule import Schedule
+from toolkit.pipeline.sync.ordering import redundant_events
+from toolkit.pipeline.tasks import totals
+from toolkit.views.plan_tables import wait_name
+
+_NOTES_SHOWN = 4
+_WIDEST_VALUE = 60
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """The counts of a plan, which display as a short text. `streams`, `events` and `notifies` are GE's totals."""
+
+    title: str
+    nodes: int
+    models: int
+    frames: int
+    partitions: int
+    streams: int
+    logical_streams: int
+    events: int
+    redundant_events: int
+    notifies: int
+    lines: tuple[tuple[str, str], ...]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.title, *(f"  {heading:<10} {text}" for heading, text in self.lines)])
+
+    def _repr_html_(self) -> str:
+        cell = 'style="text-align:left;vertical-align:top;padding:1px 12px 1px 0;overflow-wrap:anywhere"'
+        body = "".join(
+            f'<tr style="background:none"><th {cell}>{heading}</th><td {cell}>{html.escape(text)}</td></tr>'
+            for heading, text in self.lines
+        )
+        table = f'<table style="margin:4px 0;table-layout:auto">{body}</table>'
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(self.title)}</b>{table}</div>'
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDEST_VALUE else text[: _WIDEST_VALUE - 3] + "..."
+
+
+def _points(schedule: Schedule) -> str:
+    points, parts = schedule.points, []
+    for row in rows(np.isin(points.kind, (PointKind.FP, PointKind.BP))).tolist():
+        event = int(points.event[row])
+        name = schedule.names.shown[points.node[row]] if event == NONE else wait_name(schedule, event)
+        parts.append(f"{PointKind(points.kind[row]).name.lower()} at {_shortened(name)}")
+    for kind, noun in ((PointKind.ALL_REDUCE, "all-reduce"), (PointKind.GET_NEXT, "get-next")):
+        if number := int((points.kind == kind).sum()):
+            parts.append(counted(number, noun))
+    return ", ".join(parts) or "no points"
+
+
+def _options(schedule: Schedule) -> str:
+    parts = []
+    for name, value in schedule.options.changed.items():
+        shown = [getattr(each, "__name__", "pass") for each in value] if name == "stream_passes" else value
+        shown = counted(len(value), "pattern") if name in ("labels", "engines") and len(value) > 3 else repr(shown)
+        source = schedule.option_sources[name]
+        parts.append(f"{name}={_shortened(shown)}" + ("" if source == "call" else f" ({source})"))
+    return ", ".join(parts) or "GE's defaults"
+
+
+def summarise(schedule: Schedule) -> Summary:
+    graph, total, frames = schedule.graph, totals(schedule), schedule.frames
+    redundant, models = int(redundant_events(schedule).sum()), len(np.unique(schedule.model_of_graph))
+    streams, events = total.streams, total.events
+    logical = streams - int((schedule.physical.id != schedule.physical.logical).sum())
+    shape = ["dynamic" if graph.graphs.dynamic[0] else "static"]
+    if frames.name:
+        shape.append(f"{counted(len(frames.name), 'frame')} ({frames.dynamic.sum():,} dynamic)")
+    lines = [
+        (
+            "graph",
+            ", ".join([counted(len(graph), "node"), *shape, counted(len(schedule.partitions.first), "partition")]),
+        ),
+        (
+            "streams",
+            f"{streams:,}" + f" (cut from {logical:,})" * (logical < streams) + f" in {models:,} models" * (models > 1),
+        ),
+        (
+            "events",
+            f"{events:,}"
+            + f", {counted(total.notifies, 'notify', 'notifies')}" * (total.notifies > 0)
+            + f" ({redundant:,} redundant)" * (redundant > 0),
+        ),
+        ("profiling", _points(schedule)),
+        ("options", _options(schedule)),
+    ]
+    notes = sorted(all_notes(schedule), key=lambda note: note.kind not in ("warning", "no effect"))
+    lines += [("notes" if not number else "", note.message) for number, note in enumerate(notes[:_NOTES_SHOWN])]
+    if len(notes) > _NOTES_SHOWN:
+        lines.append(("", f"... and {len(notes) - _NOTES_SHOWN} more in .notes"))
+    title = f"{'Recorded' if schedule.is_recorded else 'Predicted'} plan of {graph.name!r}"
+    counts = (len(graph), models, len(frames.name), len(schedule.partitions.first), streams, logical, events, redundant)
+    return Summary(title, *counts, total.notifies, tuple(lines))
