@@ -1,8 +1,6 @@
 """Errors that gain their place on the way out."""
 
 import numbers
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from toolkit.errors import GraphError, ToolkitError
@@ -10,13 +8,18 @@ from toolkit.errors import GraphError, ToolkitError
 INT64_MAX = 2**63 - 1
 
 
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Put `place` in front of the message of any ToolkitError."""
-    try:
-        yield
-    except ToolkitError as error:
-        raise type(error)(f"{place}: {error}") from None
+class at:
+    """A context that puts `place` in front of the message of any ToolkitError. It is entered several times a node."""
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        if isinstance(error, ToolkitError):
+            raise type(error)(f"{self.place}: {error}") from None
 
 
 def whole(name: str, value: Any, low: int, high: int = INT64_MAX, or_else: int | None = None) -> int:

@@ -1,6 +1,7 @@
 """The views of a compiled data-flow graph."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,9 @@ from toolkit.graph.column import objects
 from toolkit.graph.names import NodeNames
 from toolkit.pipeline.schedule import Note
 from toolkit.views.cells import frame, optional
+from toolkit.views.summary import Summary, counted
+
+_LINES_SHOWN = 8
 
 
 def headline(flow: Flow) -> str:
@@ -73,3 +77,25 @@ def by_process_point(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
     keys = objects(tables).repeat([len(table) for table in tables.values()])
     stacked.insert(0, "process_point", pd.Series(keys, stacked.index, dtype=object))
     return stacked
+
+
+def summary(name: str, plans: Mapping[str, Summary], flow_notes: Sequence[Note]) -> Summary:
+    def counts(one: Summary) -> str:
+        syncs = [counted(one.events, "event"), *[counted(one.notifies, "notify", "notifies")] * (one.notifies > 0)]
+        return ", ".join([counted(one.nodes, "node"), counted(one.streams, "stream"), *syncs])
+
+    def section(heading: str, texts: list[str], rest: str) -> list[tuple[str, str]]:
+        shown = texts[:_LINES_SHOWN] + [f"... and {len(texts) - _LINES_SHOWN:,} more in {rest}"] * (
+            len(texts) > _LINES_SHOWN
+        )
+        return [("" if number else heading, text) for number, text in enumerate(shown)]
+
+    counters = [found.name for found in fields(Summary) if found.name not in ("title", "lines")]
+    totals = {counter: sum(getattr(one, counter) for one in plans.values()) for counter in counters}
+    total = Summary(title=f"Predicted plans of the data-flow graph {name!r}", lines=(), **totals)
+    lines = [
+        *section("graphs", [f"{point}: {counts(one)}" for point, one in plans.items()], "the views"),
+        ("total", counts(total)),
+        *section("notes", [f"{note.subject}: {note.message}" for note in flow_notes], ".notes"),
+    ]
+    return replace(total, lines=tuple(lines))

@@ -1,0 +1,121 @@
+"""The plans of the compute graphs in a data-flow graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from toolkit.api.graph import Graph
+from toolkit.api.plan import Plan, given_options, plan
+from toolkit.errors import GraphError, PlanError, did_you_mean
+from toolkit.flow import bodies, planning
+from toolkit.flow.compiler import Flow
+from toolkit.graph.arrays import NONE
+from toolkit.options import Options
+from toolkit.views import flow_tables
+from toolkit.views.summary import Summary
+
+if TYPE_CHECKING:
+    from toolkit.views.dot import Picture
+
+
+class _NeedsOnePlan(PlanError, AttributeError):
+    """Also an AttributeError, so that `hasattr` and completion keep working."""
+
+
+def _view(name: str) -> Any:
+    return property(lambda self: self._stacked(lambda one: getattr(one, name)), doc=getattr(Plan, name).__doc__)
+
+
+class FlowPlan:
+    """One plan per compute graph. Each view starts with a `process_point` column; `plans[name]` is a `Plan`."""
+
+    def __init__(
+        self, graph: Graph, flow: Flow, given: Mapping[str, Any], graphs: Mapping[str, Graph] | None = None
+    ) -> None:
+        self.graph, self.given, self._flow = graph, Options(**given), flow
+        graphs = graphs or {
+            point.name: Graph(bodies.body_of(flow, point.name)) for point in bodies.compute_points(flow)
+        }
+        data = {name: body.data for name, body in graphs.items()}
+        shares = planning.share_options(graph.data.place, data, self.given.given)
+        self._plans = {name: plan(body, **shares[name]) for name, body in graphs.items()}
+        self._notes = tuple(planning.planning_notes(flow, data))
+
+    def __getitem__(self, process_point: str) -> Plan:
+        if not isinstance(process_point, str) or process_point not in self._plans:
+            hint = did_you_mean(str(process_point), self._plans) or f" These do: {list(self._plans)[:10]}."
+            raise GraphError(f"{self.graph.data.place}: no process point {process_point!r} runs a compute graph.{hint}")
+        return self._plans[process_point]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._plans)
+
+    def __len__(self) -> int:
+        return len(self._plans)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and (name == "schedule" or hasattr(Plan, name)):
+            example = next(iter(self._plans), "name")
+            raise _NeedsOnePlan(
+                f"A data-flow graph has one plan per compute graph. Pick one, as in plans[{example!r}]."
+            )
+        raise AttributeError(f"'FlowPlan' object has no attribute {name!r}")
+
+    def _stacked(self, view: Callable[[Plan], pd.DataFrame]) -> pd.DataFrame:
+        if self._plans:
+            return flow_tables.by_process_point({name: view(one) for name, one in self._plans.items()})
+        blank = plan(Graph.from_dict({"name": "blank", "nodes": [{"name": "x", "type": "Data"}]}))
+        return flow_tables.by_process_point({None: view(blank).head(0)})
+
+    nodes, frames, partitions, streams = map(_view, ("nodes", "frames", "partitions", "streams"))
+    events, activations, tasks, settings = map(_view, ("events", "activations", "tasks", "settings"))
+    profiling_points = _view("profiling_points")
+
+    @property
+    def notes(self) -> pd.DataFrame:
+        """One row per note. Those on the data-flow graph itself come first, without a process point."""
+        own: dict[str | None, pd.DataFrame] = {None: flow_tables.notes(self._notes)}
+        return flow_tables.by_process_point(own | {name: one.notes for name, one in self._plans.items()})
+
+    def verify(self) -> pd.DataFrame:
+        """Return the findings of all plans; empty when they are safe."""
+        return self._stacked(lambda one: one.verify())
+
+    def explain(self, node: str) -> Any:
+        """Explain a node that only one compute graph has."""
+        holders = [name for name, one in self._plans.items() if one.schedule.names.get(str(node)) != NONE]
+        if len(holders) != 1:
+            names = (name for one in self._plans.values() for name in one.schedule.names.shown)
+            hint = f" Write '{holders[0]}::{node}'." if holders else did_you_mean(str(node), names)
+            raise GraphError(f"{self.graph.data.place}: {len(holders)} compute graphs have a node {node!r}.{hint}")
+        return self._plans[holders[0]].explain(node)
+
+    def replan(self, options: Options | None = None, **changes: Any) -> FlowPlan:
+        """Predict new plans with these options replaced."""
+        given = {**self.given.given, **given_options(options, changes)}
+        return FlowPlan(self.graph, self._flow, given, {name: one.graph for name, one in self._plans.items()})
+
+    def draw(self) -> Picture:
+        """Draw the data-flow graph. `plans[name].draw()` draws one compute graph."""
+        from toolkit.views import flow_drawing
+
+        return flow_drawing.draw(self._flow)
+
+    @cached_property
+    def _summary(self) -> Summary:
+        summaries = {name: one.summary() for name, one in self._plans.items()}
+        return flow_tables.summary(self.graph.name, summaries, self._notes)
+
+    def summary(self) -> Summary:
+        """Return the counts of all plans added up, which display with a line per compute graph."""
+        return self._summary
+
+    def __repr__(self) -> str:
+        return repr(self._summary)
+
+    def _repr_html_(self) -> str:
+        return self._summary._repr_html_()
