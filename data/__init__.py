@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+SYNTHETIC = "This sample is synthetic: its operators, shapes and costs are invented, not measured on an NPU."
+
 
 class Sample(NamedTuple):
     file: str
@@ -44,6 +46,11 @@ SAMPLES = {
         "Three mixture-of-experts layers in which an unlabelled Cast blocks the overlap",
         "labels",
         "llm_decode_op_summary.csv",
+    ),
+    "unet_build": Sample(
+        "ge_proto_00000001_graph_0_Build.txt.gz",
+        "A text dump with streams and events, written in GE's format from this toolkit's own plan",
+        "tk.recorded, tk.compare",
     ),
     "pipeline": Sample(
         "pipeline.json", "A data-flow graph of user functions, batching and three compute graphs", "tk.dataflow.compile"

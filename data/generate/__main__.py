@@ -2,7 +2,6 @@ import gzip
 from pathlib import Path
 
 from toolkit.data.generate.files import texts
-
 from toolkit.files import write_atomically
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from typing import Any
 
 from toolkit.data import SAMPLES
 from toolkit.data.generate import language, pipeline, recommender, training, vision
+from toolkit.data.generate.build_dump import build_dump
 
 GRAPHS = (
     recommender.recommender,
@@ -27,4 +28,5 @@ def _graph_text(graph: dict[str, Any]) -> str:
 
 def texts() -> dict[str, str]:
     """Return the content of every sample file, by file name."""
-    return {SAMPLES[graph["name"]].file: _graph_text(graph) for graph in (make().to_dict() for make in GRAPHS)}
+    graphs = {SAMPLES[graph["name"]].file: _graph_text(graph) for graph in (make().to_dict() for make in GRAPHS)}
+    return graphs | {SAMPLES["unet_build"].file: build_dump(vision.unet())}

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from toolkit.data import SYNTHETIC
 from toolkit.graph import engines
 from toolkit.graph.tensors import ELEMENT_BITS
 from toolkit.pipeline.default_engines import DEFAULT_ENGINE
 
-SYNTHETIC = "This sample is synthetic: its operators, shapes and costs are invented, not measured on an NPU."
 CUBE_CORES, VECTOR_CORES = 24, 48
 
 Shape = Sequence[int]

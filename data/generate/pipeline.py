@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from toolkit.data.generate.net import Net
-
 from toolkit.api import flow
 from toolkit.api.graph import Graph
+from toolkit.data.generate.net import Net
 
 
 def _detector() -> Net:

@@ -30,8 +30,8 @@ def _linear(net: Net, name: str, x: Value, width: int) -> Linear:
 
 def _linear_backward(net: Net, layer: Linear, dy: Value) -> tuple[Value, Gradient]:
     name, x, weight = f"gradients/{layer.name}", layer.x, layer.weight
-    dx = net.op(f"{name}/dx", "MatMulV2", dy, weight, shape=x.shape, depth=dy.shape[-1], transpose_x2=True)
     dw = net.op(f"{name}/dw", "MatMulV2", x, dy, shape=weight.shape, depth=TOKENS, transpose_x1=True)
+    dx = net.op(f"{name}/dx", "MatMulV2", dy, weight, shape=x.shape, depth=dy.shape[-1], transpose_x2=True)
     return dx, Gradient(weight, dw, dx)
 
 

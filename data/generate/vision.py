@@ -50,7 +50,7 @@ def mixed_shapes() -> Net:
 
 def unet() -> Net:
     """A training-time U-Net: dropout masks come from the AI CPU and batch statistics from other ranks."""
-    net = Net("unet", compiled=True)
+    net = Net("synthetic_unet", compiled=True)
     x, skips = net.data("images", [2, 3, 128, 128]), []
     for level, channels in enumerate((32, 64)):
         skips.append(net.conv(f"down_{level}", x, channels))

@@ -4,15 +4,16 @@
 'recommender'
 """
 
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from toolkit.api import loading
 from toolkit.api.graph import Graph
-from toolkit.data import SAMPLES, Sample
+from toolkit.api.profile import Profile
+from toolkit.data import SAMPLES, SYNTHETIC, Sample
 from toolkit.errors import OptionError, did_you_mean
 
 __all__ = ["load", "names", "path", "profile", "table"]
@@ -44,10 +45,14 @@ def path(name: str, kind: str = "graph") -> Path:
 
 def load(name: str) -> Graph:
     """Return a sample graph."""
-    return loading.load(path(name))
+    data = loading.load(path(name)).data
+    # GE's formats have no place for the note.
+    return Graph(
+        replace(data, source=replace(data.source, notes=tuple(dict.fromkeys((SYNTHETIC, *data.source.notes)))))
+    )
 
 
-def profile(name: str) -> Any:
+def profile(name: str) -> Profile:
     """Return the synthetic profile of a sample's default plan."""
     return loading.load_profile(path(name, "profile"))
 
