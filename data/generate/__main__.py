@@ -7,4 +7,6 @@ from toolkit.files import write_atomically
 if __name__ == "__main__":
     for name, text in texts().items():
         content = gzip.compress(text.encode(), mtime=0) if name.endswith(".gz") else text
-        print(write_atomically(Path(__file__).parents[1] / name, content))
+        path = Path(__file__).parents[1] / name
+        path.parent.mkdir(exist_ok=True)
+        print(write_atomically(path, content))

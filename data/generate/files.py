@@ -6,6 +6,7 @@ from typing import Any
 from toolkit.data import SAMPLES
 from toolkit.data.generate import language, pipeline, recommender, training, vision
 from toolkit.data.generate.build_dump import build_dump
+from toolkit.data.generate.profiles import Run
 
 GRAPHS = (
     recommender.recommender,
@@ -17,6 +18,7 @@ GRAPHS = (
     language.llm_decode,
     pipeline.pipeline,
 )
+PROFILED = (training.training, vision.inception, language.llm_decode)
 
 
 def _graph_text(graph: dict[str, Any]) -> str:
@@ -29,4 +31,7 @@ def _graph_text(graph: dict[str, Any]) -> str:
 def texts() -> dict[str, str]:
     """Return the content of every sample file, by file name."""
     graphs = {SAMPLES[graph["name"]].file: _graph_text(graph) for graph in (make().to_dict() for make in GRAPHS)}
-    return graphs | {SAMPLES["unet_build"].file: build_dump(vision.unet())}
+    runs = [(SAMPLES[make.__name__], Run(make())) for make in PROFILED]
+    summaries = {str(sample.profile): run.op_summary() for sample, run in runs}
+    traces = {sample.step_trace: run.step_trace() for sample, run in runs if sample.step_trace}
+    return graphs | summaries | traces | {SAMPLES["unet_build"].file: build_dump(vision.unet())}

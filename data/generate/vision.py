@@ -52,16 +52,19 @@ def unet() -> Net:
     """A training-time U-Net: dropout masks come from the AI CPU and batch statistics from other ranks."""
     net = Net("synthetic_unet", compiled=True)
     x, skips = net.data("images", [2, 3, 128, 128]), []
+    # The masks are used in the opposite order, which makes one of their events redundant.
+    masks = []
+    for level in range(2):
+        size = net.const(f"up_{level}/dropout/shape", [4], "int32")
+        masks.append(net.op(f"up_{level}/dropout/GenMask", "DropOutGenMask", size, shape=[32_768], dtype="uint8"))
     for level, channels in enumerate((32, 64)):
         skips.append(net.conv(f"down_{level}", x, channels))
         x = net.pool(f"down_{level}/MaxPool", skips[-1])
     x = net.conv("bottom", x, 128)
     for level, skip in reversed(list(enumerate(skips))):
-        size = net.const(f"up_{level}/dropout/shape", [4], "int32")
-        mask = net.op(f"up_{level}/dropout/GenMask", "DropOutGenMask", size, shape=[32_768], dtype="uint8")
         moments = net.op(f"up_{level}/norm/Reduce", "BNTrainingReduce", skip, shape=[2, skip.shape[1]], dtype="float")
         moments = net.op(f"up_{level}/norm/AllReduce", "HcomAllReduce", moments, group="hccl_world_group")
-        x = net.op(f"up_{level}/dropout/DoMask", "DropOutDoMask", x, mask)
+        x = net.op(f"up_{level}/dropout/DoMask", "DropOutDoMask", x, masks[level])
         x = net.op(f"up_{level}/Resize", "ResizeNearestNeighborV2D", x, shape=[*x.shape[:2], *skip.shape[2:]])
         skip = net.op(f"up_{level}/norm/Update", "BNTrainingUpdate", skip, moments)
         x = net.conv(f"up_{level}", net.concat(f"up_{level}/concat", [x, skip]), skip.shape[1])

@@ -53,8 +53,8 @@ def load(name: str) -> Graph:
 
 
 def profile(name: str) -> Profile:
-    """Return the synthetic profile of a sample's default plan."""
-    return loading.load_profile(path(name, "profile"))
+    """Return the synthetic profile of a sample's default plan, with its step trace if it has one."""
+    return loading.load_profile(path(name, "profile").parent)
 
 
 def table() -> pd.DataFrame:
