@@ -1,0 +1,56 @@
+"""The colours of streams, engines and frames. Colour is never the only sign: pictures also write the name."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.graph.arrays import NONE, Ints
+from toolkit.pipeline.schedule import Schedule
+
+# Okabe and Ito's colours and three of Paul Tol's, so ordered that the first few differ most without red or green.
+PALETTE = ("#2f86d0", "#e69f00", "#009e73", "#cc79a7", "#7a68d8", "#d55e00", "#56b4e9", "#a89c24", "#aa4499")
+GREY = "#8c959f"
+
+
+def color(number: int) -> str:
+    return GREY if number == NONE else PALETTE[number % len(PALETTE)]
+
+
+class Coloring(NamedTuple):
+    of_node: Ints
+    """The number of each node's stream, engine or frame; NONE for none."""
+    name: Callable[[int], str]
+
+
+def by_stream(schedule: Schedule) -> Coloring:
+    """Number the logical streams through all models. A picture shows the model by the frame around a node."""
+
+    def name(stream: int) -> str:
+        if stream == NONE:
+            return "no stream"
+        model = int(np.searchsorted(schedule.stream_base, stream, side="right")) - 1
+        return f"{'static ' * (model > 0)}stream {stream - schedule.stream_base[model]}"
+
+    return Coloring(schedule.global_stream, name)
+
+
+def by_engine(schedule: Schedule) -> Coloring:
+    """The busiest engine gets the first colour. Inputs need none."""
+    graph = schedule.graph
+    engine = graph.nodes.engine
+    by_use = np.argsort(-np.bincount(engine.codes[~graph.is_input], minlength=len(engine.values)), kind="stable")
+    rank = np.where(graph.is_input, NONE, np.argsort(by_use)[engine.codes]).astype(np.int32)
+    return Coloring(rank, lambda number: "input" if number == NONE else str(engine.values[by_use[number]]))
+
+
+def by_frame(schedule: Schedule) -> Coloring:
+    frames = schedule.frames
+
+    def name(frame: int) -> str:
+        return "no frame" if frame == NONE else f"{'dynamic' if frames.dynamic[frame] else 'static'} frame {frame}"
+
+    return Coloring(frames.of_node, name)
+
+
+COLORINGS = {"stream": by_stream, "engine": by_engine, "frame": by_frame}

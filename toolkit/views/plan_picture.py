@@ -1,0 +1,166 @@
+"""A plan as a Graphviz drawing. Box i has the id ``box<i>``, and classes let a style sheet theme the rest."""
+
+from typing import NamedTuple
+
+import graphviz
+import numpy as np
+
+from toolkit.graph.arrays import NONE, Bools, Ints, classes, group_by, lookup, rows
+from toolkit.pipeline.rules import PointKind
+from toolkit.pipeline.schedule import Schedule
+from toolkit.pipeline.sync.ordering import redundant_events
+from toolkit.views import colors, dot
+from toolkit.views.plan_boxes import Boxes, box_events
+from toolkit.views.summary import counted
+
+POINT_NAMES = {
+    PointKind.FP: "FP",
+    PointKind.BP: "BP",
+    PointKind.END: "end",
+    PointKind.ALL_REDUCE: "all-reduce",
+    PointKind.GET_NEXT: "get-next",
+}
+_WIDTH = 30
+_TINT = "38"
+_EXACT_LAYOUT_LINKS = 300
+# Graphviz can take minutes to route long edges around everything else.
+_ROUGH_LAYOUT = {"nslimit": "2", "nslimit1": "2", "mclimit": "0.3", "splines": "line"}
+
+
+class Drawing(NamedTuple):
+    """A picture before its layout."""
+
+    source: graphviz.Digraph
+    description: str
+    legend: list[tuple[str, str]]
+    """The name and colour of each class of box."""
+
+    def render(self) -> dot.Picture:
+        return dot.render(self.source, self.description)
+
+
+def _heading(schedule: Schedule, level: str, members: Ints) -> tuple[str, list[str]]:
+    """Return a box's first line, and the facts for its second."""
+    graph, node, size = schedule.graph, int(members[0]), counted(len(members), "node")
+    if level == "streams":
+        return colors.by_stream(schedule).name(int(schedule.global_stream[node])), [size]
+    frame = int(schedule.frames.of_node[members].max())
+    if level == "frames" and (frame != NONE or not schedule.frames.name):
+        return graph.name if frame == NONE else schedule.frames.name[frame], [size]
+    if len(members) == 1:
+        return graph.nodes.name[node], [graph.nodes.type[node]]
+    return f"{graph.nodes.name[node]} …", [size, schedule.partitions.engine[schedule.partitions.of_node[node]]]
+
+
+def _point_marks(schedule: Schedule, boxes: Boxes) -> dict[int, list[str]]:
+    marks: dict[int, list[str]] = {}
+    box, kind = boxes.of_node[schedule.points.node], schedule.points.kind
+    for row in classes(box, kind).first.tolist():
+        marks.setdefault(int(box[row]), []).append(f"◆ {POINT_NAMES[PointKind(kind[row])]}")
+    return marks
+
+
+def _clusters(schedule: Schedule, boxes: Boxes, drawing: graphviz.Digraph) -> dict[int, graphviz.Digraph]:
+    """Return a frame for each nested graph that holds a box, and the drawing itself for the root."""
+    graphs, found = schedule.graph.graphs, {0: drawing}
+    owners = schedule.model if boxes.level == "streams" else schedule.graph.nodes.graph
+    for row in np.unique(owners[boxes.first]).tolist() if boxes.level != "frames" else ():
+        while row not in found:
+            title = f"{graphs.name[row]} ({'dynamic' if graphs.dynamic[row] else 'static'})"
+            found[row] = graphviz.Digraph(f"cluster_{row}")
+            found[row].attr(label=dot.text(title, width=_WIDTH + 10), tooltip=dot.tooltip(title), labeljust="l")
+            found[row].attr(style="rounded,dashed" if graphs.dynamic[row] else "rounded", fontsize="10")
+            row = int(schedule.graph.outer_graph[row])
+    return found
+
+
+def _add_boxes(
+    drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes, by: str, moved: Bools, centre: int
+) -> list[tuple[str, str]]:
+    """Add the boxes, and return the legend."""
+    coloring, marks = colors.COLORINGS[by](schedule), _point_marks(schedule, boxes)
+    clusters, legend = _clusters(schedule, boxes, drawing), {}
+    owners = schedule.model if boxes.level == "streams" else schedule.graph.nodes.graph
+    groups = group_by(boxes.of_node, len(boxes.first), rows(boxes.of_node != NONE))
+    for box in range(len(boxes.first)):
+        members = groups.of(box)
+        kinds = np.unique(coloring.of_node[members])
+        kinds = kinds[kinds != NONE] if len(kinds) > 1 else kinds
+        kind = int(kinds[0]) if len(kinds) == 1 else NONE
+        shade, name = colors.color(kind), coloring.name(kind) if len(kinds) == 1 else counted(len(kinds), by)
+        if kind != NONE:
+            legend[kind] = (name, shade)
+        heading, facts = _heading(schedule, boxes.level, members)
+        facts += [name] * (name not in (heading, *facts, "no stream", "no frame", "input"))
+        remarks, style = marks.get(box, []), {"class": "box", "penwidth": "1.2"}
+        if count := int(moved[members].sum()):
+            remarks.append("moved" if len(members) == 1 else f"{count:,} moved")
+            style = {"class": "box moved", "penwidth": "3"}
+        if boxes.outside[box]:
+            remarks.append(f"+{boxes.outside[box]:,} more")
+        if centre != NONE and boxes.of_node[centre] == box:
+            style["peripheries"] = "2"
+        label = dot.text(heading, width=_WIDTH) + r"\n" + dot.text(" · ".join(facts), width=_WIDTH + 14)
+        label += (r"\n" + dot.text("  ".join(remarks))) * bool(remarks)
+        clusters.get(int(owners[members[0]]), drawing).node(
+            f"box{box}",
+            graphviz.nohtml(label),
+            id=f"box{box}",
+            tooltip=dot.tooltip(heading, *facts),
+            color=shade,
+            fillcolor=shade + _TINT,
+            **style,
+        )
+    for row in sorted(clusters, reverse=True)[:-1]:
+        clusters[int(schedule.graph.outer_graph[row])].subgraph(clusters[row])
+    return [legend[kind] for kind in sorted(legend)]
+
+
+def _event_style(schedule: Schedule, found: list[int], redundant: Bools) -> dict[str, str]:
+    events, wasted, row = schedule.events, int(redundant[found].sum()), found[0]
+    label = f"{'notify' if events.is_notify[row] else 'event'} {events.id[row]}" + "\nredundant" * wasted
+    if len(found) > 1:
+        label = counted(len(found), "event") + f"\n{wasted:,} redundant" * bool(wasted)
+    ends = schedule.names.shown[[events.sender[row], events.receiver[row]]]
+    return {
+        "label": dot.text(*(f" {line}" for line in label.split("\n"))),
+        "tooltip": dot.tooltip(label.replace("\n", ", "), *[f"from {ends[0]}", f"to {ends[1]}"] * (len(found) == 1)),
+        "class": "event",
+        "color": dot.INK,
+        "penwidth": "1.8",
+        "style": "dashed" if wasted == len(found) else "solid",
+    }
+
+
+def _add_links(drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes) -> None:
+    events, redundant = box_events(schedule, boxes), redundant_events(schedule)
+    for src, dst, is_control in zip(*(column.tolist() for column in boxes.links), strict=True):
+        if (src, dst) not in events:
+            style = "dotted" if is_control else "solid"
+            drawing.edge(f"box{src}", f"box{dst}", style=style, tooltip="control edge" if is_control else "data edge")
+    for (src, dst), found in events.items():
+        drawing.edge(f"box{src}", f"box{dst}", **_event_style(schedule, found, redundant))
+
+
+def _description(schedule: Schedule, boxes: Boxes, by: str, centre: int) -> str:
+    what = counted(len(boxes.first), "box", "boxes") + f" for the {boxes.level}"
+    if boxes.level in ("nodes", "neighbourhood"):
+        what = counted(len(boxes.first), "node")
+    if boxes.level == "neighbourhood":
+        what += f" around {lookup(schedule.names.shown, np.array([centre]), None)[0]!r}" if centre != NONE else ""
+    hidden = f", without {counted(boxes.constants, 'constant')}" * (boxes.constants > 0 and boxes.level == "nodes")
+    return f"{what} of {schedule.graph.name!r}, coloured by {by}{hidden}"
+
+
+def drawing_of(
+    schedule: Schedule, boxes: Boxes, by: str, moved: Bools | None = None, centre: int = NONE, across: bool = False
+) -> Drawing:
+    """Describe the picture. `moved` marks nodes to highlight, and `centre` gets a double border."""
+    rough = _ROUGH_LAYOUT if len(boxes.links.src) > _EXACT_LAYOUT_LINKS else {}
+    drawing = dot.new_graph(rankdir="LR" if across else "TB", ranksep="0.22", nodesep="0.16", tooltip=" ", **rough)
+    drawing.node_attr.update(fontsize="10", margin="0.09,0.04")
+    drawing.edge_attr.update(arrowsize="0.6")
+    moved = np.zeros(len(schedule.graph), np.bool_) if moved is None else moved
+    legend = _add_boxes(drawing, schedule, boxes, by, moved, centre)
+    _add_links(drawing, schedule, boxes)
+    return Drawing(drawing, _description(schedule, boxes, by, centre), legend)
