@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from toolkit.data import SAMPLES
+from toolkit.api.samples import SAMPLES
 from toolkit.data.generate import language, pipeline, recommender, training, vision
 from toolkit.data.generate.build_dump import build_dump
 from toolkit.data.generate.profiles import Run

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from toolkit.data import SYNTHETIC
+from toolkit.api.samples import SYNTHETIC
 from toolkit.graph import engines
 from toolkit.graph.tensors import ELEMENT_BITS
 from toolkit.pipeline.default_engines import DEFAULT_ENGINE

@@ -8,6 +8,7 @@ from toolkit.flow.faults import flag, whole
 from toolkit.graph.source import Attrs
 
 
+@dataclass(frozen=True)
 class Batch:
     """Settings are checked where they are used, so that an error can name the node and port."""
 

@@ -6,7 +6,7 @@ from toolkit.errors import GraphError, did_you_mean
 from toolkit.flow import vocabulary as names
 from toolkit.flow.compiler import Flow
 from toolkit.flow.loading import Loaded
-from toolkit.flow.operators import flow_func
+from toolkit.flow.operators import Node, flow_func
 from toolkit.flow.process_point import FUNCTION, INNER
 from toolkit.formats import graph_json
 from toolkit.graph import optypes
@@ -45,7 +45,7 @@ def _lowered(graph: GraphData, loaded: Loaded) -> GraphData:
         {"name": f"{name}_Data_{port}", "type": "Data", "outputs": [{}], "attrs": {"index": port}}
         for port in range(loaded.inputs)
     ]
-    function = flow_func(name, loaded.inputs, loaded.outputs) | {"inputs": [data["name"] for data in inputs]}
+    function: Node = flow_func(name, loaded.inputs, loaded.outputs) | {"inputs": [data["name"] for data in inputs]}
     function["attrs"] |= {**loaded.point.attrs, **_function_attrs(loaded, graph.details(loaded.node).attrs)}
     results = [f"{name}:{port}" for port in range(loaded.outputs)]
     output = {"name": f"{name}_NetOutput", "type": optypes.NET_OUTPUT, "inputs": results}

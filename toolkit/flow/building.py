@@ -197,7 +197,7 @@ class Draft:
     ) -> Port:
         """Add a flow node that runs these process points. `balance` is "scatter" or "gather"."""
         ports: list[Any] = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
-        node = flow_node(name, len(ports), outputs) | {"input_attrs": {}}
+        node: Node = flow_node(name, len(ports), outputs) | {"input_attrs": {}}
         for slot, port in enumerate(ports):
             with at(f"node {name!r}, input {slot}"):
                 node["inputs"][slot] = _reference(port)

@@ -136,8 +136,8 @@ def _require_rooted(graph: nx.DiGraph[Any], homes: Mapping[Hashable, str], root_
     """A graph whose owner lies within it would be left out without a word."""
     nesting: nx.DiGraph[str] = nx.DiGraph()
     nesting.add_node(root_name)
-    for node, nested_graphs in graph.nodes(data="subgraphs"):
-        nesting.add_edges_from((homes[node], nested["name"]) for nested in nested_graphs or ())
+    for node, fields in graph.nodes.items():
+        nesting.add_edges_from((homes[node], nested["name"]) for nested in fields.get("subgraphs") or ())
     reached = nx.descendants(nesting, root_name) | {root_name}
     for node in (node for node, home in homes.items() if home not in reached):
         raise FormatError(f"{PLACE}: node {node!r}: its graph {homes[node]!r} is not nested in the root graph.")
@@ -149,10 +149,10 @@ def from_networkx(graph: nx.DiGraph[Any]) -> GraphData:
         raise FormatError(f"{PLACE}: expected a DiGraph or a MultiDiGraph, found {type(graph).__name__}.")
     root = {key: _plain(graph.graph[key]) for key in _GRAPH_FIELDS if key in graph.graph}
     root |= {"name": str(graph.name or DEFAULT_NAME), "nodes": []}
-    names = {node: str(node if name is None else name) for node, name in graph.nodes(data="name")}
+    names = {node: str(fields.get("name") or node) for node, fields in graph.nodes.items()}
     items = {node: _read_node(graph, node, names) for node in graph}
     lists = _nested_lists(items, root)
-    homes = {node: str(home or root["name"]) for node, home in graph.nodes(data="graph")}
+    homes = {node: str(fields.get("graph") or root["name"]) for node, fields in graph.nodes.items()}
     unlisted = set(homes.values()) - lists.keys()
     if len(unlisted) == 1 and root["name"] not in homes.values():  # the root was renamed
         homes = {node: root["name"] if home in unlisted else home for node, home in homes.items()}

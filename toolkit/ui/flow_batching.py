@@ -75,7 +75,8 @@ class BatchSettings(widgets.HBox):
         values = {name: self.settings[name].value for name in self._chosen_fields()}
         try:
             batch = type(_STARTS[self.kind.value])(**values) if values else None
-            graph = dataflow.with_batch(self.graph, *self.input.value, batch)
+            node, port = self.input.value
+            graph = dataflow.with_batch(self.graph, node, port, batch)
             self.graph, self.flow = graph, dataflow.compile(graph, self._configs)
         except ToolkitError as error:
             self._say(f"Not applied: {error}", "var(--jp-error-color1, #d1242f)")
