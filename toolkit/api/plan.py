@@ -14,6 +14,7 @@ from toolkit.api.plan_drawing import PlanDrawing
 from toolkit.api.plan_export import PlanExport
 from toolkit.errors import GraphError, OptionError, PlanError
 from toolkit.files import PathLike
+from toolkit.flow.rewriting import is_data_flow
 from toolkit.options import Options
 from toolkit.pipeline.recorded import read_schedule
 from toolkit.pipeline.streams.auto import ModeProfile
@@ -54,11 +55,6 @@ def given_options(options: Options | None, changes: Mapping[str, Any]) -> dict[s
     return {**(options.given if options else {}), **Options(**changes).given}
 
 
-def is_data_flow(graph: Graph) -> bool:
-    data = graph.data
-    return bool(data.graphs.attrs[0].get("_dflow_is_data_flow_graph") or data.nodes.type.equals("FlowNode").any())
-
-
 def _mode_profile(path: str) -> ModeProfile:
     from toolkit.api.optimizing import read_mode_profile
 
@@ -83,7 +79,7 @@ def plan(graph: Graph | PathLike, options: Options | None = None, **changes: Any
     [['a', 'b']]
     """
     graph, given = as_graph(graph), given_options(options, changes)
-    if is_data_flow(graph):
+    if is_data_flow(graph.data):
         from toolkit.api.flow import plan_flow
 
         return plan_flow(graph, given)  # type: ignore[return-value]
@@ -93,6 +89,6 @@ def plan(graph: Graph | PathLike, options: Options | None = None, **changes: Any
 def recorded(graph: Graph | PathLike) -> Plan:
     """Read the streams and events that GE gave a graph, from its Build dump or compiled model."""
     graph = as_graph(graph)
-    if is_data_flow(graph):
+    if is_data_flow(graph.data):
         raise PlanError(f"{graph.data.place}: a data-flow graph records no streams. Predict them with tk.plan.")
     return Plan(graph, read_schedule(graph.data), {})

@@ -15,7 +15,7 @@ from toolkit.graph.data import UNSET, GraphData
 from toolkit.graph.layout import arranged
 from toolkit.options import DECLARATIONS, Options
 from toolkit.pipeline.schedule import Note
-from toolkit.pipeline.shapes.split import frame_bodies
+from toolkit.pipeline.shapes.bodies import frame_bodies
 
 MODE_KEY = DECLARATIONS["multi_stream_mode"].key
 EVENT_LISTS = ("_send_event_ids", "_recv_event_ids")

@@ -18,6 +18,7 @@ from toolkit.graph.arrays import (
     lookup,
     mask_of,
     offsets,
+    positions_in,
     rank_in_run,
     rows,
     run_starts,
@@ -92,20 +93,19 @@ def _find_cuts(graph: GraphData, steps: Steps, stream: Ints, long: Bools, room: 
 
 
 def _joined_nodes(steps: Steps, stream: Ints, cuts: Ints, events: Events) -> tuple[Ints, Ints]:
-    """Return the last node before each cut and the first after it. Where there is none, an event's other end."""
-    nodes = rows(steps.is_node)
-    nodes = nodes[sort_order(stream[nodes])]
-    key = stream.astype(np.int64) * len(stream) + np.arange(len(stream))
-    place = np.searchsorted(key[nodes], key[cuts])
-    before, after = nodes[place - 1], nodes[place % len(nodes)]
-    has_before, has_after = (
-        (place > 0) & (stream[before] == stream[cuts]),
-        (place < len(nodes)) & (stream[after] == stream[cuts]),
-    )
-    sender = np.where(has_before, steps.node[before], lookup(events.sender, steps.event[cuts]))
-    receiver = np.where(has_after, steps.node[after], lookup(events.receiver, steps.event[cuts]))
-    return ints(np.where(sender == NONE, steps.node[cuts], sender)), ints(
-        np.where(receiver == NONE, steps.node[cuts], receiver)
+    """Return the last node before each cut and the first after it.
+
+    Where only waits lie before the cut, or only records after it, the other end of such an event stands in.
+    """
+    by_stream = sort_order(stream)
+    place, position, is_node = positions_in(by_stream, len(stream))[cuts], arange(len(stream)), steps.is_node[by_stream]
+    opens = run_starts(stream[by_stream])
+    before = by_stream[np.maximum.accumulate(np.where(is_node | opens, position, 0))[place - 1]]
+    following = np.where(is_node | np.roll(opens, -1), position, len(stream))
+    after = by_stream[np.minimum.accumulate(following[::-1])[::-1][place]]
+    return (
+        ints(np.where(steps.event[before] == NONE, steps.node[before], lookup(events.sender, steps.event[before]))),
+        ints(np.where(steps.event[after] == NONE, steps.node[after], lookup(events.receiver, steps.event[after]))),
     )
 
 

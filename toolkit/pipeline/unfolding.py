@@ -33,6 +33,7 @@ from toolkit.graph.layout import arranged, outermost
 from toolkit.pipeline.implied_edges import ImpliedEdges, first_free
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.placement import outer_edges
+from toolkit.pipeline.schedule import Note
 from toolkit.pipeline.staged import Staged
 
 MAX_ADDED_EDGES = 50_000_000
@@ -57,6 +58,9 @@ class _Pairs(NamedTuple):
     def take(self, index: Array) -> "_Pairs":
         return _Pairs(*(column[index] for column in self))
 
+    def joined(self, other: "_Pairs") -> "_Pairs":
+        return _Pairs(*(np.concatenate(both) for both in zip(self, other, strict=True)))
+
 
 def _grouped(keys: Array, values: Array, count: int) -> Groups:
     """The distinct values of each key, ascending."""
@@ -72,6 +76,7 @@ class _Unfolding:
         self.is_call = mask_of(graph.graphs.parent[inlined], size)
         self.is_data = (self.call_of != NONE) & kind.equals("Data")
         self.is_output = (self.call_of != NONE) & kind.equals(optypes.NET_OUTPUT)
+        self.gone = self.is_call | self.is_data | self.is_output
         self.outer_edge = outer_edges(graph)
         for node in rows(self.is_data & ~graph.has(PARENT_INDEX))[:1]:
             cause = f"has no {PARENT_INDEX}, which says what input of its call it stands for"
@@ -131,7 +136,7 @@ class _Unfolding:
                 raise PlanError(f"{self.graph.place}: unfolding for `dynamic_multi_stream` {cause}.")
             row, nodes = replacement.of_each(calls)
             grown = pairs.take(rows(at_call)[row])._replace(**{side: nodes})
-            pairs = _Pairs(*(np.concatenate(both) for both in zip(pairs.take(~at_call), grown, strict=True)))
+            pairs = pairs.take(~at_call).joined(grown)
         return pairs
 
     def _unlinked(self, pairs: _Pairs, linked: Edges) -> _Pairs:
@@ -163,37 +168,45 @@ class _Unfolding:
             implied.append(ImpliedEdges(constants, len(own), filled(0), filled(0), constant[reads], read_by[reads]))
         return _Pairs(src, pairs.dst, reader).take(src != NONE), implied
 
-    def edges(self) -> tuple[Edges, list[ImpliedEdges]]:
-        """Join data edges through the calls, and keep each call's order by control edges around its body."""
-        joined, old = self.joined, self.graph.edges
-        exits, entries = self._exits(), self._entries()
-        src = np.where(self.is_call[old.src], old.src, joined.src)
-        pending = rows(
-            (self.is_call[old.src] | (self.is_call[old.dst] & old.is_control)) | (old.is_control & (src != old.src))
-        )
-        pending = pending[src[pending] != NONE]
-        pending = pending[classes(src[pending], old.dst[pending]).first]
-        pairs, implied = self._thin_constants(_Pairs(ints(src[pending]), old.dst[pending], filled(len(pending))), exits)
+    def _signals(self) -> _Pairs:
+        """Return the control dependencies from one dissolved body to another, as far as the frames still show them."""
+        graph, old = self.graph, self.graph.edges
+        inner = rows(old.is_control & self.is_output[old.dst] & ~graph.is_input[old.src])
+        between = rows(old.is_control & self.is_call[old.src] & self.is_call[old.dst])
+        row, signallers = _grouped(self.call_of[old.dst[inner]], old.src[inner], len(graph)).of_each(old.src[between])
+        return _Pairs(signallers, old.dst[between][row], filled(len(row)))
 
+    def control_pairs(self) -> tuple[_Pairs, list[ImpliedEdges], int]:
+        """Keep each call's order by control edges around its body. Also count those that GE would lose."""
+        old, joined, exits = self.graph.edges, self.joined, self._exits()
+        leaving = rows(self.is_call[old.src])
+        leaving = leaving[classes(old.src[leaving], old.dst[leaving]).first]
+        pairs, implied = self._thin_constants(_Pairs(old.src[leaving], old.dst[leaving], filled(len(leaving))), exits)
         data = joined.take(~joined.is_control)
-        pairs = self._expanded(pairs, "src", exits)
-        pairs = self._expanded(self._unlinked(pairs, data), "dst", entries)
-        gone = self.is_call | self.is_data | self.is_output
-        pairs = pairs.take(~gone[pairs.dst])
-        first_reader = 0
+        pairs, signals = self._unlinked(self._expanded(pairs, "src", exits), data), self._signals()
+        # GE skips a producer that feeds the next call, though the node that must wait may not read it.
+        lost = len(signals.src) - len(self._unlinked(signals, data).src)
+        rest = old.is_control & ~self.is_call[old.src] & (self.is_call[old.dst] | self.is_data[old.src])
+        rest = rows(rest & (joined.src != NONE))
+        pairs = pairs.joined(self._expanded(signals, "src", exits))
+        pairs = pairs.joined(_Pairs(joined.src[rest], old.dst[rest], filled(len(rest))))
+        pairs = self._expanded(pairs, "dst", self._entries())
+        pairs, first_reader = pairs.take(~self.gone[pairs.dst]), 0
         for number, each in enumerate(implied):
             own = (pairs.reader >= first_reader) & (pairs.reader < first_reader + each.reader_count)
             implied[number] = each._replace(entry=pairs.dst[own], entry_reader=pairs.reader[own] - first_reader)
             first_reader += each.reader_count
+        return pairs, implied, lost
 
-        # A joined edge is linked when the last frame that it passes is unfolded, after the edges that stay.
-        relinked_at = np.where(self.is_data[old.src] | self.is_call[old.src], old.src, NONE)
-        stays = rows((joined.src != NONE) & ~gone[joined.src] & ~gone[old.dst] & (~old.is_control | (src == old.src)))
-        kept = joined.take(stays[sort_order(relinked_at[stays])])
-        pairs = self._unlinked(pairs, kept)
-        pairs = pairs.take(sort_order(pairs.dst, pairs.src))
-        last_rank = int(old.slot[old.is_control].max(initial=0)) + 1
-        return Edges.linked(kept, Edges.control(pairs.src, pairs.dst, last_rank)), implied
+    def edges(self, added: _Pairs) -> Edges:
+        old, joined = self.graph.edges, self.joined
+        relinked = self.is_data[old.src] | self.is_call[old.src]
+        stays = rows((joined.src != NONE) & ~self.gone[old.dst] & ~(old.is_control & relinked))
+        # A joined edge is linked when the last frame that it passes is unfolded, after the edges that never left.
+        kept = joined.take(stays[sort_order(np.where(relinked, old.src, NONE)[stays])])
+        added = self._unlinked(added, kept)
+        added = added.take(sort_order(added.dst, added.src))
+        return Edges.linked(kept, Edges.control(added.src, added.dst, int(old.slot[old.is_control].max(initial=0)) + 1))
 
 
 def _unique_names(graph: GraphData, owner: Ints, kept: Ints) -> Text:
@@ -215,12 +228,16 @@ def unfold(staged: Staged) -> Staged:
     if not inlined.any():
         return staged
     unfolding = _Unfolding(graph, inlined)
-    edges, implied = unfolding.edges()
+    added, implied, lost = unfolding.control_pairs()
+    edges = unfolding.edges(added)
+    if lost:
+        message = f"GE's unfolding would drop {lost:,} control edge(s) between frames that also share data. This plan keeps them."
+        staged = staged.noting(Note("difference", "dynamic_multi_stream", message))
     target = ints(np.where(inlined, graph.outer_graph, arange(len(inlined))))
     while not np.array_equal(target, further := target[target]):
         target = further
     owner = target[graph.nodes.graph]
-    kept = rows(~(unfolding.is_call | unfolding.is_data | unfolding.is_output))
+    kept = rows(~unfolding.gone)
     is_branch = (in_dynamic_part & ~is_body).tolist()
     names = tuple(
         f"{name}_merged_graph" if row and is_branch[row] else name for row, name in enumerate(graph.graphs.name)

@@ -158,6 +158,7 @@ class _Framing:
             Text.constant("Data", data_count),
             first_body + inputs.frame,
             Text.constant(engines.GE_LOCAL, data_count),
+            input_count=filled(data_count, 1),  # never connected
             output_count=filled(data_count, 1),
             tensors=graph.edge_tensors.take(inputs.edge),
             attrs=data_attrs,

@@ -20,7 +20,7 @@ from toolkit.pipeline.rules import PartitionRule
 
 SUCCESSORS, PREDECESSORS = 0, 1
 DATA, NET_OUTPUT, INPUT, STAGE, STATIC, DYNAMIC = range(6)
-MERGE, SAFE_MERGE, PATH_MERGE = range(3)
+MERGE, SAFE_MERGE, PATH_MERGE, DRY_RUN = range(4)
 _CLOCK, FLOOR, _MEETING_LEVEL, _ENDED_SIDE, _ENDED_COUNT, _SEARCH, STEPS = range(7)
 _LOW_BITS = 2**32 - 1
 
@@ -423,8 +423,8 @@ def merge_by_shape(state: State, ranked: Ints, kind: int, along_paths: bool, is_
 def merge_pairs(state: State, absorbers: Ints, others: Ints, how: int, between: Ints) -> None:
     """Let the cluster of each absorber take that of the other node, and count the clusters that lay between.
 
-    MERGE does not look for any. SAFE_MERGE gives up if there are some, and PATH_MERGE takes them too. The count
-    is NONE where the two are one cluster already, or a stage would be absorbed.
+    MERGE does not look for any. SAFE_MERGE gives up if there are some, PATH_MERGE takes them too, and DRY_RUN only
+    counts. The count is NONE where the two are one cluster already, or a stage would be absorbed.
     """
     for pair in range(len(absorbers)):
         absorber, other = _find(state, absorbers[pair]), _find(state, others[pair])
@@ -435,7 +435,7 @@ def merge_pairs(state: State, absorbers: Ints, others: Ints, how: int, between: 
         between[pair] = 0 if how == MERGE else _clusters_between(state, absorber, other)
         if how == PATH_MERGE:
             between[pair] = between[pair] if _absorb_paths(state, absorber, other, between[pair]) else NONE
-        elif between[pair] == 0:
+        elif how != DRY_RUN and between[pair] == 0:
             _absorb(state, absorber, other)
 
 

@@ -1,6 +1,5 @@
 """Deciding which graphs are split, and cutting them into static and dynamic frames."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -19,41 +18,30 @@ from toolkit.graph.arrays import (
     lookup,
     mask_of,
     positions_in,
-    rank_in_run,
     rows,
-    run_starts,
 )
 from toolkit.graph.attributes import PARTITIONED, UNKNOWN_FLAG
-from toolkit.graph.column import Column, objects
+from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import outermost
 from toolkit.options import Options
-from toolkit.pipeline.clusters.frames import Bodies, build_frames
-from toolkit.pipeline.clusters.merging import DYNAMIC, INPUT, STATIC
+from toolkit.pipeline.clusters.frames import build_frames
+from toolkit.pipeline.clusters.merging import INPUT, STATIC
 from toolkit.pipeline.profiling import LOOP_COUNTERS
 from toolkit.pipeline.rules import ShapeRule
 from toolkit.pipeline.schedule import Decisions, Frames, Note
+from toolkit.pipeline.shapes.bodies import FLAGS, FRAMED_KINDS, frame_bodies, named_bodies
 from toolkit.pipeline.shapes.marking import Marks, has_unknown_shape, mark_unknown, revoke_no_tiling
 from toolkit.pipeline.shapes.phases import ShapeClusters
 from toolkit.pipeline.shapes.stages import partition_stages
 from toolkit.pipeline.staged import Staged
 
-_FRAME_NAME = re.compile(r"_sub_\d+_(know|unknow|input)(#\d+)?$")
-_SUFFIX = {INPUT: "input", STATIC: "know", DYNAMIC: "unknow"}
 _DEVICE_CONTROL_FLOW = {
     *(optypes.CALL, "Case", "If", "While", optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH, "StreamMerge"),
     *optypes.ENTER,
     *optypes.NEXT_ITERATION,
 }
-_FLAGS = objects([False, True])
-
-
-def frame_bodies(graph: GraphData) -> Bools:
-    """Mark the graphs that dynamic-shape partitioning has made."""
-    in_split_graph = lookup(graph.graphs.flag(PARTITIONED), graph.outer_graph, False)
-    by_name = np.array([bool(_FRAME_NAME.search(name)) for name in graph.graphs.name])
-    return lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, False) & (in_split_graph | by_name)
 
 
 def _with_dynamic(graph: GraphData, dynamic: Bools) -> GraphData:
@@ -123,23 +111,6 @@ def _free_nested_constants(graph: GraphData, nested: Bools) -> GraphData:
     return replace(graph, edges=moved.take(distinct))
 
 
-def _bodies(graph: GraphData, owner: Ints, kinds: Ints) -> Bodies:
-    numbers = rank_in_run(run_starts(owner)).tolist()
-    owners, dynamic = owner.tolist(), kinds == DYNAMIC
-    names = [
-        f"{graph.graphs.name[row]}_sub_{number}_{_SUFFIX[kind]}"
-        for row, number, kind in zip(owners, numbers, kinds.tolist(), strict=True)
-    ]
-    session = {key: value for key, value in graph.graphs.attrs[0].items() if key == "_session_graph_id"}
-    attrs = [
-        {UNKNOWN_FLAG: False, **session},
-        {UNKNOWN_FLAG: True, **session, "_memory_discontiguous_allocation": True},
-    ]
-    flag = {"_is_unknown_shape": Column(ints(dynamic), _FLAGS)}
-    calls = [f"{name}_PartitionedCall_{number}" for name, number in zip(names, numbers, strict=True)]
-    return Bodies(names, calls, dynamic, [attrs[is_dynamic] for is_dynamic in dynamic.tolist()], flag, flag)
-
-
 def _cluster(
     graph: GraphData, split: Bools, within: Bools, options: Options, stable: bool
 ) -> tuple[ShapeClusters, Marks]:
@@ -170,7 +141,7 @@ def _split(staged: Staged, split: Bools, options: Options, stable: bool) -> Stag
 
     roots = clusters.roots(by="leader")
     members, kinds = clusters.members(roots), ints(clusters.clusters["kind"][roots])
-    framed = np.isin(kinds, list(_SUFFIX))
+    framed = np.isin(kinds, FRAMED_KINDS)
     kind_of_member = np.repeat(kinds, members.sizes)
     marks.why.set(members.items[kind_of_member == INPUT], ShapeRule.CONSTANTS)
     marks.why.set(members.items[~np.repeat(framed, members.sizes)], ShapeRule.UNFRAMED)
@@ -178,7 +149,7 @@ def _split(staged: Staged, split: Bools, options: Options, stable: bool) -> Stag
     decided = (split | nested)[graph.nodes.graph]
     why = Decisions(*(np.where(decided, new, old) for new, old in zip(marks.why, staged.shape, strict=True)))
 
-    flags = Column(ints(~np.isin(kind_of_member, (STATIC, INPUT))), _FLAGS)
+    flags = Column(ints(~np.isin(kind_of_member, (STATIC, INPUT))), FLAGS)
     in_frame = rows(np.repeat(framed, members.sizes))
     graph = graph.with_graphs(graphs).with_attrs(
         {
@@ -188,7 +159,7 @@ def _split(staged: Staged, split: Bools, options: Options, stable: bool) -> Stag
             ),
         }
     )
-    bodies = _bodies(graph, clusters.owner[roots[framed]], kinds[framed])
+    bodies = named_bodies(graph, clusters.owner[roots[framed]], kinds[framed])
     framed_graph, old = build_frames(graph, members, framed, bodies)
     staged = replace(staged, graph=graph, shape=why).moved(framed_graph, old)
     staged.shape.rule[(old == NONE) & framed_graph.has_subgraphs] = ShapeRule.UNFRAMED

@@ -20,7 +20,8 @@ def _descend(starts: Ints, label: Ints, start: Ints, consumers: Ints, seen_for: 
             node = stack[height]
             for row in range(start[node], start[node + 1]):
                 consumer = consumers[row]
-                if seen_for[consumer] != label[origin] and label[consumer] in (NONE, label[origin]):
+                is_open = label[consumer] == NONE or label[consumer] == label[origin]
+                if is_open and seen_for[consumer] != label[origin]:
                     seen_for[consumer], found[consumer] = label[origin], origin
                     stack[height] = consumer
                     height += 1

@@ -1,0 +1,10 @@
+# From the checkout: conda env create -f environment.yml && conda activate ge-toolkit
+name: ge-toolkit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.10
+  - pip
+  - pip:
+      - --editable .[dev]

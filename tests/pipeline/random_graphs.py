@@ -1,0 +1,70 @@
+"""Seeded random graphs and options."""
+
+OPERATORS = [  # weight, type, engine
+    (12, "Add", "AIcoreEngine"),
+    (2, "Softmax", "VectorEngine"),
+    (2, "Unique", "DNN_VM_AICPU"),
+    (1, "DropOutGenMask", "DNN_VM_AICPU_ASCEND"),
+    (2, "HcomAllReduce", "DNN_HCCL"),
+    (2, "Reshape", "DNN_VM_GE_LOCAL"),
+    (1, "Identity", "DNN_VM_RTS"),
+]
+LOCAL = "DNN_VM_GE_LOCAL"
+
+
+def random_graph(rng, size, *, name="g", unknown=0.0, labels=0.0, constants=0.15, depth=0):
+    """A graph in topological order. The rates say how many nodes have an unknown shape, a label or a constant."""
+
+    def add(kind, engine, inputs, is_unknown=False, **fields):
+        outputs = [{"shape": [-1 if is_unknown else rng.choice([16, 64]), 32], "dtype": "float16"}] * 2
+        label = f"{name}/{rng.choice('abcdef')}{len(nodes)}"
+        nodes.append({"name": label, "type": kind, "engine": engine, "inputs": inputs, "outputs": outputs, **fields})
+        return label
+
+    nodes, reach = [], rng.choice([3, 8, 100])
+    tensors = [add("Data", LOCAL, [], attrs={"_parent_node_index": 0}) for _ in range(rng.randint(1, 2))]
+    weights = []
+    for _ in range(size):
+        inputs = [
+            f"{rng.choice(tensors[-reach:])}:{rng.randint(0, 1)}" for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 3]))
+        ]
+        if rng.random() < constants:
+            weights += [add("Const", LOCAL, [])] if not weights or rng.random() < 0.8 else []
+            inputs.append(f"{rng.choice(weights[-3:])}:0")
+        inputs += [f"^{rng.choice(tensors[-reach:])}"] * (rng.random() < 0.1)
+        if depth and rng.random() < 0.1:
+            kind, count = rng.choice([("If", 2), ("While", 2), ("PartitionedCall", 1)])
+            nested = {"unknown": unknown * rng.randint(0, 1), "labels": labels, "depth": depth - 1}
+            bodies = [
+                random_graph(rng, rng.randint(1, 8), name=f"{name}/{len(nodes)}_{n}", **nested) for n in range(count)
+            ]
+            tensors.append(add(kind, LOCAL, [f"{tensors[-1]}:0", *inputs], subgraphs=bodies))
+            continue
+        _, kind, engine = rng.choices(OPERATORS, [weight for weight, _, _ in OPERATORS])[0]
+        attrs = {"fusion": 1} if kind == "HcomAllReduce" else {}
+        if engine == "AIcoreEngine":
+            attrs["_cube_vector_core_type"] = rng.choice(["AIC", "AIV"])
+        if rng.random() < labels:
+            attrs[rng.choice(["_stream_label", "_user_stream_label", "_user_stream_label"])] = rng.choice(["p", "q"])
+        tensors.append(add(kind, engine, inputs, rng.random() < unknown, attrs=attrs))
+    used = {text.lstrip("^").split(":")[0] for node in nodes for text in node["inputs"]}
+    ends = [f"^{tensor}" for tensor in tensors[:-1] if tensor not in used]
+    add("NetOutput", "DNN_VM_RTS", [f"{tensors[-1]}:0", f"{tensors[-1]}:1", *ends], outputs=[])
+    return {"name": name, "nodes": nodes}
+
+
+def random_options(rng):
+    choices = {
+        "dynamic_multi_stream": [True, True, False],
+        "ac_parallel": [True, False],
+        "hcom_parallel": [True, False],
+        "memory_priority": [False, False, True],
+        "multi_stream_mode": [None, None, "cv"],
+        "max_parallel": [{}, {"AIcoreEngine": 3, "DNN_VM_AICPU": 2}],
+        "sync": ["event", "event", "notify"],
+        "topo_sort": [None, None, "bfs", "dfs", "rdfs", "stable"],
+        "static_min_ops": [4, 4, 1, 8, -1],
+        "profiling": [True, False],
+        "task_limit": [None, 35, 50],
+    }
+    return {name: rng.choice(values) for name, values in choices.items()}

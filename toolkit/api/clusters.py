@@ -1,0 +1,77 @@
+"""Merging clusters by hand."""
+
+from collections.abc import Collection, Mapping
+
+import pandas as pd
+
+from toolkit.api.graph import Graph
+from toolkit.api.plan import as_graph
+from toolkit.errors import GraphError
+from toolkit.files import PathLike
+from toolkit.flow.rewriting import is_data_flow
+from toolkit.pipeline.clusters.by_hand import HandClusters
+from toolkit.pipeline.clusters.merging import PATH_MERGE, SAFE_MERGE
+from toolkit.views import cluster_table
+from toolkit.views.summary import counted
+
+
+class Clusters:
+    """One cluster per node of the root graph, to merge as GE's partitioners do. No merge makes a cycle.
+
+    A node's name stands for the cluster that holds it. A merge returns None if both are in one cluster already.
+    `types` overrides a node's cluster type: known, unknown, input, data, netoutput, or stage, which is never absorbed.
+
+    >>> import toolkit as tk
+    >>> clusters = tk.Clusters(tk.Graph.from_dict({"name": "g", "nodes": [
+    ...     {"name": "a", "type": "Relu"},
+    ...     {"name": "b", "type": "Relu", "inputs": ["a"]},
+    ...     {"name": "c", "type": "Add", "inputs": ["a", "b"]}]}))
+    >>> clusters.try_merge("c", "a")
+    False
+    >>> clusters.merge_all_path_from("c", "a")
+    ['a', 'b']
+    """
+
+    def __init__(self, graph: Graph | PathLike, types: Mapping[str, str] | None = None) -> None:
+        data = as_graph(graph).data
+        if is_data_flow(data):
+            raise GraphError(f"{data.place}: GE does not partition a data-flow graph, only the graphs inside it.")
+        self._clusters = HandClusters(data, types or {})
+
+    def __len__(self) -> int:
+        return len(self._clusters.roots())
+
+    def __repr__(self) -> str:
+        return f"<Clusters of {self._clusters.graph.name!r}: {counted(len(self), 'cluster')}>"
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per cluster, named after its absorbing node, with members and neighbours in GE's order."""
+        return cluster_table.clusters(self._clusters)
+
+    def merge(self, into: str, other: str) -> bool | None:
+        """Let `into` absorb `other`, and tell whether it did. Raise if that would make a cycle."""
+        found = self._clusters.apply(into, other, SAFE_MERGE)
+        if found and found[1:]:
+            raise GraphError(
+                f"Merging {other!r} into {into!r} would make a cycle through {found[1]!r}. "
+                "merge_all_path_from takes the clusters between them too."
+            )
+        return None if found is None else bool(found)
+
+    def try_merge(self, into: str, other: str) -> bool | None:
+        """Let `into` absorb `other` unless a path between them passes a third cluster. Tell whether it did."""
+        found = self._clusters.apply(into, other, SAFE_MERGE)
+        return None if found is None else len(found) == 1
+
+    def merge_all_path_from(self, into: str, other: str) -> list[str] | None:
+        """Let `into` absorb `other` and all clusters between them, and return their names; none if one is a stage."""
+        return self._clusters.apply(into, other, PATH_MERGE)
+
+    def frames(self, merge_inputs: bool = False, copy_attrs: Collection[str] = ()) -> Graph:
+        """Return the graph with each cluster but inputs, outputs and stages wrapped in a PartitionedCall.
+
+        A frame has an input per consuming port, or with `merge_inputs` one per tensor. The attributes named in
+        `copy_attrs` are copied from the member at each port to the call's port and to the inner Data node.
+        """
+        return Graph(self._clusters.framed(merge_inputs, [copy_attrs] if isinstance(copy_attrs, str) else copy_attrs))
