@@ -15,10 +15,11 @@ from toolkit.formats.model_def import ModelSource
 from toolkit.formats.model_def_writer import to_model_def
 from toolkit.formats.model_ops import MEMBERS, is_usable
 from toolkit.formats.schema import ge
-from toolkit.graph import attributes
-from toolkit.graph.arrays import NONE, rows
-from toolkit.graph.data import UNSET, GraphData
-from toolkit.graph.source import Source
+from toolkit.graph import attributes, optypes
+from toolkit.graph.arrays import lookup, rows
+from toolkit.graph.column import Column
+from toolkit.graph.data import INPUT_ATTRS, OUTPUT_ATTRS, UNSET, GraphData
+from toolkit.graph.source import Attrs, Source
 
 _WIRE_READERS = {air.FORMAT: air.read_wire, ge_proto.FORMAT: ge_proto.read_wire}
 _WHY_NOT = {
@@ -29,7 +30,7 @@ _WHY_NOT = {
     torchair.TXT: "a torchair dump is taken before torchair finishes the graph; its dynamo_export writes AIR",
 }
 _WHY_NOT[torchair.PBTXT] = _WHY_NOT[torchair.TXT]
-_CONSTANTS = ("Const", "Constant")
+_DESCRIPTORS = {INPUT_ATTRS: "input_desc", OUTPUT_ATTRS: "output_desc"}
 _EXTERNAL_WEIGHT = "location"
 
 
@@ -53,7 +54,7 @@ def why_not_compiler_input(graph: GraphData) -> str | None:
         dump = parse_dump_name(source.path.name)
         if dump.stage.lower() != "prerunbegin" if dump else graph.has("_ge_attr_op_kernel_lib_name", "tvm_magic").any():
             return "it is from the middle of a compilation; only the PreRunBegin dump is the compiler's input"
-    for node in rows(graph.nodes.type.isin(_CONSTANTS)).tolist():
+    for node in rows(graph.nodes.type.isin(optypes.CONST)).tolist():
         if _lacks_weights(graph, node):
             return f"the constant {graph.nodes.name[node]!r} has no weights; dumps have them only with DUMP_GE_GRAPH=1"
     return None
@@ -101,26 +102,38 @@ def _patch_attr(attr_map: Any, name: str, value: Any) -> None:
         write_value(attr_map[name], value, name)
 
 
+def _patch_all(attr_map: Any, attrs: Attrs) -> None:
+    for name in {**read_attrs(attr_map), **attrs}:
+        _patch_attr(attr_map, name, attrs.get(name))
+
+
+def _patch_column(ops: list[Any], name: str, column: Column) -> None:
+    for op, value in zip(ops, column.decode(), strict=True):
+        if name not in _DESCRIPTORS:
+            _patch_attr(op.attr, name, value)
+        elif value is not None:
+            for port, descriptor in enumerate(getattr(op, _DESCRIPTORS[name])):
+                _patch_all(descriptor.attr, value.get(port, {}))
+
+
 def _patch(model: Any, graph: GraphData) -> None:
     graphs, ops = _graphs_and_ops(model)
     if not np.array_equal(np.sort(graph.nodes.origin), np.arange(len(ops))):
         raise _refusal(graph, "nodes were added or removed since it was read")
     ops = [ops[origin] for origin in graph.nodes.origin.tolist()]
     for name, column in graph.nodes.attrs.items():
-        for op, code in zip(ops, column.codes.tolist(), strict=True):
-            _patch_attr(op.attr, name, None if code == NONE else column.values[code])
-    attrs_of = dict(zip(graph.graphs.name, graph.graphs.attrs, strict=True))
-    for message in graphs if len({message.name for message in graphs}) == len(graphs) else graphs[:1]:
-        attrs = attrs_of.get(message.name)
-        for name in {**read_attrs(message.attr), **attrs} if attrs is not None else ():
-            _patch_attr(message.attr, name, attrs.get(name))  # type: ignore[union-attr]
+        _patch_column(ops, name, column)
+    # The reader met graphs in the order of their parents' origins.
+    parent_origins = lookup(graph.nodes.origin, graph.graphs.parent)
+    for message, row in zip(graphs, np.argsort(parent_origins, kind="stable"), strict=True):
+        _patch_all(message.attr, graph.graphs.attrs[row])
 
 
 def _check_external_weights(graph: GraphData, source: Source, target: Path) -> None:
     """A constant can name its weight file relative to the AIR file, so a copy elsewhere would lose it."""
     if not source.path or target.resolve().parent == source.path.resolve().parent:
         return
-    for node in rows(graph.nodes.type.isin(_CONSTANTS)).tolist():
+    for node in rows(graph.nodes.type.isin(optypes.CONST)).tolist():
         location = graph.details(node).attrs.get(_EXTERNAL_WEIGHT)
         if isinstance(location, str) and location and not (target.parent / location).is_file():
             raise _refusal(graph, f"its weights are in {location!r}. Save beside it, or copy that file first")

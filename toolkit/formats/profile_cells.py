@@ -116,25 +116,30 @@ class Cells:
     def _cleaned(cell: bytes) -> str:
         return _SPACED_GROUP.sub("", cell.decode(errors="replace").strip().lstrip("'").lower())
 
+    def _mark_shown_by(self, key: str) -> str | None:
+        """Return the decimal mark of the first cell that allows only one."""
+        for cell in map(self._cleaned, self.times[key]):
+            marks = [mark for mark, pattern in _NUMBER_WITH.items() if pattern.fullmatch(cell)]
+            if len(marks) == 1:
+                return marks[0]
+        return None
+
     @cached_property
-    def _decimal_mark(self) -> str:
-        """A comma can be a decimal mark or group thousands. Take the reading that all times in the file allow."""
-        with_comma = [key for key, cells in self.times.items() if (cells.view(np.uint8) == ord(",")).any()]
+    def _decimal_marks(self) -> dict[str, str]:
+        """A comma can be a decimal mark or group thousands. Columns can differ: a spreadsheet leaves some as text."""
+        with_comma = [key for key, cells in self.times.items() if b"," in cells.tobytes()]
         if not with_comma:
-            return "."
-        for cells in self.times.values():
-            for cell in map(self._cleaned, cells.tolist()):
-                marks = [mark for mark, pattern in _NUMBER_WITH.items() if pattern.fullmatch(cell)]
-                if len(marks) == 1:
-                    return marks[0]
-        if self.likely_mark:
-            return self.likely_mark
-        row = int((np.strings.find(self.times[with_comma[0]], b",") >= 0).argmax())
-        raise self._fault(row, with_comma[0], "is ambiguous. Save the file with decimal points and no digit grouping")
+            return dict.fromkeys(self.times, ".")
+        shown = {key: self._mark_shown_by(key) for key in self.times}
+        usual = next(filter(None, map(shown.get, with_comma)), self.likely_mark)
+        if usual is None:
+            row = int((np.strings.find(self.times[with_comma[0]], b",") >= 0).argmax())
+            raise self._fault(row, with_comma[0], "is ambiguous. Save it with decimal points and no digit grouping")
+        return {key: mark or usual for key, mark in shown.items()}
 
     def _decimal(self, key: str, row: int) -> Decimal | None:
         """Read a time in any spelling, in nanoseconds."""
-        cell, mark = self._cleaned(self.times[key][row]), self._decimal_mark
+        cell, mark = self._cleaned(self.times[key][row]), self._decimal_marks[key]
         if cell in _MISSING:
             return None
         if not _NUMBER_WITH[mark].fullmatch(cell):
@@ -147,7 +152,7 @@ class Cells:
     def _plain(self, key: str, ticks_per_ns: int = 1) -> tuple[Array, list[int]]:
         """Convert the plain decimals of a column to ticks, and list the rows that hold some other value."""
         cells, plain = np.ascontiguousarray(self.times[key]), np.full(len(self), _NOT_PLAIN)
-        if self._decimal_mark == ".":
+        if self._decimal_marks[key] == ".":
             characters = cells.view(np.uint8).reshape(len(self), cells.itemsize)
             _plain_ticks(characters, NANOSECONDS[self.units[key]] * ticks_per_ns, plain)
         others = np.flatnonzero(plain == _NOT_PLAIN)

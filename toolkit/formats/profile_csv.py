@@ -80,7 +80,7 @@ def _as_header(line: int, delimiter: str, cells: list[str]) -> _Header | None:
             times[f"{_TIMES_THAT_RECUR[word]}#{seen[word]}"] = column
             seen[word] += 1
     units = {key: words[column][1] for key, column in times.items() if words[column][1] in NANOSECONDS}
-    if not (("name" in repeated and "duration" in units) or "iteration" in units):
+    if not (("name" in repeated and "duration" in units) or ("step" in repeated and "iteration" in units)):
         return None
     notes = [
         f"The column {cells[times[key]]!r} names no unit, so it was left out." for key in times if key not in units
@@ -161,6 +161,14 @@ def _coded(cells: pd.Series) -> Column:
     return Column(ints(codes), objects(list(map(str, values.tolist()))))
 
 
+def _breaks_off(last_line: str, header: _Header) -> bool:
+    """Judge a line that has no line end. msprof itself may leave a row one cell short, or without all-reduces."""
+    usual = min((column for key, column in header.times.items() if "#" in key), default=len(header.cells) - 1)
+    needed = max(usual - 1, *header.repeated.values(), *(header.times[key] for key in header.times if "#" not in key))
+    cells = _split(last_line, header.delimiter)
+    return 1 < len(cells) <= needed and any(cells[1:])  # a footnote has one cell
+
+
 def read_cells(file: InputFile) -> Cells:
     file.check_size("the profile", limits.MAX_PROFILE_BYTES)
     with file.text() as text:
@@ -169,11 +177,7 @@ def read_cells(file: InputFile) -> Cells:
         table = _read_table(body, header)
     if len(table) > limits.MAX_PROFILE_ROWS:
         raise ProfileError(f"{file.place}: has more than {limits.MAX_PROFILE_ROWS:,} rows, the limit.")
-    needed = max(*header.repeated.values(), *header.times.values(), len(header.cells) - 2) + 1
-    if (
-        header.delimiter in body.last_line.strip(header.delimiter)
-        and len(_split(body.last_line, header.delimiter)) < needed
-    ):
+    if _breaks_off(body.last_line, header):
         raise ProfileError(f"{file.place}: line {header.line + len(table):,} breaks off. The file is truncated.")
     cells = Cells(
         file.place,

@@ -14,7 +14,7 @@ from toolkit.formats.input_file import open_input
 from toolkit.formats.profile import NO_NAME, NO_TIME, ProfileData, Reduces, Rows, Steps
 from toolkit.formats.profile_cells import Cells
 from toolkit.formats.profile_folder import profile_files
-from toolkit.graph.arrays import Ints, ints, rows
+from toolkit.graph.arrays import NONE, Ints, ints, rows
 from toolkit.graph.column import Text
 
 Table = TypeVar("Table", Rows, Steps, Reduces)
@@ -83,7 +83,7 @@ def _read_cells(path: Path, encoding: str | None) -> Cells:
     except FormatError as error:
         raise ProfileError(*error.args) from None
     if "iteration" in cells.times:
-        cells.keep(~cells.is_empty("iteration"))
+        cells.keep(cells.integers("step") != NONE)
     else:
         _drop_rows_of_no_task(cells)
     if not len(cells):

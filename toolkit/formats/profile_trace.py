@@ -10,7 +10,7 @@ from toolkit.formats.json_text import read_json
 from toolkit.formats.profile_cells import TIME_CELL, Cells
 from toolkit.graph.column import Text
 
-_DEVICE_PROCESS = "Ascend Hardware"
+_DEVICE_PROCESS = ["Ascend", "Hardware"]
 _ARGUMENTS = {
     "task_type": ("Task Type",),
     "stream": ("Stream Id", "Physic Stream Id"),
@@ -27,12 +27,13 @@ def _tasks(events: list[Any]) -> dict[int, dict[str, Any]]:
     """Pick the device's tasks by position. A full timeline also has host calls, counters and summaries."""
     numbered = [(position, event) for position, event in enumerate(events) if isinstance(event, dict)]
     names = (event for _, event in numbered if event.get("name") == "process_name")
-    devices = {str(event.get("pid")) for event in names if _arguments(event).get("name") == _DEVICE_PROCESS}
+    devices = {
+        str(event.get("pid")) for event in names if str(_arguments(event).get("name")).split() == _DEVICE_PROCESS
+    }
     return {
         position: event
         for position, event in numbered
-        if event.get("ph") == "X"
-        and (str(event.get("pid")) in devices if devices else "Task Type" in _arguments(event))
+        if event.get("ph") == "X" and (str(event.get("pid")) in devices or "Task Type" in _arguments(event))
     }
 
 

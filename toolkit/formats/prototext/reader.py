@@ -140,7 +140,7 @@ class _Transcoder:
         if token.kind == tokens.END:
             return "the text ends in the middle of a message. The file is truncated"
         if token.kind == tokens.OPEN_STRING:
-            return f"the string {found} is not closed. The file is truncated or damaged"
+            return "a string is not closed. The file is truncated or damaged"
         if token.kind == tokens.BAD_ESCAPE:
             return "a string has an invalid escape"
         if expects <= encoder.NAME_OR_SEPARATOR:

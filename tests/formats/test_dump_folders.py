@@ -1,0 +1,55 @@
+import pytest
+
+import toolkit as tk
+from tests.formats import files
+
+
+def fill(folder, *names):
+    for name in names:
+        files.write(folder, name, (files.as_ge_onnx if "onnx" in name else files.as_text)(files.built_model()))
+    return folder
+
+
+def test_the_best_stage_is_loaded_and_named(tmp_path):
+    stages = ("PreRunBegin", "Build", "ComputeGraphBeforeLowering")
+    fill(tmp_path, *(f"pid_1/ge_proto_0000000{at}_graph_0_{stage}.txt" for at, stage in enumerate(stages)))
+    fill(tmp_path, "pid_1/ge_onnx_00000001_graph_0_Build.pbtxt", "pid_1/ge_proto_00000009_graph_7_ExeGraph.txt")
+    source = tk.load(tmp_path).data.source
+    assert source.path.name == "ge_proto_00000001_graph_0_Build.txt"
+    assert "stage Build of graph_0" in source.notes[0]
+    table = tk.list_dumps(tmp_path)
+    assert table.loc[table["best"], ["graph", "stage"]].to_numpy().tolist() == [
+        ["graph_0", "Build"],
+        ["graph_7", "ExeGraph"],
+    ]
+    assert "PreRunBegin" in tk.load(tmp_path, stage="prerunbegin").data.source.path.name
+    with pytest.raises(tk.OptionError, match="Did you mean 'Build'"):
+        tk.load(tmp_path, stage="Built")
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["ge_proto_00001_graph_1_Build.txt", "ge_proto_00002_graph_2_Build.txt"], ["graph_1", "graph_2"]),
+        (["ge_proto_00001_Build.txt", "ge_proto_00002_PreRunBegin.txt"], ["graph", "graph#2"]),
+        (["a/ge_proto_00001_graph_1_Build.txt", "b/ge_proto_00001_graph_1_Build.txt"], ["a/graph_1", "b/graph_1"]),
+    ],
+)
+def test_several_graphs_are_listed_and_one_is_asked_for(names, labels, tmp_path):
+    fill(tmp_path, *names)
+    with pytest.raises(tk.FormatError, match=f"'{labels[0]}', '{labels[1]}'. Choose one"):
+        tk.load(tmp_path)
+    assert tk.load(tmp_path, graph=labels[1]).data.source.path == tmp_path / names[1]
+
+
+def test_a_graph_can_be_chosen_by_id(tmp_path):
+    fill(tmp_path, "ge_proto_00001_graph_1_Build.txt", "ge_proto_00002_graph_2_Build.txt")
+    assert "graph_2" in tk.load(tmp_path, graph=2).data.source.path.name
+    with pytest.raises(tk.OptionError, match="has no graph 3"):
+        tk.load(tmp_path, graph=3)
+
+
+def test_a_folder_without_dumps(tmp_path):
+    assert tk.list_dumps(tmp_path).empty
+    with pytest.raises(tk.FormatError, match="DUMP_GE_GRAPH"):
+        tk.load(tmp_path)
