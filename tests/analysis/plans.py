@@ -1,0 +1,48 @@
+"""Random graphs, and plans with chosen streams."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+
+import toolkit as tk
+from tests.graphs import graph_of
+
+ENGINES = ["AIcoreEngine"] * 5 + ["DNN_VM_AICPU", "DNN_VM_AICPU_ASCEND", "DNN_HCCL"]
+
+
+def costed(edges, dynamic=False, **us):
+    """A tiny graph whose nodes last the given microseconds, or have the given fields."""
+    fields = {name: cost if isinstance(cost, dict) else {"cost": {"us": cost}} for name, cost in us.items()}
+    return graph_of(edges, dynamic=dynamic, **fields)
+
+
+def random_costed_graph(seed):
+    """Graph JSON with ties, full pools and free nodes, some of which have very many producers."""
+    rng = random.Random(seed)
+    free, coarse, nodes = rng.choice([0, 0.2, 0.6]), rng.random() < 0.5, []
+    for number in range(rng.choice([3, 12, 40, 90])):
+        us = 0 if rng.random() < free else rng.randint(1, 4) if coarse else round(rng.uniform(0.0004, 30), 4)
+        fan_in = rng.choice([0, 1, 1, 2, 3] + [40] * (us == 0))
+        inputs = [f"n{earlier}" for earlier in rng.sample(range(number), min(fan_in, number))]
+        control = [f"^{inputs.pop()}"] if inputs and rng.random() < 0.2 else []
+        cost = {"us": us, "cube": rng.choice([0, 0, 5, 12, 30]), "vector": rng.choice([0, 1, 16, 25, 48])}
+        node = {"name": f"n{number}", "type": "Relu", "engine": rng.choice(ENGINES), "cost": cost}
+        nodes.append(node | {"inputs": inputs + control})
+    return {"name": "g", "nodes": nodes}
+
+
+def random_streams(graph, seed):
+    rng = random.Random(seed)
+    count = rng.choice([1, 2, 3, 8])
+    return {node["name"]: rng.randrange(count) for node in graph["nodes"]}
+
+
+def with_schedule(plan, **changes):
+    return tk.Plan(plan.graph, replace(plan.schedule, **changes), {})
+
+
+def on_streams(plan, streams):
+    """The plan with its nodes put on these streams. Its events are stale, which a simulation does not mind."""
+    of_node = np.array([streams.get(name, -1) for name in plan.schedule.names.shown], np.int32)
+    return with_schedule(plan, streams=plan.schedule.streams._replace(of_node=of_node))

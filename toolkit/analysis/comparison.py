@@ -1,0 +1,110 @@
+"""What differs between two plans, whatever numbers their streams and events have."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, ints, lookup, mask_of, rows
+from toolkit.pipeline.rules import EventRule
+from toolkit.pipeline.schedule import Schedule
+
+
+class Changed(NamedTuple):
+    """Rows that only the first plan has, and rows that only the second has."""
+
+    removed: Ints
+    added: Ints
+
+
+def counterparts(a: Schedule, b: Schedule) -> Ints:
+    """Return, per node of `a`, the same node in `b`, or NONE: by its place in a shared input, or else by name."""
+    found = b.graph.nodes_from(a.graph.nodes.origin) if a.input is b.input else filled(len(a.graph))
+    for names_a, names_b in (
+        (a.names.shown, b.names.shown),
+        (a.graph.nodes.name.decode(), b.graph.nodes.name.decode()),
+    ):
+        left, right = rows(found == NONE), rows(~mask_of(found[found != NONE], len(b.graph)))
+        wanted, offered = pd.Index(names_a[left], dtype=object), pd.Index(names_b[right], dtype=object)
+        only_one = ~offered.duplicated(keep=False)
+        matched = lookup(right[only_one], offered[only_one].get_indexer(wanted))
+        found[left] = np.where(wanted.duplicated(keep=False), NONE, matched)
+    return found
+
+
+def _stays(stream_a: Array, stream_b: Array) -> Bools:
+    """Pair the streams of two plans, those that share the most nodes first, and mark the nodes that the pairs keep."""
+    pair, first = classes(stream_a, stream_b)
+    taken_a, taken_b, paired = set(), set(), np.zeros(len(first), np.bool_)
+    order = np.lexsort((stream_a[first] != stream_b[first], -np.bincount(pair, minlength=len(first))))
+    for number, old, new in zip(order, stream_a[first[order]].tolist(), stream_b[first[order]].tolist(), strict=True):
+        if old not in taken_a and new not in taken_b:
+            taken_a.add(old)
+            taken_b.add(new)
+            paired[number] = True
+    return paired[pair]
+
+
+def changed(keys_a: Array, keys_b: Array) -> Changed:
+    return Changed(rows(~np.isin(keys_a, keys_b)), rows(~np.isin(keys_b, keys_a)))
+
+
+class Difference:
+    def __init__(self, a: Schedule, b: Schedule) -> None:
+        self.a, self.b = a, b
+        self.in_b = counterparts(a, b)
+        """Per node of `a`."""
+
+    @cached_property
+    def unmatched(self) -> Changed:
+        """Operators that only one plan has. What a build adds or dissolves, such as a frame's call, does not count."""
+        if self.a.input is self.b.input:
+            return Changed(filled(0), filled(0))
+        only_b = ~mask_of(self.in_b[self.in_b != NONE], len(self.b.graph))
+        return Changed(
+            rows((self.in_b == NONE) & (self.a.graph.nodes.origin != NONE)),
+            rows(only_b & (self.b.graph.nodes.origin != NONE)),
+        )
+
+    @cached_property
+    def moved(self) -> Ints:
+        """The nodes of `a` that have a stream in both plans, and other company on it."""
+        stream_a, stream_b = self.a.global_stream, lookup(self.b.global_stream, self.in_b)
+        placed = rows((stream_a != NONE) & (stream_b != NONE))
+        return placed[~_stays(stream_a[placed], stream_b[placed])]
+
+    @cached_property
+    def reframed(self) -> Ints:
+        """The operators of `a` that turn static or dynamic, or have other company in their frame."""
+        a, b = self.a, self.b
+        nodes = rows((self.in_b != NONE) & (a.graph.nodes.origin != NONE))
+        nodes = nodes[~a.graph.is_input[nodes] & ~a.graph.nodes.type.equals(optypes.NET_OUTPUT)[nodes]]
+        twins = self.in_b[nodes]
+        stays = _stays(a.frames.of_node[nodes], b.frames.of_node[twins])
+        return nodes[~stays | (a.is_dynamic[nodes] != b.is_dynamic[twins])]
+
+    @cached_property
+    def shared_id(self) -> tuple[Ints, Ints]:
+        """Per node of each plan, a number that the same node has in the other."""
+        count = len(self.b.graph)
+        return ints(np.where(self.in_b == NONE, count + np.arange(len(self.in_b)), self.in_b)), ints(np.arange(count))
+
+    @cached_property
+    def events(self) -> Changed:
+        """Rows of `Events`, compared as pairs of sender and receiver. Split events are left out."""
+        counted, keys = [], []
+        for schedule, ids in zip((self.a, self.b), self.shared_id, strict=True):
+            events = schedule.events
+            counted.append(rows((events.rule != EventRule.SPLIT) & (events.rule != EventRule.ATTACHED_RESOURCE)))
+            sender, receiver = (lookup(ids, end[counted[-1]]) + 1 for end in (events.sender, events.receiver))
+            keys.append(sender.astype(np.int64) << 32 | receiver)
+        removed, added = changed(*keys)
+        return Changed(counted[0][removed], counted[1][added])
+
+    @property
+    def same(self) -> bool:
+        removed, added = self.unmatched
+        regrouped = (self.a.streams.of_node[removed] != NONE).any() or (self.b.streams.of_node[added] != NONE).any()
+        return not (regrouped or len(self.moved) or len(self.events.removed) or len(self.events.added))

@@ -1,0 +1,128 @@
+"""The dependencies of a model with nested graphs, as one flat graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Groups,
+    Ints,
+    arange,
+    filled,
+    group_by,
+    last_by,
+    mask_of,
+    positions_in,
+    rows,
+    run_starts,
+    sort_order,
+)
+from toolkit.graph.data import GraphData
+from toolkit.jit import kernel
+
+# Bypassing a free node links each of its producers to each of its consumers. This keeps that linear.
+_WIDEST_BYPASS = 16
+
+
+class Flat(NamedTuple):
+    """All dependencies of a model, between *slots*: the nodes in order, and one more after each nested graph."""
+
+    node: Ints
+    """The slot's node. That of a closing slot is the parent."""
+    closes: Ints
+    """The graph that the slot closes, or NONE."""
+    src: Ints
+    dst: Ints
+
+
+def _last_descendants(graph: GraphData, bodies: Ints) -> Ints:
+    last_member = last_by(graph.nodes.graph, arange(len(graph)), len(graph.graphs.name))[bodies]
+    last = np.maximum(arange(len(graph)), last_by(graph.graphs.parent[bodies], last_member, len(graph)))
+    while not np.array_equal(last, deeper := last[last]):
+        last = deeper
+    return last[last_member]
+
+
+def flattened(graph: GraphData) -> Flat:
+    """A node's graphs run in turn, after the node itself and before its consumers. Loops turn once."""
+    count, forward = len(graph), graph.edges.src < graph.edges.dst
+    src, dst = graph.edges.src[forward], graph.edges.dst[forward]
+    if len(graph.graphs.name) == 1:
+        return Flat(arange(count), filled(count), src, dst)
+    bodies = rows(graph.members.sizes[1:] > 0) + 1
+    bodies = bodies[sort_order(graph.graphs.parent[bodies])]
+    parent, closing = graph.graphs.parent[bodies], count + arange(len(bodies))
+    opened_by, closed_by = filled(len(graph.graphs.name)), filled(len(graph.graphs.name))
+    opened_by[bodies], closed_by[bodies] = np.where(run_starts(parent), parent, closing - 1), closing
+    done = np.maximum(arange(count), last_by(parent, closing, count))
+
+    nested = graph.nodes.graph != 0
+    sources, sinks = rows(nested & ~mask_of(dst, count)), rows(nested & ~mask_of(src, count))
+    src = np.concatenate([done[src], opened_by[graph.nodes.graph[sources]], done[sinks]])
+    dst = np.concatenate([dst, sources, closed_by[graph.nodes.graph[sinks]]])
+    closes = np.concatenate([filled(count), bodies])
+    after = np.concatenate([arange(count), _last_descendants(graph, bodies)])
+    order = sort_order(after, closes != NONE, -closes)
+    slot = positions_in(order, len(order))
+    return Flat(np.concatenate([arange(count), parent])[order], closes[order], slot[src], slot[dst])
+
+
+@kernel
+def _bypass(
+    start: Ints, producers: Ints, is_read: Bools, kept: Bools, seen_by: Ints, found_start: Ints, found: Ints
+) -> None:
+    """List, per slot, the kept slots that it depends on. A free slot whose list is too long is kept as well."""
+    size = 0
+    for slot in range(len(kept)):
+        for link in range(start[slot], start[slot + 1]):
+            producer = producers[link]
+            low, high = (0, 1) if kept[producer] else (found_start[producer], found_start[producer + 1])
+            for place in range(low, high):
+                origin = producer if kept[producer] else found[place]
+                if seen_by[origin] != slot:
+                    seen_by[origin], found[size] = slot, origin
+                    size += 1
+        found_start[slot + 1] = size
+        if size - found_start[slot] > _WIDEST_BYPASS and is_read[slot]:
+            kept[slot] = True
+
+
+def bypassed(src: Ints, dst: Ints, wanted: Bools) -> tuple[Ints, Ints, Ints]:
+    """Drop the slots that are not wanted, and link their producers to their consumers. Links must point forwards.
+
+    Return the slots that stay, and the links between their positions, by consumer. Besides the wanted slots, those
+    stay that would take too many links to replace.
+    """
+    count, kept = len(wanted), wanted.copy()
+    start, link = group_by(dst, count)
+    room = len(src) + (_WIDEST_BYPASS - 1) * int(np.count_nonzero(~wanted[src]))
+    found = Groups(filled(count + 1, 0), np.empty(room, np.int32))
+    _bypass(start, src[link], mask_of(src, count), kept, filled(count), *found)
+    slots = rows(kept)
+    consumer, producer = found.of_each(slots)
+    return slots, positions_in(slots, count)[producer], consumer
+
+
+@kernel
+def _spread(src: Ints, dst: Ints, reached: Bools) -> None:
+    for link in range(len(src)):
+        reached[dst[link]] |= reached[src[link]]
+
+
+def dependents(graph: GraphData, nodes: Array) -> Bools:
+    """Mark these nodes and all that depend on them."""
+    flat = flattened(graph)
+    reached, order = np.isin(flat.node, nodes), sort_order(flat.src)
+    _spread(flat.src[order], flat.dst[order], reached)
+    return reached[flat.closes == NONE]
+
+
+def dependencies(graph: GraphData, nodes: Array) -> Bools:
+    """Mark these nodes and all that they depend on."""
+    flat = flattened(graph)
+    reached, order = np.isin(flat.node, nodes), sort_order(-flat.dst)
+    _spread(flat.dst[order], flat.src[order], reached)
+    return reached[flat.closes == NONE]

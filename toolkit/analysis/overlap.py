@@ -1,0 +1,133 @@
+"""How much of a label's or a collective's time is hidden behind other work, and what keeps the rest exposed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.analysis.device import POOLS, nanoseconds
+from toolkit.analysis.estimate import core_limits
+from toolkit.analysis.intervals import Busy, levels
+from toolkit.analysis.profile_join import StepChoice, chosen_rows, stated_steps, take_rows, timed_rows
+from toolkit.analysis.profile_names import is_collective
+from toolkit.analysis.simulation import Delay, Simulation
+from toolkit.errors import ProfileError
+from toolkit.formats.profile import NO_TIME, ProfileData
+from toolkit.graph.arrays import NONE, Array, Ints, filled, group_by, lookup, rows, run_starts, sorted_classes
+
+
+def hidden_ns(group: Ints, count: int, start: Array, finish: Array) -> tuple[Array, Array]:
+    """Return, per group, the time for which it is busy, and the part of that in which something else runs too.
+
+    Intervals whose group is NONE only hide others.
+    """
+    own, members = rows(group != NONE), group_by(group, count, rows(group != NONE))
+    merged = [Busy.union(start[members.of(number)], finish[members.of(number)]) for number in range(count)]
+    owner = np.repeat(np.arange(count), [len(busy.start) for busy in merged])
+    begins, ends = (np.concatenate([start[:0], *(busy[side] for busy in merged)]) for side in (0, 1))
+    everything = np.concatenate([begins, np.delete(start, own)]), np.concatenate([ends, np.delete(finish, own)])
+    hidden = Busy.at_least(2, *everything).within(begins, ends)
+    return np.bincount(owner, ends - begins, count), np.bincount(owner, hidden, count)
+
+
+class Overlap(NamedTuple):
+    """One row per group of tasks."""
+
+    busy_ns: Array
+    hidden_ns: Array
+    blocker: Ints
+    """The node that waits for the group longest while nothing else runs, or NONE."""
+    stalled: Ints
+    """The longest task that queues behind the blocker on its stream and does not depend on the group, or NONE."""
+    started_by: Ints
+    """The node that the group's first task waited for, or NONE."""
+
+
+def _blockers(run: Simulation, group: Ints, count: int) -> Ints:
+    """Return, per group, the task outside it that waits for it through the most time without overlap."""
+    bars, blocker = run.bars, run.delays.blocker
+    awaited = lookup(group, blocker)
+    waiting = rows((awaited != NONE) & (awaited != group) & (run.tasks.ns > 0))
+    since, until = lookup(run.clock.finish, run.previous_on_stream[waiting], 0), run.clock.finish[blocker[waiting]]
+    in_line = run.stream[waiting] == run.stream[blocker[waiting]]
+    since = np.where(in_line, run.clock.start[blocker[waiting]], since)
+    alone = until - since - Busy.at_least(2, bars.start_ns, bars.finish_ns).within(since, until)
+    # The next collective of a stream always waits for this one, which says little. Prefer a wait across streams.
+    order = np.lexsort((-alone, in_line, awaited[waiting]))
+    waiting = waiting[order[alone[order] > 0]]
+    best, found = waiting[run_starts(awaited[waiting])], filled(count)
+    found[awaited[best]] = best
+    return found
+
+
+def _stalled_behind(run: Simulation, blocker: int, lookahead: int = 32) -> int:
+    """Return the longest of the next tasks on the stream whose inputs were there before `blocker` could start."""
+    tasks, clock, best, task = run.tasks, run.clock, NONE, blocker
+    if run.delays.kind[blocker] != Delay.EVENT:
+        return NONE
+    for _ in range(lookahead):
+        if (task := int(clock.next_on_stream[task])) == NONE:
+            break
+        producers = tasks.producers[tasks.producer_start[task] : tasks.producer_start[task + 1]]
+        could_run = clock.finish[producers].max(initial=0) < clock.finish[run.delays.blocker[blocker]]
+        if could_run and tasks.ns[task] > (0 if best == NONE else tasks.ns[best]):
+            best = task
+    return best
+
+
+def simulated_overlap(run: Simulation, group_of_node: Ints, count: int) -> Overlap:
+    bars, node = run.bars, run.tasks.node
+    group = np.where(run.tasks.ns > 0, group_of_node[node], NONE)
+    busy, hidden = hidden_ns(group[run.working], count, bars.start_ns, bars.finish_ns)
+    blocker = np.where(busy > hidden, _blockers(run, group, count), NONE)
+    stalled = np.array([NONE if task == NONE else _stalled_behind(run, task) for task in blocker.tolist()], np.intp)
+    members, started_by = rows(group != NONE), filled(count)
+    first = members[sorted_classes(group[members]).first]
+    started_by[group[first]] = run.delays.blocker[first]
+    return Overlap(busy, hidden, lookup(node, blocker), lookup(node, stalled), lookup(node, started_by))
+
+
+class StreamOverlap(NamedTuple):
+    """One row per stream of a profile, summed over the chosen steps."""
+
+    stream: Array
+    collective: Array
+    tasks: Array
+    busy_ns: Array
+    hidden_ns: Array
+
+
+def profiled_overlap(profile: ProfileData, steps: StepChoice) -> StreamOverlap:
+    """Collectives, which mostly have no stream in a profile, count apart. Waits and records are no work."""
+    found = timed_rows(profile)
+    if not profile.has_start_times:
+        raise ProfileError(f"{profile.path}: it has no start times, so it cannot show what overlaps.")
+    is_wait = found.task_type.where(lambda kind: any(word in kind.upper() for word in ("WAIT", "RECORD", "PROFIL")))
+    kept = chosen_rows(profile, stated_steps(profile, found), steps) & (found.start_ns != NO_TIME) & ~is_wait
+    found = take_rows(found, rows(kept))
+    collective, start = is_collective(found), found.start_ns - found.start_ns[:1].sum()
+    group, first = sorted_classes(collective, np.unique(found.stream, return_inverse=True)[1])
+    busy, hidden = hidden_ns(group, len(first), start, start + nanoseconds(found.duration_us))
+    return StreamOverlap(found.stream[first], collective[first], np.bincount(group, minlength=len(first)), busy, hidden)
+
+
+class Conflict(NamedTuple):
+    pool: str
+    time_ns: int
+    nodes: Ints
+    limits: Array
+
+
+def core_conflicts(run: Simulation, most: int = 100) -> list[Conflict]:
+    """Find where operators with core limits are ready together, and their limits add up to more than the chip has."""
+    found = []
+    for pool, limit in zip(POOLS, core_limits(run.schedule.graph), strict=False):
+        limit = limit[run.tasks.node]
+        holds = run.tasks.needs[:, POOLS.index(pool)] > 0
+        tasks = rows((limit != NONE) & (run.tasks.ns > 0) & (holds | ~run.tasks.needs.any(axis=1)))
+        ready, finish = run.clock.ready[tasks], run.clock.finish[tasks]
+        time, load = levels(ready, finish, limit[tasks])
+        over = load > getattr(run.device, pool)
+        for moment in time[over & run_starts(over)][:most].tolist():
+            own = tasks[(ready <= moment) & (moment < finish)]
+            found.append(Conflict(pool, moment, run.tasks.node[own], limit[own]))
+    return found

@@ -1,0 +1,154 @@
+"""A profile laid over a graph: each node's measured cost, and one measured step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from toolkit.analysis.costs import Given
+from toolkit.analysis.device import LONGEST_US, nanoseconds
+from toolkit.analysis.profile_names import Owners, owners
+from toolkit.errors import ProfileError
+from toolkit.formats.profile import NO_TIME, ProfileData, Rows
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled, first_by, ints, lookup, rows
+from toolkit.graph.data import GraphData
+from toolkit.graph.layout import outermost
+
+StepChoice = tuple[int, ...] | None
+
+
+class Measured(NamedTuple):
+    """One step as it ran. Times are int64 nanoseconds from the step's first task; NONE for a node without a row."""
+
+    step: int
+    start: Array
+    finish: Array
+    stream: Array
+    """The runtime's stream id, which is not the plan's."""
+    span_ns: int
+
+
+def take_rows(found: Rows, index: Array) -> Rows:
+    return Rows(*(column.take(index) for column in found))
+
+
+def timed_rows(profile: ProfileData) -> Rows:
+    """Return the first device's rows that have a duration, in the order in which they started."""
+    found = profile.rows
+    usable = rows((found.duration_us >= 0) & (found.duration_us <= LONGEST_US))
+    if not len(usable):
+        raise ProfileError(f"{profile.path}: it holds no operator durations. Load the op_summary CSV, or its folder.")
+    usable = usable[found.device[usable] == found.device[usable[0]]]
+    if (found.start_ns[usable] != NO_TIME).all():
+        usable = usable[np.argsort(found.start_ns[usable], kind="stable")]
+    return take_rows(found, usable)
+
+
+def stated_steps(profile: ProfileData, found: Rows) -> Array:
+    """Return each row's step by the file's own column, or else by the step trace; NONE where neither says."""
+    ended = rows(profile.steps.end_ns != NO_TIME)
+    if (found.step != NONE).any() or not len(ended) or (found.start_ns == NO_TIME).any():
+        return found.step
+    ended = ended[np.argsort(profile.steps.end_ns[ended])]
+    return np.append(profile.steps.step[ended], NONE)[np.searchsorted(profile.steps.end_ns[ended], found.start_ns)]
+
+
+def chosen_rows(profile: ProfileData, step: Array, steps: StepChoice) -> Bools:
+    if steps is None:
+        return np.ones(len(step), np.bool_)
+    known = np.unique(step[step != NONE])
+    for missing in sorted(set(steps) - set(known.tolist()))[:1]:
+        has = f"Its steps go from {known[0]} to {known[-1]}." if len(known) else "It does not number its steps."
+        raise ProfileError(f"{profile.path}: there is no step {missing}. {has}")
+    return np.isin(step, steps)
+
+
+def _in_loop(graph: GraphData) -> Bools:
+    is_body = lookup(graph.nodes.type.isin(optypes.WHILE), graph.graphs.parent, False)
+    return (outermost(graph, is_body) != NONE)[graph.nodes.graph]
+
+
+def _counted_steps(owner: Owners, in_loop: Bools) -> Array:
+    """Number the steps from 1: outside loops, an operator runs once in each."""
+    step = pd.Series(owner.node).groupby([owner.node, owner.part]).cumcount().to_numpy() + 1
+    once = rows((owner.node != NONE) & ~lookup(in_loop, owner.node, False))
+    begins = np.sort(first_by(step[once] - 1, once, int(step[once].max(initial=0))))
+    counted = np.maximum(np.searchsorted(begins, arange(len(step)), side="right"), 1)
+    counted[once] = step[once]
+    return counted
+
+
+@dataclass(frozen=True, eq=False)
+class Join:
+    profile: ProfileData
+    graph: GraphData
+    steps: StepChoice
+    rows: Rows
+    """Those of the chosen steps, each with its step."""
+    owner: Owners
+
+    @classmethod
+    def of(cls, profile: ProfileData, graph: GraphData, steps: StepChoice) -> Join:
+        found = timed_rows(profile)
+        found = found._replace(step=stated_steps(profile, found))
+        owner = owners(graph, found)
+        if (found.step == NONE).all():
+            found = found._replace(step=_counted_steps(owner, _in_loop(graph)))
+        kept = rows(chosen_rows(profile, found.step, steps))
+        owner = owner._replace(node=owner.node[kept], part=owner.part[kept])
+        return cls(profile, graph, steps, take_rows(found, kept), owner)
+
+    @cached_property
+    def joined(self) -> Ints:
+        return rows(self.owner.node != NONE)
+
+    @cached_property
+    def costs(self) -> Given:
+        """A kernel's median over its calls. In a loop, that times its calls per step."""
+        count, joined, found = len(self.graph), self.joined, self.rows
+        calls = pd.DataFrame({name: getattr(found, name)[joined] for name in ("duration_us", "cube", "vector", "step")})
+        kernels = calls.groupby([self.owner.node[joined], self.owner.part[joined]])
+        typical = kernels[["duration_us", "cube", "vector"]].median()
+        node, duration = typical.index.get_level_values(0).to_numpy(), typical["duration_us"].to_numpy()
+        if (in_loop := _in_loop(self.graph)[node]).any():
+            duration = duration * np.where(in_loop, kernels.size() / kernels["step"].nunique(), 1)
+        us, cube, vector = np.full(count, np.nan), filled(count, 0), filled(count, 0)
+        us[self.owner.absorbed] = us[node] = 0
+        np.add.at(us, node, duration)
+        np.maximum.at(cube, node, ints(typical["cube"]))
+        np.maximum.at(vector, node, ints(typical["vector"]))
+        # The rows of a name that several graphs share went to the first node with that name.
+        name = self.graph.nodes.name
+        source = np.where(
+            np.isnan(us), first_by(name.codes, arange(count), len(name.values))[name.codes], arange(count)
+        )
+        return Given(np.minimum(us[source], LONGEST_US), cube[source], vector[source])
+
+    @property
+    def time_share(self) -> float:
+        """The share of the profile's time that went to nodes of the graph."""
+        total = self.rows.duration_us.sum()
+        return float(self.rows.duration_us[self.joined].sum() / total) if total else 1.0
+
+    @cached_property
+    def measured(self) -> Measured | None:
+        """The step of median length among the most complete ones; None if the profile has no start times."""
+        found, joined = self.rows, self.joined[self.rows.start_ns[self.joined] != NO_TIME]
+        if not len(joined):
+            return None
+        start, node = found.start_ns[joined], self.owner.node[joined]
+        calls = pd.DataFrame({"start": start, "finish": start + nanoseconds(found.duration_us[joined]), "node": node})
+        by_step = calls.groupby(found.step[joined])
+        span, nodes = by_step["finish"].max() - by_step["start"].min(), by_step["node"].nunique()
+        span = span[nodes >= 0.9 * nodes.max()].sort_values(kind="stable")
+        step = int(span.index[(len(span) - 1) // 2])
+        own = calls.assign(stream=found.stream[joined])[found.step[joined] == step]
+        per_node = own.groupby("node").agg({"start": "min", "finish": "max", "stream": "first"})
+        per_node[["start", "finish"]] -= own["start"].min()
+        columns = per_node.reindex(range(len(self.graph)), fill_value=NONE).to_numpy(np.int64).T
+        return Measured(step, columns[0], columns[1], columns[2], int(span[step]))

@@ -1,0 +1,81 @@
+"""How much later each task of a finished run could end without lengthening the run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.analysis.queueing import Clock, TaskGraph
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, group_by, ints, rows
+from toolkit.jit import kernel
+
+
+class Handovers(NamedTuple):
+    """One row per pair of tasks in which the second took over units that the first had held."""
+
+    giver: Ints
+    taker: Ints
+    pool: Ints
+
+
+def handovers(tasks: TaskGraph, clock: Clock) -> Handovers:
+    """A pool hands out its units in the order in which they came free, so two running sums pair the tasks up."""
+    found = []
+    for pool, size in enumerate(np.diff(tasks.pool_start).tolist()):
+        need = tasks.needs[:, pool].astype(np.int64)
+        users = rows(need)
+        takers = users[np.argsort(clock.ready[users], kind="stable")]
+        givers = users[np.argsort(clock.finish[users], kind="stable")]
+        taken, given = np.cumsum(need[takers]), size + np.cumsum(need[givers])
+        unit = np.sort(np.concatenate([taken, given]), kind="stable")
+        unit = unit[(unit > size) & (unit <= taken.max(initial=0))]
+        found.append(
+            (givers[np.searchsorted(given, unit)], takers[np.searchsorted(taken, unit)], filled(len(unit), pool))
+        )
+    return Handovers(*(np.concatenate(column) for column in zip(*found, strict=True)))
+
+
+@kernel
+def _latest_finishes(
+    backwards: Ints,
+    start: Ints,
+    follower: Ints,
+    syncs: Bools,
+    stream: Ints,
+    ns: Array,
+    sync_ns: int,
+    deadline: Array,
+    urgent_stream: Ints,
+    other_deadline: Array,
+) -> None:
+    """A task must end before each follower's latest start, and `sync_ns` earlier if that waits across streams.
+
+    A join has no stream. It keeps its earliest follower's start and stream, and the earliest on any other stream.
+    """
+    for task in backwards:
+        for link in range(start[task], start[task + 1]):
+            later = follower[link]
+            due, lane, other = deadline[later] - ns[later], urgent_stream[later], other_deadline[later]
+            if stream[task] != NONE:
+                crossing = sync_ns if syncs[link] and lane != stream[task] and lane != NONE else 0
+                deadline[task] = min(deadline[task], due - crossing, other - sync_ns)
+            elif lane != NONE:
+                if lane != urgent_stream[task] and urgent_stream[task] != NONE:
+                    other = min(other, max(due, deadline[task]))
+                if due < deadline[task] or urgent_stream[task] == NONE:
+                    deadline[task], urgent_stream[task] = due, lane
+                other_deadline[task] = min(other_deadline[task], other)
+
+
+def slack_ns(tasks: TaskGraph, stream: Ints, clock: Clock, handed: Handovers, makespan_ns: int) -> Array:
+    """Hold fixed the order on each stream and the order in which tasks got their cores."""
+    count, followed = len(stream), rows(clock.next_on_stream != NONE)
+    src = np.concatenate([tasks.producers, followed, handed.giver])
+    consumers = np.repeat(np.arange(count, dtype=np.int32), np.diff(tasks.producer_start))
+    dst = np.concatenate([consumers, clock.next_on_stream[followed], handed.taker])
+    start, link = group_by(src, count)
+    own = ints(np.where(tasks.is_join, NONE, stream))
+    backwards = ints(np.argsort(clock.start, kind="stable")[::-1])
+    deadline, never = np.full(count, makespan_ns, np.int64), np.full(count, 2**62, np.int64)
+    syncs = link < len(consumers)
+    _latest_finishes(backwards, start, dst[link], syncs, own, tasks.ns, tasks.sync_ns, deadline, own.copy(), never)
+    return deadline - clock.finish

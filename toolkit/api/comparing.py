@@ -1,0 +1,136 @@
+"""Comparing two plans."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from toolkit.analysis import gains
+from toolkit.analysis.comparison import Difference
+from toolkit.analysis.pricing import Pricing
+from toolkit.api import timing
+from toolkit.api.plan import Plan
+from toolkit.errors import OptionError
+from toolkit.graph.arrays import Ints
+from toolkit.views import comparison_tables, run_words
+from toolkit.views.text_block import Lines, TextBlock, micros
+
+
+class Comparison(TextBlock):
+    """What changes from one plan to another."""
+
+    def __init__(self, before: Plan, after: Plan, pricing: Pricing, device: timing.Device) -> None:
+        self.before, self.after = before, after
+        self.data = Difference(before.schedule, after.schedule)
+        self._pricing, self._device = pricing, device
+
+    def _text(self) -> tuple[str, Lines]:
+        before, after = (run.data for run in self.runs)
+        change = f" ({after.makespan_ns / before.makespan_ns - 1:+.1%})" if before.makespan_ns else ""
+        lines = [
+            *comparison_tables.lines(self.data),
+            ("simulated", f"{micros(before.makespan_ns)} -> {micros(after.makespan_ns)}{change}"),
+            ("costs", run_words.cost_shares(after)),
+        ]
+        if not self.same and (before.tasks.launched.any() or after.tasks.launched.any()):
+            assumed = f"assumed to take {self._device.launch_us:g} us a launch"
+            lines.append(("host", f"{assumed}; {run_words.break_even_words(self.break_even_launch_us)}"))
+        return "The same streams and events" if self.same else "The plans differ", lines
+
+    @property
+    def same(self) -> bool:
+        """Both group the nodes into the same logical streams, and have the same pairs of sender and receiver.
+
+        Streamless nodes and split events are left out.
+        """
+        return self.data.same
+
+    @property
+    def moved(self) -> pd.DataFrame:
+        """One row per node that changes its stream. Streams are paired by the nodes they share, not by number."""
+        return comparison_tables.moved(self.data)
+
+    @property
+    def moved_nodes(self) -> Ints:
+        """The moved nodes as rows of the second plan's `nodes`."""
+        return self.data.in_b[self.data.moved]
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """One row per event that is removed or added."""
+        return comparison_tables.events(self.data)
+
+    @property
+    def unmatched(self) -> pd.DataFrame:
+        """One row per operator that only one of two models has."""
+        return comparison_tables.unmatched(self.data)
+
+    @property
+    def frames(self) -> pd.DataFrame:
+        """One row per operator that changes its frame, or turns static or dynamic."""
+        return comparison_tables.frames(self.data)
+
+    @property
+    def engines(self) -> pd.DataFrame:
+        """One row per node that changes its engine."""
+        return comparison_tables.engines(self.data)
+
+    @property
+    def points(self) -> pd.DataFrame:
+        """One row per profiling point that is removed or added."""
+        return comparison_tables.points(self.data)
+
+    @property
+    def options(self) -> pd.DataFrame:
+        """One row per option whose value differs."""
+        return comparison_tables.options(self.data)
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """One row per requested label that did not take effect, with the reason."""
+        return comparison_tables.labels(self.data)
+
+    @cached_property
+    def runs(self) -> tuple[timing.Run, timing.Run]:
+        """Both plans, simulated with the same costs."""
+        runs = []
+        for plan, other, only_there in zip(
+            (self.before, self.after), (self.after, self.before), self.data.unmatched[::-1], strict=True
+        ):
+            absent = set(other.schedule.names.of(only_there))
+            overrides = {name: us for name, us in self._pricing.overrides.items() if name not in absent}
+            runs.append(plan.simulate(replace(self._pricing, overrides=overrides), self._device))
+        return runs[0], runs[1]
+
+    @property
+    def change_us(self) -> float:
+        """The change in simulated time; negative if the second plan is faster."""
+        return (self.runs[1].data.makespan_ns - self.runs[0].data.makespan_ns) / 1000
+
+    @property
+    def break_even_launch_us(self) -> float:
+        """The host's launch cost from which the second plan gains under 1 %; infinite if it always gains."""
+        return gains.break_even_launch_us(*(gains.by_launch_cost(run.data, run.data.stream) for run in self.runs))
+
+
+def compare(
+    before: Plan,
+    after: Plan,
+    costs: timing.CostsLike = None,
+    device: timing.Device | None = None,
+    *,
+    steps: timing.Steps = None,
+) -> Comparison:
+    """Compare two plans of one graph, two builds, or two versions of a model. Nodes are matched by name.
+
+    >>> import toolkit as tk
+    >>> plan = tk.plan(tk.samples.load("training"))
+    >>> tk.compare(plan, plan.replan(sync="notify")).same
+    True
+    """
+    for plan in (before, after):
+        if not isinstance(plan, Plan):
+            raise OptionError(f"compare takes two plans, from tk.plan or tk.recorded; found {type(plan).__name__}.")
+    return Comparison(before, after, timing.as_pricing(costs, steps), timing.as_device(device))

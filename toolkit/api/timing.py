@@ -1,0 +1,209 @@
+"""The public simulated run, and the arguments that say what nodes cost."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Union
+
+import pandas as pd
+
+from toolkit.analysis import gains
+from toolkit.analysis.device import LONGEST_US, Device, is_duration
+from toolkit.analysis.pricing import Pricing
+from toolkit.analysis.profile_join import StepChoice
+from toolkit.analysis.simulation import Bars, Simulation
+from toolkit.analysis.step_split import measured_step_us
+from toolkit.api.loading import load_profile
+from toolkit.api.profile import Profile
+from toolkit.errors import OptionError
+from toolkit.export import perfetto
+from toolkit.files import PathLike, write_atomically
+from toolkit.views import run_words, step_tables, timing_tables
+from toolkit.views.text_block import Lines, TextBlock
+
+if TYPE_CHECKING:
+    from toolkit.pipeline.schedule import Schedule
+
+__all__ = ["CostsLike", "Device", "Run", "as_device", "as_pricing", "simulate"]
+
+Numbers = Union[Mapping[str, float], "pd.Series[float]"]
+CostsLike = Union[Profile, PathLike, Numbers, Pricing, None]
+Steps = Union[int, Iterable[int], None]
+
+
+def as_device(device: Device | None) -> Device:
+    if device is not None and not isinstance(device, Device):
+        raise OptionError(f"`device` must be a tk.Device, such as tk.Device(cube=20); found {device!r:.80}.")
+    return device or Device()
+
+
+def _numbers(argument: str, given: Numbers | None) -> dict[str, float]:
+    if given is not None and not isinstance(given, Mapping | pd.Series):
+        raise OptionError(f"`{argument}` must map names to numbers; found {type(given).__name__}.")
+    found: dict[Any, Any] = {} if given is None else dict(given.items())
+    for name, number in found.items():
+        if not isinstance(name, str) or not is_duration(number):
+            raise OptionError(
+                f"`{argument}` must map names to numbers from 0 to {LONGEST_US:,.0f}; found {name!r}: {number!r:.80}."
+            )
+    return found
+
+
+def as_steps(steps: Steps) -> StepChoice:
+    if steps is None:
+        return None
+    chosen = tuple(steps) if isinstance(steps, Iterable) else (steps,)
+    if not chosen or not all(isinstance(step, Integral) and not isinstance(step, bool) for step in chosen):
+        raise OptionError(f"`steps` must be a step number or several, such as range(2, 6); found {steps!r:.80}.")
+    return tuple(map(int, chosen))
+
+
+def as_pricing(
+    costs: CostsLike, steps: Steps = None, overrides: Numbers | None = None, scale: Numbers | None = None
+) -> Pricing:
+    """Check the cost arguments of `Plan.simulate`, and open the profile if it is a path."""
+    if isinstance(costs, Pricing):
+        return costs
+    if isinstance(costs, str | os.PathLike):
+        costs = load_profile(costs)
+    if costs is not None and not isinstance(costs, Profile | Mapping | pd.Series):
+        raise OptionError(
+            f"`costs` must be a profile, its path, or microseconds by node name; found {type(costs).__name__}."
+        )
+    profile, listed = (costs.data, {}) if isinstance(costs, Profile) else (None, _numbers("costs", costs))
+    if steps is not None and profile is None:
+        raise OptionError("`steps` chooses among the steps of a profile, and `costs` is none.")
+    return Pricing(profile, as_steps(steps), listed | _numbers("overrides", overrides), _numbers("scale", scale))
+
+
+def simulate(schedule: Schedule, pricing: Pricing, device: Device) -> Run:
+    costs, join = pricing.apply(schedule, device)
+    return Run(Simulation(schedule, costs, device, join))
+
+
+class Run(TextBlock):
+    """One simulated step of a plan. It comes from a model that compares plans, and is no measurement."""
+
+    def __init__(self, data: Simulation) -> None:
+        self.data = data
+
+    def _text(self) -> tuple[str, Lines]:
+        return run_words.text(self.data)
+
+    @property
+    def device(self) -> Device:
+        return self.data.device
+
+    @property
+    def makespan_us(self) -> float:
+        """When the last operator ends."""
+        return self.data.makespan_ns / 1000
+
+    @property
+    def serial_us(self) -> float:
+        """All durations added up."""
+        return int(self.data.tasks.ns.sum()) / 1000
+
+    @property
+    def lower_bound_us(self) -> float:
+        """The longest chain of dependencies or the busiest pool. No plan is faster, and often none reaches it."""
+        return self.data.lower_bound_ns / 1000
+
+    @property
+    def measured_us(self) -> float | None:
+        """The step time of the profiled run; None if the profile does not say."""
+        return measured_step_us(self.data)
+
+    @property
+    def break_even_launch_us(self) -> float:
+        """The host's launch cost from which this plan gains under 1 % on one stream; infinite if it always gains."""
+        return gains.against_one_stream(self.data)
+
+    @property
+    def bounds(self) -> pd.DataFrame:
+        """The measured and simulated step beside the serial sum, the longest path and each pool's bound."""
+        return timing_tables.bounds(self.data)
+
+    @property
+    def timeline(self) -> pd.DataFrame:
+        """One row per operator that takes time, in node order, with its slack and what it waited for."""
+        return timing_tables.timeline(self.data)
+
+    @property
+    def critical_path(self) -> pd.DataFrame:
+        """The chain of operators that sets the step time. Its gaps and durations add up to the makespan."""
+        return timing_tables.critical_path(self.data)
+
+    @property
+    def breakdown(self) -> pd.DataFrame:
+        """The critical path by cause, and what the measured step has beyond it."""
+        return timing_tables.breakdown(self.data)
+
+    @property
+    def waits(self) -> pd.DataFrame:
+        """One row per operator before which its stream stood idle, the longest wait first."""
+        return timing_tables.waits(self.data)
+
+    @property
+    def streams(self) -> pd.DataFrame:
+        """One row per logical stream: how busy it is, and how much of that other streams hide."""
+        return timing_tables.streams(self.data)
+
+    @property
+    def pools(self) -> pd.DataFrame:
+        """One row per pool of the device: its use, its peak and the time that operators queued for it."""
+        return timing_tables.pools(self.data)
+
+    @property
+    def cost_sources(self) -> pd.DataFrame:
+        """Per engine, the share of time from the profile, the graph, an override and the estimate."""
+        return timing_tables.cost_sources(self.data)
+
+    @property
+    def overlap(self) -> pd.DataFrame:
+        """One row per stream label: its hidden and exposed time, and the operator that blocks the overlap."""
+        return step_tables.label_overlap(self.data)
+
+    @property
+    def collectives(self) -> pd.DataFrame:
+        """One row per collective: its bytes and bucket, its hidden and exposed time, and what blocks the overlap."""
+        return step_tables.collective_overlap(self.data)
+
+    @property
+    def core_conflicts(self) -> pd.DataFrame:
+        """One row per moment at which the core limits of concurrent operators exceed the device."""
+        return step_tables.core_conflicts(self.data)
+
+    @property
+    def step_split(self) -> pd.DataFrame:
+        """The step cut at its profiling points, beside the medians of the profile's step trace."""
+        return step_tables.split(self.data)
+
+    @property
+    def proposed_points(self) -> pd.DataFrame:
+        """Values for `fp_point` and `bp_point` where GE finds none, follows the wrong input or picks a Recv."""
+        return step_tables.proposed_points(self.data)
+
+    @property
+    def notes(self) -> list[str]:
+        """What this run assumes or left out, beyond the model itself."""
+        return list(run_words.notes(self.data))
+
+    @property
+    def bars(self) -> Bars:
+        """The timeline as plain arrays."""
+        return self.data.bars
+
+    @property
+    def measured_bars(self) -> Bars | None:
+        """The measured step as plain arrays; None without a profile that has start times."""
+        return self.data.measured_bars
+
+    def save_trace(self, path: PathLike) -> Path:
+        """Write a JSON trace for Perfetto, with a track per stream and an arrow per event."""
+        profile = self.data.join.profile if self.data.join else None
+        inputs = [self.data.schedule.input.source.path, *((profile.path, *profile.files) if profile else ())]
+        return write_atomically(path, perfetto.trace(self.data), inputs)

@@ -1,0 +1,82 @@
+"""A simulated run as a trace in Chrome's JSON format, which Perfetto opens."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from toolkit.analysis.costs import CostSource
+from toolkit.analysis.simulation import Bars, Simulation
+from toolkit.graph.arrays import NONE, Ints, arange, filled, rows, sort_order
+
+TraceEvent = dict[str, Any]
+_SIMULATED, _MEASURED = 1, 2
+
+
+def _tracks(bars: Bars) -> tuple[Ints, list[str]]:
+    """Perfetto drops slices that overlap on one track, as measured ones can. Those go to further tracks."""
+    track, names = filled(len(bars.node)), list(bars.lane_names)
+    free_at: list[dict[int, int]] = [{lane: 0} for lane in range(len(names))]
+    order = np.argsort(bars.start_ns, kind="stable")
+    columns = (order, bars.lane[order], bars.start_ns[order], bars.finish_ns[order])
+    for bar, lane, start, finish in zip(*(column.tolist() for column in columns), strict=True):
+        chosen = next((number for number, free in free_at[lane].items() if free <= start), len(names))
+        if chosen == len(names):
+            names.append(f"{names[lane]} ({len(free_at[lane]) + 1})")
+        track[bar], free_at[lane][chosen] = chosen, finish
+    return track, names
+
+
+def _process(run: Simulation, bars: Bars, pid: int, title: str) -> Iterator[TraceEvent]:
+    (track, track_names), columns = _tracks(bars), run.schedule.graph.nodes
+    yield {"ph": "M", "pid": pid, "name": "process_name", "args": {"name": title}}
+    for tid, name in enumerate(track_names, 1):
+        yield {"ph": "M", "pid": pid, "tid": tid, "name": "thread_name", "args": {"name": name}}
+    sources = [source.name.lower() for source in CostSource]
+    described = (
+        run.schedule.names.of(bars.node),
+        columns.type.take(bars.node).decode(),
+        columns.engine.take(bars.node).decode(),
+        *(track + 1, bars.start_ns / 1000, (bars.finish_ns - bars.start_ns) / 1000),
+        *(bars.critical, run.costs.source[bars.node]),
+    )
+    for name, kind, engine, tid, ts, dur, critical, source in zip(*(each.tolist() for each in described), strict=True):
+        args = {"type": kind} | ({"critical": critical, "cost": sources[source]} if pid == _SIMULATED else {})
+        yield {"ph": "X", "pid": pid, "tid": tid, "name": name, "cat": engine, "ts": ts, "dur": dur, "args": args}
+
+
+def _nearest_bars(run: Simulation) -> tuple[Ints, Ints]:
+    """Return, per node, the last bar up to it on its stream and the first bar from it on; NONE where there is none."""
+    stream = run.schedule.global_stream
+    order, bar = sort_order(stream), filled(len(stream))
+    bar[run.bars.node] = arange(len(run.bars.node))
+    found = []
+    for walk in (order, order[::-1]):
+        latest = walk[np.maximum.accumulate(np.where(bar[walk] != NONE, arange(len(walk)), 0))]
+        found.append(filled(len(stream)))
+        found[-1][walk] = np.where(stream[latest] == stream[walk], bar[latest], NONE)
+    return found[0], found[1]
+
+
+def _arrows(run: Simulation) -> Iterator[TraceEvent]:
+    """An arrow hangs on slices, so a free sender or receiver is stood in for by its neighbour on the stream."""
+    events, bars, (before, after) = run.schedule.events, run.bars, _nearest_bars(run)
+    paired = rows((events.sender != NONE) & (events.receiver != NONE))
+    for row in paired.tolist():
+        source, target = before[events.sender[row]], after[events.receiver[row]]
+        name = f"{'notify' if events.is_notify[row] else 'event'} {events.id[row]}"
+        if NONE in (source, target) or bars.finish_ns[source] > bars.start_ns[target]:
+            continue
+        flow = {"pid": _SIMULATED, "name": name, "cat": "event", "id": row}
+        # A nanosecond early, or the arrow would start from the next slice on the track.
+        yield flow | {"ph": "s", "tid": int(bars.lane[source]) + 1, "ts": int(bars.finish_ns[source] - 1) / 1000}
+        yield flow | {"ph": "f", "bp": "e", "tid": int(bars.lane[target]) + 1, "ts": int(bars.start_ns[target]) / 1000}
+
+
+def trace(run: Simulation) -> str:
+    """Return a track per stream and an arrow per event, and beside them the measured step if there is one."""
+    events = [*_process(run, run.bars, _SIMULATED, f"{run.schedule.graph.name} (simulated)"), *_arrows(run)]
+    if run.measured_bars is not None:
+        events += _process(run, run.measured_bars, _MEASURED, f"{run.schedule.graph.name} (profile)")
+    return json.dumps({"displayTimeUnit": "ns", "traceEvents": events}, separators=(",", ":"))

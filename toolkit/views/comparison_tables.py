@@ -1,0 +1,157 @@
+"""The tables and the short text of a comparison."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkit.analysis.comparison import Changed, Difference, changed
+from toolkit.analysis.label_effect import idle_labels
+from toolkit.graph.arrays import NONE, Ints, lookup, rows
+from toolkit.graph.column import objects
+from toolkit.options import DECLARATIONS
+from toolkit.pipeline.rules import EventRule, PointKind, StreamRule
+from toolkit.pipeline.schedule import Schedule
+from toolkit.pipeline.tasks import totals
+from toolkit.views import plan_tables
+from toolkit.views.cells import frame, graph_names, optional, rule_names
+from toolkit.views.summary import counted
+from toolkit.views.text_block import some
+
+_SIDES = ("before", "after")
+
+
+def _side_by_side(difference: Difference, nodes: Ints, columns: Any) -> dict[str, Any]:
+    before, after = columns(difference.a, nodes), columns(difference.b, difference.in_b[nodes])
+    return {f"{name}_{side}": of[name] for name in before for side, of in zip(_SIDES, (before, after), strict=True)}
+
+
+def moved(difference: Difference) -> pd.DataFrame:
+    def columns(schedule: Schedule, nodes: Ints) -> dict[str, Any]:
+        return {
+            "stream": schedule.streams.of_node[nodes].astype(np.int64),
+            "rule": rule_names(schedule.streams.why.rule[nodes], StreamRule),
+            "label": schedule.label.take(nodes).decode(),
+            "model": graph_names(schedule.graph, schedule.model[nodes]),
+        }
+
+    b, nodes = difference.b, difference.in_b[difference.moved]
+    named = {"name": b.names.of(nodes), "type": b.graph.nodes.type.take(nodes).decode()}
+    return frame(named | _side_by_side(difference, difference.moved, columns))
+
+
+def _removed_then_added(difference: Difference, found: Changed, columns: Any) -> pd.DataFrame:
+    sides = zip(("removed", "added"), (difference.a, difference.b), found, strict=True)
+    parts = [
+        frame({"change": np.full(len(own), change, object), **columns(schedule, own)})
+        for change, schedule, own in sides
+    ]
+    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+
+
+def events(difference: Difference) -> pd.DataFrame:
+    def columns(schedule: Schedule, own: Ints) -> dict[str, Any]:
+        found = schedule.events.take(own)
+        return {
+            "sender": schedule.names.of(found.sender),
+            "receiver": schedule.names.of(found.receiver),
+            "from_stream": optional(found.from_stream),
+            "to_stream": optional(found.to_stream),
+            "rule": rule_names(found.rule, EventRule),
+        }
+
+    return _removed_then_added(difference, difference.events, columns)
+
+
+def unmatched(difference: Difference) -> pd.DataFrame:
+    def columns(schedule: Schedule, nodes: Ints) -> dict[str, Any]:
+        return {
+            "name": schedule.names.of(nodes),
+            "type": schedule.graph.nodes.type.take(nodes).decode(),
+            "stream": optional(schedule.streams.of_node[nodes]),
+        }
+
+    return _removed_then_added(difference, difference.unmatched, columns)
+
+
+def frames(difference: Difference) -> pd.DataFrame:
+    def columns(schedule: Schedule, nodes: Ints) -> dict[str, Any]:
+        names = lookup(objects(schedule.frames.name), schedule.frames.of_node[nodes], None)
+        return {"dynamic": schedule.is_dynamic[nodes], "frame": names}
+
+    nodes = difference.reframed
+    return frame({"name": difference.b.names.of(difference.in_b[nodes]), **_side_by_side(difference, nodes, columns)})
+
+
+def engines(difference: Difference) -> pd.DataFrame:
+    def columns(schedule: Schedule, nodes: Ints) -> dict[str, Any]:
+        return {"engine": schedule.graph.nodes.engine.take(nodes).decode()}
+
+    nodes = rows(difference.in_b != NONE)
+    nodes = nodes[np.not_equal(*_side_by_side(difference, nodes, columns).values())]
+    return frame({"name": difference.b.names.of(difference.in_b[nodes]), **_side_by_side(difference, nodes, columns)})
+
+
+def points(difference: Difference) -> pd.DataFrame:
+    """A Recv counts as the same point if it stands before the same node, whatever its event's id."""
+
+    def columns(schedule: Schedule, own: Ints) -> dict[str, Any]:
+        table = plan_tables.profiling_points(schedule).iloc[own]
+        return {name: table[name].to_numpy(object) for name in ("kind", "node", "rule")}
+
+    keys = [
+        (ids[schedule.points.node].astype(np.int64) * len(PointKind) + schedule.points.kind) * 2
+        + (schedule.points.event != NONE)
+        for schedule, ids in zip((difference.a, difference.b), difference.shared_id, strict=True)
+    ]
+    return _removed_then_added(difference, changed(*keys), columns)
+
+
+def options(difference: Difference) -> pd.DataFrame:
+    sides = difference.a.options, difference.b.options
+    names = [name for name in DECLARATIONS if getattr(sides[0], name) != getattr(sides[1], name)]
+    values = {side: objects([getattr(of, name) for name in names]) for side, of in zip(_SIDES, sides, strict=True)}
+    return frame({"option": objects(names), **values})
+
+
+def labels(difference: Difference) -> pd.DataFrame:
+    found = idle_labels(difference)
+    return frame(
+        {
+            "label": objects([each.label for each in found]),
+            "plan": objects([_SIDES[each.side] for each in found]),
+            "nodes": np.array([each.nodes for each in found], np.int64),
+            "example": objects([each.example for each in found]),
+            "reason": objects([each.reason for each in found]),
+        }
+    )
+
+
+def lines(difference: Difference) -> list[tuple[str, str]]:
+    def first_names(schedule: Schedule, nodes: Ints) -> str:
+        return f"{counted(len(nodes), 'node')}: {some([*map(repr, schedule.names.of(nodes[:3]))], len(nodes))}"
+
+    a, b, (removed, added) = difference.a, difference.b, difference.events
+    before, after = totals(a), totals(b)
+    syncs = f"{before.events + before.notifies:,} -> {after.events + after.notifies:,}"
+    changed_points = list(dict.fromkeys(points(difference)["kind"]))
+    found = [
+        ("options", ", ".join(options(difference)["option"])),
+        ("streams", f"{before.streams:,} -> {after.streams:,}"),
+        ("events", syncs + f" ({len(added):,} added, {len(removed):,} removed)" * bool(len(added) + len(removed))),
+        *(
+            (heading, first_names(schedule, nodes) if len(nodes) else "")
+            for heading, schedule, nodes in (
+                ("moved", a, difference.moved),
+                ("reframed", a, difference.reframed),
+                ("removed", a, difference.unmatched.removed),
+                ("added", b, difference.unmatched.added),
+            )
+        ),
+        ("points", f"{', '.join(changed_points)} changed" * bool(changed_points)),
+        *(
+            ("label", f"{each.label!r} has no effect on {counted(each.nodes, 'node')}: {each.reason}")
+            for each in idle_labels(difference)[:3]
+        ),
+    ]
+    return [line for line in found if line[1]]

@@ -1,0 +1,90 @@
+"""A simulated run in a few lines, and what it assumes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from toolkit.analysis import gains, overlap
+from toolkit.analysis.costs import CostSource, fused_into
+from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.step_split import measured_step_us
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE
+from toolkit.views.summary import counted
+from toolkit.views.text_block import Lines, headed, micros, some
+from toolkit.views.timing_tables import path_parts_ns
+
+_SOURCES = {
+    CostSource.PROFILE: "from the profile",
+    CostSource.GRAPH: "from the graph",
+    CostSource.OVERRIDE: "set in the call",
+    CostSource.ESTIMATE: "estimated",
+}
+
+
+def cost_shares(run: Simulation) -> str:
+    source, ns = run.costs.source[run.tasks.node[run.working]], run.tasks.ns[run.working]
+    parts = [
+        f"{ns[source == code].sum() / ns.sum():.0%} {words} ({counted(int((source == code).sum()), 'operator')})"
+        for code, words in _SOURCES.items()
+        if (source == code).any()
+    ]
+    return ", ".join(parts) or "no operator takes time"
+
+
+def break_even_words(launch_us: float) -> str:
+    if launch_us == 0:
+        return "there is no gain even with free launches"
+    if np.isinf(launch_us):
+        return "the gain holds at any launch cost"
+    return f"the gain is gone at {launch_us:g} us a launch"
+
+
+def _profile_notes(run: Simulation) -> Iterator[str]:
+    if (join := run.join) is None:
+        return
+    yield from join.owner.notes
+    if join.time_share < 0.995:
+        left = list(dict.fromkeys(join.rows.name.take(np.flatnonzero(join.owner.node == NONE)).decode()))
+        yield f"{1 - join.time_share:.0%} of the profile's time belongs to no node: {some([*map(repr, left[:3])], len(left))}."
+    if len(np.unique(join.profile.rows.device)) > 1:
+        yield f"The profile holds several devices. Only device {join.rows.device[0]} is used."
+    if (run.tasks.needs[:, -1] > 0)[run.costs.source[run.tasks.node] == CostSource.PROFILE].any():
+        yield "A collective's measured time includes its wait for other ranks."
+
+
+def notes(run: Simulation) -> Iterator[str]:
+    graph, costs = run.schedule.graph, run.costs
+    if conflicts := overlap.core_conflicts(run):
+        yield f"Core limits add up to more than the chip has at {counted(len(conflicts), 'place')}; see .core_conflicts."
+    yield from _profile_notes(run)
+    if vague := int((costs.vague & (costs.us > 0)).sum()):
+        yield f"{counted(vague, 'estimate')} had unknown sizes, counted as 1, or missing shapes, counted as 0 bytes."
+    if graph.nodes.type.isin(optypes.WHILE | optypes.NEXT_ITERATION).any():
+        yield "A loop turns once. A profiled operator in a While counts with all its calls of a step."
+    if not costs.runs.all():
+        yield "Of each If and Case only one branch counts: the one profiled, or else the one with the most work."
+    if graph.nodes.type.equals(optypes.STREAM_SWITCH).any():
+        yield "Both sides of a StreamSwitch count."
+    if (fused_into(graph) != NONE).any():
+        yield "A super kernel or FFTS+ node is one task. Without a cost of its own it lasts as long as all its members."
+
+
+def text(run: Simulation) -> tuple[str, Lines]:
+    lanes, serial, measured = len(run.bars.lane_names), int(run.tasks.ns.sum()), measured_step_us(run)
+    lines = [
+        ("step", f"{micros(run.makespan_ns)} on {counted(lanes, 'stream')}"),
+        *([("measured", f"{micros(measured * 1000)} in the profiled run")] if measured is not None else []),
+        ("bounds", f"serial sum {micros(serial)}, lower bound {micros(run.lower_bound_ns)}"),
+        ("path", ", ".join(f"{part} {micros(ns)}" for part, ns in path_parts_ns(run).items() if ns) or "empty"),
+        ("costs", cost_shares(run)),
+    ]
+    if run.tasks.launched.any():
+        several = len(np.unique(run.stream[run.working])) > len(np.unique(gains.one_stream(run)[run.working]))
+        host = (
+            f"assumed to take {run.device.launch_us:g} us for each of {np.count_nonzero(run.tasks.launched):,} launches"
+        )
+        lines.append(("host", host + (f"; {break_even_words(gains.against_one_stream(run))}" if several else "")))
+    return f"Simulated run of {run.schedule.graph.name!r} (a model, not a measurement)", lines + headed(
+        "notes", notes(run)
+    )

@@ -1,0 +1,43 @@
+"""A short result that displays as a title and a few headed lines."""
+
+import html
+from collections.abc import Iterable, Sequence
+
+Lines = Sequence[tuple[str, str]]
+
+
+def headed(heading: str, texts: Iterable[str]) -> list[tuple[str, str]]:
+    return [("" if number else heading, text) for number, text in enumerate(texts)]
+
+
+def some(texts: Sequence[str], total: int | None = None, most: int = 3) -> str:
+    """List the first few, and count the rest."""
+    hidden = (len(texts) if total is None else total) - min(len(texts), most)
+    return ", ".join(texts[:most]) + f" and {hidden:,} more" * (hidden > 0)
+
+
+def micros(ns: float) -> str:
+    return f"{ns / 1000:,.1f} us"
+
+
+class TextBlock:
+    """Subclasses give `_text`."""
+
+    def _text(self) -> tuple[str, Lines]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        title, lines = self._text()
+        width = max((len(heading) for heading, _ in lines), default=0)
+        return "\n".join([title, *(f"  {heading:<{width}}  {text}" for heading, text in lines)])
+
+    def _repr_html_(self) -> str:
+        title, lines = self._text()
+        cell = 'style="text-align:left;vertical-align:top;padding:1px 12px 1px 0;{}"'
+        head, body = cell.format("white-space:nowrap"), cell.format("overflow-wrap:anywhere")
+        rows = "".join(
+            f'<tr style="background:none"><th {head}>{html.escape(heading)}</th><td {body}>{html.escape(text)}</td></tr>'
+            for heading, text in lines
+        )
+        table = f'<table style="margin:4px 0;table-layout:auto">{rows}</table>'
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(title)}</b>{table}</div>'
