@@ -11,7 +11,7 @@ from toolkit.pipeline.clusters.merging import DYNAMIC, INPUT, STATIC
 from toolkit.pipeline.shapes.marking import mark_unknown
 from toolkit.pipeline.shapes.phases import ShapeClusters
 
-SEEDS = range(int(__import__("os").environ.get("N", 150)))
+SEEDS = range(150)
 
 
 def pairs(events):

@@ -13,7 +13,7 @@ import toolkit as tk
 from tests.pipeline.plain import producers
 from tests.pipeline.random_graphs import random_graph, random_options
 
-SEEDS = range(int(__import__("os").environ.get("N", 120)))
+SEEDS = range(120)
 VIEWS = ("nodes", "frames", "partitions", "streams", "events", "activations", "profiling_points", "tasks", "notes")
 
 

@@ -1,5 +1,6 @@
 """Array types, and the grouping operations that numpy lacks or does slowly."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,14 +107,31 @@ def group_by(keys: Array, count: int, order: Ints | None = None) -> Groups:
     return Groups(start[:-1], items)
 
 
+def _packed(keys: Sequence[Array]) -> list[tuple[Ints, int]]:
+    """Return the keys from 0, each with its range; neighbours become one key while that range stays small."""
+    packed: list[tuple[Ints, int]] = []
+    for key in keys if len(keys[0]) else ():
+        low = int(key.min())
+        width = int(key.max()) - low + 1
+        if width > 1:
+            key = ints(key) - low if low else ints(key)
+            if packed and packed[-1][1] * width <= 2 * len(key) + 1024:
+                major, major_width = packed.pop()
+                key, width = major * width + key, major_width * width
+            packed.append((key, width))
+    return packed
+
+
+def _order(packed: list[tuple[Ints, int]], count: int) -> Ints:
+    order = arange(count)
+    for key, width in reversed(packed):
+        order = group_by(key, width, order).items
+    return order
+
+
 def sort_order(*keys: Array) -> Ints:
     """Return the stable order by several small integer keys, most significant first, in linear time."""
-    order = arange(len(keys[0]))
-    for key in reversed(keys if len(order) else ()):
-        low, high = int(key.min()), int(key.max())
-        if low != high:
-            order = group_by(ints(key) - low, high - low + 1, order).items
-    return order
+    return _order(_packed(keys), len(keys[0]))
 
 
 def run_starts(*sorted_keys: Array) -> Bools:
@@ -140,8 +158,13 @@ class Classes(NamedTuple):
 
 def sorted_classes(*keys: Array) -> Classes:
     """Number the distinct key tuples in ascending order."""
-    order = sort_order(*keys)
-    starts = run_starts(*(key[order] for key in keys))
+    packed, count = _packed(keys), len(keys[0])
+    if len(packed) <= 1:
+        key, width = packed[0] if packed else (filled(count, 0), 1)
+        first = first_by(key, arange(count), width)
+        return Classes(offsets(first != NONE).take(key), first[first != NONE])
+    order = _order(packed, count)
+    starts = run_starts(*(key.take(order) for key, _ in packed))
     of_row = np.empty_like(order)
     of_row[order] = np.cumsum(starts) - 1
     return Classes(of_row, order[starts])

@@ -113,8 +113,11 @@ def spread_to_parents(graph: GraphData, marked: Bools) -> Bools:
 
 def subgraph(graph: GraphData, row: int) -> GraphData:
     """Return a nested graph, with all that is nested in it, as a model of its own."""
-    kept = rows(outermost(graph, arange(len(graph.graphs.name)) == row) == row)
-    graphs = graph.graphs.take(kept)
-    graphs.parent[0] = NONE
-    owner = positions_in(kept, len(graph.graphs.name))[graph.nodes.graph]
-    return arranged(replace(graph, nodes=replace(graph.nodes, graph=owner), graphs=graphs), rows(owner != NONE))[0]
+    # In model order a graph's nodes, with all nested in them, are consecutive, and so are those graphs.
+    end = row + 1
+    while end < len(graph.graphs.name) and graph.outer_graph[end] >= row:
+        end += 1
+    kept, graphs = rows((graph.nodes.graph >= row) & (graph.nodes.graph < end)), graph.graphs.take(np.arange(row, end))
+    new_id, nodes = positions_in(kept, len(graph)), graph.nodes.take(kept)
+    graphs = graphs._replace(parent=lookup(new_id, graphs.parent))
+    return GraphData(replace(nodes, graph=nodes.graph - row), graph.edges.renumbered(new_id), graphs, graph.source)

@@ -20,7 +20,7 @@ from toolkit.pipeline.schedule import Note
 _CONTROL_FLOW_TYPES = {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH, "StreamSwitchN", "StreamMerge"}
 
 
-def _glob_matches(graph: GraphData, pattern: str) -> Bools:
+def glob_matches(graph: GraphData, pattern: str) -> Bools:
     """Mark the nodes whose name, or ``<graph>::<name>``, fits a glob."""
     name = graph.nodes.name
     # The names are sorted, so the text before the first wildcard selects a range of them.
@@ -29,7 +29,7 @@ def _glob_matches(graph: GraphData, pattern: str) -> Bools:
         return np.zeros(len(graph), np.bool_)
     first, end = bisect_left(name.values, prefix), bisect_left(name.values, prefix + "\U0010ffff")
     fits, by_code = re.compile(fnmatch.translate(pattern)).match, np.zeros(len(name.values), np.bool_)
-    by_code[first:end] = True if pattern == prefix + "*" else [bool(fits(text)) for text in name.values[first:end]]
+    by_code[first:end] = True if pattern == prefix + "*" else list(map(bool, map(fits, name.values[first:end])))
     found = by_code[name.codes]
     if SEPARATOR in pattern:
         owners = objects(graph.graphs.name)[graph.nodes.graph]
@@ -51,7 +51,7 @@ def match_patterns(
     exact[unknown] = graph.nodes_from(lookup(loaded.graph.nodes.origin, as_loaded))
     for number in unknown[as_loaded == NONE].tolist():
         pattern = patterns[number]
-        found = _glob_matches(graph, pattern) | (by_type and graph.nodes.type.equals(pattern))
+        found = glob_matches(graph, pattern) | (by_type and graph.nodes.type.equals(pattern))
         if not found.any():
             hint = did_you_mean(pattern, [*names.shown, *(graph.nodes.type.values if by_type else ())])
             raise OptionError(f"{graph.place}: the pattern {pattern!r} in `{option}` matches no node.{hint}")

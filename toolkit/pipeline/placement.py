@@ -114,7 +114,7 @@ def small_host_operators(graph: GraphData, may_move: Bools) -> Ints:
     local = engine.equals(engines.GE_LOCAL)
     on_host = (local & kind.isin(_SHAPE_TYPES)) | engine.equals(engines.HOST_CPU)
     on_host = dynamic & (on_host | (kind.isin(optypes.DATA) & graph.flag("_host_tensor")))
-    if not on_host.any():
+    if not (on_host.any() and may_move.any()):
         return filled(0)
     data = ~graph.edges.is_control
     large_output = graph.sum_over_outputs(~graph.nodes.tensors.where(_is_small)) > 0

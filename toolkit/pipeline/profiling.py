@@ -1,5 +1,7 @@
 """Profiling points: the nodes around which GE puts timestamps, and the marks that result."""
 
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -59,9 +61,9 @@ class _Search:
 
     def _readers(self, node: int) -> list[tuple[int, int]]:
         """Return each consumer of output 0 that has a task, with the input at which it reads."""
-        edges = self.graph.edges.take(self.graph.outgoing.edges_of(node))
+        edges = self.graph.edges.take(self.graph.edges.src == node)
         edges = edges.take((edges.port == 0) & self.has_task[edges.dst])
-        return list(zip(edges.dst.tolist(), edges.slot.tolist(), strict=True))
+        return sorted(zip(edges.dst.tolist(), edges.slot.tolist(), strict=True))
 
     def _inner_readers(self, parent: int, port: int) -> list[int]:
         graph, found = self.graph, []
@@ -75,11 +77,14 @@ class _Search:
     def forward_start(self) -> _Found | None:
         """The earliest reader of the first input, looking into the bodies of its consumers."""
         for first_input in self.of_type(_FIRST_INPUT)[:1].tolist():
-            readers = []
-            for reader, port in self._readers(first_input):
-                readers += self._inner_readers(reader, port) if self.graph.has_subgraphs[reader] else [reader]
-            if readers:
-                return _Found(min(readers), PointRule.FIRST_CONSUMER, first_input)
+            for reader, ports in groupby(self._readers(first_input), key=itemgetter(0)):
+                inner = (
+                    [found for _, port in ports for found in self._inner_readers(reader, port)]
+                    if self.graph.has_subgraphs[reader]
+                    else [reader]
+                )
+                if inner:  # a body's nodes come before the next reader
+                    return _Found(min(inner), PointRule.FIRST_CONSUMER, first_input)
         return None
 
     def _gradient_producers(self, node: int) -> Ints:
@@ -87,7 +92,7 @@ class _Search:
         counts_steps = graph.nodes.name.equals(_GLOBAL_STEP)
         holders = graph.graphs.parent[graph.nodes.graph[counts_steps]]
         counts_steps[holders[holders != NONE]] = True
-        producers = graph.incoming.of(node)
+        producers = graph.edges.src[graph.edges.dst == node]
         return producers[self.has_task[producers] & ~counts_steps[producers]]
 
     def backward_end(self, anchor: int) -> _Found | None:

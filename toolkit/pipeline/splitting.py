@@ -1,7 +1,5 @@
 """Physical streams: a hardware stream holds a limited number of tasks, so long logical streams are cut."""
 
-from bisect import bisect_left, bisect_right
-
 import numpy as np
 
 from toolkit.graph import optypes
@@ -9,6 +7,7 @@ from toolkit.graph.arrays import (
     NONE,
     Array,
     Bools,
+    Groups,
     Ints,
     arange,
     classes,
@@ -27,7 +26,6 @@ from toolkit.graph.arrays import (
 from toolkit.graph.chips import CHIPS, chip_family
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
-from toolkit.graph.source import TaskKind
 from toolkit.options import Options
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Activations, Events, Physical, Streams
@@ -43,20 +41,19 @@ def task_limit(options: Options) -> int:
     return options.task_limit or CHIPS[chip_family(options.chip) or ""].tasks_per_stream
 
 
-def _cuts(before: list[int], may_cut: list[int], group_start: Ints, room: int) -> list[int]:
+def _cuts(before: Array, may_cut: Array, group_start: Ints | None, room: int) -> Ints:
     """Return the steps of one stream that open a new piece. `before[i]` counts the tasks ahead of step i.
 
     A step opens one if the piece has tasks and would overflow with it. Its continuous group moves along.
     """
     cuts, start, unseen = [], 0, 0
     while True:
-        overflowing = bisect_right(before, before[start] + room) - 1
-        after_a_task = bisect_right(before, before[start])
-        choice = bisect_left(may_cut, max(overflowing, after_a_task, unseen))
+        fitting, after_a_task = before.searchsorted([before[start] + room, before[start]], side="right")
+        choice = may_cut.searchsorted(max(fitting - 1, after_a_task, unseen))
         if choice == len(may_cut):
-            return cuts
+            return ints(cuts)
         step = may_cut[choice]
-        start, unseen = int(group_start[step]) if group_start[step] > start else step, step + 1
+        start, unseen = group_start[step] if group_start is not None and group_start[step] > start else step, step + 1
         cuts.append(start)
 
 
@@ -69,40 +66,41 @@ def _with_activation_tasks(
     return steps._replace(tasks=ints(np.where(steps.is_node & counted[steps.node], pieces[steps.node], steps.tasks)))
 
 
-def _find_cuts(graph: GraphData, steps: Steps, stream: Ints, long: Bools, room: int) -> tuple[Ints, Ints]:
+def _find_cuts(graph: GraphData, steps: Steps, by_stream: Groups, long: Bools, room: int) -> tuple[Ints, Ints]:
     """Return the steps that open a piece, ascending, and per step the one that opened its piece, or NONE."""
     holds = graph.has_subgraphs | graph.flag("subgraph_first_active") | graph.nodes.type.isin(_KEEP_THEIR_STREAM)
-    # A node moves with the marks around it: only the first of them can open a piece.
-    is_own = steps.is_node | (steps.kind == TaskKind.MARK)
-    group = np.where(is_own, Text.from_column(graph.attr("_continuous_stream_label")).codes[steps.node], NONE)
-    by_stream, opener, found = group_by(stream, len(long), rows(long[stream])), filled(len(stream)), [filled(0)]
+    is_own, tasks = steps.event == NONE, steps.tasks
+    # A node moves with the marks around it, so the first of them carries their tasks and alone can open a piece.
+    opens = run_starts(steps.node, is_own, steps.stream) | ~is_own
+    if not opens.all():
+        tasks = filled(len(opens), 0)
+        tasks[opens] = np.add.reduceat(steps.tasks, rows(opens))
+    may_cut = opens & ~(is_own & holds.take(steps.node))
+    group = Text.from_column(graph.attr("_continuous_stream_label"))
+    opener, found = filled(len(opens)), [filled(0)]
     for number in rows(long).tolist():
-        own = by_stream.of(number)
-        opens_unit = run_starts(steps.node[own], is_own[own]) | ~is_own[own]
-        unit = np.cumsum(opens_unit) - 1
-        first = own[opens_unit]
-        before = np.concatenate([[0], np.cumsum(np.bincount(unit, steps.tasks[own]).astype(np.int64))])
-        of_row, group_first = classes(group[first])
-        group_start = ints(np.where(group[first] == NONE, NONE, group_first[of_row]))
-        cuts = ints(
-            _cuts(before.tolist(), rows(~(is_own[first] & holds[steps.node[first]])).tolist(), group_start, room)
-        )
-        opener[own] = lookup(first[cuts], np.searchsorted(cuts, unit, side="right") - 1)
-        found.append(first[cuts])
+        own, group_start = by_stream.of(number), None
+        if len(group.values):
+            code = np.where(is_own[own], group.codes[steps.node[own]], NONE)
+            of_row, first = classes(code)
+            group_start = ints(np.where(code == NONE, NONE, first[of_row]))
+        before = np.concatenate([[0], np.cumsum(tasks.take(own), dtype=np.int64)])
+        cuts = _cuts(before, np.flatnonzero(may_cut.take(own)), group_start, room)
+        opener[own] = np.repeat(np.r_[NONE, own[cuts]], np.diff(np.r_[0, cuts, len(own)]))
+        found.append(own[cuts])
     return np.sort(np.concatenate(found)), opener
 
 
-def _joined_nodes(steps: Steps, stream: Ints, cuts: Ints, events: Events) -> tuple[Ints, Ints]:
+def _joined_nodes(steps: Steps, by_stream: Groups, cuts: Ints, events: Events) -> tuple[Ints, Ints]:
     """Return the last node before each cut and the first after it.
 
     Where only waits lie before the cut, or only records after it, the other end of such an event stands in.
     """
-    by_stream = sort_order(stream)
-    place, position, is_node = positions_in(by_stream, len(stream))[cuts], arange(len(stream)), steps.is_node[by_stream]
-    opens = run_starts(stream[by_stream])
-    before = by_stream[np.maximum.accumulate(np.where(is_node | opens, position, 0))[place - 1]]
-    following = np.where(is_node | np.roll(opens, -1), position, len(stream))
-    after = by_stream[np.minimum.accumulate(following[::-1])[::-1][place]]
+    start, listed = by_stream
+    place, nodes = positions_in(listed, len(listed))[cuts], rows(steps.is_node.take(listed))
+    stream, next_node = np.searchsorted(start, place, side="right") - 1, np.searchsorted(nodes, place)
+    before = listed[np.maximum(np.r_[0, nodes][next_node], start[stream])]
+    after = listed[np.minimum(np.r_[nodes, len(listed)][next_node], start[stream + 1] - 1)]
     return (
         ints(np.where(steps.event[before] == NONE, steps.node[before], lookup(events.sender, steps.event[before]))),
         ints(np.where(steps.event[after] == NONE, steps.node[after], lookup(events.receiver, steps.event[after]))),
@@ -130,7 +128,8 @@ def split(
 
     steps = in_issue_order(steps, events)
     stream = base[steps.node] + steps.stream
-    cuts, opener = _find_cuts(graph, steps, stream, long, limit - RESERVED_TASKS)
+    by_stream = group_by(stream, len(long))
+    cuts, opener = _find_cuts(graph, steps, by_stream, long, limit - RESERVED_TASKS)
     cuts = cuts[sort_order(model[steps.node[cuts]])]
     cut_model, cut_stream = model[steps.node[cuts]], steps.stream[cuts]
     nth = rank_in_run(run_starts(cut_model))
@@ -144,7 +143,7 @@ def split(
     )
 
     number, rule = events.next_id(len(count))[cut_model] + nth, filled(len(cuts), EventRule.SPLIT)
-    ends = _joined_nodes(steps, stream, cuts, events)
+    ends = _joined_nodes(steps, by_stream, cuts, events)
     joins = Events(cut_model, number, *ends, cut_stream, cut_stream, np.zeros(len(cuts), np.bool_), rule)
     of_node, from_stream, to_stream = streams.of_node.copy(), events.from_stream.copy(), events.to_stream.copy()
     main = steps.is_node & (steps.stream == streams.of_node[steps.node])

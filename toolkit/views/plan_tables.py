@@ -114,9 +114,11 @@ def _distinct_texts(row: Ints, text: Text, count: int) -> Objects:
     """Join the distinct values that each row has."""
     first = sorted_classes(row, text.codes).first
     first = first[text.codes[first] != NONE]
-    joined = np.full(count, None, object)
-    for number, value in zip(row[first].tolist(), text.values[text.codes[first]], strict=True):
-        joined[number] = value if joined[number] is None else f"{joined[number]}, {value}"
+    row, values, joined = row[first], text.values[text.codes[first]], np.full(count, None, object)
+    leads = run_starts(row)
+    joined[row[leads]] = values[leads]
+    for number, value in zip(row[~leads].tolist(), values[~leads], strict=True):
+        joined[number] += f", {value}"
     return joined
 
 

@@ -22,34 +22,28 @@ from toolkit.jit import kernel
 from toolkit.pipeline.clusters import merging
 from toolkit.pipeline.clusters.merging import PREDECESSORS, SUCCESSORS
 
-_FAR = 2**30
+_NO_FLOOR = -(2**30)
 
 
 @kernel
-def _trace_longest_paths(src: Ints, dst: Ints, graph_end: Ints, depth: Ints, via: Ints, clusters: np.recarray) -> None:
-    """Pick one longest path per graph; note where each node can join it, and from where it can be reached.
+def _plant_longest_paths(src: Ints, dst: Ints, depth: Ints, free: Ints, nodes: np.recarray) -> None:
+    """Hang each node under its deepest producer, number that forest in pre-order, and find each node's trunk.
 
-    The edges are sorted by target.
+    The edges are sorted by target. `free` is scratch space for the next number within each subtree.
     """
     for edge in range(len(src)):
         if depth[src[edge]] >= depth[dst[edge]]:
-            depth[dst[edge]], via[dst[edge]] = depth[src[edge]] + 1, src[edge]
-    start = 0
-    for end in graph_end:
-        deepest = start
-        for node in range(start, end):
-            deepest = node if depth[node] > depth[deepest] else deepest
-        following = _FAR
-        for node in range(end - 1, start - 1, -1):
-            if node == deepest:
-                clusters[node].joins = clusters[node].leaves = following = node
-                deepest = via[node]
-            clusters[node].next_on_path = following
-        start = end
-    for edge in range(len(src)):
-        clusters[dst[edge]].leaves = max(clusters[dst[edge]].leaves, clusters[src[edge]].leaves)
+            depth[dst[edge]], nodes[dst[edge]].feeder = depth[src[edge]] + 1, src[edge]
+    for node in range(len(nodes) - 1, -1, -1):
+        if nodes[node].feeder != NONE:
+            nodes[nodes[node].feeder].tree_size += nodes[node].tree_size
+    for node in range(len(nodes)):
+        parent = nodes[node].feeder  # a root's NONE picks the spare last row of `free`
+        nodes[node].tree_start, free[node] = free[parent], free[parent] + 1
+        free[parent] += nodes[node].tree_size
     for edge in range(len(src) - 1, -1, -1):
-        clusters[src[edge]].joins = min(clusters[src[edge]].joins, clusters[dst[edge]].joins)
+        if nodes[nodes[dst[edge]].trunk].tree_size > nodes[nodes[src[edge]].trunk].tree_size:
+            nodes[src[edge]].trunk = nodes[dst[edge]].trunk
 
 
 @kernel
@@ -84,17 +78,16 @@ class ClusterGraph:
         src, dst = src.take(counted), dst.take(counted)
 
         self.clusters = clusters = _records(count, merging.CLUSTER)
-        for field in ("merged_into", "leader", "last_member", "first", "last", "level"):
+        for field in ("merged_into", "leader", "last_member", "first", "last", "level", "trunk"):
             clusters[field] = arange(count)
-        clusters["members"], clusters["joins"] = 1, _FAR
+        clusters["members"] = clusters["tree_size"] = 1
         clusters["kind"] = kinds if isinstance(kinds, int) else kinds[self.node]
-        graph_end = ints(np.cumsum(np.bincount(graph.nodes.graph[self.node])))
-        _trace_longest_paths(src, dst, graph_end, filled(count, 0), filled(count), clusters)
+        _plant_longest_paths(src, dst, filled(count, 0), filled(count + 1, 0), clusters)
 
         lists = _records(2 * count, merging.LIST)
         lists["length"] = lists["seen_in"] = 0
         counters = np.zeros(merging.STEPS + 1, np.int64)
-        counters[merging.FLOOR] = -_FAR
+        counters[merging.FLOOR] = _NO_FLOOR
         self.state = merging.State(
             clusters=clusters,
             lists=lists,

@@ -6,7 +6,7 @@ cost quadratic time. Three devices keep them near-linear; docs/architecture.md e
 - Of two merging clusters, the one with fewer links is rewired into the other. Lists are unordered; each entry has
   a sort key, and one stamp on a cluster sends its entry to the end of all its neighbours' lists.
 - Levels never fall along a link, which bounds a search that runs from both ends and stops when either side ends.
-- One precomputed longest path proves most long detours at once.
+- A precomputed tree of longest paths proves most long detours at once.
 """
 
 from typing import NamedTuple
@@ -30,10 +30,11 @@ def _record(fields: str) -> np.dtype[np.record]:
 
 
 # A cluster lives in the row of one of its nodes; `merged_into` leads there from the others. `leader` is the node
-# that absorbed the rest, and heads the chain of members. `first` and `last` are the extreme positions. `joins` is
-# the earliest node of the longest path that it reaches, and `leaves` the latest that reaches it.
+# that absorbed the rest, and heads the chain of members. `first` and `last` are the extreme positions, and
+# `feeder` is a late predecessor from outside. The last three stay those of the row's own node: its interval in the
+# tree of longest paths, and the node with the largest subtree that it reaches.
 CLUSTER = _record(
-    "merged_into leader last_member next_member members kind first last level joins leaves next_on_path moved_at"
+    "merged_into leader last_member next_member members kind first last level moved_at feeder tree_start tree_size trunk"
 )
 # Row 2c + side is the list of cluster c's successors or predecessors.
 LIST = _record("head length seen_in traced traced_in")
@@ -194,9 +195,10 @@ def _absorb(state: State, absorber: int, other: int) -> int:
     both.leader, both.last_member, both.kind = one.leader, two.last_member, one.kind
     both.members = one.members + two.members
     both.first, both.last = min(one.first, two.first), max(one.last, two.last)
-    both.joins, both.leaves = min(one.joins, two.joins), max(one.leaves, two.leaves)
     both.level = state.counters[_MEETING_LEVEL]
     clusters[gone].merged_into = kept
+    late, early = max(one.feeder, two.feeder), min(one.feeder, two.feeder)
+    both.feeder = early if late != NONE and _find(state, late) == kept else late
     return kept
 
 
@@ -258,17 +260,24 @@ def _make_room(state: State) -> None:
 
 
 @inner_kernel
-def _passes_longest_path(state: State, upper: int, lower: int) -> bool:
-    """Tell whether the longest path has a node after all of `upper` and before all of `lower` that links them."""
-    one, two = state.clusters[upper], state.clusters[lower]
-    earliest, latest = max(one.joins, one.last + 1), min(two.leaves, two.first - 1)
-    return earliest <= latest and state.clusters[earliest].next_on_path <= latest
+def _has_known_detour(state: State, upper: int, lower: int) -> bool:
+    """Tell whether the tree of longest paths leads from `upper` to a third cluster that feeds `lower`."""
+    clusters, feeder = state.clusters, state.clusters[lower].feeder
+    if feeder == NONE or _find(state, feeder) == upper or _find(state, feeder) == lower:
+        return False
+    if state.counters[FLOOR] >= 0 and feeder > clusters[lower].first:
+        return False  # with cycles about, the way there might pass through `lower` itself
+    last = clusters[upper].last
+    for ancestor in (last, clusters[last].trunk):
+        if 0 <= clusters[feeder].tree_start - clusters[ancestor].tree_start < clusters[ancestor].tree_size:
+            return True
+    return False
 
 
 @inner_kernel
 def _is_safe(state: State, upper: int, lower: int) -> bool:
     """Tell whether a cluster and its successor have no detour between them, and if so prepare their merge."""
-    if _passes_longest_path(state, upper, lower) or _has_detour(state, upper, lower, False):
+    if _has_known_detour(state, upper, lower) or _has_detour(state, upper, lower, False):
         return False
     _make_room(state)
     return True

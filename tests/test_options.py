@@ -1,0 +1,77 @@
+import pickle
+import random
+import shlex
+
+import numpy as np
+import pytest
+
+import toolkit as tk
+from tests.pipeline.random_graphs import random_options
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"ac_paralel": True}, "Did you mean 'ac_parallel'"),
+        ({"ge.hcomParallel": "1"}, "called 'hcom_parallel'"),
+        ({"ac_parallel": "false"}, "True or False"),
+        ({"ac_parallel": 2}, "True or False"),
+        ({"static_min_ops": -2}, "from -1 up"),
+        ({"static_min_ops": 1.5}, "whole number"),
+        ({"topo_sort": "random"}, "'bfs', 'dfs'"),
+        ({"multi_stream_mode": "LoadBalance:65"}, "from 1 to 64"),
+        ({"multi_stream_mode": "loadbalance:2"}, "LoadBalance:N"),
+        ({"max_parallel": {"AIcoreEngine": 0}}, "from 1 up"),
+        ({"max_parallel": "a:1,a:2"}, "twice"),
+        ({"engines": {"a": "AICoreEngine"}}, "Did you mean 'AIcoreEngine'"),
+        ({"labels": ["a"]}, "a dict"),
+        ({"labels": {"a": 1}}, "strings as labels"),
+        ({"chip": "A100"}, "Ascend910B"),
+        ({"stream_passes": ["name"]}, "functions"),
+    ],
+)
+def test_a_bad_option_names_itself_and_the_remedy(given, message):
+    with pytest.raises(tk.OptionError, match=message):
+        tk.Options(**given)
+
+
+def test_other_spellings_give_the_same_options():
+    spelt = tk.Options(topo_sort="StableRDFS", chip="910B3", hcom_parallel=np.True_, max_parallel="AIcoreEngine: 2")
+    assert spelt == tk.Options(topo_sort=3, chip="Ascend910B3", hcom_parallel=True, max_parallel={"AiCore": 2})
+
+
+def test_options_survive_the_trip_through_ges_keys():
+    for seed in range(100):
+        options = tk.Options(
+            **random_options(random.Random(seed)) | {"task_limit": None, "fp_point": ["a b", None][seed % 2]}
+        )
+        assert tk.Options.from_ge(options.to_ge()) == options
+
+
+def test_each_boolean_has_ges_own_spelling():
+    assert tk.Options(single_stream=True, ac_parallel=True, dynamic_multi_stream=True, runtime_v2=False).to_ge() == {
+        "ge.enableSingleStream": "true",
+        "ac_parallel_enable": "1",
+        "ENABLE_DYNAMIC_SHAPE_MULTI_STREAM": "1",
+        "ENABLE_RUNTIME_V2": "0",
+    }
+    with pytest.raises(tk.OptionError, match=r"ge\.hcomParallel"):
+        tk.Options.from_ge({"ge.hcomParallel": "true"})
+
+
+def test_the_command_is_safe_to_paste():
+    name = "a'; rm x\n$(b)"
+    command = tk.Options(profiling=True, fp_point=name, topo_sort="bfs", hcom_parallel=True).command()
+    words = shlex.split(command, comments=True)
+    assert words[-2:] == ["atc", "--topo_sorting_mode=0"]
+    assert tk.Options.from_ge(dict(word.split("=", 1) for word in words[1:4:2])).fp_point == name
+
+
+def test_options_are_frozen_hashable_and_pickle():
+    labels = {"a": "s"}
+    options = tk.Options(labels=labels)
+    labels["b"] = "t"
+    copy = pickle.loads(pickle.dumps(options))
+    assert (copy, hash(copy), copy.given) == (options, hash(options), {"labels": {"a": "s"}})
+    with pytest.raises(TypeError):
+        options.labels["c"] = "u"
