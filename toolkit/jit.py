@@ -12,13 +12,14 @@ from numba.core import event
 from toolkit.progress import announce
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_njit: Any = numba.njit  # its type hints leave out the flags that shorten compilation
 
 
 def _compile(function: Function, **flags: bool) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **flags)(function))
+        return cast(Function, _njit(cache=True, no_cfunc_wrapper=True, **flags)(function))
     except RuntimeError:  # neither the install folder nor the user's cache folder is writable
-        return cast(Function, numba.njit(no_cfunc_wrapper=True, **flags)(function))
+        return cast(Function, _njit(no_cfunc_wrapper=True, **flags)(function))
 
 
 def kernel(function: Function) -> Function:
@@ -31,7 +32,7 @@ def inner_kernel(function: Function) -> Function:
 
     Without reference counting, a call costs nothing however many arrays it is handed.
     """
-    helper = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    helper = _njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
     if helper is not function:  # it is, under NUMBA_DISABLE_JIT
         # numba would compile the helper again for each mix of int32, int64 and constant arguments.
         resolve = helper.get_call_template
@@ -41,7 +42,7 @@ def inner_kernel(function: Function) -> Function:
 
 def _widened(argument: Any) -> Any:
     argument = numba.types.unliteral(argument)
-    return numba.int64 if isinstance(argument, numba.types.Integer) and argument.signed else argument
+    return numba.int64 if argument in numba.types.signed_domain else argument
 
 
 class _FirstCompileNotice(event.Listener):
@@ -50,7 +51,7 @@ class _FirstCompileNotice(event.Listener):
     told = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("toolkit."):
+        if not self.told and str(started.data["dispatcher"].py_func.__module__).startswith("toolkit."):
             self.told = True
             announce("compiling for this machine. This takes a few seconds, once.")
 

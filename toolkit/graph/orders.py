@@ -140,11 +140,11 @@ def _delay_blocks(
             head[target], head[position] = head[position], NONE
             may_move[target] &= one_output[position]
     done = 0
-    for position in head:
-        while position != NONE:
-            order[done] = position
+    for member in head:
+        while member != NONE:
+            order[done] = member
             done += 1
-            position = following[position]
+            member = following[member]
 
 
 def _delayed(graph: GraphData, order: Ints) -> Ints:

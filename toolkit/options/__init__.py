@@ -71,7 +71,7 @@ class Options:
         "Join the streams of a static model with events or with notifies.",
         "ge.event")
     labels: Mapping[str, str | None] = _option(
-        FrozenDict(), values.Labels(), _STREAMS, "User stream labels by node name or glob. Equal labels share a stream.")
+        FrozenDict(), values.Labels(), _STREAMS, "Stream labels by node name or glob. Equal labels share a stream.")
     stream_passes: tuple[Callable[..., Any], ...] = _option(
         (), values.Passes(), _STREAMS, "Functions (graph, context) that move nodes after the built-in assignment.")
 

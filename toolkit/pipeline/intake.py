@@ -95,7 +95,7 @@ class FileOptions:
             )
         chip = graph.source.model_attrs.get("soc_version") or graph.graphs.attrs[0].get("soc_version")
         try:
-            self._infer("chip", Options(chip=chip).chip, "the file's soc_version says so")
+            self._infer("chip", Options(chip=str(chip)).chip, "the file's soc_version says so")
         except OptionError:
             if "chip" not in self.values:
                 reason = f"The file's soc_version {chip!r} is unknown" if chip else "The file names no chip"
@@ -104,7 +104,8 @@ class FileOptions:
                 )
 
     def _read(self, graph: GraphData) -> None:
-        attrs, settings = graph.graphs.attrs[0], {}
+        attrs = graph.graphs.attrs[0]
+        settings: dict[str, Any] = {}
         for scope in ("GlobalOptions", "SessionOptions", "GraphOptions"):
             if isinstance(attrs.get(scope), Mapping):
                 settings |= attrs[scope]

@@ -76,7 +76,7 @@ class Streams(NamedTuple):
     """NONE for a node without a stream."""
     why: Decisions
     """Per node, a StreamRule."""
-    count: Ints
+    count: Ints  # type: ignore[assignment]
     """Per graph that owns a model, its logical streams, empty and attached ones included; 0 for other graphs."""
     attached_node: Ints
     attached_stream: Ints
@@ -103,7 +103,7 @@ class Events(NamedTuple):
         return cls(empty, empty, empty, empty, empty, empty, np.zeros(0, np.bool_), empty)
 
     def take(self, index: Array) -> Events:
-        return Events(*(column[index] for column in self))
+        return Events._make(column[index] for column in self)
 
     def next_id(self, graph_count: int, notify: bool = False) -> Ints:
         """Return, per model, the first id that its events or its notifies leave free."""

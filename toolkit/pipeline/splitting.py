@@ -46,7 +46,8 @@ def _cuts(before: Array, may_cut: Array, group_start: Ints | None, room: int) ->
 
     A step opens one if the piece has tasks and would overflow with it. Its continuous group moves along.
     """
-    cuts, start, unseen = [], 0, 0
+    cuts: list[int] = []
+    start = unseen = 0
     while True:
         fitting, after_a_task = before.searchsorted([before[start] + room, before[start]], side="right")
         choice = may_cut.searchsorted(max(fitting - 1, after_a_task, unseen))

@@ -86,8 +86,8 @@ def unordered_steps(graph: GraphData, fused: Bools, streams: Streams, events: Ev
     nodes = rows(((streams.of_node != NONE) | (count > 0)) & ~fused[graph.nodes.graph])
     parts = [_steps(nodes, _NODE, stream[nodes], count[nodes], kind[nodes])]
     if len(attached := streams.attached_node):
-        tasks = task_counts(graph, fused, attached=True)[attached]
-        parts.append(_steps(attached, _NODE, streams.attached_stream, tasks, TaskKind.KERNEL))
+        on_attached = task_counts(graph, fused, attached=True)[attached]
+        parts.append(_steps(attached, _NODE, streams.attached_stream, on_attached, TaskKind.KERNEL))
     for node, place, own_stream, tasks, kinds in (
         (events.receiver, _WAIT, events.to_stream, WAIT_TASKS, (TaskKind.NOTIFY_WAIT, TaskKind.WAIT)),
         (events.sender, _RECORD, events.from_stream, 1, (TaskKind.NOTIFY_RECORD, TaskKind.RECORD)),
@@ -99,9 +99,9 @@ def unordered_steps(graph: GraphData, fused: Bools, streams: Streams, events: Ev
             _steps(node[own], place, own_stream[own], np.where(notify, 1, tasks), np.where(notify, *kinds), event=own)
         )
     if marks is not None:
-        place = np.where(marks.after & (marks.event == NONE), _AFTER, _BEFORE)
+        side = np.where(marks.after & (marks.event == NONE), _AFTER, _BEFORE)
         order = sort_order(marks.event == NONE)
-        parts.append(_steps(marks.node, place, stream[marks.node], 1, TaskKind.MARK, log_id=marks.log_id).take(order))
+        parts.append(_steps(marks.node, side, stream[marks.node], 1, TaskKind.MARK, log_id=marks.log_id).take(order))
     return Steps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 

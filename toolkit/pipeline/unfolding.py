@@ -148,7 +148,8 @@ class _Unfolding:
 
     def _thin_constants(self, pairs: _Pairs, exits: Groups) -> tuple[_Pairs, list[ImpliedEdges]]:
         """Let the last unread constant stand for each frame of constants. `pairs` must not repeat."""
-        graph, implied = self.graph, []
+        graph = self.graph
+        implied: list[ImpliedEdges] = []
         is_constant = graph.is_source & graph.nodes.type.isin(optypes.CONST)
         has_more = mask_of(self.call_of[(self.call_of != NONE) & ~is_constant & ~self.is_output], len(graph))
         data = self.joined.take(~self.joined.is_control & (self.joined.src != NONE))
@@ -231,7 +232,10 @@ def unfold(staged: Staged) -> Staged:
     added, implied, lost = unfolding.control_pairs()
     edges = unfolding.edges(added)
     if lost:
-        message = f"GE's unfolding would drop {lost:,} control edge(s) between frames that also share data. This plan keeps them."
+        message = (
+            f"GE's unfolding would drop {lost:,} control edge(s) between frames that also share data. "
+            "This plan keeps them."
+        )
         staged = staged.noting(Note("difference", "dynamic_multi_stream", message))
     target = ints(np.where(inlined, graph.outer_graph, arange(len(inlined))))
     while not np.array_equal(target, further := target[target]):

@@ -27,7 +27,7 @@ SHAPE_PHRASES = {
     ShapeRule.BETWEEN_DYNAMIC: "lies between two directly connected dynamic operators, in the cluster of {cause}",
     ShapeRule.REF_VARIABLE: "refers to a variable that is written in the dynamic cluster of {cause}",
     ShapeRule.TOO_SMALL: "is in a static cluster with fewer than `static_min_ops` = {limit} operators",
-    ShapeRule.ALL_DYNAMIC: "is dynamic like all others: by `static_min_ops` = -1, `host_placement`, or for lack of operators",
+    ShapeRule.ALL_DYNAMIC: "is dynamic like all nodes, by `static_min_ops` = -1, `host_placement` or lack of operators",
     ShapeRule.HOST_SCHEDULED: "lies in a graph with fewer nodes than `host_scheduling_threshold`",
     ShapeRule.SINGLE_OP: "lies in a single-operator graph with an unknown shape",
     ShapeRule.STAGE: "calls a pipeline stage, which the host always launches",

@@ -1,6 +1,5 @@
 """A plan in a few lines."""
 
-import html
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,13 +11,14 @@ from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.pipeline.tasks import totals
 from toolkit.views.plan_tables import wait_name
+from toolkit.views.text_block import Lines, TextBlock, headed
 
 _NOTES_SHOWN = 4
 _WIDEST_VALUE = 60
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(TextBlock):
     """The counts of a plan, which display as a short text. `streams`, `events` and `notifies` are GE's totals."""
 
     title: str
@@ -33,17 +33,8 @@ class Summary:
     notifies: int
     lines: tuple[tuple[str, str], ...]
 
-    def __repr__(self) -> str:
-        return "\n".join([self.title, *(f"  {heading:<10} {text}" for heading, text in self.lines)])
-
-    def _repr_html_(self) -> str:
-        cell = 'style="text-align:left;vertical-align:top;padding:1px 12px 1px 0;overflow-wrap:anywhere"'
-        body = "".join(
-            f'<tr style="background:none"><th {cell}>{heading}</th><td {cell}>{html.escape(text)}</td></tr>'
-            for heading, text in self.lines
-        )
-        table = f'<table style="margin:4px 0;table-layout:auto">{body}</table>'
-        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(self.title)}</b>{table}</div>'
+    def _text(self) -> tuple[str, Lines]:
+        return self.title, self.lines
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -103,7 +94,7 @@ def summarise(schedule: Schedule) -> Summary:
         ("options", _options(schedule)),
     ]
     notes = sorted(all_notes(schedule), key=lambda note: note.kind not in ("warning", "no effect"))
-    lines += [("notes" if not number else "", note.message) for number, note in enumerate(notes[:_NOTES_SHOWN])]
+    lines += headed("notes", [note.message for note in notes[:_NOTES_SHOWN]])
     if len(notes) > _NOTES_SHOWN:
         lines.append(("", f"... and {len(notes) - _NOTES_SHOWN} more in .notes"))
     title = f"{'Recorded' if schedule.is_recorded else 'Predicted'} plan of {graph.name!r}"

@@ -56,7 +56,7 @@ def _chain_members(leaders: Ints, next_member: Ints, members: Ints) -> None:
             member, count = next_member[member], count + 1
 
 
-def _records(count: int, dtype: np.dtype[np.record]) -> np.recarray:
+def _records(count: int, dtype: np.dtype[np.void]) -> np.recarray:
     return np.full(count * (dtype.itemsize // 4), NONE, np.int32).view(dtype).view(np.recarray)
 
 

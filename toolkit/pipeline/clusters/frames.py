@@ -50,7 +50,7 @@ class _Ports(NamedTuple):
     """The inputs or the outputs of all frames, frame after frame."""
 
     frame: Ints
-    index: Ints
+    number: Ints
     edge: Ints
     """An edge of the old graph that passes through the port."""
     of_edge: Ints
@@ -108,13 +108,13 @@ class _Framing:
             old.take(~self.crosses),
             Edges(
                 self.outer[old.src[passing]],
-                np.where(left == NONE, old.port[passing], lookup(outputs.index, left)),
+                np.where(left == NONE, old.port[passing], lookup(outputs.number, left)),
                 self.outer[old.dst[passing]],
-                np.where(entered == NONE, old.slot[passing], lookup(inputs.index, entered)),
+                np.where(entered == NONE, old.slot[passing], lookup(inputs.number, entered)),
             ),
             Edges.control(self.outer[signals.src], self.outer[signals.dst]),
             Edges(self.first_data + inputs.of_edge[fed], filled(len(fed), 0), old.dst[fed], old.slot[fed]),
-            Edges(old.src[outputs.edge], old.port[outputs.edge], self.net_output[outputs.frame], outputs.index),
+            Edges(old.src[outputs.edge], old.port[outputs.edge], self.net_output[outputs.frame], outputs.number),
             Edges.control(self.signallers, self.net_output[self.frame[self.signallers]]),
         )
 
@@ -124,7 +124,7 @@ class _Framing:
 
     def _by_port(self, ports: _Ports, copied: list[dict[str, Any]]) -> Column:
         by_frame: list[dict[int, Attrs]] = [{} for _ in range(self.count)]
-        for frame, index, attrs in zip(ports.frame.tolist(), ports.index.tolist(), copied, strict=True):
+        for frame, index, attrs in zip(ports.frame.tolist(), ports.number.tolist(), copied, strict=True):
             if attrs:
                 by_frame[frame][index] = attrs
         return Column(arange(self.count), objects(by_frame))
@@ -132,7 +132,7 @@ class _Framing:
     def added_nodes(self, bodies: Bodies, copy_attrs: Collection[str]) -> Nodes:
         graph, inputs, outputs, ending = self.graph, self.inputs, self.outputs, self.ending
         first_body, data_count = len(graph.graphs.name), len(inputs.frame)
-        call_attrs, data_attrs = dict(bodies.call_attrs), {PARENT_INDEX: Column.of_ints(inputs.index)}
+        call_attrs, data_attrs = dict(bodies.call_attrs), {PARENT_INDEX: Column.of_ints(inputs.number)}
         if copy_attrs:
             consumed = self._copied(graph.edges.dst[inputs.edge], copy_attrs)
             call_attrs[INPUT_ATTRS] = self._by_port(inputs, consumed)
@@ -152,7 +152,7 @@ class _Framing:
             graph.edge_tensors.take(outputs.edge),
             call_attrs,
         )
-        ports = zip(inputs.frame.tolist(), inputs.index.tolist(), strict=True)
+        ports = zip(inputs.frame.tolist(), inputs.number.tolist(), strict=True)
         data = Nodes.made(
             Text.of([f"{bodies.name[frame]}_Data_{index}" for frame, index in ports]),
             Text.constant("Data", data_count),

@@ -25,7 +25,7 @@ _CLOCK, FLOOR, _MEETING_LEVEL, _ENDED_SIDE, _ENDED_COUNT, _SEARCH, STEPS = range
 _LOW_BITS = 2**32 - 1
 
 
-def _record(fields: str) -> np.dtype[np.record]:
+def _record(fields: str) -> np.dtype[np.void]:
     return np.dtype((np.record, [(name, np.int32) for name in fields.split()]))
 
 
@@ -34,7 +34,8 @@ def _record(fields: str) -> np.dtype[np.record]:
 # `feeder` is a late predecessor from outside. The last three stay those of the row's own node: its interval in the
 # tree of longest paths, and the node with the largest subtree that it reaches.
 CLUSTER = _record(
-    "merged_into leader last_member next_member members kind first last level moved_at feeder tree_start tree_size trunk"
+    "merged_into leader last_member next_member members kind first last level moved_at feeder "
+    "tree_start tree_size trunk"
 )
 # Row 2c + side is the list of cluster c's successors or predecessors.
 LIST = _record("head length seen_in traced traced_in")

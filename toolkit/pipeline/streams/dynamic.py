@@ -90,7 +90,7 @@ def assign_dynamic(context: Context, streams: Streams) -> list[Note]:
     owner, labelled = lookup(owner, partition), text != NONE
 
     # A stream counts as used before nodes are forced to the main stream, so it may end up empty.
-    names = partitions.engine.values
+    names = partitions.engine.values.tolist()
     used = rows(mask_of(owner[~labelled & (owner != NONE)], len(names))).tolist()
     by_cost = ints(sorted(used, key=lambda code: (context.engines[names[code]].cost, code)))
     texts = rows(mask_of(text[labelled], len(label.values)))

@@ -91,7 +91,7 @@ def follow_neighbours(candidates: Candidates, engine: Ints, settled: Bools, read
     """Let each partition that is not `settled` follow a neighbour whose anchor is `ready`."""
     count = len(engine)
     start, order = group_by(candidates.follower, count, rows(~settled[candidates.follower]))
-    candidates = Candidates(*(column.take(order) for column in candidates))
+    candidates = Candidates._make(column.take(order) for column in candidates)
     choice, anchor = filled(count), arange(count)
     _follow(start, candidates, engine, ready, choice, anchor)
     while not np.array_equal(anchor, further := anchor[anchor]):

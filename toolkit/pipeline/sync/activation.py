@@ -58,7 +58,8 @@ def add_switch_activators(context: Context, stream: Ints) -> tuple[GraphData, In
     switches = rows(graph.nodes.type.equals(optypes.STREAM_SWITCH) & context.static_graphs[graph.nodes.graph])
     if not len(switches):
         return None
-    streams_of, added, new_lists, src = _streams_by_label(context, stream), [], [], graph.edges.src.copy()
+    streams_of, new_lists, src = _streams_by_label(context, stream), [], graph.edges.src.copy()
+    added: list[tuple[int, str, list[str]]] = []
     for switch in switches.tolist():
         name, wanted = graph.nodes.name[switch], list(lists[switch] or ())
         if not wanted or not all(streams_of.get((model[switch], text)) for text in wanted):
@@ -111,7 +112,8 @@ def by_label(context: Context, stream: Ints) -> Activations:
         for text in lists[node]
         for target in streams_of.get((model[node], text), ())
     ]
-    return _activations(*ints(pairs).reshape(-1, 2).T, context.graph.flag("is_loop_active"))
+    node, target = ints(pairs).reshape(-1, 2).T
+    return _activations(node, target, context.graph.flag("is_loop_active"))
 
 
 def head_activators(graph: GraphData) -> Ints:

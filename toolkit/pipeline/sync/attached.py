@@ -37,7 +37,8 @@ def value_events(graph: GraphData, model: Ints, within: Bools, streams: Streams,
     attached = first_by(streams.attached_node, streams.attached_stream, len(graph))
     wanted = [(node, port) for node in rows(within & (attached != NONE)).tolist() for port in _value_ports(graph, node)]
     readers, ports = ints(wanted).reshape(-1, 2).T
-    head, kind, pairs = head_activators(graph), graph.nodes.type, {}
+    head, kind = head_activators(graph), graph.nodes.type
+    pairs: dict[tuple[int, int], None] = {}
     for reader, port, edge in zip(
         readers.tolist(), ports.tolist(), graph.edges_into(readers, ports).tolist(), strict=True
     ):
