@@ -60,8 +60,8 @@ def _check_match(schedule: Schedule, costs: Costs, join: Join) -> None:
         raise ProfileError(
             f"{join.profile.path}: only {hits:,} of the {counted.sum():,} operators of {graph.place} are in this "
             f"profile. The graph has {_examples(schedule.names.of(rows(counted & ~matched)))}; the profile has "
-            f"{_examples(join.rows.name.take(rows(join.owner.node == NONE)).decode())} left over. Use the Build dump or "
-            ".om of the profiled run, or leave out the profile to get an estimate."
+            f"{_examples(join.rows.name.take(rows(join.owner.node == NONE)).decode())} left over. Use the Build dump "
+            "or .om of the profiled run, or leave out the profile to get an estimate."
         )
 
 

@@ -34,7 +34,7 @@ class Measured(NamedTuple):
 
 
 def take_rows(found: Rows, index: Array) -> Rows:
-    return Rows(*(column.take(index) for column in found))
+    return Rows._make(column.take(index) for column in found)
 
 
 def timed_rows(profile: ProfileData) -> Rows:

@@ -90,11 +90,11 @@ def _drop_first(queue: Ints, size: int, ready: Array) -> None:
 @inner_kernel
 def _hold(free_at: Array, low: int, high: int, units: int, until: int) -> None:
     """Keep the earliest units of one pool busy until a time, and the pool's times ascending."""
-    while low + units < high and free_at[low + units] < until:
-        free_at[low] = free_at[low + units]
-        low += 1
-    for unit in range(low, low + units):
-        free_at[unit] = until
+    # Without branches and with unsigned indices, both loops compile to vector instructions.
+    for unit in range(np.uint64(low), np.uint64(high - units)):
+        free_at[unit] = max(min(free_at[unit + np.uint64(units)], until), free_at[unit])
+    for unit in range(np.uint64(high - units), np.uint64(high)):
+        free_at[unit] = max(free_at[unit], until)
 
 
 @inner_kernel

@@ -1,10 +1,71 @@
 """The methods that explain, verify and time a plan."""
 
+from __future__ import annotations
+
+from functools import cached_property
+from typing import overload
+
+import pandas as pd
+
+from toolkit.analysis import relation, safety
+from toolkit.analysis.comparison import Difference
+from toolkit.analysis.precedence import Precedence
 from toolkit.api import timing
 from toolkit.api.plan_views import PlanViews
+from toolkit.errors import OptionError, ToolkitError
+from toolkit.views import explanation, order_views
+from toolkit.views.explanation import Explanation
+from toolkit.views.order_views import PairExplanation
 
 
 class PlanAnalysis(PlanViews):
+    @cached_property
+    def _precedence(self) -> Precedence:
+        return Precedence(self.schedule)
+
+    @cached_property
+    def _against_prediction(self) -> Difference | ToolkitError:
+        try:
+            return Difference(self.schedule, self.replan().schedule)  # type: ignore[attr-defined]
+        except ToolkitError as error:
+            return error
+
+    @overload
+    def explain(self, node: str) -> Explanation: ...
+
+    @overload
+    def explain(
+        self, node: str, other: str, costs: timing.CostsLike = None, device: timing.Device | None = None
+    ) -> PairExplanation: ...
+
+    def explain(
+        self, node: str, other: str | None = None, costs: timing.CostsLike = None, device: timing.Device | None = None
+    ) -> Explanation | PairExplanation:
+        """Say why a node is static or dynamic, on its engine, partition and stream, and what would move it.
+
+        Of two nodes, say whether and how the plan orders them, and why they do not overlap when simulated with `costs`.
+
+        >>> import toolkit as tk
+        >>> plan = tk.plan(tk.samples.load("training"))
+        >>> plan.explain("embed/MatMul", "head/MatMul").reason
+        'dependency'
+        """
+        row = self.schedule.names.find(node)
+        if other is not None:
+            if (other_row := self.schedule.names.find(other)) == row:
+                raise OptionError(f"explain: {node!r} is given twice. Pass one node, or two different ones.")
+            run = self.simulate(costs, device).data
+            return PairExplanation(run, relation.relate(self._precedence, run, row, other_row))
+        if not self.is_recorded:
+            return explanation.explain(self.schedule, row)
+        if isinstance(found := self._against_prediction, ToolkitError):
+            return explanation.explain(self.schedule, row, f"There is none to give reasons, as it fails: {found}")
+        return explanation.explain_recorded(found, row)
+
+    def verify(self) -> pd.DataFrame:
+        """Return one row per race, deadlock, event with one end, or limit exceeded. It is empty if the plan is safe."""
+        return order_views.findings(self.schedule, safety.findings(self._precedence))
+
     def simulate(
         self,
         costs: timing.CostsLike = None,

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Union
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -21,17 +21,15 @@ from toolkit.api.profile import Profile
 from toolkit.errors import OptionError
 from toolkit.export import perfetto
 from toolkit.files import PathLike, write_atomically
-from toolkit.views import run_words, step_tables, timing_tables
+from toolkit.pipeline.schedule import Schedule
+from toolkit.views import run_words, step_tables, timeline_picture, timing_tables
 from toolkit.views.text_block import Lines, TextBlock
-
-if TYPE_CHECKING:
-    from toolkit.pipeline.schedule import Schedule
 
 __all__ = ["CostsLike", "Device", "Run", "as_device", "as_pricing", "simulate"]
 
-Numbers = Union[Mapping[str, float], "pd.Series[float]"]
-CostsLike = Union[Profile, PathLike, Numbers, Pricing, None]
-Steps = Union[int, Iterable[int], None]
+Numbers: TypeAlias = "Mapping[str, float] | pd.Series[float]"
+CostsLike: TypeAlias = "Profile | PathLike | Numbers | Pricing | None"
+Steps: TypeAlias = int | Iterable[int] | None
 
 
 def as_device(device: Device | None) -> Device:
@@ -201,6 +199,15 @@ class Run(TextBlock):
     def measured_bars(self) -> Bars | None:
         """The measured step as plain arrays; None without a profile that has start times."""
         return self.data.measured_bars
+
+    def plot(
+        self, baseline: Run | None = None, *, measured: bool = True, start_us: float = 0, end_us: float | None = None
+    ) -> timeline_picture.Plot:
+        """Draw the timeline, or a window of it, with a baseline's and the measured step below."""
+        if baseline is not None and not isinstance(baseline, Run):
+            raise OptionError(f"`baseline` must be the result of simulate; found {type(baseline).__name__}.")
+        below = baseline.data if baseline else None
+        return timeline_picture.plot(self.data, below, measured=measured, start_us=start_us, end_us=end_us)
 
     def save_trace(self, path: PathLike) -> Path:
         """Write a JSON trace for Perfetto, with a track per stream and an arrow per event."""

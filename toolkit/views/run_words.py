@@ -46,7 +46,8 @@ def _profile_notes(run: Simulation) -> Iterator[str]:
     yield from join.owner.notes
     if join.time_share < 0.995:
         left = list(dict.fromkeys(join.rows.name.take(np.flatnonzero(join.owner.node == NONE)).decode()))
-        yield f"{1 - join.time_share:.0%} of the profile's time belongs to no node: {some([*map(repr, left[:3])], len(left))}."
+        names = some([*map(repr, left[:3])], len(left))
+        yield f"{1 - join.time_share:.0%} of the profile's time belongs to no node: {names}."
     if len(np.unique(join.profile.rows.device)) > 1:
         yield f"The profile holds several devices. Only device {join.rows.device[0]} is used."
     if (run.tasks.needs[:, -1] > 0)[run.costs.source[run.tasks.node] == CostSource.PROFILE].any():
@@ -56,7 +57,7 @@ def _profile_notes(run: Simulation) -> Iterator[str]:
 def notes(run: Simulation) -> Iterator[str]:
     graph, costs = run.schedule.graph, run.costs
     if conflicts := overlap.core_conflicts(run):
-        yield f"Core limits add up to more than the chip has at {counted(len(conflicts), 'place')}; see .core_conflicts."
+        yield f"Concurrent core limits exceed the device at {counted(len(conflicts), 'place')}; see .core_conflicts."
     yield from _profile_notes(run)
     if vague := int((costs.vague & (costs.us > 0)).sum()):
         yield f"{counted(vague, 'estimate')} had unknown sizes, counted as 1, or missing shapes, counted as 0 bytes."

@@ -36,8 +36,8 @@ class TextBlock:
         cell = 'style="text-align:left;vertical-align:top;padding:1px 12px 1px 0;{}"'
         head, body = cell.format("white-space:nowrap"), cell.format("overflow-wrap:anywhere")
         rows = "".join(
-            f'<tr style="background:none"><th {head}>{html.escape(heading)}</th><td {body}>{html.escape(text)}</td></tr>'
-            for heading, text in lines
+            f'<tr style="background:none"><th {head}>{html.escape(name)}</th><td {body}>{html.escape(text)}</td></tr>'
+            for name, text in lines
         )
         table = f'<table style="margin:4px 0;table-layout:auto">{rows}</table>'
         return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(title)}</b>{table}</div>'

@@ -1,0 +1,237 @@
+"""What a plan's streams, events and activations put in order. Nothing here asks why the allocators chose them."""
+
+from __future__ import annotations
+
+from enum import IntEnum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.analysis.costs import fused_into
+from toolkit.analysis.flattening import flattened
+from toolkit.graph import optypes
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    arange,
+    classes,
+    filled,
+    first_by,
+    group_by,
+    ints,
+    last_by,
+    lookup,
+    offsets,
+    rows,
+)
+from toolkit.pipeline.rules import EventRule
+from toolkit.pipeline.schedule import Schedule
+
+
+class Via(IntEnum):
+    STREAM = 0
+    EVENT = auto()
+    ACTIVATION = auto()
+    CALL = auto()
+    """Into or out of a static part or a super kernel."""
+
+
+class Links(NamedTuple):
+    """Point `dst` does not start before point `src` has ended."""
+
+    src: Ints
+    dst: Ints
+    via: Ints
+    event: Ints
+    """A row of `Events`, or NONE."""
+
+    @classmethod
+    def of(cls, src: Array, dst: Array, via: Via, event: Array | None = None) -> Links:
+        links = cls(ints(src), ints(dst), filled(len(src), via), filled(len(src)) if event is None else ints(event))
+        return links.take((links.src != NONE) & (links.dst != NONE))
+
+    def take(self, index: Array) -> Links:
+        return Links(*(column[index] for column in self))
+
+    def joined(self, *others: Links) -> Links:
+        return Links(*(np.concatenate(column) for column in zip(self, *others, strict=True)))
+
+
+class Precedence:
+    """A plan as *points* on *lanes*, which run in point order, and links between them.
+
+    Each node is a point. A node with nested graphs has one more in front of them, and one behind each. A lane is a
+    physical stream with the pieces that split events join on to it, or one stream inside one super kernel.
+    """
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule, graph = schedule, schedule.graph
+        self.fused_into = fused_into(graph) if len(graph.graphs.name) > 1 else filled(len(graph))
+        flat = flattened(graph)
+        is_node = flat.closes == NONE
+        width = 1 + (is_node & graph.has_subgraphs[flat.node])
+        point = offsets(width)[:-1]
+        self.node: Ints = np.repeat(flat.node, width)
+        """Per point."""
+        self.begin: Ints = point[is_node]
+        self.exit: Ints = np.maximum(self.begin, last_by(flat.node[~is_node], point[~is_node], len(graph)))
+        """Per node, the point behind its last nested graph, or else its own."""
+        self.closing = filled(len(graph.graphs.name))
+        self.closing[flat.closes[~is_node]] = point[~is_node]
+        self._assign_lanes()
+
+    @cached_property
+    def _first_piece(self) -> Ints:
+        """Per graph, what to add to its model's physical stream ids to make them unique."""
+        schedule, physical, events = self.schedule, self.schedule.physical, self.schedule.events
+        model = np.concatenate([schedule.model, events.model, events.model])
+        used = np.concatenate([physical.of_node, physical.from_stream, physical.to_stream])
+        return offsets(last_by(model, used, len(schedule.model_of_graph)) + 1)
+
+    def _pieces(self, model: Ints, stream: Ints) -> Ints:
+        return ints(np.where(stream == NONE, NONE, self._first_piece[model] + stream))
+
+    def _joined_pieces(self, piece: Ints) -> Ints:
+        """Return each piece's lane. A split event joins two if it links the end of one to the start of the next."""
+        events, physical, count = self.schedule.events, self.schedule.physical, int(self._first_piece[-1])
+        lane = arange(count)
+        splits = rows((events.rule == EventRule.SPLIT) & (events.sender != NONE) & (events.receiver != NONE))
+        if not len(splits):
+            return lane
+        old, new = (self._pieces(events.model, side)[splits] for side in (physical.from_stream, physical.to_stream))
+        placed = rows((piece != NONE) & (self.fused_into == NONE))
+        last, first = last_by(piece[placed], placed, count)[old], first_by(piece[placed], placed, count)[new]
+        joins = (old != NONE) & (old < new) & (last <= events.sender[splits])
+        joins &= (first == NONE) | ((first >= events.receiver[splits]) & (first > last))
+        once = classes(old[joins]).first
+        lane[new[joins][once]] = old[joins][once]
+        while not np.array_equal(lane, earlier := lane[lane]):
+            lane = earlier
+        return lane
+
+    def _assign_lanes(self) -> None:
+        schedule, graph, owner = self.schedule, self.schedule.graph, self.fused_into
+        piece = self._pieces(schedule.model, schedule.physical.of_node)
+        self._lane_of_piece = self._joined_pieces(piece)
+        lane = ints(lookup(self._lane_of_piece, piece))
+        members = rows(owner != NONE)
+        is_port = (graph.is_input | graph.nodes.type.equals(optypes.NET_OUTPUT))[members]
+        inner = np.where(piece[members] == NONE, piece[owner[members]], piece[members])
+        private = classes(owner[members], inner).of_row + len(self._lane_of_piece)
+        lane[members] = np.where(is_port | (piece[owner[members]] == NONE), NONE, private)
+
+        self.lane = filled(len(self.node))
+        """Per point; NONE for one that needs no ordering."""
+        self.lane[self.begin] = lane
+        self.lane_count = int(max(len(self._lane_of_piece), lane.max(initial=NONE) + 1))
+        called = rows(self.is_called & (self.closing != NONE))
+        self.lane[self.closing[called]] = lane[graph.graphs.parent[called]]
+        self.end: Ints = np.maximum(self.begin, last_by(graph.graphs.parent[called], self.closing[called], len(graph)))
+        """Per node, the point at which it ends on its own lane."""
+
+    @cached_property
+    def is_called(self) -> Bools:
+        """Per graph: it runs as a whole while its parent holds its stream, as a static part or a super kernel does."""
+        graph, model = self.schedule.graph, self.schedule.model_of_graph
+        is_fused = np.isin(graph.graphs.parent, self.fused_into[self.fused_into != NONE])
+        return (graph.graphs.parent != NONE) & (is_fused | (model == arange(len(model))))
+
+    @cached_property
+    def _by_lane(self) -> tuple[Ints, Array]:
+        """The points that have a lane, lane after lane, and a key that ascends with them."""
+        points = group_by(self.lane, self.lane_count, rows(self.lane != NONE)).items
+        return points, self.lane[points].astype(np.int64) * len(self.lane) + points
+
+    @cached_property
+    def _lane_ends(self) -> tuple[Ints, Ints]:
+        points = rows(self.lane != NONE)
+        return first_by(self.lane[points], points, self.lane_count), last_by(self.lane[points], points, self.lane_count)
+
+    def _beside(self, point: Ints, lane: Ints, after: bool) -> Ints:
+        """Move each point to the nearest one on the given lane, after or before it; NONE if there is none."""
+        away = rows((lane != self.lane[point]) & (self.fused_into[self.node[point]] == NONE))
+        if len(away):
+            points, keys = self._by_lane
+            place = np.searchsorted(keys, lane[away].astype(np.int64) * len(self.lane) + point[away]) - (not after)
+            found = lookup(points, np.where(place < len(points), place, NONE))
+            point[away] = np.where(lookup(self.lane, found) == lane[away], found, NONE)
+        return ints(np.where(lookup(self.lane, point) == NONE, NONE, point))
+
+    def _event_links(self) -> Links:
+        """A record or a wait acts on the stream that it stands on, which need not be its node's."""
+        events, physical = self.schedule.events, self.schedule.physical
+        next_turn = (events.rule == EventRule.LOOP) & (events.sender >= events.receiver)
+        own = rows((events.sender != NONE) & (events.receiver != NONE) & ~next_turn)
+        sending, receiving = (
+            lookup(self._lane_of_piece, self._pieces(events.model, side)[own])
+            for side in (physical.from_stream, physical.to_stream)
+        )
+        src = self._beside(self.end[events.sender[own]], sending, after=False)
+        dst = self._beside(self.begin[events.receiver[own]], receiving, after=True)
+        is_joined = (events.rule[own] == EventRule.SPLIT) & (sending == receiving)
+        return Links.of(np.where(is_joined, NONE, src), dst, Via.EVENT, own)
+
+    def _activation_links(self) -> Links:
+        """An activator holds back the first node of each stream that it starts in this turn of the loop."""
+        schedule, (node, stream, next_turn) = self.schedule, self.schedule.activations
+        if not len(node):
+            return Links.of(node, node, Via.ACTIVATION)
+        first = self._lane_ends[0][: len(self._lane_of_piece)]
+        first = first[first != NONE]
+        by_stream = group_by(schedule.global_stream[self.node[first]], int(schedule.stream_base[-1]))
+        model = schedule.model[node]
+        known = rows(~next_turn & (stream < np.diff(schedule.stream_base)[model]))
+        row, lane = by_stream.of_each((schedule.stream_base[model] + stream)[known])
+        links = Links.of(self.begin[node[known][row]], first[lane], Via.ACTIVATION)
+        return links.take((links.src < links.dst) & (self.lane[links.src] != NONE))
+
+    def _call_links(self) -> Links:
+        if not self.is_called.any():
+            return Links.of(filled(0), filled(0), Via.CALL)
+        first, last = (points[self._lane_ends[0] != NONE] for points in self._lane_ends)
+        node = self.node[first]
+        model = self.schedule.model[node]
+        is_member = self.fused_into[node] != NONE
+        parent = np.where(is_member, self.fused_into[node], self.schedule.graph.graphs.parent[model])
+        closing = np.where(is_member, self.exit[parent], self.closing[model])
+        own = (parent != NONE) & (self.lane[self.begin[parent]] != NONE)
+        src, dst = np.concatenate([self.begin[parent][own], last[own]]), np.concatenate([first[own], closing[own]])
+        return Links.of(src, dst, Via.CALL)
+
+    @cached_property
+    def links(self) -> Links:
+        return self._event_links().joined(self._activation_links(), self._call_links())
+
+    def lane_links(self) -> Links:
+        """Each point and the next on its lane."""
+        points = self._by_lane[0]
+        follows = self.lane[points[:-1]] == self.lane[points[1:]]
+        return Links.of(points[:-1][follows], points[1:][follows], Via.STREAM)
+
+    @cached_property
+    def untangled(self) -> tuple[Ints, Links, Links]:
+        """Return a rank per point that all links follow, those links, and the links left out to break the cycles."""
+        links, rank = self.links, arange(len(self.lane))
+        backwards = links.src >= links.dst
+        if not backwards.any():
+            return rank, links, links.take(backwards)
+        import networkx as nx
+
+        # Only the points that a backward link spans can change places or lie on a cycle.
+        low, high = int(links.dst[backwards].min()), int(links.src[backwards].max())
+        near = links.joined(self.lane_links())
+        near = near.take((np.minimum(near.src, near.dst) >= low) & (np.maximum(near.src, near.dst) <= high))
+        waits: nx.DiGraph[int] = nx.DiGraph()
+        waits.add_nodes_from(range(low, high + 1))
+        waits.add_edges_from(zip(near.src.tolist(), near.dst.tolist(), strict=True))
+        knot = arange(len(rank))
+        for points in nx.strongly_connected_components(waits):
+            if len(points) > 1:
+                knot[list(points)] = min(points)
+        cyclic = backwards & (knot[links.src] == knot[links.dst])
+        waits.remove_edges_from(zip(links.src[cyclic].tolist(), links.dst[cyclic].tolist(), strict=True))
+        rank[list(nx.topological_sort(waits))] = np.arange(low, high + 1)
+        return rank, links.take(~cyclic), links.take(cyclic)

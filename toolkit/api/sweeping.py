@@ -1,0 +1,132 @@
+"""Planning every combination of some options."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor, Future
+from typing import Any
+
+import pandas as pd
+
+from toolkit.analysis.device import is_duration
+from toolkit.analysis.pricing import Pricing
+from toolkit.api import timing
+from toolkit.api.graph import Graph
+from toolkit.api.plan import Plan, as_graph, given_options, plan
+from toolkit.errors import OptionError, PlanError
+from toolkit.files import PathLike
+from toolkit.flow.rewriting import is_data_flow
+from toolkit.options import DECLARATIONS
+from toolkit.progress import progress_bar
+from toolkit.views import sweep_table
+
+GraphLike = Graph | PathLike
+Row = dict[str, Any]
+
+MOST_COMBINATIONS = 100_000
+# A job carries its graph and shares its stages among its plans, so jobs are few; but the bar should move.
+_JOBS_PER_GRAPH, _SMALLEST_JOB = 16, 2
+
+
+def _named_graphs(graphs: GraphLike | Iterable[GraphLike] | Mapping[str, GraphLike]) -> dict[str, Graph]:
+    if isinstance(graphs, Mapping):
+        found = {str(name): as_graph(graph) for name, graph in graphs.items()}
+    else:
+        found = {}
+        for graph in map(
+            as_graph, graphs if isinstance(graphs, Iterable) and not isinstance(graphs, str) else [graphs]
+        ):
+            found[graph.name if graph.name not in found else f"{graph.name} ({len(found) + 1})"] = graph
+    for graph in found.values():
+        if is_data_flow(graph.data):
+            raise PlanError(
+                f"{graph.data.place}: sweep the compute graphs of a data-flow graph, as in plans[name].graph."
+            )
+    return found
+
+
+def _combinations(grid: Mapping[str, Iterable[Any]]) -> list[Row]:
+    if not isinstance(grid, Mapping) or not all(isinstance(name, str) for name in grid):
+        raise OptionError("sweep needs lists of values by option, such as {'hcom_parallel': [False, True]}.")
+    values = {}
+    for name, listed in grid.items():
+        if name not in DECLARATIONS:
+            given_options(None, {name: None})  # raises, with suggestions
+        is_list = isinstance(listed, Iterable) and not isinstance(listed, str | Mapping | pd.DataFrame)
+        values[name] = list(itertools.islice(listed, MOST_COMBINATIONS + 1)) if is_list else []
+        if not values[name]:
+            raise OptionError(f"sweep: {name!r} needs a list of values to try; found {listed!r:.80}.")
+    if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
+        raise OptionError(f"sweep: these values make more than {MOST_COMBINATIONS:,} combinations, the limit.")
+    return [dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values())]
+
+
+def _job(graph: Graph, combinations: list[Row], pricing: Pricing, device: timing.Device) -> list[Row]:
+    found = []
+    for options in combinations:
+        try:
+            planned = plan(graph, **options)
+        except (PlanError, OptionError) as error:
+            found.append({"error": str(error)})
+        else:
+            found.append(sweep_table.row(planned.simulate(pricing, device).data))
+    return found
+
+
+def _in_order(executor: Executor, jobs: list[tuple[Any, ...]]) -> Iterator[list[Row]]:
+    futures: list[Future[list[Row]]] = [executor.submit(_job, *job) for job in jobs]
+    try:
+        for future in futures:
+            yield future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def sweep(
+    graphs: Plan | GraphLike | Iterable[GraphLike] | Mapping[str, GraphLike],
+    grid: Mapping[str, Iterable[Any]],
+    executor: Executor | None = None,
+    *,
+    costs: timing.CostsLike | Mapping[str, timing.CostsLike] = None,
+    device: timing.Device | None = None,
+    steps: timing.Steps = None,
+    **fixed: Any,
+) -> pd.DataFrame:
+    """Return one row per graph and combination of options, with its counts and simulated time, or GE's refusal.
+
+    graphs: one graph or path, a list of them, or a dict by name; or a plan, whose options are then the base.
+    executor: any `concurrent.futures.Executor`, such as a process pool or a Dask client's `get_executor()`.
+    costs: as for `Plan.simulate`, or a dict of those by graph name.
+    fixed: options that every combination has.
+
+    >>> import toolkit as tk
+    >>> tk.sweep(tk.samples.load("training"), {"single_stream": [False, True]})["streams"].tolist()
+    [3, 1]
+    """
+    if isinstance(graphs, Plan):
+        fixed = graphs.given.given | fixed
+        graphs = graphs.graph
+    named, combinations, device = _named_graphs(graphs), _combinations(grid), timing.as_device(device)
+    fixed = given_options(None, fixed)
+    if executor is not None and not isinstance(executor, Executor):
+        raise OptionError("sweep: `executor` must be a concurrent.futures.Executor; with Dask, client.get_executor().")
+    by_graph = isinstance(costs, Mapping) and not any(map(is_duration, costs.values())) and len(costs) > 0
+    for name in costs.keys() - named.keys() if by_graph else ():  # type: ignore[union-attr]
+        raise OptionError(f"sweep: `costs` names {name!r}, but the graphs are {list(named)}.")
+    size = 1 if executor is None else max(_SMALLEST_JOB, math.ceil(len(combinations) / _JOBS_PER_GRAPH))
+    jobs = []
+    for name, graph in named.items():
+        own: Any = costs.get(name) if by_graph else costs  # type: ignore[union-attr]
+        pricing = timing.as_pricing(own, None if by_graph and own is None else steps)
+        for first in range(0, len(combinations), size):
+            jobs.append((graph, [fixed | chosen for chosen in combinations[first : first + size]], pricing, device))
+
+    rows: list[Row] = []
+    with progress_bar("sweep", len(named) * len(combinations), unit=" plans") as bar:
+        for found in itertools.starmap(_job, jobs) if executor is None else _in_order(executor, jobs):
+            rows += found
+            bar.update(len(found))
+    return sweep_table.table(list(named), combinations, rows)

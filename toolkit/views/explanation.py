@@ -1,0 +1,244 @@
+"""Each decision about one node, in words. The words only read the rules that the pipeline recorded."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from toolkit.analysis.comparison import Difference
+from toolkit.analysis.safety import event_name
+from toolkit.graph import engines, optypes
+from toolkit.graph.arrays import NONE, rows
+from toolkit.graph.column import objects
+from toolkit.pipeline.relevance import inert_options
+from toolkit.pipeline.rules import EngineRule, EventRule, PartitionRule, PointKind, PointRule, ShapeRule, StreamRule
+from toolkit.pipeline.schedule import Schedule
+from toolkit.views import rule_words
+from toolkit.views.cells import frame
+from toolkit.views.shape_words import shape_phrase
+from toolkit.views.summary import counted
+from toolkit.views.text_block import Lines, TextBlock, headed, some
+
+_LINES_PER_TOPIC = 8
+_SYNC_REQUESTS = ("_attached_notify_info", "_attached_sync_res_info", "_attached_sync_res_info_list")
+_DEAF_TO_LABELS = (
+    *(StreamRule.INPUT, StreamRule.FUSED, StreamRule.SINGLE_STREAM, StreamRule.SWITCH_ACTIVATOR),
+    *(StreamRule.MULTI_STREAM_OFF, StreamRule.FORCED_MAIN, StreamRule.WHILE_OUTPUT, StreamRule.CUSTOM_PASS),
+)
+
+
+class Statement(NamedTuple):
+    topic: str
+    rule: str | None
+    text: str
+
+
+class Explanation(TextBlock):
+    """Why a node is where it is. It displays as a few sentences; `table` has one row for each."""
+
+    def __init__(self, title: str, statements: list[Statement]) -> None:
+        self.title, self.statements = title, statements
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return frame({name: objects([getattr(each, name) for each in self.statements]) for name in Statement._fields})
+
+    def _text(self) -> tuple[str, Lines]:
+        lines = []
+        for topic in dict.fromkeys(each.topic for each in self.statements):
+            texts = [each.text for each in self.statements if each.topic == topic]
+            if len(texts) > _LINES_PER_TOPIC:
+                texts[_LINES_PER_TOPIC - 1 :] = [f"... and {len(texts) - _LINES_PER_TOPIC + 1:,} more in .table"]
+            lines += headed(topic, texts)
+        return self.title, lines
+
+
+def _named(schedule: Schedule, node: int) -> str:
+    return "another node" if node == NONE else repr(schedule.names.shown[node])
+
+
+def _shape(schedule: Schedule, node: int) -> Statement:
+    rule, in_frame = ShapeRule(schedule.shape.rule[node]), schedule.frames.of_node[node]
+    where = "" if in_frame == NONE else f", in frame {schedule.frames.name[in_frame]!r}"
+    text = f"{'Dynamic' if schedule.is_dynamic[node] else 'Static'}{where}. It {shape_phrase(schedule, node)}."
+    return Statement("shape", rule.name.lower(), text)
+
+
+def _engine(schedule: Schedule, node: int) -> Statement:
+    rule = EngineRule(schedule.engine_rule[node])
+    text = f"{schedule.graph.nodes.engine[node]}. {rule_words.ENGINE_SENTENCES[rule]}"
+    return Statement("engine", rule.name.lower(), text)
+
+
+def _partition(schedule: Schedule, node: int) -> Statement:
+    found, owner = schedule.partitions, schedule.graph.nodes.graph
+    rule, own = PartitionRule(found.why.rule[node]), found.of_node[node]
+    where = "None"
+    if own != NONE:
+        number = np.count_nonzero(owner[found.first[:own]] == owner[node])
+        where = f"Partition {number}, of {counted(int(np.count_nonzero(found.of_node == own)), 'node')}"
+    text = rule_words.PARTITION_SENTENCES[rule].format(cause=_named(schedule, found.why.cause[node]))
+    return Statement("partition", rule.name.lower(), f"{where}. {text}")
+
+
+def _stream_fields(schedule: Schedule, node: int) -> dict[str, object]:
+    own = schedule.partitions.of_node[node]
+    engine = schedule.graph.nodes.engine[node] if own == NONE else schedule.partitions.engine[own]
+    slots = schedule.options.max_parallel.get(engine, 1)
+    return {
+        "cause": _named(schedule, schedule.streams.why.cause[node]),
+        "label": repr(schedule.label[node if schedule.label.codes[node] != NONE else schedule.partitions.first[own]]),
+        "mode": schedule.options.multi_stream_mode,
+        "engine": repr(engine),
+        "slots": "one stream" if slots == 1 else f"{slots} streams, in turn",
+        "more_slots": slots + 1,
+    }
+
+
+def _stream_place(schedule: Schedule, node: int) -> str:
+    streams, model = schedule.streams, schedule.model[node]
+    stream, piece = streams.of_node[node], schedule.physical.of_node[node]
+    if stream == NONE:
+        return "None."
+    extra = streams.attached_stream[streams.attached_node == node].tolist()
+    return (
+        f"Stream {stream}"
+        + f" of {schedule.graph.graphs.name[model]!r}" * bool(model)
+        + f", in its piece {piece}" * bool(piece != stream)
+        + f", with the attached streams {extra}" * bool(extra)
+        + "."
+    )
+
+
+def _stream(place: str, schedule: Schedule, node: int) -> Statement:
+    rule = StreamRule(schedule.streams.why.rule[node])
+    text = rule_words.STREAM_SENTENCES[rule].format(**_stream_fields(schedule, node))
+    return Statement("stream", rule.name.lower(), f"{place} {text}")
+
+
+def _event(schedule: Schedule, row: int, waits: bool, rule: EventRule, remark: str = "") -> Statement:
+    events, physical = schedule.events, schedule.physical
+    other, stream = (events.sender, physical.from_stream) if waits else (events.receiver, physical.to_stream)
+    peer = "nothing" if other[row] == NONE else f"{_named(schedule, other[row])} on stream {stream[row]}"
+    text = f"{event_name(schedule, row).capitalize()} {'from' if waits else 'to'} {peer}"
+    text += f", because {rule_words.EVENT_PHRASES[rule]}.{remark}"
+    return Statement("waits" if waits else "sends", rule.name.lower(), text)
+
+
+def _event_rows(schedule: Schedule, node: int) -> list[tuple[int, bool]]:
+    ends = ((schedule.events.receiver, True), (schedule.events.sender, False))
+    return [(row, waits) for end, waits in ends for row in rows(end == node).tolist()]
+
+
+def _needs_no_event(schedule: Schedule, node: int) -> Iterator[Statement]:
+    """Say why a producer on another stream sends nothing, and name the resources that the kernel asks for."""
+    stream, events, producers = schedule.streams.of_node, schedule.events, schedule.graph.incoming.of(node)
+    crossing = producers[(stream[producers] != NONE) & (stream[producers] != stream[node])]
+    silent = np.setdiff1d(crossing, events.sender[events.receiver == node])
+    if len(silent) and stream[node] != NONE:
+        who = some([_named(schedule, each) for each in silent[:3]], len(silent))
+        text = f"No direct event from {who}: other events must imply that order."
+        yield Statement("waits", None, text)
+    if any(schedule.graph.attr(name)[node] for name in _SYNC_REQUESTS if name in schedule.graph.nodes.attrs):
+        rule = EventRule.ATTACHED_RESOURCE
+        yield Statement(
+            "waits", rule.name.lower(), f"An attached event or notify, because {rule_words.EVENT_PHRASES[rule]}."
+        )
+
+
+def _points(schedule: Schedule, node: int) -> Iterator[Statement]:
+    points = schedule.points
+    for row in rows(points.node == node).tolist():
+        rule, kind = PointRule(points.rule[row]), PointKind(points.kind[row]).name.lower().replace("_", "-")
+        text = rule_words.POINT_SENTENCES[rule].format(cause=_named(schedule, points.cause[row]))
+        yield Statement("profiling", rule.name.lower(), f"The {kind} point, with log id {points.log_id[row]}. {text}")
+
+
+def _remedies(schedule: Schedule, node: int) -> Iterator[str]:
+    graph, inert, rule = schedule.graph, inert_options(schedule), StreamRule(schedule.streams.why.rule[node])
+    name, engine = schedule.names.shown[node], graph.nodes.engine[node]
+    if rule not in _DEAF_TO_LABELS and not graph.is_input[node] and graph.nodes.origin[node] != NONE:
+        yield f"labels={{{name!r}: 'side'}} gives it a stream of its own, which nodes with the same label share."
+    for option, text in rule_words.STREAM_REMEDIES.get(rule, ()):
+        is_set = option in ("ac_parallel", "multi_stream_mode") and getattr(schedule.options, option)
+        fits = option != "ac_parallel" or (engine in engines.AICPU_ENGINES and schedule.is_dynamic[node])
+        if option not in inert and fits and not is_set:
+            yield text.format(**_stream_fields(schedule, node))
+    reads_reduce = graph.nodes.type.take(graph.data_producers(node)).isin(optypes.ALL_REDUCE).any()
+    if reads_reduce and "hcom_parallel" not in inert and not schedule.options.hcom_parallel:
+        yield "hcom_parallel=True moves what follows a fused all-reduce to a new stream."
+    shape_rule = ShapeRule(schedule.shape.rule[node])
+    if shape_rule in rule_words.SHAPE_REMEDIES and "static_min_ops" not in inert:
+        yield rule_words.SHAPE_REMEDIES[shape_rule]
+    if engine in engines.AICPU_ENGINES:
+        yield f"engines={{{name!r}: {engines.AICORE!r}}} shows what an AI Core kernel for it would change."
+
+
+def _closing(schedule: Schedule, node: int) -> list[Statement]:
+    remedies = list(_remedies(schedule, node)) or ["No label or option moves it."]
+    return [Statement("to move", None, text) for text in remedies]
+
+
+def _title(schedule: Schedule, node: int) -> str:
+    kind = "recorded" if schedule.is_recorded else "predicted"
+    return f"{schedule.graph.nodes.type[node]} {_named(schedule, node)} in the {kind} plan of {schedule.graph.name!r}"
+
+
+def _placement(schedule: Schedule, node: int) -> list[Statement]:
+    return [_shape(schedule, node), _engine(schedule, node), _partition(schedule, node)]
+
+
+def explain(schedule: Schedule, node: int, remark: str = "") -> Explanation:
+    """Explain from the schedule's own rules."""
+    events = [
+        _event(schedule, row, waits, EventRule(schedule.events.rule[row])) for row, waits in _event_rows(schedule, node)
+    ]
+    stream = _stream(_stream_place(schedule, node), schedule, node)
+    statements = [
+        *_placement(schedule, node),
+        stream,
+        *events,
+        *_needs_no_event(schedule, node),
+        *_points(schedule, node),
+    ]
+    ending = [Statement("prediction", None, remark)] if remark else _closing(schedule, node)
+    return Explanation(_title(schedule, node), statements + ending)
+
+
+def _recorded_events(difference: Difference, node: int) -> Iterator[Statement]:
+    """A recorded event takes the rule of the predicted event between the same two nodes."""
+    (was, would), twin = (difference.a, difference.b), np.append(difference.in_b, NONE)
+    predicted = {
+        (would.events.sender[row], would.events.receiver[row]): row for row, _ in _event_rows(would, twin[node])
+    }
+    for row, waits in _event_rows(was, node):
+        match = predicted.pop((twin[was.events.sender[row]], twin[was.events.receiver[row]]), None)
+        rule = EventRule(was.events.rule[row])
+        if match is not None and rule == EventRule.RECORDED:
+            rule = EventRule(would.events.rule[match])
+        yield _event(was, row, waits, rule, " The prediction has no such event." * (rule == EventRule.RECORDED))
+    for (sender, receiver), row in predicted.items():
+        if would.events.rule[row] != EventRule.SPLIT:
+            text = f"It has an event from {_named(would, sender)} to {_named(would, receiver)} that the file lacks."
+            yield Statement("prediction", None, text)
+
+
+def explain_recorded(difference: Difference, node: int) -> Explanation:
+    """Explain a recorded plan through the prediction that `difference` compares it with."""
+    was, would, twin = difference.a, difference.b, int(difference.in_b[node])
+    if twin == NONE:
+        return explain(was, node, "It has no such node, so it gives no reasons.")
+    place, has_stream = _stream_place(was, node), was.streams.of_node[node] != NONE
+    if node not in difference.moved and has_stream == (would.streams.of_node[twin] != NONE):
+        stream, verdict = _stream(place, would, twin), "It agrees on this node's stream, and gives the reasons above."
+    else:
+        stream, expected = _stream(place, was, node), _stream(_stream_place(would, twin), would, twin).text
+        verdict = (
+            f"It differs, perhaps as the file omits an option or a custom pass of its build. Predicted: {expected}"
+        )
+    statements = [
+        *(*_placement(was, node), stream, *_recorded_events(difference, node)),
+        *(*_needs_no_event(was, node), *_points(was, node), Statement("prediction", None, verdict)),
+    ]
+    return Explanation(_title(was, node), statements + _closing(would, twin))

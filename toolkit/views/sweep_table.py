@@ -1,0 +1,49 @@
+"""The table of a sweep."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkit.analysis.costs import CostSource
+from toolkit.analysis.simulation import Simulation
+from toolkit.graph.column import objects
+from toolkit.pipeline.sync.ordering import redundant_events
+from toolkit.pipeline.tasks import totals
+from toolkit.views.cells import frame
+
+_COUNTS = ("frames", "partitions", "streams", "events", "notifies", "redundant_events")
+_FIGURES = ("makespan_us", "lower_bound_us", "estimated_share")
+
+
+def row(run: Simulation) -> dict[str, Any]:
+    schedule, ns = run.schedule, run.tasks.ns
+    counts = (
+        len(schedule.frames.name),
+        len(schedule.partitions.first),
+        *totals(schedule),
+        redundant_events(schedule).sum(),
+    )
+    estimated = ns[run.costs.source[run.tasks.node] == CostSource.ESTIMATE].sum() / (ns.sum() or 1)
+    figures = run.makespan_ns / 1000, run.lower_bound_ns / 1000, estimated
+    return dict(zip(_COUNTS + _FIGURES, (*map(int, counts), *map(float, figures)), strict=True))
+
+
+def _option_column(values: list[Any]) -> Any:
+    return np.array(values) if {type(value) for value in values} in ({bool}, {int}) else objects(values)
+
+
+def table(graphs: list[str], combinations: list[dict[str, Any]], rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """`rows` holds each graph's results in turn; one that GE refuses has only an error."""
+    return frame(
+        {
+            "graph": objects(graphs).repeat(len(combinations)),
+            **{
+                name: _option_column([chosen[name] for chosen in combinations] * len(graphs))
+                for name in combinations[0]
+            },
+            **{name: pd.array([found.get(name) for found in rows], "Int64") for name in _COUNTS},
+            **{name: np.array([found.get(name, np.nan) for found in rows], np.float64) for name in _FIGURES},
+            "error": objects([found.get("error") for found in rows]),
+        }
+    )
