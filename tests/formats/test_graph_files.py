@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import pickle
 import tarfile
 
@@ -132,6 +133,14 @@ def test_a_gzip_bomb_is_stopped(tmp_path, monkeypatch):
 def test_an_attribute_of_the_wrong_type_is_ignored(tmp_path):
     data = loaded(tmp_path, model(graph("g", op("a", attrs={"_stream_label": 3, "_user_stream_label": b"\xff"})))).data
     assert not data.has("_stream_label", "_user_stream_label").any()
+
+
+def test_atc_json_may_hold_strings_that_were_never_escaped(tmp_path):
+    attrs = [{"key": "path", "value": {"s": "C:\\xyz\\"}}, {"key": "later", "value": {"new_kind": 1}}]
+    document = {"graph": [{"op": [{"name": "a", "type": "T", "attr": attrs, "output_desc": [None, {"dtype": 2}]}]}]}
+    found = tk.load(write(tmp_path, "model.json", json.dumps(document)))
+    assert found.attrs("a") == {"path": "C:\\xyz\\"}
+    assert [tensor.dtype for tensor in found.data.outputs(0)] == ["undefined", "float16"]
 
 
 def test_link_order_decides_the_order_of_consumers(tmp_path):

@@ -105,6 +105,22 @@ def test_a_write_that_would_lose_something_is_refused(tmp_path):
     assert not (tmp_path / "out.air").exists()
 
 
+def test_weights_pass_through_graph_json_only_if_they_were_loaded(tmp_path):
+    path = write(tmp_path, "in.air", files.source_model(100).SerializeToString())
+    with pytest.raises(tk.FormatError, match="node 'w': a tensor lacks its data"):
+        tk.load(tk.load(path).save(tmp_path / "bare.json")).save(tmp_path / "out.air")
+    saved = tk.load(tk.load(path, weights=True).save(tmp_path / "full.json")).save(tmp_path / "out.air")
+    assert read_air(saved).graph[0].op[1].attr["value"].t.data == b"\x07w" * 50
+
+
+def test_graph_json_remembers_that_ge_wrote_an_unsorted_list(tmp_path):
+    ops = [files.op("out", inputs=["b:0", "a:0"]), files.op("x", "Data"), *(files.op(n, inputs=["x:0"]) for n in "ab")]
+    graph = tk.load(write(tmp_path, "dump.txt", files.as_text(files.model(files.graph("g", *ops)))))
+    again = tk.load(graph.save(tmp_path / "g.json"))
+    assert again.data.source.from_compiler
+    assert tk.plan(again).nodes.equals(tk.plan(graph).nodes)
+
+
 def test_the_source_must_be_unchanged_and_is_never_replaced(tmp_path):
     path = write(tmp_path, "in.air", files.source_model().SerializeToString())
     graph = tk.load(path)

@@ -39,6 +39,13 @@ class Profile:
         return file_tables.profile_reduces(self.data)
 
     @property
+    def overlap(self) -> pd.DataFrame:
+        """One row per stream: its busy time, and how much of that other streams hide."""
+        from toolkit.views import step_tables
+
+        return step_tables.profiled_overlap(self.data)
+
+    @property
     def notes(self) -> list[str]:
         """What was left out while reading."""
         return list(self.data.notes)

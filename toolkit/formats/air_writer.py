@@ -66,7 +66,7 @@ def _refusal(graph: GraphData, cause: str) -> FormatError:
 
 def _read_again(graph: GraphData, source: ModelSource) -> Any:
     if not source.path or not source.path.exists():
-        raise _refusal(graph, "the file is gone, and its weights were not kept")
+        raise _refusal(graph, "the file is gone, and only it has all that must be written")
     with open_input(source.path, source.encoding) as file:
         if file.stamp != source.stamp:
             raise _refusal(graph, "the file has changed since it was read. Load it again")
@@ -133,7 +133,7 @@ def _check_external_weights(graph: GraphData, source: Source, target: Path) -> N
     """A constant can name its weight file relative to the AIR file, so a copy elsewhere would lose it."""
     if not source.path or target.resolve().parent == source.path.resolve().parent:
         return
-    for node in rows(graph.nodes.type.isin(optypes.CONST)).tolist():
+    for node in rows(graph.nodes.type.isin({*optypes.CONST, "FileConstant"})).tolist():
         location = graph.details(node).attrs.get(_EXTERNAL_WEIGHT)
         if isinstance(location, str) and location and not (target.parent / location).is_file():
             raise _refusal(graph, f"its weights are in {location!r}. Save beside it, or copy that file first")

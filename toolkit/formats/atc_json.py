@@ -1,7 +1,8 @@
 """The JSON that ``atc --mode=1`` and ``--mode=5`` write: a ModelDef, but not in protobuf's standard JSON form."""
 
+import warnings
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import text_encoding
 
@@ -12,6 +13,7 @@ from toolkit.formats.model_def import Model, ModelSource, convert
 from toolkit.formats.prototext.grammar import is_repeated
 from toolkit.formats.schema import WEIGHTS, ge
 from toolkit.graph.data import GraphData
+from toolkit.progress import progress_bar
 
 FORMAT = "atc JSON"
 _MAX_DEPTH = 90
@@ -21,11 +23,24 @@ class _Fault(Exception):
     """The cause, then the steps that lead to it from the inside out."""
 
 
+class _Job(NamedTuple):
+    weights: bool
+    bar: Any
+
+
+def _unescaped(text: str) -> bytes:
+    """atc escapes a single string, but not one that it restores from a compression table."""
+    try:
+        return text_encoding.CUnescape(text)
+    except ValueError:
+        return text.encode()
+
+
 def _scalar(field: Any, value: Any, in_list: bool) -> Any:
     if field.type == field.TYPE_BYTES:
         if not isinstance(value, str):
             raise TypeError
-        return text_encoding.CUnescape(value) if "\\" in value and not in_list else value.encode()
+        return _unescaped(value) if "\\" in value and not in_list else value.encode()
     if field.type == field.TYPE_FLOAT:
         return float("nan" if value is None else value)  # JSON has no NaN or infinity
     if field.enum_type and isinstance(value, str):
@@ -39,7 +54,7 @@ def _fields_of(descriptor: Any) -> dict[str, tuple[Any, bool]]:
     return {field.name: (field, is_repeated(field)) for field in descriptor.fields}
 
 
-def _fill_repeated(target: Any, field: Any, items: Any, weights: bool, depth: int) -> None:
+def _fill_repeated(target: Any, field: Any, items: Any, job: _Job, depth: int) -> None:
     if not isinstance(items, list):
         raise TypeError
     if not field.message_type:
@@ -49,31 +64,33 @@ def _fill_repeated(target: Any, field: Any, items: Any, weights: bool, depth: in
     for position, item in enumerate(items):
         try:
             if not is_map:
-                _fill(target.add(), item, weights, depth + 1)
+                _fill(target.add(), item, job, depth + 1)
             elif item is not None:
-                _fill(target[item.get("key", "")], item.get("value"), weights, depth + 2)
+                _fill(target[item.get("key", "")], item.get("value"), job, depth + 2)
         except _Fault as fault:
             raise _Fault(*fault.args, f"[{position}]") from None
 
 
-def _fill(message: Any, fields: Any, weights: bool, depth: int) -> None:
+def _fill(message: Any, fields: Any, job: _Job, depth: int) -> None:
     """Copy a JSON object, or null for an empty one, into a message. Unknown fields are skipped."""
     if depth > _MAX_DEPTH:
         raise _Fault(f"messages are nested more than {_MAX_DEPTH} deep, the limit")
     if not isinstance(fields, dict | None):
         raise _Fault(f"expected an object, found {fields!r:.60}")
     message.SetInParent()
+    if isinstance(message, ge.OpDef):
+        job.bar.update()
     known = _fields_of(message.DESCRIPTOR)
     for name, value in (fields or {}).items():
         field, repeats = known.get(name, (None, False))
         # Symbolic shapes are never read, and their maps have keys of other types.
-        if field is None or name == "attr_groups" or (field is WEIGHTS and not weights):
+        if field is None or name == "attr_groups" or (field is WEIGHTS and not job.weights):
             continue
         try:
             if repeats:
-                _fill_repeated(getattr(message, name), field, value, weights, depth)
+                _fill_repeated(getattr(message, name), field, value, job, depth)
             elif field.message_type:
-                _fill(getattr(message, name), value, weights, depth + 1)
+                _fill(getattr(message, name), value, job, depth + 1)
             else:
                 setattr(message, name, _scalar(field, value, False))
         except _Fault as fault:
@@ -85,7 +102,9 @@ def _fill(message: Any, fields: Any, weights: bool, depth: int) -> None:
 def read(file: InputFile, document: dict[str, Any], weights: bool) -> GraphData:
     model = ge.ModelDef()
     try:
-        _fill(model, document, weights, 0)
+        with progress_bar("operators", None, unit_scale=True) as bar, warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # of a backslash that starts no escape
+            _fill(model, document, _Job(weights, bar), 0)
     except _Fault as fault:
         cause, *steps = fault.args
         raise FormatError(f"{file.place}: {''.join(reversed(steps))[1:200]}: {cause}.") from None

@@ -61,8 +61,10 @@ def _read_list(items: Any, weights: bool) -> list[Any]:
     # GE writes its own bookkeeping lists without val_type, so the filled field decides.
     for field, values in items.ListFields():
         if field.name in _LIST_FIELDS:
+            if field.name == "s":
+                return list(map(text_or_bytes, values[:]))
             read = _READERS.get(field.name)
-            return [read(value, weights) for value in values[:]] if read else values[:]
+            return [read(value, weights) for value in values] if read else values[:]
     return []
 
 
@@ -126,7 +128,9 @@ def _encoded(value: Any, field: str) -> Any:
         write_attrs(named.attr, value)
         return named
     if field == "t":
-        return ge.TensorDef(desc=_descriptor(value["tensor"]), data=value["tensor"].get("data", b""))
+        if "data" not in value["tensor"]:
+            raise ValueError("a tensor lacks its data. Load the original file with weights=True to keep it")
+        return ge.TensorDef(desc=_descriptor(value["tensor"]), data=value["tensor"]["data"])
     if field == "td":
         return _descriptor(value["tensor_desc"])
     if field == "dt":

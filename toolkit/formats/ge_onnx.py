@@ -22,6 +22,7 @@ from toolkit.formats.model_ops import Memo
 from toolkit.formats.prototext.reader import to_wire
 from toolkit.formats.schema import DATA_TYPES, ge, outline
 from toolkit.graph.data import GraphData
+from toolkit.progress import progress_bar
 
 FORMAT = "ge_onnx"
 _NOTE = (
@@ -111,8 +112,8 @@ def _piece(raw: bytes) -> _Piece:
 
 
 class _Translator:
-    def __init__(self, place: str) -> None:
-        self.place, self.piece = place, Memo(_piece).__getitem__
+    def __init__(self, place: str, bar: Any) -> None:
+        self.place, self.bar, self.piece = place, bar, Memo(_piece).__getitem__
         self.has_attributes = False
 
     def op(self, node: Any) -> bytes:
@@ -135,6 +136,7 @@ class _Translator:
     def graph(self, graph: Any) -> Any:
         translated = outline.Graph(name=graph.name)
         for node in graph.node:
+            self.bar.update()
             try:
                 if node.op_type != "subgraph":
                     translated.op.append(self.op(node))
@@ -145,12 +147,14 @@ class _Translator:
 
 def read(file: InputFile, weights: bool) -> GraphData:
     wire = to_wire(file.place, file.chunks(), onnx.ModelProto.DESCRIPTOR, _LONGEST)
-    root, translator = _onnx.Model.FromString(wire.data).graph, _Translator(file.place)
+    root = _onnx.Model.FromString(wire.data).graph
     if not any(node.op_type.startswith("ge:") for node in root.node):
         raise FormatError(f"{file.place}: is ONNX text without GE operators. Save an ONNX model in binary form.")
     wrappers = (raw for node in root.node if node.op_type == "subgraph" for raw in node.attribute)
     nested = (attribute.g for attribute in map(_onnx.Attribute.FromString, wrappers) if attribute.HasField("g"))
-    model = outline.Model(graph=[translator.graph(graph) for graph in (root, *nested)])
+    with progress_bar("nodes", None, unit_scale=True) as bar:
+        translator = _Translator(file.place, bar)
+        model = outline.Model(graph=[translator.graph(graph) for graph in (root, *nested)])
     notes = (_NOTE, *link_nested_graphs(model.graph))
     has_streams = (is_build_dump(file.path.name) or None) if translator.has_attributes else False
     source = ModelSource.of(file, FORMAT, notes=notes, has_streams=has_streams)

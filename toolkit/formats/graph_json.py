@@ -4,21 +4,24 @@ import base64
 import binascii
 import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from toolkit.errors import FormatError, did_you_mean
+from toolkit.formats.gc_pause import gc_paused
 from toolkit.graph import attributes
 from toolkit.graph.arrays import NONE, Ints, group_by, positions_in, rank_in_run, run_starts, sort_order
 from toolkit.graph.builder import NO_COST, Cost, GraphBuilder, Input
 from toolkit.graph.data import UNSET, GraphData
 from toolkit.graph.edges import CONTROL
 from toolkit.graph.engines import ENGINES
+from toolkit.graph.orders import is_topological
 from toolkit.graph.source import Attrs, NodeDetails, Source
 from toolkit.graph.tensors import ELEMENT_BITS, Tensor
+from toolkit.progress import progress_bar
 
 FORMAT = 1
 MAX_ATTR_NESTING = 50
@@ -26,7 +29,7 @@ _INT32_MAX = 2**31 - 1
 _NO_DETAILS = NodeDetails({})
 
 _GRAPH_FIELDS = {"format": int, "name": str, "dynamic": bool, "attrs": dict, "nodes": list}
-_ROOT_FIELDS = {**_GRAPH_FIELDS, "model_attrs": dict, "notes": list}
+_ROOT_FIELDS = {**_GRAPH_FIELDS, "model_attrs": dict, "notes": list, "from_compiler": bool}
 _NODE_FIELDS = {
     **{"name": str, "type": str, "inputs": list, "engine": str, "outputs": list, "input_attrs": dict},
     **{"attrs": dict, "subgraphs": list, "partition": int, "stream": int, "cost": dict},
@@ -157,36 +160,55 @@ def _read_node(builder: GraphBuilder, graph: int, node: Any, engines: Collection
     return details
 
 
+def _read_graph(builder: GraphBuilder, graph: Any, parent: int, place: str) -> int:
+    where = "the root graph" if parent == NONE else "a nested graph"
+    try:
+        if isinstance(graph, dict) and graph.get("format", FORMAT) != FORMAT:
+            raise _Fault(f"format {graph['format']!r} is unknown. This release reads format {FORMAT}.")
+        _check_fields(graph, _ROOT_FIELDS if parent == NONE else _GRAPH_FIELDS, ("name", "nodes"))
+        where, attrs = f"graph {graph['name']!r}", _decode(graph.get("attrs", {}))
+    except _Fault as fault:
+        raise FormatError(f"{place}: {where}: {fault}") from None
+    dynamic = graph.get("dynamic", bool(attrs.get(attributes.UNKNOWN_FLAG)))
+    return builder.add_graph(graph["name"], parent, dynamic, attrs)
+
+
+def _read_nodes(
+    builder: GraphBuilder, row: int, graph: Any, engines: Collection[str], place: str
+) -> Iterator[NodeDetails]:
+    where = f"{place}: graph {graph['name']!r}"
+    for position, node in enumerate(graph["nodes"]):
+        try:
+            yield _read_node(builder, row, node, engines)
+        except _Fault as fault:
+            name = repr(node["name"]) if isinstance(node, dict) and node.get("name") else f"number {position}"
+            raise FormatError(f"{where}, node {name}: {fault}") from None
+    lacking = [node["name"] for node in graph["nodes"] if "partition" not in node]
+    if 0 < len(lacking) < len(graph["nodes"]):
+        raise FormatError(f"{where}, node {lacking[0]!r}: has no partition, while other nodes do.")
+
+
+@gc_paused()
 def from_dict(root: Any, path: Path | None = None, engines: Collection[str] = ENGINES) -> GraphData:
     """Read a Graph JSON object. The result shares nothing with it."""
     place = str(path) if path else "Graph JSON"
-    builder, details, pending = GraphBuilder(place), [], [(root, NONE)]
-    for graph, parent in pending:
-        where = "the root graph" if parent == NONE else "a nested graph"
-        try:
-            if isinstance(graph, dict) and graph.get("format", FORMAT) != FORMAT:
-                raise _Fault(f"format {graph['format']!r} is unknown. This release reads format {FORMAT}.")
-            _check_fields(graph, _ROOT_FIELDS if parent == NONE else _GRAPH_FIELDS, ("name", "nodes"))
-            where, attrs = f"graph {graph['name']!r}", _decode(graph.get("attrs", {}))
-            if parent == NONE:
-                model_attrs = _decode(graph.get("model_attrs", {}))
-            dynamic = graph.get("dynamic", bool(attrs.get(attributes.UNKNOWN_FLAG)))
-            row = builder.add_graph(graph["name"], parent, dynamic, attrs)
-        except _Fault as fault:
-            raise FormatError(f"{place}: {where}: {fault}") from None
-        for position, node in enumerate(graph["nodes"]):
-            try:
-                details.append(_read_node(builder, row, node, engines))
-            except _Fault as fault:
-                name = repr(node["name"]) if isinstance(node, dict) and node.get("name") else f"number {position}"
-                raise FormatError(f"{place}: {where}, node {name}: {fault}") from None
-            if "subgraphs" in node:
-                pending += [(nested, len(details) - 1) for nested in node["subgraphs"]]
-        lacking = [node["name"] for node in graph["nodes"] if "partition" not in node]
-        if 0 < len(lacking) < len(graph["nodes"]):
-            raise FormatError(f"{place}: {where}, node {lacking[0]!r}: has no partition, while other nodes do.")
-    notes = tuple(map(str, root.get("notes", ())))
-    return builder.build(Source(path=path, details=details, model_attrs=model_attrs, notes=notes))
+    builder, pending = GraphBuilder(place), [(root, NONE)]
+    details: list[NodeDetails] = []
+    with progress_bar("nodes", None, unit_scale=True) as bar:
+        for graph, parent in pending:
+            row, first = _read_graph(builder, graph, parent, place), len(details)
+            for found in _read_nodes(builder, row, graph, engines, place):
+                details.append(found)
+                bar.update()
+            for origin, node in enumerate(graph["nodes"], first):
+                if "subgraphs" in node:
+                    pending += [(nested, origin) for nested in node["subgraphs"]]
+    try:
+        model_attrs = _decode(root.get("model_attrs", {}))
+    except _Fault as fault:
+        raise FormatError(f"{place}: model_attrs: {fault}") from None
+    notes, from_compiler = tuple(map(str, root.get("notes", ()))), root.get("from_compiler", False)
+    return builder.build(Source("Graph JSON", path, details, model_attrs, notes, from_compiler))
 
 
 def link_orders(graph: GraphData) -> tuple[Ints, bool]:
@@ -207,6 +229,7 @@ def _write_output(tensor: Tensor | None, attrs: Attrs | None) -> dict[str, Any]:
     return output | ({"attrs": encode(attrs)} if attrs else {})
 
 
+@gc_paused()
 def to_dict(graph: GraphData) -> dict[str, Any]:
     """Return the Graph JSON object of a model."""
     nodes, (link, links_matter) = graph.nodes, link_orders(graph)
@@ -249,7 +272,9 @@ def to_dict(graph: GraphData) -> dict[str, Any]:
         graphs.append(item | {"nodes": [written[node] for node in graph.members.of(row).tolist()]})
         if parent != NONE:
             written[parent].setdefault("subgraphs", []).append(graphs[-1])
-    about = {"model_attrs": encode(graph.source.model_attrs), "notes": list(graph.source.notes)}
+    about: dict[str, Any] = {"model_attrs": encode(graph.source.model_attrs), "notes": list(graph.source.notes)}
+    # It only decides how a list that is not topological gets sorted.
+    about |= {"from_compiler": graph.source.from_compiler and not is_topological(graph)}
     return {"format": FORMAT, **{key: value for key, value in about.items() if value}, **graphs[0]}
 
 

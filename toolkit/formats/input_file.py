@@ -16,7 +16,7 @@ from toolkit.errors import FormatError, OptionError
 from toolkit.formats import limits
 from toolkit.progress import progress_bar
 
-CHUNK_BYTES = 2**17
+CHUNK_BYTES = 2**18
 HEAD_BYTES = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 _TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257
@@ -51,20 +51,19 @@ class _Watched(io.RawIOBase):
 
 def _files_of(place: str, archive: tarfile.TarFile) -> Iterator[IO[bytes]]:
     """Yield the archive's file, and refuse a second one. Its header is reached only after the first has been read."""
-    for count, member in enumerate(member for member in archive if member.isfile()):
-        if count or member.issparse():
-            break
-        yield archive.extractfile(member)  # type: ignore[misc]
-    else:
-        if archive.getmembers() and any(member.isfile() for member in archive):
-            return
-    raise FormatError(f"{place}: is an archive that does not hold exactly one file. Unpack it and load the folder.")
+    members = (member for member in archive if member.isfile() and not Path(member.name).name.startswith("."))
+    first = next(members, None)
+    content = archive.extractfile(first) if first and not first.issparse() else None
+    if content:
+        yield content
+    if not content or next(members, None):
+        raise FormatError(f"{place}: is an archive that does not hold exactly one file. Unpack it and load the folder.")
 
 
 class InputFile:
     """The content of a file, whether or not it is gzipped. Each way to read it starts at the beginning."""
 
-    def __init__(self, path: Path, encoding: str | None, stream: io.BufferedReader, plain: IO[bytes] | None) -> None:
+    def __init__(self, path: Path, encoding: str | None, stream: IO[bytes], plain: IO[bytes] | None) -> None:
         self.path, self.place, self.encoding = path, str(path), encoding
         self._stream, self._plain = stream, plain
         self.head = stream.read(HEAD_BYTES)
@@ -140,11 +139,11 @@ def open_input(path: Path, encoding: str | None = None) -> Iterator[InputFile]:
             limits.check_size(place, "the file", size, limits.MAX_FILE_BYTES)
             bar = stack.enter_context(progress_bar(path.name, size, unit="B", unit_scale=True))
             content: Any = gzip.GzipFile(fileobj=on_disk) if on_disk.peek().startswith(_GZIP_MAGIC) else on_disk
-            stream = io.BufferedReader(_Watched(place, content, on_disk, bar), CHUNK_BYTES)
+            stream: Any = io.BufferedReader(_Watched(place, content, on_disk, bar), CHUNK_BYTES)
             files: Iterator[IO[bytes]] = iter(())
             if stream.peek()[_TAR_MAGIC_AT:].startswith((_TAR_MAGIC + b"\0", _TAR_MAGIC + b"  \0")):
                 files = _files_of(place, stack.enter_context(tarfile.open(fileobj=stream, mode="r:")))
-                stream = content = next(files)  # type: ignore[assignment]
+                stream = content = next(files)
             file = InputFile(path, encoding, stream, on_disk if content is on_disk else None)
             if not file.head:
                 raise FormatError(f"{place}: the file is empty.")

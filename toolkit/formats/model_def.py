@@ -57,7 +57,7 @@ class Model:
         self.attrs = read_attrs(message.attr)
         self.root = message.graph[0]
         self.nested = {graph.name: graph for graph in message.graph[1:]}
-        self.reader = OpReader((outer.reader.codebook if outer else Codebook()).after(self.attrs))
+        self.reader: OpReader = OpReader((outer.reader.codebook if outer else Codebook()).after(self.attrs))
         self.origin_of_id: dict[int | None, int] = {}
         self.origins_of_name: dict[str, tuple[int, ...]] = {}
 

@@ -12,11 +12,11 @@ from toolkit.formats.input_file import InputFile
 from toolkit.formats.onnx_shapes import InputShapes, fix_inputs, infer_shapes
 from toolkit.formats.weights import without_weights
 from toolkit.graph import attributes
-from toolkit.graph.arrays import NONE
 from toolkit.graph.builder import GraphBuilder, Input
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import NodeDetails, Source
 from toolkit.graph.tensors import ELEMENT_BITS, UNKNOWN_RANK, Tensor
+from toolkit.progress import progress_bar
 
 FORMAT = "ONNX"
 _NOTE = (
@@ -120,6 +120,7 @@ class _Scope:
         for missing in (tensor for tensor in inputs if tensor not in self.producers):
             raise FormatError(f"{self.reader.place}: node {name!r} reads {missing!r}, which nothing produces.")
         tensors = [self.tensors.get(output, _UNKNOWN) if output else None for output in outputs]
+        self.reader.bar.update()
         self.reader.details.append(NodeDetails(attrs))
         sources = [self.producers[tensor] for tensor in inputs]
         return self.reader.builder.add_node(self.row, name, type, sources, attrs, tensors)
@@ -164,8 +165,8 @@ def _fits_its_column(name: str, value: Any) -> bool:
 
 
 class _Reader:
-    def __init__(self, place: str, opset: int) -> None:
-        self.place, self.builder = place, GraphBuilder(place)
+    def __init__(self, place: str, opset: int, bar: Any) -> None:
+        self.place, self.bar, self.builder = place, bar, GraphBuilder(place)
         self.types = _GE_TYPES_FROM_OPSET_13 if opset >= 13 else _GE_TYPES
         self.details: list[NodeDetails] = []
 
@@ -179,10 +180,11 @@ def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
         raise FormatError(f"{file.place}: this ONNX model names no operator set. It may be truncated.")
     opset = next((found.version for found in model.opset_import if found.domain in ("", "ai.onnx")), 1)
     fix_inputs(file.place, model.graph, input_shapes)
-    model, notes = infer_shapes(model, opset)
-    reader = _Reader(file.place, opset)
-    root = _Scope(reader, model.graph, reader.builder.add_graph(_text(model.graph.name) or file.path.stem, NONE), {})
-    root.add_all({}, [value.name for value in model.graph.output])
+    with progress_bar("nodes", None, unit_scale=True) as bar:
+        model, notes = infer_shapes(model, opset)
+        reader = _Reader(file.place, opset, bar)
+        root = _Scope(reader, model.graph, reader.builder.add_graph(_text(model.graph.name) or file.path.stem), {})
+        root.add_all({}, [value.name for value in model.graph.output])
     unknown = [value.name for value in model.graph.input if root.tensors[value.name].is_unknown]
     if unknown:
         notes.append(f"The inputs {unknown[:5]} have unknown sizes. To fix them, load with input_shapes.")

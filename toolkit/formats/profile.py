@@ -105,4 +105,4 @@ class ProfileData:
         durations = pd.Series(self.rows.duration_us).groupby(name.codes, sort=False)
         first_row = np.flatnonzero(~pd.Series(name.codes).duplicated().to_numpy())
         columns = (durations.size(), durations.median(), durations.sum(), durations.last())
-        return Ops(name.values[name.codes[first_row]], first_row, *(column.to_numpy() for column in columns))
+        return Ops(name.values[name.codes[first_row]], first_row, *(np.asarray(column) for column in columns))

@@ -19,7 +19,7 @@ TIME_CELL = np.dtype("S32")
 NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 
 _MISSING = ("", "n/a", "na", "#n/a", "nan", "none", "null", "-")
-_ZERO, _DOT, _SPACE = b"0. "
+_ZERO, _SPACE = b"0 "
 _NOT_PLAIN = NO_TIME + 1
 _LATEST = 9 * 10**18
 _SPACED_GROUP = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3})")
@@ -33,16 +33,16 @@ _GROUPED_INTEGER = re.compile(r"\d{1,3}(?:\D\d{3})+")
 
 
 @kernel
-def _plain_ticks(cells: Array, unit: int, ticks: Array) -> None:
+def _plain_ticks(cells: Array, mark: int, unit: int, ticks: Array) -> None:
     """Convert each row of characters that is a plain decimal, with blanks only after it. Finer digits are cut."""
     for row in range(len(cells)):
         whole = fraction = digits = 0
         weight, has_ended, is_plain = -1, False, True
         for character in cells[row]:
-            digit = np.int64(character) - _ZERO
+            digit = int(character) - _ZERO
             if character <= _SPACE:
                 has_ended = True
-            elif character == _DOT and weight < 0 and not has_ended:
+            elif character == mark and weight < 0 and not has_ended:
                 weight = unit
             elif has_ended or not 0 <= digit <= 9 or (weight < 0 and whole >= _LATEST // 10 // unit):
                 is_plain = False
@@ -152,9 +152,8 @@ class Cells:
     def _plain(self, key: str, ticks_per_ns: int = 1) -> tuple[Array, list[int]]:
         """Convert the plain decimals of a column to ticks, and list the rows that hold some other value."""
         cells, plain = np.ascontiguousarray(self.times[key]), np.full(len(self), _NOT_PLAIN)
-        if self._decimal_marks[key] == ".":
-            characters = cells.view(np.uint8).reshape(len(self), cells.itemsize)
-            _plain_ticks(characters, NANOSECONDS[self.units[key]] * ticks_per_ns, plain)
+        characters = cells.view(np.uint8).reshape(len(self), cells.itemsize)
+        _plain_ticks(characters, ord(self._decimal_marks[key]), NANOSECONDS[self.units[key]] * ticks_per_ns, plain)
         others = np.flatnonzero(plain == _NOT_PLAIN)
         plain[others] = NO_TIME
         return plain, others[cells[others] != b"N/A"].tolist()

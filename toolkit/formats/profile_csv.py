@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -96,7 +96,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _find_header(place: str, text: io.TextIOWrapper) -> _Header:
-    lines = []
+    lines: list[str] = []
     while len(lines) < _MAX_TITLE_LINES and (line := text.readline(2**16)):
         lines.append(line)
         for delimiter in _DELIMITERS:
@@ -133,7 +133,9 @@ class _Body(io.TextIOBase):
 
 
 def _read_table(body: _Body, header: _Header) -> pd.DataFrame:
-    dtypes = {column: "category" if key in _FEW_NUMBERS else object for key, column in header.repeated.items()}
+    dtypes: dict[int, Any] = {
+        column: "category" if key in _FEW_NUMBERS else object for key, column in header.repeated.items()
+    }
     dtypes |= dict.fromkeys(header.times.values(), TIME_CELL)
     try:
         table = pd.read_csv(  # type: ignore[call-overload]

@@ -20,6 +20,7 @@ from toolkit.graph.column import Text
 Table = TypeVar("Table", Rows, Steps, Reduces)
 
 _CUBE_FIRST, _VECTOR_FIRST = ("AI_CORE", "MIX_AIC"), ("AI_VECTOR_CORE", "MIX_AIV")
+_SUM_LABELS = ("", "total", "sum", "合计", "总计")
 _MIXED = ("MIX_AIC", "MIX_AIV")
 
 
@@ -33,11 +34,10 @@ def _cores(cells: Cells, task_type: Text) -> tuple[Ints, Ints]:
 
 def _drop_rows_of_no_task(cells: Cells) -> None:
     """Blank rows, footnotes and the sums that people add have at most a label and a duration."""
-    described = [key for key in ("start", "task_type", "type") if key in cells.times or key in cells.repeated]
-    is_label = cells.is_empty("name") | cells.is_empty("duration")
-    is_label |= cells.repeated["name"].where(lambda name: name.strip().lower() in ("total", "sum", "合计", "总计"))
-    if is_label.any():
-        cells.keep(~is_label | np.any([~cells.is_empty(key) for key in described], axis=0))
+    is_bare = cells.is_empty("start") & cells.is_empty("task_type") & cells.is_empty("type")
+    if is_bare.any():
+        is_sum = cells.repeated["name"].where(lambda name: name.strip().lower() in _SUM_LABELS)
+        cells.keep(~(is_bare & (is_sum | cells.is_empty("duration"))))
 
 
 def _rows(cells: Cells) -> Rows:
@@ -45,9 +45,18 @@ def _rows(cells: Cells) -> Rows:
     unnamed = rows(~name.present)
     name = name.assigned(unnamed, Text.constant(NO_NAME, len(unnamed))) if len(unnamed) else name
     task_type = Text.of([value.upper() for value in task_type.values]).take(task_type.codes)
-    numbers = (cells.integers(key) for key in ("device", "model_id", "step", "stream", "task"))
-    times = (cells.instants("start"), cells.durations("duration"))
-    return Rows(name, cells.text("type"), task_type, cells.text("model"), *numbers, *times, *_cores(cells, task_type))
+    cube, vector = _cores(cells, task_type)
+    return Rows(
+        name=name,
+        type=cells.text("type"),
+        task_type=task_type,
+        model=cells.text("model"),
+        **{key: cells.integers(key) for key in ("device", "model_id", "step", "stream", "task")},
+        start_ns=cells.instants("start"),
+        duration_us=cells.durations("duration"),
+        cube=cube,
+        vector=vector,
+    )
 
 
 def _steps(cells: Cells) -> Steps:

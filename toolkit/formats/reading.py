@@ -1,9 +1,7 @@
 """Telling a graph file's format from its content, and reading it."""
 
-import gc
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from google.protobuf.message import DecodeError
 
 from toolkit.errors import FormatError, OptionError
 from toolkit.formats import air, atc_json, ge_proto, graph_json, om, torchair
+from toolkit.formats.gc_pause import gc_paused
 from toolkit.formats.input_file import InputFile, open_input
 from toolkit.formats.json_text import read_json
 from toolkit.graph.data import GraphData
@@ -58,7 +57,7 @@ def _read_text(file: InputFile, weights: bool) -> GraphData:
 
 
 def _read(file: InputFile, weights: bool) -> GraphData:
-    if file.head.startswith(om.MAGIC) or (file.path.suffix == ".om" and len(file.head) < om.HEADER_BYTES):
+    if file.head.startswith(om.MAGIC):
         return om.read(file, weights)
     if file.head.startswith(_ZIP_MAGIC):
         raise FormatError(
@@ -69,23 +68,12 @@ def _read(file: InputFile, weights: bool) -> GraphData:
     return _read_text(file, weights)
 
 
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """Reading makes millions of lasting objects and no garbage cycles, so looking for some only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
+@gc_paused()
 def read_graph(
     path: Path, encoding: str | None = None, input_shapes: InputShapes | None = None, weights: bool = False
 ) -> GraphData:
     """Read a graph file of any format."""
-    with open_input(path, encoding) as file, _without_cycle_collection():
+    with open_input(path, encoding) as file:
         try:
             if file.head.startswith(_ONNX_START):
                 from toolkit.formats import onnx_model

@@ -74,7 +74,7 @@ def _traced_shape(descriptor: Any) -> list[int] | None:
 
 def _fill_shapes(graph: Any) -> None:
     """torchair leaves most shapes to GE's inference. Take the traced ones, and let unknown sizes spread to the rest."""
-    unknown = set()
+    unknown: set[str] = set()
     for op in graph.op:
         reads_unknown = not unknown.isdisjoint(op.input)
         for port, descriptor in enumerate(op.output_desc):

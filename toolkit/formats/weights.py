@@ -60,7 +60,8 @@ class _Stripper:
     def strip(self, descriptor: Any, start: int, stop: int, depth: int) -> bytes:
         if depth > _MAX_DEPTH:
             raise self.fault(start, f"messages are nested more than {_MAX_DEPTH} deep, the limit")
-        pieces, copied_to, at = [], start, start
+        pieces: list[bytes] = []
+        copied_to = at = start
         while at < stop:
             tag, content, end = self.read_field(at, stop)
             self.fields += 1

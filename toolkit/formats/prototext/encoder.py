@@ -81,7 +81,7 @@ def _plain_decimal(text: Array, token: Any) -> tuple[bool, int]:
     if not 0 < count <= 18 or (count > 1 and text[first] == _ZERO):
         return False, 0
     for at in range(first, token.stop):
-        digit = np.int64(text[at]) - _ZERO
+        digit = int(text[at]) - _ZERO
         if not 0 <= digit <= 9:
             return False, 0
         value = value * 10 + digit

@@ -104,7 +104,10 @@ def grammar_of(root: Any) -> Grammar:
     trie = _Trie()
     words_of = {root: trie.new_node()}
     bools = trie.add(trie.new_node(), _BOOLS)
-    rows = [(UNKNOWN, 0, True, False, 0, 0, 0, 0, 0), (MESSAGE, 0, False, False, 0, words_of[root], 0, 0, 0)]
+    rows: list[tuple[int, ...]] = [
+        (UNKNOWN, 0, True, False, 0, 0, 0, 0, 0),
+        (MESSAGE, 0, False, False, 0, words_of[root], 0, 0, 0),
+    ]
     descriptors, messages = [None, None], [root]
     for message in messages:
         trie.add(words_of[message], {field.name: len(rows) + field.index for field in message.fields})

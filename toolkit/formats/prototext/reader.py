@@ -1,6 +1,7 @@
 """Reading protobuf text chunk by chunk."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from toolkit.formats.prototext import encoder, grammar, tokens
 from toolkit.graph.arrays import Array
 from toolkit.graph.builder import MAX_NODES
 
-_LONGEST_WORD = 10_000
+_MOST_CONVERTED = 4 * MAX_NODES  # each takes a Python call
 _VALUES = {
     grammar.UNKNOWN: "a value",
     grammar.MESSAGE: "'{'",
@@ -68,40 +69,31 @@ class _Transcoder:
         self.state = self.states[0]
         self.frames[0].words, self.frames[0].closer = self.fields[grammar.ROOT_FIELD].words, tokens.END
         self.wire = np.empty(0, np.uint8)
-        self.tokens, self.left = np.empty(0, tokens.TOKEN), np.empty(0, encoder.LEFT)
-        self.line, self.rest = 1, b""
+        self.left, self.converted = np.empty(0, encoder.LEFT), 0
 
-    def feed(self, chunk: bytes, is_last: bool) -> None:
-        text = np.frombuffer(bytearray().join((self.rest, chunk)), np.uint8)
-        if len(self.tokens) <= len(text):
-            self.tokens, self.left = (
-                np.empty(len(text) + _LONGEST_WORD, tokens.TOKEN),
-                np.empty(len(text) + _LONGEST_WORD, encoder.LEFT),
-            )
-        count, self.line, resume, stopped = tokens.tokenize(text, is_last, self.line, self.tokens)
-        self.rest = (bytes([resume]) if resume >= 0 else b"") + text[stopped:].tobytes()
-        if is_last:
-            self.tokens[count] = (tokens.END, 0, 0, self.line)
-            count += 1
-        self._reserve(len(text) + count * encoder.MAX_BYTES_PER_TOKEN)
+    def feed(self, text: Array, found: Array) -> None:
+        if len(self.left) <= len(found):
+            self.left = np.empty(2 * len(found) + 1, encoder.LEFT)
+        self._reserve(len(text) + len(found) * encoder.MAX_BYTES_PER_TOKEN)
         self.state["left"] = 0
         tables = (self.fields, self.trie, self.meaning)
-        refused = encoder.encode(text, self.tokens[:count], *tables, self.states, self.frames, self.wire, self.left)
-        self._fill_slots(text)
+        refused = encoder.encode(text, found, *tables, self.states, self.frames, self.wire, self.left)
+        self._fill_slots(text, found)
         if refused >= 0:
-            raise self._error(self.tokens[refused].line, self._cause(text, self.tokens[refused]))
-        self._check_limits()
+            raise self._error(found[refused].line, self._cause(text, found[refused]))
+        if len(found):
+            self._check_limits(found[-1].line)
 
     def _reserve(self, extra: int) -> None:
         needed = int(self.state["written"]) + extra
         if needed > len(self.wire):
             self.wire.resize(needed + needed // 8, refcheck=False)  # in place where the system can
 
-    def _fill_slots(self, text: Array) -> None:
+    def _fill_slots(self, text: Array, found: Array) -> None:
         left = self.left[: self.state["left"]]
         wire, characters = self.wire.data, text.data
         for (row, _, start, stop), (_, first, last, line) in zip(
-            left.tolist(), self.tokens[left["token"]].tolist(), strict=True
+            left.tolist(), found[left["token"]].tolist(), strict=True
         ):
             field = self.descriptors[row]
             if field and field.type == field.TYPE_STRING:
@@ -111,16 +103,17 @@ class _Transcoder:
                     raise self._error(line, f"the escapes in the preceding {field.name!r} are not UTF-8") from None
                 continue
             word = str(characters[first:last], "ascii")
+            self.converted += 1
             try:
                 wire[start:stop] = _slot(word, field)
             except ValueError:
                 raise self._error(line, f"expected {self._value_of(row)}, found {word[:40]!r}") from None
 
-    def _check_limits(self) -> None:
-        if len(self.rest) > _LONGEST_WORD:
-            raise self._error(self.line, f"a word is longer than {_LONGEST_WORD:,} characters, the limit")
+    def _check_limits(self, line: int) -> None:
         if self.fields["uses"][self.node_rows].max(initial=0) > MAX_NODES:
-            raise self._error(self.line, f"more than {MAX_NODES:,} nodes, the limit")
+            raise self._error(line, f"more than {MAX_NODES:,} nodes, the limit")
+        if self.converted > _MOST_CONVERTED:
+            raise self._error(line, f"more than {_MOST_CONVERTED:,} floating-point attribute values, the limit")
         limits.check_message_size(self.place, int(self.state["written"]))
 
     def _error(self, line: int, cause: str) -> FormatError:
@@ -141,6 +134,8 @@ class _Transcoder:
             return "the text ends in the middle of a message. The file is truncated"
         if token.kind == tokens.OPEN_STRING:
             return "a string is not closed. The file is truncated or damaged"
+        if token.kind == tokens.LONG_WORD:
+            return f"a word is longer than {tokens.LONGEST_WORD:,} characters, the limit"
         if token.kind == tokens.BAD_ESCAPE:
             return "a string has an invalid escape"
         if expects <= encoder.NAME_OR_SEPARATOR:
@@ -157,8 +152,13 @@ def to_wire(place: str, chunks: Iterable[bytes], descriptor: Any, longest: Mappi
     `longest` maps bytes fields to the most that they may hold; a longer value becomes empty without ever being held.
     """
     transcoder = _Transcoder(place, descriptor, longest or {})
-    for chunk in chunks:
-        transcoder.feed(chunk, is_last=False)
-    transcoder.feed(b"", is_last=True)
+    batches = tokens.batches(chunks)
+    # The kernels release the GIL, so the next chunk is read and cut while this one is encoded.
+    with ThreadPoolExecutor(1) as helper:
+        batch = next(batches, None)
+        while batch:
+            coming = helper.submit(next, batches, None)
+            transcoder.feed(*batch)
+            batch = coming.result()
     skipped = transcoder.fields[grammar.UNKNOWN_FIELD].uses > 0
     return Wire(transcoder.wire[: transcoder.state.written].data, bool(skipped))

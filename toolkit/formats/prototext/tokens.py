@@ -1,6 +1,8 @@
-"""Cutting a chunk of protobuf text into tokens."""
+"""Cutting protobuf text into tokens."""
 
 import string
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,12 @@ from toolkit.graph.arrays import Array
 from toolkit.jit import inner_kernel, kernel
 
 # Any other token is one character, and has that character's code as its kind.
-WORD, STRING, OPEN_STRING, BAD_ESCAPE, END = range(256, 261)
+WORD, STRING, OPEN_STRING, BAD_ESCAPE, LONG_WORD, END = range(256, 262)
 TOKEN = record(kind=np.int32, start=np.int32, stop=np.int32, line=np.int64)
 
 BLANK, NEWLINE, BACKSLASH, HASH, DOT, QUOTE, APOSTROPHE = b" \n\\#.\"'"
 LOWER_X, LOWER_U, UPPER_U = b"xuU"
+LONGEST_WORD = 10_000
 LONGEST_ESCAPE = len(r"\U0010ffff")
 
 
@@ -36,7 +39,7 @@ _ESCAPED = _table(dict(zip("abfnrtv\\'\"", b"\a\b\f\n\r\t\v\\'\"", strict=True))
 @inner_kernel
 def _byte(text: Array, at: int) -> Any:
     """An unsigned index spares the test for a negative one, which takes as long as the rest of these loops."""
-    return text[np.uint64(at)]
+    return np.int64(text[np.uint64(at)])
 
 
 @inner_kernel
@@ -92,7 +95,10 @@ def _unescape(text: Array, at: int, put: int) -> tuple[int, int]:
 
 @inner_kernel
 def _string(text: Array, start: int, is_last: bool) -> tuple[int, int, int]:
-    """Unescape in place the string whose quote is at `start`. Return its kind, its end, and where reading stopped."""
+    """Unescape in place the string whose quote is at `start`. Return its kind, its end, and where reading stopped.
+
+    That last position is negated if the string goes on in the next chunk.
+    """
     quote, at, put = text[start], start + 1, start + 1
     while at < len(text) and _byte(text, at) != NEWLINE:
         character = _byte(text, at)
@@ -125,7 +131,7 @@ def _word_end(text: Array, at: int) -> int:
 
 
 @kernel
-def tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int, int, int, int]:
+def _tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int, int, int, int]:
     """Fill `tokens`, and return their number, the next line number, and how the next chunk must start.
 
     It starts with a character (or -1 for none) and the text from a position on. A string that the chunk cuts goes on
@@ -148,18 +154,35 @@ def tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int,
                 at += 1
             resume = HASH if at == len(text) else -1
             continue
-        kind, stop = np.int64(character), at
+        kind, stop = character, at
         if _CLASS[character] >= _LETTER or character == DOT:
             kind, stop = WORD, _word_end(text, start)
             at = stop
-            if at == len(text) and not is_last:
+            if stop - start > LONGEST_WORD:
+                kind = LONG_WORD
+            elif at == len(text) and not is_last:
                 return count, line, -1, start
         elif character == QUOTE or character == APOSTROPHE:  # noqa: SIM109
             kind, stop, at = _string(text, start, is_last)
             start += 1
             if at < 0:
-                resume, at = np.int64(character), -at
+                resume, at = character, -at
         token = tokens[count]
         token.kind, token.start, token.stop, token.line = kind, start, stop, line
         count += 1
     return count, line, resume, at
+
+
+def batches(chunks: Iterable[bytes]) -> Iterator[tuple[Array, Array]]:
+    """Yield the unescaped text and the tokens of each chunk, and END last. A batch lasts until two more are made."""
+    line, rest = 1, b""
+    room = other_room = np.empty(0, TOKEN)
+    for chunk in chain(chunks, [None]):
+        text = np.frombuffer(bytearray().join((rest, chunk or b"")), np.uint8)
+        room, other_room = other_room, room
+        if len(room) <= len(text):
+            room = np.empty(len(text) + LONGEST_WORD, TOKEN)
+        count, line, resume, stopped = _tokenize(text, chunk is None, line, room)
+        rest = (bytes([resume]) if resume >= 0 else b"") + text[stopped:].tobytes()
+        room[count] = (END, 0, 0, line)
+        yield text, room[: count + (chunk is None)]
