@@ -105,3 +105,10 @@ def test_what_needs_one_plan_says_how_to_get_it():
         plans["caller"]
     with pytest.raises(tk.GraphError, match="Write 'p::a'"):
         plans.explain("a")
+
+
+def test_explaining_and_verifying_reach_the_right_graph():
+    plans = tk.plan(two_graphs())
+    assert repr(plans.explain("cpu")) == repr(plans["q"].explain("cpu"))
+    assert repr(plans.explain("p::a")) == repr(plans["p"].explain("a"))
+    assert plans.verify().empty and plans.verify().columns[0] == "process_point"

@@ -11,14 +11,14 @@ from toolkit.graph import attributes, optypes
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
-from toolkit.pipeline.labels import _glob_matches
+from toolkit.pipeline.labels import glob_matches
 from toolkit.pipeline.schedule import Note
 
 
 def _matching(names: NodeNames, patterns: list[str], by_type: bool) -> Iterator[str]:
     graph = names.graph
     for pattern, node in zip(patterns, names.get_each(patterns).tolist(), strict=True):
-        if node != NONE or _glob_matches(graph, pattern).any() or (by_type and graph.nodes.type.equals(pattern).any()):
+        if node != NONE or glob_matches(graph, pattern).any() or (by_type and graph.nodes.type.equals(pattern).any()):
             yield pattern
 
 
