@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from toolkit.errors import FormatError
@@ -10,13 +11,19 @@ from toolkit.errors import FormatError
 PathLike = str | os.PathLike[str]
 
 
+def refuse_inputs(target: Path, inputs: Iterable[Path | None]) -> None:
+    for source in filter(None, inputs):
+        with suppress(OSError):  # one of the two does not exist
+            if target.samefile(source):
+                raise FormatError(f"{target}: this is an input file and is never overwritten. Choose another name.")
+
+
 def write_atomically(path: PathLike, content: str | bytes, inputs: Iterable[Path | None] = ()) -> Path:
     """Write the whole file or leave the old one. Refuse to replace any of `inputs`."""
     target = Path(path).expanduser()
     draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    refuse_inputs(target, inputs)
     try:
-        if target.exists() and any(source and source.exists() and target.samefile(source) for source in inputs):
-            raise FormatError(f"{target}: this is an input file and is never overwritten. Choose another name.")
         try:
             draft.write_bytes(content.encode() if isinstance(content, str) else content)
             draft.replace(target)

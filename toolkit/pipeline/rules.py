@@ -9,11 +9,13 @@ class EngineRule(IntEnum):
     OVERRIDE = auto()
     """The `engines` option."""
     GUESSED_BY_TYPE = auto()
+    """The usual engine of its operator type."""
     GUESSED_NO_KERNEL = auto()
     """Other operators of this compiled model carry an AI Core binary and this one does not, so AI CPU."""
     GUESSED_FALLBACK = auto()
     """`core_type` or `exclude_engines` rules out the usual engine."""
     HOST_PLACEMENT = auto()
+    """The `host_placement` option."""
     SMALL_ON_HOST = auto()
     """A small operator on shape values, moved to the host CPU."""
     ADDED = auto()
@@ -38,13 +40,17 @@ class ShapeRule(IntEnum):
     ENCLOSED = auto()
     """It lies in a nested graph that is static or dynamic as a whole; the cause, if any, made it dynamic."""
     UNKNOWN_SHAPE = auto()
+    """An input or output has an unknown size."""
     FORCED = auto()
     """`_force_unknown_shape` or `_is_unknown_shape`."""
     HOST_CPU = auto()
+    """It runs on the host CPU."""
     DYNAMIC_BODY = auto()
     """A node in one of its nested graphs is dynamic."""
     TILING_DEPENDS_ON_VALUE = auto()
+    """Its tiling needs the value of an input."""
     NO_ADDRESS_REFRESH = auto()
+    """Its kernel cannot take new addresses."""
     NO_TILING_REVOKED = auto()
     """It could do without tiling, but only in a model where nothing else is dynamic."""
     FEEDS_DYNAMIC = auto()
@@ -64,6 +70,7 @@ class ShapeRule(IntEnum):
     HOST_SCHEDULED = auto()
     """The graph is smaller than `host_scheduling_threshold`."""
     SINGLE_OP = auto()
+    """A single-operator graph is never split."""
     STAGE = auto()
     """A pipeline stage's call is always dynamic."""
 
@@ -82,23 +89,28 @@ class PartitionRule(IntEnum):
     SAME_ENGINE = auto()
     """It joined a predecessor with its engine and label."""
     SAME_USER_LABEL = auto()
+    """It joined a predecessor with its user label, whatever the engine."""
     ADJACENT = auto()
     """Under the stable sort, it joined the node before it in the list."""
 
 
 class StreamRule(IntEnum):
-    """Why a node is on its stream. "The cause" is the node in `Streams.cause`."""
+    """Why a node is on its stream. "The cause" is the node in `Decisions.cause`."""
 
     INPUT = 0
     """Data, constants and variables without producers get no stream in a static model."""
     RECORDED = auto()
+    """The file says so."""
     LABEL = auto()
     """GE's own `_stream_label`."""
     USER_LABEL = auto()
+    """`_user_stream_label`, from the file or the `labels` option."""
     FOLLOWS_PREDECESSOR = auto()
     """Its partition takes the stream of the cause's partition."""
     CUSTOM_PASS = auto()
+    """A custom stream pass moved it."""
     AUTO_MODE = auto()
+    """A `:N` value of `multi_stream_mode` packed it."""
     FUSED = auto()
     """A member of a super kernel or FFTS+ node runs on the stream of that node, the cause."""
 
@@ -112,6 +124,7 @@ class StreamRule(IntEnum):
     WHILE_OUTPUT = auto()
     """The output of a static While body inside a dynamic graph is put on stream 0."""
     PARALLEL_GROUP = auto()
+    """Each `_parallel_group` on a stream gets a new one."""
     JOINS_PRODUCER = auto()
     """Parallel group "-1" joins its only data producer, the cause."""
     AFTER_ALL_REDUCE = auto()
@@ -123,16 +136,21 @@ class StreamRule(IntEnum):
     PULLED_BACK = auto()
     """Alone on its stream, it sits between two consecutive nodes of another; the cause is the first."""
     SINGLE_STREAM = auto()
+    """The `single_stream` option."""
     SWITCH_ACTIVATOR = auto()
     """A StreamActive added so that the StreamSwitch that is the cause can start several streams."""
 
     # The dynamic allocator.
     MULTI_STREAM_OFF = auto()
+    """Without `dynamic_multi_stream`, the whole dynamic part runs on stream 0."""
     ENGINE_OWNS_STREAM = auto()
+    """AI Core, vector, HCCL and DSA work each have one stream."""
     AICPU_PARALLEL = auto()
+    """With `ac_parallel`, AI CPU work that can overlap gets its engine's stream."""
     AICPU_INDEPENDENT = auto()
     """Its partition holds the cause, an operator such as GetNext that always gets the AI CPU stream."""
     FOLLOWS_SUCCESSOR = auto()
+    """No predecessor can be followed, so its partition takes the stream of the cause's, a successor."""
     NO_NEIGHBOUR = auto()
     """No neighbour's stream can be used, so its engine gets one."""
     FORCED_MAIN = auto()
@@ -143,12 +161,15 @@ class StreamRule(IntEnum):
 
 class EventRule(IntEnum):
     DATA_EDGE = 0
+    """A tensor crosses from one stream to another."""
     CONTROL_EDGE = auto()
+    """A control edge crosses, perhaps one that unfolding added."""
     BODY_ENTRY = auto()
     """From a predecessor of a node to a source node of its nested graph."""
     BODY_EXIT = auto()
     """From the end of a nested graph to a successor of its parent."""
     RECORDED = auto()
+    """The file says so."""
     MEMORY = auto()
     """A recorded SendMem and RecvMem, at the boundary of a super kernel."""
     VALUE_DEPENDENCY = auto()
@@ -173,7 +194,9 @@ class PointKind(IntEnum):
 
 class PointRule(IntEnum):
     NAMED = 0
+    """`fp_point` or `bp_point` names it."""
     NAMED_BEFORE_FUSION = auto()
+    """It is fused from the operator that is named."""
     FIRST_CONSUMER = auto()
     """The earliest consumer of the first input, which is the cause."""
     LAST_PRODUCER = auto()
@@ -181,5 +204,8 @@ class PointRule(IntEnum):
     LAST_WAIT = auto()
     """GE picks the Recv in front of the node. The cause is the operator that sends that event."""
     OUTPUT = auto()
+    """The output of the root graph."""
     LOOP_COUNTER = auto()
+    """It counts the turns of a training loop on the device."""
     BY_TYPE = auto()
+    """Every all-reduce and get-next is a point."""

@@ -15,6 +15,7 @@ from toolkit.api.loading import load, load_profile
 from toolkit.api.plan import Plan, given_options, recorded
 from toolkit.api.plan import plan as predict
 from toolkit.errors import OptionError
+from toolkit.files import refuse_inputs
 from toolkit.formats.label_table import guarded
 from toolkit.options import DECLARATIONS, values
 from toolkit.pipeline.intake import is_assigned
@@ -76,6 +77,14 @@ def _graph(arguments: Namespace, file: str | None = None) -> Graph:
 
 def _costs(arguments: Namespace) -> Any:
     return load_profile(arguments.costs, encoding=arguments.encoding) if arguments.costs else None
+
+
+def _output(arguments: Namespace) -> Path:
+    """Return the output's path, if it is none of the files that the flags name."""
+    named = [arguments.file, arguments.costs, *getattr(arguments, "labels", ())]
+    named += [getattr(arguments, name, None) for name in ("baseline", "mode_profile")]
+    refuse_inputs(arguments.output, [Path(file) for file in named if file])
+    return arguments.output
 
 
 def _as_built(graph: Graph) -> Plan:
@@ -172,12 +181,13 @@ def compare(arguments: Namespace) -> int:
 def optimize(arguments: Namespace) -> int:
     from toolkit.api import optimizing
 
+    output = _output(arguments) if arguments.output else None
     budget = {"seconds": arguments.seconds} if arguments.trials is None else {"trials": arguments.trials}
     start = _chosen_plan(arguments, predicts=True)
     best = optimizing.optimize(
         start, _costs(arguments), max_streams=arguments.max_streams, seed=arguments.seed, **budget
     )
-    exported = best.export(arguments.output) if arguments.output else None
+    exported = best.export(output) if output else None
     if arguments.json:
         _print_json({"report": _records(best.report.table), "labels": best.options.labels})
     elif arguments.csv:
@@ -191,17 +201,9 @@ def report(arguments: Namespace) -> int:
     from toolkit.api import comparing
     from toolkit.ui.report import report as write_report
 
-    found, costs = _chosen_plan(arguments), _costs(arguments)
-    if arguments.baseline:
-        print(
-            write_report(
-                comparing.compare(_as_built(_graph(arguments, arguments.baseline)), found, costs),
-                arguments.output,
-                costs,
-            )
-        )
-    else:
-        print(write_report(found, arguments.output, costs))
+    output, found, costs = _output(arguments), _chosen_plan(arguments), _costs(arguments)
+    baseline = _as_built(_graph(arguments, arguments.baseline)) if arguments.baseline else None
+    print(write_report(comparing.compare(baseline, found, costs) if baseline else found, output, costs))
     return 0
 
 
