@@ -1,7 +1,45 @@
 """The methods that hand a plan back to GE."""
 
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolkit.api import timing
 from toolkit.api.plan_views import PlanViews
+from toolkit.errors import OptionError
+from toolkit.files import PathLike
+
+if TYPE_CHECKING:
+    from toolkit.export.result import Export
+
+
+def _as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"Expected the path of a file to write, not {type(path).__name__}.")
+    return Path(path).expanduser()
 
 
 class PlanExport(PlanViews):
-    pass
+    def export(self, path: PathLike) -> Export:
+        """Write this plan's grouping in a form that GE takes, and return the steps to use it.
+
+        The suffix picks the route: ``.py`` is a pass that sets labels, ``.air`` the labelled input graph, ``.cc`` or
+        ``.cpp`` a C++ stream pass, and ``.csv`` a table that `labels` reads back.
+        """
+        from toolkit.export.routes import export
+
+        return export(self.graph.planner, self.schedule, self.given.given, _as_path(path))
+
+    def export_costs(
+        self, path: PathLike, costs: timing.CostsLike = None, device: timing.Device | None = None
+    ) -> Export:
+        """Write each operator's cost as the CSV file that `mode_profile`, and GE's weighted mode, read."""
+        from toolkit.analysis.optimize.baselines import mode_profile_of
+        from toolkit.export.labelled import input_files
+        from toolkit.export.mode_costs import write_mode_profile
+
+        priced, join = timing.as_pricing(costs).apply(self.schedule, timing.as_device(device))
+        inputs = [*input_files(self.schedule), *((join.profile.path, *join.profile.files) if join else ())]
+        return write_mode_profile(mode_profile_of(self.schedule, priced), _as_path(path), inputs)

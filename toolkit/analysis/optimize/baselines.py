@@ -1,0 +1,151 @@
+"""What GE offers by itself: the default, `cv` and the ``:N`` modes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from toolkit.analysis import queueing
+from toolkit.analysis.costs import Costs
+from toolkit.analysis.device import Device
+from toolkit.analysis.optimize.labelling import is_own_label
+from toolkit.analysis.pricing import Pricing
+from toolkit.analysis.simulation import Simulation
+from toolkit.graph.arrays import Ints, ints, rows, sorted_classes
+from toolkit.graph.attributes import USER_LABEL
+from toolkit.graph.engines import ENGINES
+from toolkit.graph.names import NodeNames
+from toolkit.options import Options
+from toolkit.options.values import AUTO_MODES
+from toolkit.pipeline.labels import Labels
+from toolkit.pipeline.partitions import core_kinds, fused_graphs
+from toolkit.pipeline.planner import Planner
+from toolkit.pipeline.schedule import Schedule
+from toolkit.pipeline.streams.assignment import assign_streams
+from toolkit.pipeline.streams.auto import ModeProfile
+from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.streams.dynamic import is_single_operator
+from toolkit.pipeline.tasks import totals
+
+WEIGHTED = "WeightedLoadBalance"
+COSTS_FILE = "costs.csv"
+"""What the weighted mode's profile is called in advice."""
+
+_GROUPING_OPTIONS = {"multi_stream_mode": None, "mode_profile": None, "stream_passes": (), "single_stream": False}
+
+
+class Candidate(NamedTuple):
+    """A plan, as the options that a call would pass for it, and its run."""
+
+    given: Mapping[str, Any]
+    run: Simulation
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.run.schedule
+
+
+def size_of(candidate: Candidate) -> tuple[int, int, int]:
+    """Return the makespan, the streams and the events, notifies included: what plans are compared by, in that order."""
+    total = totals(candidate.schedule)
+    return candidate.run.makespan_ns, total.streams, total.events + total.notifies
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Plans one graph and simulates the plans under one set of costs."""
+
+    planner: Planner
+    pricing: Pricing
+    device: Device
+
+    def simulate(self, given: Mapping[str, Any], schedule: Schedule) -> Candidate:
+        costs, join = self.pricing.apply(schedule, self.device)
+        return Candidate(given, Simulation(schedule, costs, self.device, join))
+
+    def build(self, given: Mapping[str, Any], profile: ModeProfile | None = None) -> Candidate:
+        return self.simulate(given, self.planner.plan(given, None if profile is None else lambda _: profile))
+
+    def default(self, start: Candidate) -> Candidate:
+        """Return the plan without whatever regroups its nodes. The user's own labels stay."""
+        given = ungrouped(start.given, start.schedule)
+        if ours := [name for name, label in given.get("labels", {}).items() if is_own_label(label)]:
+            given["labels"] = {name: label for name, label in given["labels"].items() if not is_own_label(label)}
+        loaded = start.schedule.input
+        if len(in_file := rows(loaded.attr(USER_LABEL).where(is_own_label))):
+            given["labels"] = dict.fromkeys(NodeNames(loaded).of(in_file)) | dict(given.get("labels", {}))
+        is_same = not ours and not len(in_file) and given.keys() == start.given.keys() and given == start.given
+        return start if is_same and not start.schedule.is_recorded else self.build(given)
+
+    def opened(self, default: Candidate) -> Candidate:
+        """Return the plan with multi-stream on in its dynamic part, unless the call has said otherwise."""
+        run, schedule = default.run, default.schedule
+        has_work = schedule.is_dynamic[run.tasks.node[run.working]].any() and not is_single_operator(schedule.graph)
+        if not has_work or schedule.options.dynamic_multi_stream or "dynamic_multi_stream" in default.given:
+            return default
+        return self.build({**default.given, "dynamic_multi_stream": True})
+
+
+def ungrouped(given: Mapping[str, Any], schedule: Schedule) -> dict[str, Any]:
+    """Return these options with the modes, the custom passes and single-stream off."""
+    on = {name: off for name, off in _GROUPING_OPTIONS.items() if getattr(schedule.options, name) != off}
+    return {**given, **on}
+
+
+def mode_profile_of(schedule: Schedule, costs: Costs) -> ModeProfile:
+    """Return costs as the weighted mode reads them. A free node has no row, since a row of 0 would set it aside."""
+    nodes = rows(costs.us > 0)
+    columns = (column[nodes].tolist() for column in (costs.us, costs.cube, costs.vector))
+    return dict(zip(schedule.graph.nodes.name.take(nodes).decode(), zip(*columns, strict=True), strict=True))
+
+
+def has_vector_kernels(schedule: Schedule) -> bool:
+    """Without them, `cv` is the default."""
+    return bool(core_kinds(schedule.graph)[1].any())
+
+
+def mode_names(counts: Sequence[int]) -> list[str]:
+    return [f"{name}:{count}" for count in counts for name in reversed(AUTO_MODES)]
+
+
+def with_mode(bench: Bench, default: Candidate, mode: str) -> Candidate:
+    given = {**default.given, "multi_stream_mode": mode}
+    if not mode.startswith(WEIGHTED):
+        return bench.build(given)
+    return bench.build({**given, "mode_profile": COSTS_FILE}, mode_profile_of(default.schedule, default.run.costs))
+
+
+class ModeRun(NamedTuple):
+    mode: str
+    makespan_ns: int
+    stream: Ints
+    """Per task of the plan that the mode was tried on."""
+
+
+def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterator[ModeRun]:
+    """Time the modes, the likeliest winner first. Events and tasks do not bear on the time, so none are derived."""
+    run, schedule, (us, cube, vector, *_) = default.run, default.schedule, default.run.costs
+    graph, nodes = schedule.graph.with_columns(cost_us=us, cube=ints(cube), vector=ints(vector)), run.tasks.node
+    labels, fused = Labels(schedule.label, schedule.user_label), fused_graphs(graph)
+    for mode in mode_names(counts):
+        options = Options(**{**schedule.options.given, "multi_stream_mode": mode})
+        context = Context(graph, labels, schedule.partitions, options, ENGINES, schedule.model_of_graph, fused)
+        stream, first = sorted_classes(
+            schedule.model[nodes], np.maximum(assign_streams(context).streams.of_node[nodes], 0)
+        )
+        yield ModeRun(mode, int(queueing.run(run.tasks, stream, queueing.Clock.of(run.tasks, len(first)))), stream)
+    if has_vector_kernels(schedule):
+        run = with_mode(bench, default, "cv").run
+        yield ModeRun("cv", run.makespan_ns, run.stream)
+
+
+def settings(bench: Bench, default: Candidate, counts: Sequence[int]) -> list[Callable[[], Candidate]]:
+    """Return a way to build each setting other than the default. Built one at a time, they take less memory."""
+    opened, run = bench.opened(default), default.run
+    # With multi-stream off in the dynamic part, a mode still regroups the static parts.
+    has_static_work = not default.schedule.is_dynamic[run.tasks.node[run.working]].all()
+    bases = [default] * (has_static_work and opened is not default) + [opened]
+    modes = [partial(with_mode, bench, base, mode) for base in bases for mode in ("cv", *mode_names(counts))]
+    return [*[lambda: opened] * (opened is not default), *modes]

@@ -1,0 +1,32 @@
+"""How long a search may go on: seconds, or a number of trials."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from numba.core import event
+
+
+class Budget:
+    """With `trials`, the clock is never consulted, so that a search repeats exactly."""
+
+    def __init__(self, seconds: float, trials: int | None) -> None:
+        self.seconds, self.trials = seconds, trials
+        self._began, self._compiling = time.perf_counter(), event.TimingListener()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Stop the clock while numba compiles, which it does once per machine."""
+        with event.install_listener("numba:compile", self._compiling):
+            yield
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._began - (self._compiling.duration if self._compiling.done else 0)
+
+    def has_used(self, share: float) -> bool:
+        return self.trials is None and self.elapsed > share * self.seconds
+
+    def part(self, share: float) -> "Budget":
+        """Return a new budget, from now on, of a share of this one."""
+        return Budget(self.seconds * share, None if self.trials is None else max(int(self.trials * share), 1))

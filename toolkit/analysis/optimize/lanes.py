@@ -1,0 +1,233 @@
+"""Which streams each node may take, and the labels that say a choice.
+
+A *lane* is a stream that the search can use. An *open* lane has a label; a *closed* one holds only nodes that cannot
+be labelled and is GE's to make. Each model's open lanes start with the user's labels.
+
+The calls of static frames are made too late to be labelled, so they keep the AI Core's stream alive in the dynamic
+part. That stream is put to use as a *bare* lane, which AI Core operators join by having no label.
+"""
+
+import numpy as np
+
+from toolkit.analysis.optimize.baselines import Bench, Candidate
+from toolkit.analysis.optimize.labelling import as_option, can_be_labelled, own_label
+from toolkit.analysis.optimize.pieces import Choices
+from toolkit.analysis.optimize.state import MAX_LANES
+from toolkit.graph import engines
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    arange,
+    filled,
+    first_by,
+    ints,
+    last_by,
+    lookup,
+    mask_of,
+    offsets,
+    rank_in_run,
+    rows,
+    run_starts,
+    sorted_classes,
+)
+from toolkit.graph.attributes import USER_LABEL
+from toolkit.graph.column import Column, objects
+from toolkit.graph.edges import Adjacency
+from toolkit.jit import kernel
+from toolkit.pipeline.rules import StreamRule
+from toolkit.pipeline.schedule import Schedule
+from toolkit.pipeline.streams.dynamic import forced_to_main
+
+
+@kernel
+def _place_free_nodes(incoming: Adjacency, outgoing: Adjacency, is_open: Bools, lane: Ints, last_task: Ints) -> None:
+    """Give each open node without a lane one on which it delays nothing.
+
+    That is its producers' lane if they share one and no other task has been queued there since. Otherwise it is its
+    first consumer's, which has to wait for them anyway.
+    """
+    for node in range(len(lane)):
+        if lane[node] != NONE:
+            last_task[lane[node]] = node
+        elif is_open[node]:
+            latest, agreed = NONE, True
+            for row in range(incoming.start[node], incoming.start[node + 1]):
+                producer = incoming.node[row]
+                if is_open[producer]:
+                    agreed &= latest == NONE or lane[producer] == lane[latest]
+                    latest = max(latest, producer)
+            if latest != NONE and lane[latest] != NONE:
+                is_sink = outgoing.start[node] == outgoing.start[node + 1]
+                if is_sink or (agreed and last_task[lane[latest]] <= latest):
+                    lane[node] = lane[latest]
+    for node in range(len(lane) - 1, -1, -1):
+        earliest = len(lane)
+        if is_open[node] and lane[node] == NONE:
+            for row in range(outgoing.start[node], outgoing.start[node + 1]):
+                if outgoing.node[row] < earliest and lane[outgoing.node[row]] != NONE:
+                    earliest = outgoing.node[row]
+                    lane[node] = lane[earliest]
+
+
+def _rank_within(owner: Array, key: Array, owner_count: int) -> tuple[Ints, Ints]:
+    """Return the rank of each row's key among those of its owner, and the number of keys of each owner."""
+    of_row, first = sorted_classes(owner, key)
+    return rank_in_run(run_starts(owner[first]))[of_row], ints(np.bincount(owner[first], minlength=owner_count))
+
+
+def _shares(stream: Ints, among: Bools) -> Bools:
+    """Mark those of some nodes that have another of them on their stream."""
+    among = among & (stream != NONE)
+    return among & (lookup(np.bincount(stream[among], minlength=stream.max(initial=0) + 1), stream, 0) > 1)
+
+
+def _groups(schedule: Schedule, given: Schedule, pinned: Bools) -> Ints:
+    """Number the sets of nodes that must stay together; NONE for other nodes. `pinned` marks nodes of `given`.
+
+    Every rank must issue its collectives in one order, which only a shared stream ensures.
+    """
+    before = given.graph.nodes_from(schedule.graph.nodes.origin)
+    stream, by_hand = lookup(given.global_stream, before), (StreamRule.CUSTOM_PASS, StreamRule.PARALLEL_GROUP)
+    is_kept = lookup(pinned | np.isin(given.streams.why.rule, by_hand), before, False) & (stream != NONE)
+    is_collective = schedule.graph.nodes.engine.equals(engines.HCCL)
+    is_kept |= is_collective & lookup(mask_of(stream[is_kept & is_collective], given.stream_base[-1]), stream, False)
+    in_company = _shares(stream, is_collective) | _shares(schedule.global_stream, is_collective)
+    return ints(np.where(is_kept, stream + 1, np.where(in_company, 0, NONE)))
+
+
+class Lanes:
+    """The freedom that labels have in a plan, within `room` streams for each model."""
+
+    def __init__(self, bench: Bench, default: Candidate, given: Schedule, pinned: Bools, room: Ints) -> None:
+        self.default, self._schedule = default, default.schedule
+        model, count = default.schedule.model, default.schedule.streams.count
+        self.is_open = can_be_labelled(default.schedule)
+        self._start_narrow()
+        # What the fewest labels leave of the room shows how many more there can be.
+        stream, used = self._narrow_streams(bench)
+        self.fewest, self._default_fits = np.minimum(used, count), count <= room
+        self.width = ints(np.maximum(self.width, np.minimum(self.width + room - used, MAX_LANES)) * (self.width > 0))
+        left_alone = self._default_fits & ((used > room) | (self.width < 2))
+        self.width[left_alone] = 0
+        self.is_open &= ~left_alone[model]
+        self._pin(given, pinned)
+        self.choices = self._choices(np.where(left_alone[model], default.schedule.streams.of_node, stream))
+
+    @property
+    def _first(self) -> Ints:
+        """Each model's first lane, and then the first closed one."""
+        return offsets(self.width)
+
+    def _models_of(self, nodes: Bools) -> Bools:
+        return mask_of(self._schedule.model[nodes], len(self._schedule.model_of_graph))
+
+    def _start_narrow(self) -> None:
+        """Give each model the fewest lanes that hold its open nodes."""
+        schedule, graph = self._schedule, self._schedule.graph
+        by_user, engine = self.is_open & schedule.user_label.present, graph.nodes.engine
+        unlabelled = schedule.is_dynamic & ~schedule.label.present & ~graph.is_input
+        is_bare = (unlabelled & ~self.is_open).any() and (
+            unlabelled & self.is_open & engine.equals(engines.AICORE)
+        ).any()
+        self._bare = ints(self._models_of(unlabelled) & is_bare)
+        """Per model, 1 if its first lane is bare."""
+        self._may_be_bare = unlabelled & is_bare & engine.isin({engines.AICORE, engines.GE_LOCAL, engines.HOST_CPU})
+        owner = schedule.model[by_user]
+        rank, self._user_count = _rank_within(owner, schedule.user_label.codes[by_user], len(self._bare))
+        self._user_rank = filled(len(graph))
+        self._user_rank[by_user] = self._bare[owner] + rank
+        self._lowest_rank = self._bare[schedule.model] * ~self._may_be_bare
+        self.width = self._bare + np.maximum(self._user_count, self._models_of(self.is_open & ~self._may_be_bare))
+
+    def _options(self, lane: Ints) -> dict[str, object]:
+        """Return the options that put each node on its lane. The user's patterns stay as they were written."""
+        given, schedule, first = self.default.given, self._schedule, self._first
+        owner = np.repeat(arange(len(self.width)), self.width)
+        rank = rank_in_run(run_starts(owner))
+        own = objects([own_label(number) for number in range(self.width.max(initial=0))])
+        by_user = rows(self.is_open & (self._user_rank != NONE))
+        texts = Column(np.where(rank < self._bare[owner], NONE, rank), own).assigned(
+            first[schedule.model[by_user]] + self._user_rank[by_user], schedule.graph.attr(USER_LABEL).take(by_user)
+        )
+        added = as_option(schedule, texts.take(np.where(self._user_rank == NONE, lane, NONE)))
+        return {**given, "labels": {**given.get("labels", {}), **added}}
+
+    def _narrow_streams(self, bench: Bench) -> tuple[Ints, Ints]:
+        """Return each node's stream, and each model's count of them, with the fewest lanes."""
+        schedule, rank = self._schedule, ints(np.maximum(self._user_rank, self._lowest_rank))
+        is_ruled_by_ge = ~self.is_open & (schedule.streams.of_node != NONE) & ~schedule.graph.is_input
+        if not is_ruled_by_ge.any() and not len(schedule.streams.attached_node):
+            return rank, ints(self.width)
+        lane = ints(np.where(self.is_open, self._first[schedule.model] + rank, NONE))
+        streams = bench.planner.plan(self._options(lane)).streams
+        # A StreamActive that only one of the two plans has would shift the rows.
+        return streams.of_node if len(streams.of_node) == len(lane) else schedule.streams.of_node, streams.count
+
+    def _pin(self, given: Schedule, pinned: Bools) -> None:
+        """Pin labelled nodes to their lanes, those that GE ties down to the first, and each group to one more."""
+        schedule, graph = self._schedule, self._schedule.graph
+        model, rank, bare = schedule.model, self._user_rank.copy(), self._bare
+        anchored = graph.has_subgraphs | mask_of(schedule.streams.attached_node, len(graph))
+        anchored = self.is_open & (anchored | (schedule.is_dynamic & forced_to_main(graph)))
+        rank = np.where(anchored & (rank == NONE), self._lowest_rank, rank)
+        holds_work = graph.has_subgraphs | (self.default.run.task_of_node != NONE)
+        taken = np.maximum(
+            bare + self._user_count, last_by(model, np.where(anchored & holds_work, rank, NONE), len(bare)) + 1
+        )
+
+        group = _groups(schedule, given, pinned)
+        members = rows(self.is_open & (group != NONE))
+        of_row, first = sorted_classes(model[members], group[members])
+        settled, owner = last_by(of_row, rank[members], len(first)), model[members[first]]
+        fresh = owner[settled == NONE]
+        turn = (taken - bare)[fresh] + rank_in_run(run_starts(fresh))
+        settled[settled == NONE] = (bare[fresh] + turn % np.maximum(self.width - bare, 1)[fresh]) % self.width[fresh]
+        rank[members] = np.where(rank[members] == NONE, settled[of_row], rank[members])
+        self._pinned_lane = ints(np.where(self.is_open & (rank != NONE), self._first[model] + rank, NONE))
+        self._alike = self._first[:-1] + np.maximum(taken, last_by(owner, settled, len(taken)) + 1)
+
+    def _choices(self, stream: Array) -> Choices:
+        """A task that cannot be labelled keeps the stream that GE gives it, which may be that of an open lane."""
+        model, nodes, first_lane = self._schedule.model, self.default.run.tasks.node, self._first
+        of_node, first = sorted_classes(model, np.maximum(stream, 0))
+        sharer = first_by(of_node[self.is_open], rows(self.is_open), len(first))
+        shared = first_lane[model[first]] + lookup(np.maximum(self._user_rank, self._lowest_rank), sharer)
+        fixed = np.where(sharer == NONE, first_lane[-1] + arange(len(first)), shared)[of_node]
+        lane, owner = np.where(self.is_open, self._pinned_lane, fixed)[nodes], model[nodes]
+        is_pinned = lane != NONE
+        return Choices(
+            low=ints(np.where(is_pinned, lane, first_lane[owner] + self._lowest_rank[nodes])),
+            alike=ints(np.where(is_pinned, lane + 1, self._alike[owner])),
+            high=ints(np.where(is_pinned, lane + 1, first_lane[owner + 1])),
+        )
+
+    def nearest(self, stream: Ints) -> Ints:
+        """Return the allowed assignment that is most like this one, of the same tasks to any streams."""
+        tasks, (low, _, high) = self.default.run.tasks, self.choices
+        work = np.bincount(stream, tasks.ns * (high - low > 1))
+        heaviest_first = np.argsort(np.argsort(-work, kind="stable"))[stream]
+        rank, _ = _rank_within(self.default.schedule.model[tasks.node], heaviest_first, len(self.width))
+        return ints(high - 1 - rank % (high - low))
+
+    def _gains_nothing(self, lane: Ints) -> Bools:
+        """Mark the models that run in series both here and by default."""
+        run, model = self.default.run, self.default.schedule.model
+        owner = model[run.tasks.node[run.working]]
+        counts = (_rank_within(owner, each[run.working], len(self.width))[1] for each in (lane, run.stream))
+        return self._default_fits & (np.maximum(*counts) <= 1)
+
+    def options_for(self, lane: Ints) -> dict[str, object]:
+        """Return the options that give each task this lane."""
+        run, schedule = self.default.run, self.default.schedule
+        graph, model, tasks = schedule.graph, schedule.model, run.working
+        is_open, of_node = self.is_open & ~self._gains_nothing(lane)[model], self._pinned_lane.copy()
+        of_node[run.tasks.node[tasks]] = lane[tasks]
+        of_node[~is_open] = NONE
+        _place_free_nodes(graph.incoming, graph.outgoing, is_open, of_node, filled(self._first[-1]))
+        # The rest, and those that a bare lane cannot hold, take a label that is in use anyway.
+        least = self._first[model] + self._lowest_rank
+        placed = rows(of_node >= (self._first[:-1] + self._bare)[model])
+        in_use = np.maximum(first_by(model[placed], of_node[placed], len(self.width))[model], least)
+        return self._options(ints(np.where(is_open & (of_node < least), in_use, of_node)))

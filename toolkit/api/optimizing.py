@@ -1,0 +1,137 @@
+"""The calls that look for a faster plan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkit.analysis.optimize import baselines, outcome
+from toolkit.analysis.optimize.baselines import Bench, Candidate
+from toolkit.analysis.optimize.budget import Budget
+from toolkit.api import timing
+from toolkit.api.graph import Graph
+from toolkit.api.loading import load_profile
+from toolkit.api.plan import Plan
+from toolkit.api.plan import plan as predict
+from toolkit.errors import OptionError, PlanError
+from toolkit.files import PathLike
+from toolkit.graph.arrays import NONE, Bools
+from toolkit.graph.names import NodeNames
+from toolkit.options.values import MAX_AUTO_STREAMS
+from toolkit.pipeline.labels import match_patterns
+from toolkit.pipeline.streams.auto import ModeProfile
+from toolkit.progress import progress_bar
+from toolkit.views.mode_ranking import ranking
+from toolkit.views.search_report import SearchReport
+
+
+class OptimizedPlan(Plan):
+    """A plan that displays as its `report`. Its `labels` option reproduces it."""
+
+    def __init__(self, graph: Graph, found: outcome.Outcome) -> None:
+        super().__init__(graph, found.best.schedule, found.best.given)
+        self.report = SearchReport(found)
+
+    def __repr__(self) -> str:
+        return repr(self.report)
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
+
+
+def read_mode_profile(path: str) -> ModeProfile:
+    """Read `mode_profile` as GE does: the last row of each operator counts."""
+    rows = load_profile(path).data.rows
+    timed = np.flatnonzero(~np.isnan(rows.duration_us))
+    columns = (column[timed].tolist() for column in (rows.duration_us, rows.cube, rows.vector))
+    return dict(zip(rows.name.take(timed).decode(), zip(*columns, strict=True), strict=True))
+
+
+def _whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not least <= int(value) <= most:
+        bounds = f"from {least} " + ("up" if most == math.inf else f"to {most}")
+        raise OptionError(f"`{name}` must be a whole number {bounds}; found {value!r:.80}.")
+    return int(value)
+
+
+def _as_plan(plan: Plan | Graph | PathLike) -> Plan:
+    found = plan if hasattr(plan, "replan") else predict(plan)
+    if not isinstance(found, Plan):
+        raise PlanError("A data-flow graph has a plan per process point. Pass one of them, as in plan['name'].")
+    return found
+
+
+def _start(plan: Plan, costs: timing.CostsLike, device: timing.Device | None) -> tuple[Bench, Candidate]:
+    bench = Bench(plan.graph.planner, timing.as_pricing(costs), timing.as_device(device))
+    return bench, bench.simulate(plan.given.given, plan.schedule)
+
+
+def _pinned(plan: Plan, pin: str | Iterable[str]) -> Bools:
+    patterns = list(pin) if isinstance(pin, Iterable) and not isinstance(pin, str) else [pin]
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise OptionError(f"`pin` must be node names or globs; found {pin!r:.80}.")
+    schedule = plan.schedule
+    return match_patterns("pin", patterns, schedule.names, NodeNames(schedule.input), ~schedule.graph.is_input) != NONE
+
+
+def optimize(
+    plan: Plan | Graph | PathLike,
+    costs: timing.CostsLike = None,
+    *,
+    max_streams: int = 4,
+    seconds: float = 2,
+    trials: int | None = None,
+    seed: int = 0,
+    pin: str | Iterable[str] = (),
+    device: timing.Device | None = None,
+) -> OptimizedPlan:
+    """Search for the grouping into streams with the shortest simulated step, and return the plan that GE builds from it.
+
+    costs, device: as for `Plan.simulate`.
+    max_streams: the most logical streams that each model may have.
+    seconds: how long the call may take. An interrupt ends the search early and keeps its best.
+    trials: in place of `seconds`, how many simulations to spend. The same trials and seed give the same plan.
+    pin: names or globs. Those of these nodes that share a stream go on sharing one.
+
+    >>> import toolkit as tk
+    >>> graph = tk.Graph.from_dict({"name": "g", "nodes": [{"name": name, "type": "Relu"} for name in "abc"]})
+    >>> optimize(tk.plan(graph), {"a": 10, "b": 10, "c": 20}, max_streams=2, trials=100).report.makespan_us
+    20.0
+    """
+    if not isinstance(seconds, Real) or isinstance(seconds, bool) or not 0 <= seconds < math.inf:
+        raise OptionError(f"`seconds` must be a number from 0 up; found {seconds!r:.80}.")
+    budget = Budget(float(seconds), None if trials is None else _whole("trials", trials, 1))
+    max_streams, seed = min(_whole("max_streams", max_streams, 1), 2**20), _whole("seed", seed, 0)
+    with budget.running():
+        plan = _as_plan(plan)
+        request = outcome.Request(max_streams, _pinned(plan, pin), seed)
+        return OptimizedPlan(plan.graph, outcome.optimize(*_start(plan, costs, device), request, budget))
+
+
+def rank_modes(
+    plan: Plan | Graph | PathLike,
+    costs: timing.CostsLike = None,
+    *,
+    streams: int | Iterable[int] = (2, 4, 8),
+    device: timing.Device | None = None,
+) -> pd.DataFrame:
+    """Rank the default, `cv` and GE's three ``:N`` modes by simulated time. The first row is the one to try.
+
+    streams: the values of N. The plan's other options and the user's labels apply to every row.
+
+    >>> import toolkit as tk
+    >>> graph = tk.Graph.from_dict({"name": "g", "nodes": [{"name": name, "type": "Relu"} for name in "ab"]})
+    >>> rank_modes(tk.plan(graph), {"a": 10, "b": 10}).loc[0, ["mode", "speedup"]].tolist()
+    ['MainStream:2', np.float64(2.0)]
+    """
+    asked = streams if isinstance(streams, Iterable) else [streams]
+    counts = sorted({_whole("streams", count, 1, MAX_AUTO_STREAMS) for count in asked})
+    bench, start = _start(_as_plan(plan), costs, device)
+    default = bench.default(start)
+    settings = baselines.settings(bench, default, counts)
+    return ranking(default, progress_bar("Ranking", len(settings), iterable=(build() for build in settings)))

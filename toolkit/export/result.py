@@ -1,0 +1,38 @@
+"""What an export tells its user."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+UNTESTED = "This file has not been run against CANN. Check GE's result before you rely on it."
+
+
+@dataclass(frozen=True, repr=False)
+class Export:
+    """A written file, with the steps to use it. It displays as that text."""
+
+    path: Path
+    what: str
+    steps: tuple[str, ...]
+    notes: tuple[str, ...]
+    nodes: int
+    """How many nodes of the plan the file is about."""
+    unreached: tuple[str, ...] = ()
+    """Those of them that the route cannot address, because GE makes them later."""
+
+    @property
+    def unreached_share(self) -> float:
+        return len(self.unreached) / max(self.nodes, 1)
+
+    def instructions(self) -> list[str]:
+        steps = [f"{number}. {step}".replace("\n", "\n     ") for number, step in enumerate(self.steps, start=1)]
+        return "\n".join([*steps, *(f"Note: {note}" for note in (*self.notes, UNTESTED))]).split("\n")
+
+    def as_comment(self, mark: str) -> str:
+        """Return the instructions as comment lines. They quote users' text, which must not end a line."""
+        return "\n".join(f"{mark} {line.encode('unicode_escape').decode()}" for line in self.instructions())
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return "\n".join([f"Wrote {self.path}: {self.what} for {self.nodes:,} nodes.", *self.instructions()])

@@ -1,0 +1,144 @@
+"""The four ways back into GE, chosen by a file's suffix."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from toolkit.analysis.optimize.baselines import ungrouped
+from toolkit.analysis.optimize.labelling import as_option
+from toolkit.errors import FormatError, PlanError
+from toolkit.export import sources
+from toolkit.export.addresses import early_addresses
+from toolkit.export.labelled import Labelled, input_files, labelled, switches
+from toolkit.export.result import Export
+from toolkit.files import write_atomically
+from toolkit.formats import label_table, saving
+from toolkit.formats.air_writer import why_not_compiler_input
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, rows
+from toolkit.graph.attributes import USER_LABEL
+from toolkit.options import Options
+from toolkit.pipeline import intake
+from toolkit.pipeline.planner import Planner
+from toolkit.pipeline.schedule import Schedule
+
+_CHECK = "Build with DUMP_GE_GRAPH=2, load the Build dump, and check it: tk.compare(tk.recorded(dump), plan)."
+
+
+def _compile_step(options: Options, *lines: str) -> str:
+    command = [options.command()] if options.to_ge() else []
+    return "\n".join([f"Compile the model as usual{', with:' if lines or command else '.'}", *lines, *command])
+
+
+def _fusion_notes(schedule: Schedule) -> list[str]:
+    if intake.is_assigned(schedule.input):
+        return []
+    return [
+        "The plan is of a graph that GE may still fuse and add nodes to. For exact streams, plan its Build dump instead."
+    ]
+
+
+def _label_notes(plan: Labelled) -> list[str]:
+    if not plan.count:
+        return [*plan.notes, "It sets no label: GE builds this plan from the options alone."]
+    return [*plan.notes, *_fusion_notes(plan.schedule)]
+
+
+def _python_pass(plan: Labelled, path: Path) -> Export:
+    notes, (addresses, late) = _label_notes(plan), early_addresses(plan.schedule, plan.label)
+    unreached = tuple(plan.schedule.names.of(late))
+    if unreached:
+        notes.append(
+            f"{len(late):,} of {plan.count:,} nodes ({len(late) / plan.count:.1%}), such as {unreached[0]!r}, are made "
+            "after the pass runs. GE may give them a neighbour's label or another stream; the C++ pass reaches them."
+        )
+    steps = (
+        "Copy this file to the machine that compiles the model. It needs GE's Python package (CANN 9.0 or later).",
+        _compile_step(plan.options, f'export ASCEND_GE_PY_PASS_PATH="$PWD"/{shlex.quote(path.name)}'),
+        "Read the compiler's output: the pass prints each name that it did not find.",
+        _CHECK,
+    )
+    export = Export(path, "a Python pass that sets stream labels", steps, tuple(notes), plan.count, unreached)
+    plan.write(path, sources.python_pass(addresses, export))
+    return export
+
+
+def _labelled_air(plan: Labelled, path: Path) -> Export:
+    loaded, planned = plan.schedule.input, plan.schedule.graph
+    if cause := why_not_compiler_input(loaded):
+        raise PlanError(
+            f"{loaded.place}: GE could not compile it as {path.name}, because {cause}. Export a Python pass (.py), or "
+            "plan an .air file or the PreRunBegin dump taken with DUMP_GE_GRAPH=1."
+        )
+    notes = (*_label_notes(plan), "GE does not fuse nodes whose labels differ.")
+    saving.save(loaded.with_attrs({USER_LABEL: plan.label.take(planned.nodes_from(loaded.nodes.origin))}), path)
+    command = plan.options.command().replace("  # and your --model, --framework and --output", "  # and your --output")
+    model = shlex.quote(f"--model={path.name}")
+    lines = [f"atc --framework=1 {model}{line[3:]}" if line[:4] == "atc " else line for line in command.split("\n")]
+    steps = ("\n".join(["Compile it in place of the original model, adding --soc_version if needed:", *lines]), _CHECK)
+    late = plan.schedule.names.of(rows(plan.label.present & (planned.nodes.origin == NONE)))
+    return Export(path, "the input graph with stream labels", steps, notes, plan.count, tuple(late))
+
+
+def _stream_pass(schedule: Schedule, options: Options, path: Path) -> Export:
+    graph = schedule.graph
+    nodes = rows(~schedule.is_dynamic & (schedule.streams.of_node != NONE))
+    is_dynamic, has_work = bool(graph.graphs.dynamic[0]), ~graph.nodes.type.equals(optypes.NET_OUTPUT)[nodes]
+    if is_dynamic and (schedule.options.dynamic_multi_stream or not has_work.any()):
+        raise PlanError(
+            f"{graph.place}: a C++ stream pass can make GE lose events in the dynamic part of a model. "
+            "Export a Python pass (.py), which sets labels."
+        )
+    if not len(nodes):
+        raise PlanError(f"{graph.place}: no node of this plan has a stream, so there is nothing to export.")
+    library, vendor = (
+        shlex.quote(f"lib{path.stem}.so"),
+        '"$ASCEND_HOME_PATH"/opp/vendors/ge_toolkit/custom_fusion_passes',
+    )
+    steps = (
+        "Build it against CANN 8.5 or later:\n"
+        f"g++ -std=c++17 -shared -fPIC -D_GLIBCXX_USE_CXX11_ABI=0 {shlex.quote(f'./{path.name}')} -o {library} "
+        '-I"$ASCEND_HOME_PATH"/include -L"$ASCEND_HOME_PATH"/lib64 -lgraph -lregister',
+        f"Install it. It then runs in every compilation of that CANN:\nmkdir -p {vendor}\ncp {library} {vendor}",
+        _compile_step(options),
+        "Read the compiler's output: the pass prints each name that it did not find.",
+        _CHECK,
+    )
+    notes = ["Do not combine it with single-stream mode or with a :N multi-stream mode.", *_fusion_notes(schedule)]
+    notes += ["It moves only the static parts. Leave ENABLE_DYNAMIC_SHAPE_MULTI_STREAM unset."] * is_dynamic
+    export = Export(path, "a C++ stream pass", steps, tuple(notes), len(nodes))
+    write_atomically(path, sources.stream_pass(schedule, nodes, export), input_files(schedule))
+    return export
+
+
+def _table(plan: Labelled, path: Path) -> Export:
+    schedule = plan.schedule
+    from_file = schedule.input.attr(USER_LABEL).take(schedule.input.nodes_from(schedule.graph.nodes.origin))
+    text = label_table.to_text(as_option(schedule, plan.label, rows(plan.label.present | from_file.present)))
+    try:
+        plan.write(path, text)
+    except UnicodeError:
+        raise FormatError(f"{path}: a node's name is not valid Unicode. Export a Python pass (.py).") from None
+    options = "".join(f", {name}={value!r}" for name, value in plan.options.given.items())
+    steps = (
+        "Edit it if you like. An apostrophe at the start of a cell only keeps a spreadsheet from converting it.",
+        f"Plan with it: tk.plan(graph, labels={str(path)!r}{options})",
+        "GE does not read this table: export that plan as .py, .air or .cc.",
+    )
+    return Export(path, "a table of stream labels", steps, plan.notes, plan.count)
+
+
+_LABEL_ROUTES = {".py": _python_pass, ".air": _labelled_air, ".csv": _table}
+
+
+def export(planner: Planner, schedule: Schedule, given: Mapping[str, Any], path: Path) -> Export:
+    suffix = path.suffix.lower()
+    if suffix in (".cc", ".cpp", ".cxx"):
+        return _stream_pass(schedule, switches(schedule, ungrouped(given, schedule)), path)
+    if suffix not in _LABEL_ROUTES:
+        raise FormatError(
+            f"{path}: the suffix picks the route. Use .py for a Python pass that sets labels, .air for the labelled "
+            "graph, .cc for a C++ stream pass, or .csv for a table."
+        )
+    return _LABEL_ROUTES[suffix](labelled(planner, schedule, given), path)
