@@ -7,6 +7,7 @@ import pytest
 
 import toolkit as tk
 from tests.formats import files
+from toolkit.formats import onnx_shapes
 
 TEST_MODELS = sorted((Path(onnx.__file__).parent / "backend/test/data").glob("[ls]i[gm]*/**/*.onnx"))
 
@@ -58,6 +59,13 @@ def test_wrong_input_shapes(given, message, tmp_path):
 def test_types_that_mean_something_else_in_ge_are_renamed(tmp_path):
     graph = load(tmp_path, "g (bool[2] c, float[2] x) => (float[2] y) { y = Where(c, x, x) }")
     assert graph.nodes["type"].tolist() == ["Data", "Data", "SelectV2", "NetOutput"]
+
+
+def test_a_lie_about_a_size_is_not_evaluated(tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx_shapes, "ReferenceEvaluator", lambda *_, **__: pytest.fail("evaluated"))
+    text = """g (float[n] x) => (float[2] big, float[?] y) <int64[1] size = {9000000000}> {
+        big = ConstantOfShape(size)  y = Relu(x) }"""
+    assert len(load(tmp_path, text)) == 5
 
 
 def test_a_missing_producer_is_named(tmp_path):

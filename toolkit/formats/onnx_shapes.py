@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +17,8 @@ InputShapes = Mapping[str, Sequence[int] | int]
 
 _MAX_ROUNDS = 200
 _MAX_ELEMENTS = 64
-# What exporters compute shapes with. Each is cheap on small tensors.
+_MAX_SIZE = 2**16
+# What exporters compute shapes with.
 _SHAPE_ARITHMETIC = frozenset(
     """Add Cast Ceil Concat Constant ConstantOfShape Div Equal Expand Floor Gather Greater Identity Less Max Min Mod Mul
     Neg Not Range ReduceProd Reshape Slice Squeeze Sub Transpose Unsqueeze Where""".split()  # noqa: SIM905
@@ -87,6 +88,14 @@ def _is_small(shape: Sequence[int] | None) -> bool:
     return shape is not None and all(0 <= size <= _MAX_ELEMENTS for size in shape) and math.prod(shape) <= _MAX_ELEMENTS
 
 
+def _is_cheap(node: Any, inputs: Collection[Any]) -> bool:
+    """A file can lie about a result's size, so judge by the inputs. Nor may a constant make us open another file."""
+    if node.op_type in ("Range", "Expand", "ConstantOfShape"):
+        sizes = (math.prod(abs(size) or 1 for size in value.ravel().tolist()) for value in inputs)
+        return all(value.dtype.kind != "f" for value in inputs) and all(size <= _MAX_SIZE for size in sizes)
+    return not any(attribute.t.external_data or attribute.HasField("sparse_tensor") for attribute in node.attribute)
+
+
 def _evaluate(node: Any, values: Mapping[str, Any], shapes: Mapping[str, list[int]], opset: int) -> Any:
     """Return the value of a node that only does arithmetic on known shapes, or None."""
     if node.domain or len(node.output) != 1 or not _is_small(shapes.get(node.output[0])):
@@ -97,6 +106,8 @@ def _evaluate(node: Any, values: Mapping[str, Any], shapes: Mapping[str, list[in
     if node.op_type not in _SHAPE_ARITHMETIC or not all(name in values for name in node.input if name):
         return None
     inputs = {name: values[name] for name in node.input if name}
+    if not _is_cheap(node, inputs.values()):
+        return None
     try:
         with np.errstate(all="ignore"):
             graph = onnx.GraphProto(node=[node], output=[onnx.ValueInfoProto(name=node.output[0])])
@@ -118,7 +129,7 @@ def _fold(graph: Any, opset: int) -> bool:
     kept = []
     for node in graph.node:
         value = _evaluate(node, values, shapes, opset)
-        if value is None or value.dtype.kind not in "biuf":
+        if value is None or value.dtype.kind not in "biuf" or not _is_small(value.shape):
             kept.append(node)
         else:
             values[node.output[0]] = value

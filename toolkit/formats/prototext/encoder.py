@@ -162,7 +162,7 @@ def _close(state: Any, frames: Array, fields: Array, wire: Array) -> None:
 
 @inner_kernel
 def _begin_field(state: Any, frame: Any, fields: Array, first_character: int, row: int) -> int:
-    if first_character == _MINUS or first_character == _PLUS or first_character == _DOT:  # noqa: SIM109
+    if first_character in (_MINUS, _PLUS, _DOT):
         return UNEXPECTED
     frame.field = UNKNOWN_FIELD if row == NO_WORD else row
     state.expects = COLON
@@ -175,7 +175,7 @@ def _take_punctuation(state: Any, frame: Any, field: Any, kind: int) -> bool:
     expects = state.expects
     if kind == _COLON and expects == COLON:
         state.expects = VALUE_OR_LIST
-    elif (kind == _COMMA or kind == _SEMICOLON) and expects == NAME_OR_SEPARATOR:  # noqa: SIM109
+    elif kind in (_COMMA, _SEMICOLON) and expects == NAME_OR_SEPARATOR:
         state.expects = NAME
     elif kind == _COMMA and expects == COMMA:
         state.expects = VALUE
@@ -183,11 +183,16 @@ def _take_punctuation(state: Any, frame: Any, field: Any, kind: int) -> bool:
         kind == _LIST and field.repeated and (expects == VALUE_OR_LIST or (expects == COLON and field.kind == MESSAGE))
     ):
         state.expects, frame.in_list = VALUE_OR_LIST_END, 1
-    elif kind == _LIST_END and (expects == COMMA or expects == VALUE_OR_LIST_END):  # noqa: SIM109
+    elif kind == _LIST_END and expects in (COMMA, VALUE_OR_LIST_END):
         state.expects, frame.in_list = NAME_OR_SEPARATOR, 0
     else:
         return False
     return True
+
+
+@inner_kernel
+def _holds_strings(field: Any) -> bool:
+    return field.kind == UNKNOWN or BYTES <= field.kind <= TEXT
 
 
 @kernel
@@ -221,7 +226,7 @@ def encode(
         elif kind == frame.closer and wants_name:
             if kind != END:
                 _close(state, frames, fields, wire)
-        elif (kind == _BRACE or kind == _ANGLE) and field.kind <= MESSAGE and (wants_value or expects == COLON):  # noqa: SIM109
+        elif kind in (_BRACE, _ANGLE) and field.kind <= MESSAGE and (wants_value or expects == COLON):
             _begin_value(state, frame, field, wire, LENGTH_BYTES)
             fault = _open(state, frames, field, kind)
         elif kind == STRING and (expects == MORE_STRING or (wants_value and _holds_strings(field))):
@@ -242,8 +247,3 @@ def encode(
             state.fault = fault
             return index
     return -1
-
-
-@inner_kernel
-def _holds_strings(field: Any) -> bool:
-    return field.kind == UNKNOWN or BYTES <= field.kind <= TEXT

@@ -78,7 +78,7 @@ def _unescape(text: Array, at: int, put: int) -> tuple[int, int]:
     elif letter == LOWER_X:
         value, stop = _digits(text, at + 2, 16, 2)
         value, at = (value if stop > at + 2 else 256), stop
-    elif letter == LOWER_U or letter == UPPER_U:  # noqa: SIM109
+    elif letter in (LOWER_U, UPPER_U):
         count = 4 if letter == LOWER_U else 8
         value, stop = _digits(text, at + 2, 16, count)
         is_character = stop == at + 2 + count and value <= 0x10FFFF and not 0xD800 <= value <= 0xDFFF
@@ -162,7 +162,7 @@ def _tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int
                 kind = LONG_WORD
             elif at == len(text) and not is_last:
                 return count, line, -1, start
-        elif character == QUOTE or character == APOSTROPHE:  # noqa: SIM109
+        elif character in (QUOTE, APOSTROPHE):
             kind, stop, at = _string(text, start, is_last)
             start += 1
             if at < 0:
