@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import toolkit as tk
-from tests.graphs import graph_of
+from tests.graphs import graph_dict, graph_of
 
 ENGINES = ["AIcoreEngine"] * 5 + ["DNN_VM_AICPU", "DNN_VM_AICPU_ASCEND", "DNN_HCCL"]
 
@@ -46,3 +46,39 @@ def on_streams(plan, streams):
     """The plan with its nodes put on these streams. Its events are stale, which a simulation does not mind."""
     of_node = np.array([streams.get(name, -1) for name in plan.schedule.names.shown], np.int32)
     return with_schedule(plan, streams=plan.schedule.streams._replace(of_node=of_node))
+
+
+def without_event(plan, row):
+    schedule, kept = plan.schedule, np.arange(len(plan.schedule.events.id)) != row
+    physical = schedule.physical._replace(
+        from_stream=schedule.physical.from_stream[kept], to_stream=schedule.physical.to_stream[kept]
+    )
+    return with_schedule(plan, events=schedule.events.take(kept), physical=physical)
+
+
+def built(graph, streams, sends, waits, kinds=("Send", "Recv")):
+    """Graph JSON as GE would dump it. `sends` and `waits` list (node, event id)."""
+    nodes = []
+    for node in graph["nodes"]:
+        name, stream = node["name"], streams[node["name"]]
+        before = [_sync(kinds[1], event, stream, []) for owner, event in waits if owner == name]
+        after = [_sync(kinds[0], event, stream, [f"^{name}"]) for owner, event in sends if owner == name]
+        inputs = node.get("inputs", []) + [f"^{wait['name']}" for wait in before]
+        marked = {"attrs": node.get("attrs", {}) | {"_logic_stream_id": stream}} if stream >= 0 else {}
+        nodes += [*before, node | marked | {"stream": stream, "inputs": inputs}, *after]
+    return graph | {"nodes": nodes}
+
+
+def _sync(kind, event, stream, inputs):
+    attrs = {"event_id": event, "_logic_stream_id": stream}
+    return {"name": f"g_{kind}_{event}", "type": kind, "stream": stream, "inputs": inputs, "attrs": attrs}
+
+
+def recorded_plan(edges, streams, events="", **fields):
+    """The recorded plan of a tiny graph: streams such as "a b | c", and events such as "a>c"."""
+    graph = graph_dict(edges, **fields)
+    stream_of = {name: number for number, names in enumerate(streams.split("|")) for name in names.split()}
+    ends = [(*event.split(">"), number) for number, event in enumerate(events.split())]
+    sends, waits = ([(end[side], end[2]) for end in ends] for side in (0, 1))
+    stream_of = {node["name"]: stream_of.get(node["name"], -1) for node in graph["nodes"]}
+    return tk.recorded(tk.Graph.from_dict(built(graph, stream_of, sends, waits)))
