@@ -5,7 +5,7 @@ from typing import NamedTuple
 import graphviz
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Bools, Ints, classes, group_by, lookup, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, classes, group_by, rows
 from toolkit.pipeline.rules import PointKind
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.sync.ordering import redundant_events
@@ -92,13 +92,13 @@ def _add_boxes(
             legend[kind] = (name, shade)
         heading, facts = _heading(schedule, boxes.level, members)
         facts += [name] * (name not in (heading, *facts, "no stream", "no frame", "input"))
-        remarks, style = marks.get(box, []), {"class": "box", "penwidth": "1.2"}
+        remarks, style = marks.get(box, []), {"class": "box" + " colored" * (shade != colors.GREY), "penwidth": "1.2"}
         if count := int(moved[members].sum()):
             remarks.append("moved" if len(members) == 1 else f"{count:,} moved")
             style = {"class": "box moved", "penwidth": "3"}
         if boxes.outside[box]:
             remarks.append(f"+{boxes.outside[box]:,} more")
-        if centre != NONE and boxes.of_node[centre] == box:
+        if boxes.level == "neighbourhood" and centre in members:
             style["peripheries"] = "2"
         label = dot.text(heading, width=_WIDTH) + r"\n" + dot.text(" · ".join(facts), width=_WIDTH + 14)
         label += (r"\n" + dot.text("  ".join(remarks))) * bool(remarks)
@@ -147,7 +147,7 @@ def _description(schedule: Schedule, boxes: Boxes, by: str, centre: int) -> str:
     if boxes.level in ("nodes", "neighbourhood"):
         what = counted(len(boxes.first), "node")
     if boxes.level == "neighbourhood":
-        what += f" around {lookup(schedule.names.shown, np.array([centre]), None)[0]!r}" if centre != NONE else ""
+        what += f" around {schedule.names.shown[centre]!r}" if centre != NONE else " at the start"
     hidden = f", without {counted(boxes.constants, 'constant')}" * (boxes.constants > 0 and boxes.level == "nodes")
     return f"{what} of {schedule.graph.name!r}, coloured by {by}{hidden}"
 

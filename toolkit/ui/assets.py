@@ -1,0 +1,21 @@
+"""The scripts and styles in static/, and text for the pages that use them."""
+
+import html
+from functools import cache
+from importlib import resources
+
+
+@cache
+def static(*names: str) -> str:
+    return "\n".join((resources.files("toolkit.ui") / "static" / name).read_text("utf-8") for name in names)
+
+
+def module(*scripts: str) -> str:
+    """Join scripts into a widget's module, which cannot import its neighbours."""
+    return static("dom.js", *scripts) + "\nexport default { render };"
+
+
+def prose(text: str) -> str:
+    """Return HTML that shows the text as it is, with `code` in backticks as code."""
+    parts = html.escape(text).split("`")
+    return "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))

@@ -1,0 +1,119 @@
+"""The graph view. Its layout runs in the background, and only the newest one is shown."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import traitlets
+
+from toolkit.errors import GraphError, ToolkitError
+from toolkit.graph.arrays import NONE, mask_of
+from toolkit.graph.names import NodeNames
+from toolkit.ui.assets import module
+from toolkit.ui.pane import Pane
+from toolkit.views import colors, plan_boxes, plan_picture
+from toolkit.views.plan_boxes import Boxes
+from toolkit.views.plan_picture import Drawing
+
+if TYPE_CHECKING:
+    from toolkit.ui.explorer import Explorer
+
+_LEVELS = {"auto": "what fits", **{level: level for level in plan_boxes.LEVELS}, "neighbourhood": "around selection"}
+
+
+class _Request(NamedTuple):
+    serial: int
+    names: NodeNames
+    boxes: Boxes
+    drawing: Drawing
+    subject: str
+    """While this stays the same, the browser keeps its zoom and place."""
+
+
+class GraphPane(Pane):
+    _esm = module("graph.js")
+
+    picture = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer)
+        self._level, self._by, self._serial = "auto", "stream", 0
+        self._shown: _Request | None = None
+
+    def _say(self, status: str) -> None:
+        menus = {"levels": list(_LEVELS.items()), "colorings": [(name, name) for name in colors.COLORINGS]}
+        self.data = menus | {"show": self._level, "by": self._by, "status": status}
+
+    def _request(self) -> _Request:
+        schedule, selection = self.session.plan.schedule, self.explorer.selection
+        centre = NONE if selection is None else schedule.names.find(selection)
+        boxes = plan_boxes.choose(schedule, None if self._level == "auto" else self._level, centre)
+        moved = mask_of(self.session.comparison.moved_nodes, len(schedule.graph))
+        drawing = plan_picture.drawing_of(schedule, boxes, self._by, moved, centre)
+        subject = f"{boxes.level} {selection if boxes.level == 'neighbourhood' else len(boxes.first)}"
+        return _Request(self._serial, schedule.names, boxes, drawing, subject)
+
+    def refresh(self) -> None:
+        self._serial += 1
+        try:
+            request = self._request()
+        except ToolkitError as error:
+            self._fail(error)
+            return
+        if self._shown and self._shown.drawing.source.source == request.drawing.source.source:
+            self._show(request._replace(serial=self._shown.serial))
+        else:
+            self._say("Laying out…")
+            self.in_background(lambda: self._lay_out(request))
+
+    def _lay_out(self, request: _Request) -> None:
+        try:
+            svg = request.drawing.render().svg if request.serial == self._serial else ""
+        except ToolkitError as error:
+            with self.explorer.lock:
+                if request.serial == self._serial:
+                    self._fail(error)
+            return
+        with self.explorer.lock, self.hold_sync():
+            if request.serial == self._serial:
+                _, description, legend = request.drawing
+                self.picture = {"svg": svg, "description": description, "legend": legend} | {
+                    "serial": request.serial,
+                    "subject": request.subject,
+                }
+                self._show(request)
+
+    def _fail(self, error: ToolkitError) -> None:
+        self._shown, self.picture = None, {}
+        self._say(str(error))
+
+    def _show(self, request: _Request) -> None:
+        self._shown, selection = request, self.explorer.selection
+        self.selected = None if selection is None else int(request.boxes.of_node[request.names.find(selection)])
+        self._say("")
+
+    def follow_selection(self) -> None:
+        self.refresh()
+
+    def on_pick(self, *place: int) -> None:
+        serial, box = place
+        if self._shown and self._shown.serial == serial:
+            self.explorer.selection = self._shown.names.shown[self._shown.boxes.first[box]]
+
+    def on_show(self, level: str) -> None:
+        self._level = level
+        self.refresh()
+
+    def on_by(self, coloring: str) -> None:
+        self._by = coloring
+        self.refresh()
+
+    def on_find(self, text: str) -> None:
+        """Select the next node whose name holds the text, so that Enter steps through them."""
+        names, wanted = self.session.plan.schedule.names, text.strip().lower()
+        found = [name for name in names.shown.tolist() if wanted in name.lower()]
+        if not found:
+            raise GraphError(f"No node's name holds {text!r}.")
+        now = self.explorer.selection
+        first = text if text in found else found[0]
+        self.explorer.selection = found[(found.index(now) + 1) % len(found)] if now in found else first

@@ -1,0 +1,92 @@
+// Shared by all panes, each of which is sent to the browser joined to this file.
+
+/** Make an element, as in h("div.card", {title}, ...children). Strings always become text, never markup. */
+function h(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes.filter(Boolean));
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.includes("-") || name === "role") element.setAttribute(name, value);
+    else element[name] = value;
+  }
+  return fill(element, ...children);
+}
+
+function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+/** Show `code` in backticks as code. */
+function prose(text) {
+  return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+}
+
+function button(text, onclick, properties = {}) {
+  return h("button.tk-button", { type: "button", onclick, ...properties }, text);
+}
+
+function field(text, control) {
+  return h("label.tk-field", {}, text, control);
+}
+
+/** A drop-down list of [value, text] pairs. */
+function menu(name, choices, value, onchoose) {
+  const options = choices.map(([key, text]) => h("option", { value: key, selected: key === value }, text));
+  return h("select.tk-input", { "aria-label": name, onchange: (event) => onchoose(event.target.value) }, options);
+}
+
+function textBox(name, onenter, properties = {}) {
+  const onkeydown = (event) => event.key === "Enter" && !event.isComposing && onenter(event.target.value);
+  return h("input.tk-input", { "aria-label": name, placeholder: name, spellcheck: false, onkeydown, ...properties });
+}
+
+/** Call `show` with a trait's value, now and whenever Python changes it. */
+function watch(model, trait, show) {
+  model.on(`change:${trait}`, () => show(model.get(trait)));
+  show(model.get(trait));
+}
+
+/** Run one of the pane's actions in Python. */
+function act(model, action, ...values) {
+  model.send({ action, values });
+}
+
+/** Report each step of a drag, and a press that did not move as a click. */
+function onDrag(element, ondrag, onclick) {
+  element.addEventListener("pointerdown", (down) => {
+    if (down.button !== 0) return;
+    let last = down;
+    let dragged = false;
+    const done = new AbortController();
+    const move = (event) => {
+      dragged ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > 4;
+      if (!dragged) return;
+      ondrag(event.clientX - last.clientX, event.clientY - last.clientY);
+      last = event;
+    };
+    const release = () => {
+      done.abort();
+      if (!dragged) onclick(down);
+    };
+    window.addEventListener("pointermove", move, { signal: done.signal });
+    window.addEventListener("pointerup", release, { signal: done.signal });
+    window.addEventListener("pointercancel", () => done.abort(), { signal: done.signal });
+  });
+}
+
+function zoomButtons(zoomBy, fit) {
+  return h(
+    "div.tk-joined",
+    {},
+    button("−", () => zoomBy(1 / 1.5), { "aria-label": "Zoom out", title: "Zoom out" }),
+    button("+", () => zoomBy(1.5), { "aria-label": "Zoom in", title: "Zoom in" }),
+    button("Fit", fit, { title: "Show all of it" }),
+  );
+}
+
+function legendKey(kind, text, color) {
+  const sign = h(`i.tk-sign.${kind}`);
+  if (color) sign.style.setProperty("--sign", color);
+  return h("span.tk-key", {}, sign, text);
+}

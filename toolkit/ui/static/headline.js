@@ -1,0 +1,34 @@
+// The title, the baseline, the figures with their changes, and the reason for a refusal.
+
+function tile(model, { key, title, value, change, trend, view, help }) {
+  return h(
+    `button.tk-tile.${trend}`,
+    { type: "button", title: help, "data-figure": key, onclick: () => act(model, "open", view) },
+    h("span.tk-tile-title", {}, title),
+    h("span.tk-tile-value", {}, value),
+    h("span.tk-tile-change", {}, change),
+  );
+}
+
+function titleBar(model, data) {
+  return [
+    h("div.tk-title", {}, h("b", { title: data.name }, data.name), h("span.tk-quiet", {}, data.facts)),
+    field("Baseline", menu("Baseline", data.baselines, data.baseline, (name) => act(model, "use_baseline", name))),
+    button("Pin", () => act(model, "pin"), { title: "Make this plan the baseline", disabled: data.is_baseline }),
+    button("Reset", () => act(model, "reset"), { title: "Go to the baseline's plan", disabled: data.is_baseline }),
+    button("Undo", () => act(model, "undo"), { title: "Take back the last change", disabled: !data.can_undo }),
+  ];
+}
+
+function render({ model, el }) {
+  const bar = h("div.tk-toolbar");
+  const [figures, checks] = [h("div.tk-tile-group"), h("div.tk-tile-group")];
+  const message = h("div.tk-message", { role: "alert" });
+  fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, checks), message));
+  watch(model, "data", (data) => {
+    fill(bar, titleBar(model, data));
+    fill(figures, data.figures.map((figure) => tile(model, figure)));
+    fill(message, data.error && [h("b", {}, "Not applied. "), prose(data.error)]);
+  });
+  watch(model, "checks", (found) => fill(checks, found.map((figure) => tile(model, figure))));
+}

@@ -1,0 +1,101 @@
+"""The table view. The browser gets one page at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from toolkit.graph.arrays import arange
+from toolkit.ui.assets import module
+from toolkit.ui.pane import Pane
+from toolkit.ui.session import Session
+from toolkit.views.table_pages import EMPTY, PAGE_ROWS, Pages
+
+if TYPE_CHECKING:
+    from toolkit.ui.explorer import Explorer
+
+
+def _of_plan(view: str) -> Callable[[Session], pd.DataFrame]:
+    return lambda session: getattr(session.plan, view)
+
+
+TABLES: dict[str, Callable[[Session], pd.DataFrame]] = {
+    **{view: _of_plan(view) for view in ("nodes", "streams", "events", "partitions", "frames", "tasks")},
+    **{view: _of_plan(view) for view in ("profiling_points", "activations", "notes", "settings")},
+    "findings": lambda session: session.now.findings,
+    "moved": lambda session: session.comparison.moved,
+    "changed_events": lambda session: session.comparison.events,
+    "times": lambda session: session.now.run.timeline,
+    "critical_path": lambda session: session.now.run.critical_path,
+    "waits": lambda session: session.now.run.waits,
+    "overlap": lambda session: session.now.run.overlap,
+    "collectives": lambda session: session.now.run.collectives,
+}
+
+
+@dataclass
+class _Query:
+    search: str = ""
+    sort: str | None = None
+    descending: bool = False
+
+
+class TablePane(Pane):
+    _esm = module("table.js")
+
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer)
+        self.table = "nodes"
+        self._queries = {name: _Query() for name in TABLES}
+        self._pages, self._order, self._page = Pages(pd.DataFrame()), arange(0), 0
+
+    def refresh(self) -> None:
+        self._pages = Pages(TABLES[self.table](self.session), names_nodes=self.table != "frames")
+        self._order = self._pages.order(**vars(self._queries[self.table]))
+        self._turn_to_selection(otherwise=0)
+
+    def follow_selection(self) -> None:
+        self._turn_to_selection(otherwise=self._page)
+
+    def _turn_to_selection(self, otherwise: int) -> None:
+        name, here = self.explorer.selection, self._order[otherwise * PAGE_ROWS :][:PAGE_ROWS]
+        is_elsewhere = name is not None and self._pages.place_of(name, here) is None
+        place = self._pages.place_of(name, self._order) if name and is_elsewhere else None
+        with self.hold_sync():
+            self.on_turn(otherwise if place is None else place // PAGE_ROWS)
+            self.selected = name
+
+    def on_turn(self, page: int) -> None:
+        pages, count, total = self._pages, len(self._order), len(self._pages.table)
+        page_count = max(1, -(-count // PAGE_ROWS))
+        self._page = min(max(page, 0), page_count - 1)
+        first, end = self._page * PAGE_ROWS, min(count, (self._page + 1) * PAGE_ROWS)
+        self.data = vars(self._queries[self.table]) | {
+            "tables": list(TABLES),
+            "table": self.table,
+            "columns": pages.columns,
+            "rows": pages.rows(self._order[first:end]),
+            "page": self._page,
+            "pages": page_count,
+            "range": f"{first + 1:,} to {end:,} of " * (page_count > 1)
+            + f"{count:,} {'rows' if count == total else 'found'}",
+            "caption": pages.caption,
+            "empty": "No row holds all these words." if total else EMPTY.get(self.table, "There are none."),
+        }
+
+    def _ask(self, query: _Query) -> None:
+        self._queries[self.table], self._order = query, self._pages.order(**vars(query))
+        self.on_turn(0)
+
+    def on_search(self, text: str) -> None:
+        query = self._queries[self.table]
+        self._ask(_Query(text, query.sort, query.descending))
+
+    def on_sort(self, column: str) -> None:
+        """Clicks on a heading go round: ascending, descending, unsorted."""
+        query = self._queries[self.table]
+        again = query.sort == column
+        self._ask(_Query(query.search, None if again and query.descending else column, again and not query.descending))

@@ -1,0 +1,88 @@
+"""A plan's main figures, each with its change from a baseline."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from toolkit.analysis.comparison import Difference
+from toolkit.analysis.simulation import Simulation
+from toolkit.graph.arrays import NONE
+from toolkit.views.run_words import cost_shares
+from toolkit.views.summary import Summary
+from toolkit.views.timeline_bars import time_text
+
+
+class Tile(NamedTuple):
+    key: str
+    title: str
+    value: str
+    change: str
+    trend: str
+    """One of "same", "changed", "better" and "worse"."""
+    view: str
+    """The explorer's view that has the details."""
+    help: str
+
+
+def _change(now: float, was: float | None, write: Callable[[float], str], is_cost: bool) -> tuple[str, str]:
+    if was is None or now == was:
+        return "" if was is None else "no change", "same"
+    trend = "changed" if not is_cost else "better" if now < was else "worse"
+    return f"{'▼' if now < was else '▲'} {write(abs(now - was))}", trend
+
+
+def _count(key: str, title: str, now: int, was: int | None, view: str, help: str, is_cost: bool = False) -> Tile:
+    change = _change(now, was, lambda step: f"{step:,} from {was:,}", is_cost)
+    return Tile(key, title, f"{now:,}", *change, view, help)
+
+
+def _time(key: str, title: str, now_ns: int, was_ns: int | None, help: str, is_cost: bool = False) -> Tile:
+    def share(step: float) -> str:
+        percent = f"{step / was_ns:.1%} " if was_ns and step / was_ns >= 0.0005 else f"{time_text(step / 1e3)} "
+        return f"{percent}from {time_text((was_ns or 0) / 1e3)}"
+
+    return Tile(key, title, time_text(now_ns / 1e3), *_change(now_ns, was_ns, share, is_cost), "timeline", help)
+
+
+def counts(now: Summary, was: Summary | None) -> list[Tile]:
+    syncs, had = now.events + now.notifies, was and was.events + was.notifies
+    wasted = "Events that stream order and the other events already imply."
+    return [
+        _count("streams", "Streams", now.streams, was and was.streams, "streams", "Physical streams of all models."),
+        _count(
+            "events", "Events, notifies" if now.notifies else "Events", syncs, had, "events", "Waits across streams."
+        ),
+        _count(
+            "redundant", "Redundant events", now.redundant_events, was and was.redundant_events, "events", wasted, True
+        ),
+    ]
+
+
+def times(now: Simulation, was: Simulation | None) -> list[Tile]:
+    simulated = f"One step on a model of the chip, not on an NPU. Costs: {cost_shares(now)}."
+    bound = "No assignment of streams is faster: the longest chain of dependencies, or the busiest kind of core."
+    return [
+        _time("time", "Simulated time", now.makespan_ns, was and was.makespan_ns, simulated, is_cost=True),
+        _time("bound", "Lower bound", now.lower_bound_ns, was and was.lower_bound_ns, bound),
+    ]
+
+
+def moves(difference: Difference) -> Tile:
+    moved, (removed, added) = len(difference.moved), difference.events
+    remark = "same streams" if difference.same else f"events +{len(added):,} −{len(removed):,}"  # noqa: RUF001
+    help = "Nodes that share their stream with other nodes than in the baseline."
+    return Tile("moved", "Moved nodes", f"{moved:,}", remark, "same" if difference.same else "changed", "moved", help)
+
+
+def safety(findings: int) -> Tile:
+    remark, trend = ("▲ not safe", "worse") if findings else ("safe", "same")
+    help = "Races, deadlocks, events with one end, and limits of the chip that are exceeded."
+    return Tile("findings", "Findings", f"{findings:,}", remark, trend, "findings", help)
+
+
+def node_times(run: Simulation, node: int) -> list[str]:
+    """Say how long a node takes in the simulation, and how much later it could end."""
+    task = run.task_of_node[node]
+    if task == NONE:
+        return ["takes no time"]
+    slack = run.slack_ns[task] / 1e3
+    return [f"{time_text(run.tasks.ns[task] / 1e3)} simulated", f"slack {time_text(slack)}" if slack else "no slack"]

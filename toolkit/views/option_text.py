@@ -1,0 +1,107 @@
+"""Options as the text that a user types into a control, or pastes into a notebook."""
+
+import ast
+import pprint
+from collections.abc import Mapping
+from typing import Any
+
+from toolkit.errors import OptionError
+from toolkit.graph.chips import CHIPS
+from toolkit.options import DECLARATIONS, Options, values
+
+MOST_PATTERNS_SHOWN = 100
+_MOST_LABELS_LISTED = 5000
+_LINE = 88
+_EXAMPLES: Mapping[type[values.Kind], str] = {
+    values.Labels: "{'tower_1/*': 'side'}",
+    values.Placements: "{'TopK': 'DNN_VM_AICPU'}",
+    values.SlotCounts: "AIcoreEngine:2",
+    values.EngineList: "AiCpu|Dsa",
+    values.FilePath: "op_summary.csv",
+    values.Name: "a node's name",
+    values.Passes: "explorer.change(stream_passes=[f])",
+}
+
+
+def example(name: str) -> str:
+    return _EXAMPLES.get(type(DECLARATIONS[name].kind), "")
+
+
+def choices(name: str) -> list[str | None]:
+    """Return the values to offer in a list; none if the option is typed."""
+    kind = DECLARATIONS[name].kind
+    if isinstance(kind, values.StreamMode):
+        counts = (*range(2, values.MAX_AUTO_STREAMS + 1), 1)
+        return [None, "cv", *(f"{mode}:{count}" for count in counts for mode in values.AUTO_MODES)]
+    if isinstance(kind, values.ChipName):
+        return list(CHIPS)
+    return list(kind.spellings) if isinstance(kind, values.Choice) else []
+
+
+def is_typable(name: str, value: Any) -> bool:
+    """Functions cannot be typed, and nobody edits thousands of labels in one line."""
+    is_long = isinstance(value, Mapping) and len(value) > MOST_PATTERNS_SHOWN
+    return not is_long and not isinstance(DECLARATIONS[name].kind, values.Passes)
+
+
+def to_text(name: str, value: Any) -> str:
+    kind = DECLARATIONS[name].kind
+    if not value:
+        return ""
+    if isinstance(kind, values.Passes):
+        return ", ".join(getattr(function, "__name__", "a pass") for function in value)
+    if isinstance(kind, (values.Labels, values.Placements)):
+        return repr(dict(value)) if is_typable(name, value) else f"{len(value):,} patterns"
+    return kind.write(value)
+
+
+def from_text(name: str, text: str) -> Any:
+    """Return the value that a text stands for. `Options` checks it."""
+    found, text = DECLARATIONS[name], text.strip()
+    if not text:
+        return found.default
+    if not isinstance(found.kind, (values.Labels, values.Placements, values.Number)):
+        return text
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        wanted = f"a dict such as {example(name)}" if example(name) else "a whole number"
+        raise OptionError(f"Option {name}={text!r:.80}: must be {wanted}.") from None
+
+
+def ge_spelling(name: str) -> str:
+    found = DECLARATIONS[name]
+    return found.key or found.env
+
+
+def build_command(options: Options, given: Options) -> str:
+    """Return the variables and atc flags for the options in force. Those that the file records are needed again."""
+    return Options(**options.changed | given.given).command()
+
+
+def _argument(name: str, value: Any) -> str:
+    if isinstance(DECLARATIONS[name].kind, values.Passes):
+        names = (getattr(function, "__name__", "") for function in value)
+        return f"{name}=[{', '.join(text if text.isidentifier() else '...' for text in names)}]"
+    if name == "labels" and len(value) > _MOST_LABELS_LISTED:
+        return "labels='labels.csv'"
+    if isinstance(value, Mapping):
+        return f"{name}=" + pprint.pformat(dict(value), sort_dicts=False, width=_LINE).replace("\n", "\n        ")
+    return f"{name}={value!r}"
+
+
+def python_call(graph: str, given: Options | None) -> str:
+    """Return the statement that plans `graph`, an expression, with these options; for None, that reads its plan.
+
+    >>> python_call("graph", Options(labels={"a": "side"}))
+    "plan = tk.plan(graph, labels={'a': 'side'})"
+    """
+    if given is None:
+        return f"plan = tk.recorded({graph})"
+    arguments = [graph, *(_argument(name, value) for name, value in given.given.items())]
+    line = f"plan = tk.plan({', '.join(arguments)})"
+    if len(line) > _LINE:
+        line = "plan = tk.plan(\n" + "".join(f"    {text},\n" for text in arguments) + ")"
+    return (
+        "# Too many labels to list: export the plan as labels.csv.\n" * (len(given.labels) > _MOST_LABELS_LISTED) + line
+    )

@@ -1,0 +1,125 @@
+"""Any view as text, a page at a time, searched and sorted."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolkit.graph.arrays import Bools, Ints, Objects, arange, ints
+from toolkit.graph.column import objects
+
+PAGE_ROWS = 50
+EMPTY = {
+    "events": "No stream waits for another.",
+    "frames": "The graph is not split into static and dynamic frames.",
+    "activations": "No node starts a stream.",
+    "findings": "No race, no deadlock, no event with one end, and no limit of the chip is exceeded.",
+    "moved": "Every node shares its stream with the same nodes as in the baseline.",
+    "changed_events": "The baseline has the same events.",
+    "waits": "No stream stands idle before an operator.",
+    "overlap": "No operator has a stream label.",
+    "collectives": "The graph has no collective.",
+}
+"""What it means when a table has no rows."""
+
+_NODE_COLUMNS = {"name", "node", "other", "sender", "receiver", "first_node", "via", "operator", "blocker"}
+_PROSE_COLUMNS = {"message", "reason", "advice"}
+_OFTEN_CONSTANT = {"model", "graph", "dynamic", "frame", "attached", "kind"}
+_LONGEST_CELL = 2000
+
+
+def cell_text(value: Any) -> str:
+    """Show nothing for none, and numbers without noise.
+
+    >>> [cell_text(value) for value in (None, 2 / 3, 1234.5678, (1, 2), True)]
+    ['', '0.667', '1,234.6', '1, 2', 'yes']
+    """
+    if isinstance(value, (tuple, list)):
+        return ", ".join(map(cell_text, value))[:_LONGEST_CELL]
+    if isinstance(value, (bool, np.bool_)):
+        return "yes" if value else "no"
+    if value is None or value is pd.NA or value != value or value == {}:
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3f}"
+    return getattr(value, "__name__", str(value))[:_LONGEST_CELL]
+
+
+def _is_numeric(column: "pd.Series[Any]") -> bool:
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def _is_uniform(column: "pd.Series[Any]") -> bool:
+    """Look at a few rows first, as most columns differ at once."""
+    return all(len(set(part.tolist())) == 1 for part in (column.iloc[:: max(1, len(column) // 50)], column))
+
+
+class Pages:
+    """A table without the columns that say nothing: empty ones, and such as `model` where all rows agree."""
+
+    def __init__(self, table: pd.DataFrame, names_nodes: bool = True) -> None:
+        blank = [name for name in table if len(table) and not cell_text(table[name].iloc[0])]
+        candidates = [name for name in table if name in blank or (name in _OFTEN_CONSTANT and len(table) > 3)]
+        uniform = {name: cell_text(table[name].iloc[0]) for name in candidates if _is_uniform(table[name])}
+        self.table = table.drop(columns=list(uniform))
+        self.caption = "In every row: " * any(uniform.values()) + ", ".join(
+            f"{name} = {text}" for name, text in uniform.items() if text
+        )
+        self._names_nodes = names_nodes
+        self._texts: dict[str, tuple[Ints, Objects]] = {}
+
+    @cached_property
+    def columns(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": name,
+                "numeric": _is_numeric(self.table[name]),
+                "is_node": name in _NODE_COLUMNS and (self._names_nodes or name != "name"),
+                "is_prose": name in _PROSE_COLUMNS,
+            }
+            for name in self.table.columns
+        ]
+
+    def _coded(self, name: str) -> tuple[Ints, Objects]:
+        """Return a column as codes into its distinct texts, in lower case."""
+        if name not in self._texts:
+            codes, values = pd.factorize(self.table[name], use_na_sentinel=False)
+            texts = [(value if isinstance(value, str) else cell_text(value)).lower() for value in values.tolist()]
+            self._texts[name] = ints(codes), objects(texts)
+        return self._texts[name]
+
+    def _holds(self, word: str) -> Bools:
+        """A word is looked for in all columns; ``column=value`` needs exactly that value."""
+        name, _, value = word.partition("=")
+        if name in self.table.columns and value:
+            codes, texts = self._coded(name)
+            return np.asarray(texts == value)[codes]
+        found = np.zeros(len(self.table), np.bool_)
+        for codes, texts in map(self._coded, self.table.columns):
+            found |= np.fromiter((word in text for text in texts), np.bool_, len(texts))[codes]
+        return found
+
+    def order(self, search: str = "", sort: str | None = None, descending: bool = False) -> Ints:
+        """Return the rows that hold every word of `search`, sorted with the empty cells last."""
+        order = arange(len(self.table))
+        if sort in self.table.columns:
+            key = self.table[sort]
+            if not _is_numeric(key):
+                codes, texts = self._coded(sort)
+                key = pd.Series(np.where(texts == "", np.nan, np.argsort(np.argsort(texts)))[codes])
+            order = ints(key.reset_index(drop=True).sort_values(ascending=not descending, kind="stable").index)
+        for word in search.lower().split():
+            order = order[self._holds(word)[order]]
+        return order
+
+    def place_of(self, node: str, order: Ints) -> int | None:
+        """Return the first place in `order` whose row names this node."""
+        found = np.zeros(len(self.table), np.bool_)
+        for column in self.columns:
+            if column["is_node"]:
+                found |= self.table[column["name"]].to_numpy(object, na_value=None) == node
+        return int(np.argmax(found[order])) if found[order].any() else None
+
+    def rows(self, chosen: Ints) -> list[list[str]]:
+        return [[cell_text(value) for value in row] for row in self.table.iloc[chosen].itertuples(index=False)]

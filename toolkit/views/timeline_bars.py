@@ -1,0 +1,146 @@
+"""A run as lanes of bars, arrows and marks: what the SVG plot and the explorer's canvas both draw."""
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from toolkit.analysis.simulation import Bars, Simulation
+from toolkit.graph.arrays import NONE, Bools, Floats, Ints, Objects, arange, first_by, ints, lookup, offsets, rows
+from toolkit.pipeline.rules import PointKind
+from toolkit.pipeline.schedule import Schedule
+from toolkit.pipeline.sync.ordering import redundant_events
+from toolkit.views import colors
+
+_NAMED_POINTS = {PointKind.FP: "FP", PointKind.BP: "BP", PointKind.END: "end"}
+
+
+class Lane(NamedTuple):
+    name: str
+    detail: str
+    color: str
+    busy: str
+
+
+class Track(NamedTuple):
+    """One run. Bars stand by lane and start; times are microseconds."""
+
+    title: str
+    facts: str
+    total: float
+    bound: float
+    """The lower bound; 0 for a measured run."""
+    lanes: list[Lane]
+    first: Ints
+    """The first bar of each lane, and their number at the end."""
+    lane: Ints
+    start: Floats
+    end: Floats
+    critical: Bools
+    names: Objects
+    sender: Ints
+    """This and the next two have one row per event between two bars."""
+    receiver: Ints
+    redundant: Bools
+    marks: list[tuple[int, float, str]]
+    """The lane, time and caption of each profiling point."""
+
+
+def time_text(us: float) -> str:
+    """Write a time with four digits.
+
+    >>> time_text(12.3456), time_text(123456)
+    ('12.35 µs', '123.5 ms')
+    """
+    size, unit = (1e6, "s") if us >= 1e6 else (1e3, "ms") if us >= 1e3 else (1, "µs")
+    return f"{us / size:.4g} {unit}"
+
+
+def _nearest_bars(schedule: Schedule, shown: Ints, nodes: Ints, before: bool) -> Ints:
+    """Return each node's bar. For a node that takes no time, the bar before or after it on its stream, or NONE."""
+    count, stream = len(schedule.graph), schedule.global_stream.astype(np.int64)
+    order = np.argsort(keys := stream[shown] * count + shown)
+    place = np.searchsorted(keys[order], stream[nodes] * count + nodes, side="right" if before else "left") - before
+    bar = lookup(order, np.where(place < len(order), place, NONE))
+    return ints(np.where((nodes != NONE) & (lookup(stream[shown], bar, -2) == stream[nodes]), bar, NONE))
+
+
+def _marks(schedule: Schedule, shown: Ints, lane: Ints, start: Floats, end: Floats) -> list[tuple[int, float, str]]:
+    points = schedule.points
+    is_after = np.isin(points.kind, (PointKind.BP, PointKind.END)) & (points.event == NONE)
+    earlier, later = (_nearest_bars(schedule, shown, points.node, before) for before in (True, False))
+    bar = np.where(is_after, earlier, later)
+    time = np.where(is_after, lookup(end, bar, 0), lookup(start, bar, 0))
+    time[points.kind == PointKind.END] = end.max(initial=0)  # the output waits for every stream
+    captions = [_NAMED_POINTS.get(kind, "") for kind in points.kind.tolist()]
+    return sorted((int(lane[bar[row]]), float(time[row]), captions[row]) for row in rows(bar != NONE).tolist())
+
+
+def _lanes(schedule: Schedule, bars: Bars, is_measured: bool) -> list[Lane]:
+    """A lane takes the colour of its first node's stream, so a measured lane looks like its simulated twin."""
+    graph, streams = schedule.graph, colors.by_stream(schedule)
+    busy = np.bincount(bars.lane, bars.finish_ns - bars.start_ns) / max(bars.finish_ns.max(initial=0), 1)
+    lanes = []
+    for lane, node in enumerate(first_by(bars.lane, bars.node, len(bars.lane_names)).tolist()):
+        stream, model = int(streams.of_node[node]), schedule.model[node]
+        name = bars.lane_names[lane] if is_measured or stream == NONE else streams.name(stream)
+        detail = graph.graphs.name[model] if model else schedule.label[node] or graph.nodes.engine[node]
+        lanes.append(Lane(name, detail, colors.color(stream), f"{min(busy[lane], 1):.0%}"))
+    return lanes
+
+
+def _track(schedule: Schedule, bars: Bars, title: str, facts: str, bound: float, is_measured: bool) -> Track:
+    order = np.lexsort((bars.start_ns, bars.lane))
+    shown, lane, start, end = (
+        bars.node[order],
+        bars.lane[order],
+        bars.start_ns[order] / 1e3,
+        bars.finish_ns[order] / 1e3,
+    )
+    sender = _nearest_bars(schedule, shown, schedule.events.sender, before=True)
+    receiver = _nearest_bars(schedule, shown, schedule.events.receiver, before=False)
+    drawn = rows((sender != NONE) & (receiver != NONE))
+    drawn = drawn[(lane[sender[drawn]] != lane[receiver[drawn]]) & (end[sender[drawn]] <= start[receiver[drawn]])]
+    drawn = arange(0) if is_measured else drawn  # a profile does not say which plan ran
+    return Track(
+        title=title,
+        facts=facts,
+        total=float(end.max(initial=0)),
+        bound=bound,
+        lanes=_lanes(schedule, bars, is_measured),
+        first=offsets(np.bincount(lane, minlength=len(bars.lane_names))),
+        lane=lane,
+        start=start,
+        end=end,
+        critical=bars.critical[order] & (not is_measured),
+        names=schedule.names.of(shown),
+        sender=sender[drawn],
+        receiver=receiver[drawn],
+        redundant=redundant_events(schedule)[drawn],
+        marks=[] if is_measured else _marks(schedule, shown, lane, start, end),
+    )
+
+
+def simulated(run: Simulation, title: str = "Simulated") -> Track:
+    bound = run.lower_bound_ns / 1e3
+    facts = f"{time_text(run.makespan_ns / 1e3)} · lower bound {time_text(bound)}"
+    return _track(run.schedule, run.bars, title, facts, bound, is_measured=False)
+
+
+def measured(run: Simulation) -> Track | None:
+    """Return the profile's step, if it has start times."""
+    bars = run.measured_bars
+    if bars is None:
+        return None
+    facts = f"{time_text(bars.finish_ns.max(initial=0) / 1e3)} · on the runtime's streams"
+    return _track(run.schedule, bars, "Profile", facts, 0, is_measured=True)
+
+
+def packed(track: Track) -> dict[str, Any]:
+    """Return the track with its columns as bytes, which reach a browser far faster than JSON."""
+    fields = track._replace(names=np.empty(0))._asdict()
+    fields |= {name: column.tobytes() for name, column in fields.items() if isinstance(column, np.ndarray)}
+    return fields | {
+        "names": json.dumps(track.names.tolist()).encode(),
+        "lanes": [one._asdict() for one in track.lanes],
+    }
