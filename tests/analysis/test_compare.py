@@ -23,6 +23,13 @@ def test_moved_nodes_events_options_and_time():
     assert change.change_us == -8 and "21.0 us -> 13.0 us (-38.1%)" in repr(change)
 
 
+@pytest.mark.parametrize("name", "ab")
+def test_of_two_nodes_that_part_the_labelled_one_has_moved(name):
+    was = recorded_plan("a>b", "a b")
+    change = tk.compare(was, was.replan(labels={name: "side"}))
+    assert change.moved["name"].tolist() == [name] and change.labels.empty
+
+
 def test_an_event_alone_is_a_difference():
     change = tk.compare(recorded_plan("a>b", "a | b", "a>b"), recorded_plan("a>b", "a | b"))
     assert not change.same and change.moved.empty and change.events["change"].tolist() == ["removed"]

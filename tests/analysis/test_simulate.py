@@ -141,7 +141,7 @@ def test_the_estimate_reads_formats_and_core_limits():
     "arguments",
     [
         *({"costs": bad} for bad in (3, [1], {"a": -1}, {"a": "3"}, {"a": np.nan}, {"a": True}, {1: 1}, {"zz": 1})),
-        *({"scale": {"a": -1}}, {"overrides": 3}, {"steps": 1}, {"device": "910B"}),
+        *({"scale": {"a": -1}}, {"scale": {"a": 1e9}}, {"overrides": 3}, {"steps": 1}, {"device": "910B"}),
     ],
 )
 def test_bad_arguments_are_refused(arguments):
@@ -155,12 +155,13 @@ def test_a_bad_device_is_refused(values):
         tk.Device(**values)
 
 
-@pytest.mark.parametrize("edges", ["", "data>out"])
+@pytest.mark.parametrize("edges", ["", "data", "data>out"])
 def test_a_graph_without_work_has_empty_tables(edges, tmp_path):
     plan = tk.plan(graph_of(edges))
     run = plan.simulate()
     assert run.makespan_us == 0 and "0.0 us" in repr(run) and run.timeline.empty and plan.verify().empty
     assert all(len(getattr(run, name).columns) for name in TABLES)
+    assert all(repr(plan.explain(name)) for name in plan.nodes["name"])
     assert tk.compare(plan, plan).same and run.save_trace(tmp_path / "empty.json").exists()
 
 
@@ -217,7 +218,8 @@ def test_a_trace_has_a_track_per_stream_and_an_arrow_per_event(tmp_path):
     slices = trace[trace["ph"] == "X"].sort_values("ts")
     assert slices[slices["pid"] == 1]["tid"].nunique() == len(run.streams) and set(slices["pid"]) == {1, 2}
     for _, track in slices.groupby(["pid", "tid"]):
-        assert ((track["ts"] + track["dur"]).to_numpy()[:-1] <= track["ts"].to_numpy()[1:] + 1e-6).all()
+        start, duration = ((track[name].to_numpy() * 1000).astype(np.int64) for name in ("ts", "dur"))  # as Perfetto
+        assert ((start + duration)[:-1] <= start[1:]).all()
     assert (trace["ph"] == "s").sum() == (trace["ph"] == "f").sum() == len(plan.events)
     with pytest.raises(tk.FormatError, match="never overwritten"):
         tk.plan(plan.graph.save(tmp_path / "g.json")).simulate().save_trace(tmp_path / "g.json")

@@ -34,11 +34,14 @@ def counterparts(a: Schedule, b: Schedule) -> Ints:
     return found
 
 
-def _stays(stream_a: Array, stream_b: Array) -> Bools:
-    """Pair the streams of two plans, those that share the most nodes first, and mark the nodes that the pairs keep."""
+def _stays(stream_a: Array, stream_b: Array, untouched: Bools) -> Bools:
+    """Pair the streams of two plans, and mark the nodes that the pairs keep.
+
+    Streams that share the most nodes pair up first; of those, the ones with the most `untouched` nodes.
+    """
     pair, first = classes(stream_a, stream_b)
     taken_a, taken_b, paired = set(), set(), np.zeros(len(first), np.bool_)
-    order = np.lexsort((stream_a[first] != stream_b[first], -np.bincount(pair, minlength=len(first))))
+    order = np.lexsort((stream_a[first] != stream_b[first], -np.bincount(pair, untouched), -np.bincount(pair)))
     for number, old, new in zip(order, stream_a[first[order]].tolist(), stream_b[first[order]].tolist(), strict=True):
         if old not in taken_a and new not in taken_b:
             taken_a.add(old)
@@ -71,9 +74,13 @@ class Difference:
     @cached_property
     def moved(self) -> Ints:
         """The nodes of `a` that have a stream in both plans, and other company on it."""
-        stream_a, stream_b = self.a.global_stream, lookup(self.b.global_stream, self.in_b)
-        placed = rows((stream_a != NONE) & (stream_b != NONE))
-        return placed[~_stays(stream_a[placed], stream_b[placed])]
+        a, b = self.a, self.b
+        nodes = rows((a.global_stream != NONE) & (lookup(b.global_stream, self.in_b) != NONE))
+        twins = self.in_b[nodes]
+        untouched = a.label.take(nodes).decode() == b.label.take(twins).decode()
+        if not (a.is_recorded or b.is_recorded):
+            untouched &= a.streams.why.rule[nodes] == b.streams.why.rule[twins]
+        return nodes[~_stays(a.global_stream[nodes], b.global_stream[twins], untouched)]
 
     @cached_property
     def reframed(self) -> Ints:
@@ -82,8 +89,8 @@ class Difference:
         nodes = rows((self.in_b != NONE) & (a.graph.nodes.origin != NONE))
         nodes = nodes[~a.graph.is_input[nodes] & ~a.graph.nodes.type.equals(optypes.NET_OUTPUT)[nodes]]
         twins = self.in_b[nodes]
-        stays = _stays(a.frames.of_node[nodes], b.frames.of_node[twins])
-        return nodes[~stays | (a.is_dynamic[nodes] != b.is_dynamic[twins])]
+        same_kind = a.is_dynamic[nodes] == b.is_dynamic[twins]
+        return nodes[~(same_kind & _stays(a.frames.of_node[nodes], b.frames.of_node[twins], same_kind))]
 
     @cached_property
     def shared_id(self) -> tuple[Ints, Ints]:

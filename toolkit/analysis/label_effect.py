@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.comparison import Difference
-from toolkit.graph.arrays import NONE, Bools, filled, first_by, last_by, rows, sorted_classes
+from toolkit.graph.arrays import NONE, Bools, first_by, last_by, rows, sorted_classes
 from toolkit.graph.column import Text
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.rules import StreamRule
@@ -62,16 +62,14 @@ def _grouped(schedule: Schedule, side: int, label: Text) -> Iterator[IdleLabel]:
 
 
 def idle_labels(difference: Difference) -> list[IdleLabel]:
-    """Check each plan's own labels. A recorded plan is also held to those that the other plan was given."""
+    """Check each plan's own labels. A recorded second plan is also held to those that the first was given."""
     a, b, matched = difference.a, difference.b, rows(difference.in_b != NONE)
-    in_a = filled(len(b.graph))
-    in_a[difference.in_b[matched]] = matched
+    wanted = b.user_label
+    if b.is_recorded and a.options.labels:
+        asked = matched[a.user_label.present[matched]]
+        wanted = wanted.assigned(difference.in_b[asked], a.user_label.take(asked))
     found: list[IdleLabel] = []
-    for side, (schedule, other, in_other) in enumerate(((a, b, difference.in_b), (b, a, in_a))):
-        label = schedule.user_label
-        if schedule.is_recorded and other.options.labels:
-            asked = other.user_label.take(in_other)
-            label = label.assigned(rows(asked.present), asked.take(rows(asked.present)))
+    for side, (schedule, label) in enumerate(((a, a.user_label), (b, wanted))):
         if label.present.any():
             found += _grouped(schedule, side, label)
     return found

@@ -9,10 +9,13 @@ from toolkit.analysis.estimate import core_limits
 from toolkit.analysis.intervals import Busy, levels
 from toolkit.analysis.profile_join import StepChoice, chosen_rows, stated_steps, take_rows, timed_rows
 from toolkit.analysis.profile_names import is_collective
+from toolkit.analysis.queueing import waiting_tasks
 from toolkit.analysis.simulation import Delay, Simulation
 from toolkit.errors import ProfileError
 from toolkit.formats.profile import NO_TIME, ProfileData
-from toolkit.graph.arrays import NONE, Array, Ints, filled, group_by, lookup, rows, run_starts, sorted_classes
+from toolkit.graph.arrays import NONE, Array, Ints, filled, ints, lookup, rows, run_starts, sorted_classes
+
+_LOOKAHEAD = 32
 
 
 def hidden_ns(group: Ints, count: int, start: Array, finish: Array) -> tuple[Array, Array]:
@@ -20,10 +23,11 @@ def hidden_ns(group: Ints, count: int, start: Array, finish: Array) -> tuple[Arr
 
     Intervals whose group is NONE only hide others.
     """
-    own, members = rows(group != NONE), group_by(group, count, rows(group != NONE))
-    merged = [Busy.union(start[members.of(number)], finish[members.of(number)]) for number in range(count)]
-    owner = np.repeat(np.arange(count), [len(busy.start) for busy in merged])
-    begins, ends = (np.concatenate([start[:0], *(busy[side] for busy in merged)]) for side in (0, 1))
+    own = rows(group != NONE)
+    # Giving each group a stretch of its own on the axis lets one union merge them all.
+    times, place = np.unique(np.concatenate([start[own], finish[own]]), return_inverse=True)
+    merged = Busy.union(*(place.reshape(2, -1) + group[own].astype(np.int64) * len(times)))
+    owner, begins, ends = merged.start // len(times), times[merged.start % len(times)], times[merged.end % len(times)]
     everything = np.concatenate([begins, np.delete(start, own)]), np.concatenate([ends, np.delete(finish, own)])
     hidden = Busy.at_least(2, *everything).within(begins, ends)
     return np.bincount(owner, ends - begins, count), np.bincount(owner, hidden, count)
@@ -59,18 +63,16 @@ def _blockers(run: Simulation, group: Ints, count: int) -> Ints:
     return found
 
 
-def _stalled_behind(run: Simulation, blocker: int, lookahead: int = 32) -> int:
-    """Return the longest of the next tasks on the stream whose inputs were there before `blocker` could start."""
-    tasks, clock, best, task = run.tasks, run.clock, NONE, blocker
-    if run.delays.kind[blocker] != Delay.EVENT:
-        return NONE
-    for _ in range(lookahead):
-        if (task := int(clock.next_on_stream[task])) == NONE:
-            break
-        producers = tasks.producers[tasks.producer_start[task] : tasks.producer_start[task + 1]]
-        could_run = clock.finish[producers].max(initial=0) < clock.finish[run.delays.blocker[blocker]]
-        if could_run and tasks.ns[task] > (0 if best == NONE else tasks.ns[best]):
-            best = task
+def _stalled_behind(run: Simulation, blocker: Array) -> Array:
+    """Return the longest of the next tasks on each blocker's stream whose inputs were there while it still waited."""
+    tasks, clock, inputs_at = run.tasks, run.clock, np.zeros(len(run.stream), np.int64)
+    np.maximum.at(inputs_at, waiting_tasks(tasks), clock.finish[tasks.producers])
+    task = np.where(lookup(run.delays.kind, blocker) == Delay.EVENT, blocker, NONE)
+    released, best = lookup(clock.finish, lookup(run.delays.blocker, blocker), 0), filled(len(blocker))
+    for _ in range(_LOOKAHEAD):
+        task = lookup(clock.next_on_stream, task)
+        is_longer = lookup(tasks.ns, task, 0) > lookup(tasks.ns, best, 0)
+        best = ints(np.where(is_longer & (lookup(inputs_at, task) < released), task, best))
     return best
 
 
@@ -79,7 +81,7 @@ def simulated_overlap(run: Simulation, group_of_node: Ints, count: int) -> Overl
     group = np.where(run.tasks.ns > 0, group_of_node[node], NONE)
     busy, hidden = hidden_ns(group[run.working], count, bars.start_ns, bars.finish_ns)
     blocker = np.where(busy > hidden, _blockers(run, group, count), NONE)
-    stalled = np.array([NONE if task == NONE else _stalled_behind(run, task) for task in blocker.tolist()], np.intp)
+    stalled = _stalled_behind(run, blocker)
     members, started_by = rows(group != NONE), filled(count)
     first = members[sorted_classes(group[members]).first]
     started_by[group[first]] = run.delays.blocker[first]

@@ -127,7 +127,8 @@ class Precedence:
         """Per point; NONE for one that needs no ordering."""
         self.lane[self.begin] = lane
         self.lane_count = int(max(len(self._lane_of_piece), lane.max(initial=NONE) + 1))
-        called = rows(self.is_called & (self.closing != NONE))
+        # The host also runs a dynamic node's graphs before it issues that node's records.
+        called = rows((self.is_called | graph.graphs.dynamic[schedule.model_of_graph]) & (self.closing != NONE))
         self.lane[self.closing[called]] = lane[graph.graphs.parent[called]]
         self.end: Ints = np.maximum(self.begin, last_by(graph.graphs.parent[called], self.closing[called], len(graph)))
         """Per node, the point at which it ends on its own lane."""

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.costs import Costs, CostSource, Given, node_costs
-from toolkit.analysis.device import Device
+from toolkit.analysis.device import LONGEST_US, Device
 from toolkit.analysis.profile_join import Join, StepChoice
-from toolkit.errors import ProfileError
+from toolkit.errors import OptionError, ProfileError
 from toolkit.formats.profile import ProfileData
 from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Bools, Floats, Objects, lookup, rows
@@ -96,4 +96,7 @@ class Pricing:
             overrides = Given.durations(_per_node(schedule, "overrides", self.overrides, works))
             factors = _per_node(schedule, "scale", self.scale, works)
             costs = node_costs(graph, device, profiled, overrides, factors)
+            for node in rows(costs.us > LONGEST_US)[:1]:
+                name = schedule.names.shown[node]
+                raise OptionError(f"`scale` makes {name!r} last longer than {LONGEST_US:,.0f} us, the limit.")
         return Priced(costs, join)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled
 from toolkit.jit import inner_kernel, kernel
 
 
@@ -31,6 +31,11 @@ class TaskGraph(NamedTuple):
     pool_start: Ints
     """Where each pool's units start in a row of all units; their total comes last."""
     sync_ns: int
+
+
+def waiting_tasks(tasks: TaskGraph) -> Ints:
+    """Return the task that each row of `producers` belongs to."""
+    return np.repeat(arange(len(tasks.ns)), np.diff(tasks.producer_start))
 
 
 class Clock(NamedTuple):

@@ -92,7 +92,7 @@ class Simulation:
     def _reads_previous(self) -> Bools:
         """Mark the tasks that depend on the one before them on their stream, directly or through one join."""
         tasks, previous = self.tasks, self.previous_on_stream
-        consumer = np.repeat(np.arange(len(previous)), np.diff(tasks.producer_start))
+        consumer = queueing.waiting_tasks(tasks)
         producer = np.where(tasks.is_join[tasks.producers], self.clock.awaited[tasks.producers], tasks.producers)
         return mask_of(consumer[producer == previous[consumer]], len(previous))
 

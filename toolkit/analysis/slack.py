@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.queueing import Clock, TaskGraph
+from toolkit.analysis.queueing import Clock, TaskGraph, waiting_tasks
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, group_by, ints, rows
 from toolkit.jit import kernel
 
@@ -70,7 +70,7 @@ def slack_ns(tasks: TaskGraph, stream: Ints, clock: Clock, handed: Handovers, ma
     """Hold fixed the order on each stream and the order in which tasks got their cores."""
     count, followed = len(stream), rows(clock.next_on_stream != NONE)
     src = np.concatenate([tasks.producers, followed, handed.giver])
-    consumers = np.repeat(np.arange(count, dtype=np.int32), np.diff(tasks.producer_start))
+    consumers = waiting_tasks(tasks)
     dst = np.concatenate([consumers, clock.next_on_stream[followed], handed.taker])
     start, link = group_by(src, count)
     own = ints(np.where(tasks.is_join, NONE, stream))

@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from toolkit.analysis.flattening import dependencies, dependents, flattened
 from toolkit.analysis.profile_join import Join
 from toolkit.analysis.simulation import Simulation
 from toolkit.formats.profile import NO_TIME
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, group_by, lookup, rows, sort_order
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, group_by, lookup, rows
 from toolkit.jit import kernel
 from toolkit.pipeline import profiling
 from toolkit.pipeline.rules import PointKind, PointRule
@@ -51,11 +52,7 @@ def node_times(run: Simulation) -> tuple[Array, Array]:
     np.maximum.at(end, flat.node, time)
 
     stream = run.schedule.global_stream
-    order = sort_order(stream)
-    order = order[stream[order] != NONE]
-    streams = np.split(order, np.flatnonzero(np.diff(stream[order])) + 1)
-    for members in streams:
-        begin[members] = np.maximum.accumulate(begin[members])
+    begin = np.where(stream == NONE, begin, pd.Series(begin).groupby(stream).cummax())
     begin = np.where(run.task_of_node == NONE, begin, lookup(run.clock.start, run.task_of_node, 0))
     return begin, np.maximum(begin, end)
 

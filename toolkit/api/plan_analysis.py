@@ -1,30 +1,34 @@
-"""The methods that explain, verify and time a plan."""
+"""The methods that explain, verify and time a plan. Each imports what it needs, so that a first plan starts sooner."""
 
 from __future__ import annotations
 
 from functools import cached_property
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import pandas as pd
 
-from toolkit.analysis import relation, safety
-from toolkit.analysis.comparison import Difference
-from toolkit.analysis.precedence import Precedence
-from toolkit.api import timing
 from toolkit.api.plan_views import PlanViews
 from toolkit.errors import OptionError, ToolkitError
-from toolkit.views import explanation, order_views
-from toolkit.views.explanation import Explanation
-from toolkit.views.order_views import PairExplanation
+
+if TYPE_CHECKING:
+    from toolkit.analysis.comparison import Difference
+    from toolkit.analysis.precedence import Precedence
+    from toolkit.api import timing
+    from toolkit.views.explanation import Explanation
+    from toolkit.views.order_views import PairExplanation
 
 
 class PlanAnalysis(PlanViews):
     @cached_property
     def _precedence(self) -> Precedence:
+        from toolkit.analysis.precedence import Precedence
+
         return Precedence(self.schedule)
 
     @cached_property
     def _against_prediction(self) -> Difference | ToolkitError:
+        from toolkit.analysis.comparison import Difference
+
         try:
             return Difference(self.schedule, self.replan().schedule)  # type: ignore[attr-defined]
         except ToolkitError as error:
@@ -50,12 +54,15 @@ class PlanAnalysis(PlanViews):
         >>> plan.explain("embed/MatMul", "head/MatMul").reason
         'dependency'
         """
+        from toolkit.analysis import relation
+        from toolkit.views import explanation, order_views
+
         row = self.schedule.names.find(node)
         if other is not None:
             if (other_row := self.schedule.names.find(other)) == row:
                 raise OptionError(f"explain: {node!r} is given twice. Pass one node, or two different ones.")
             run = self.simulate(costs, device).data
-            return PairExplanation(run, relation.relate(self._precedence, run, row, other_row))
+            return order_views.PairExplanation(run, relation.relate(self._precedence, run, row, other_row))
         if not self.is_recorded:
             return explanation.explain(self.schedule, row)
         if isinstance(found := self._against_prediction, ToolkitError):
@@ -64,6 +71,9 @@ class PlanAnalysis(PlanViews):
 
     def verify(self) -> pd.DataFrame:
         """Return one row per race, deadlock, event with one end, or limit exceeded. It is empty if the plan is safe."""
+        from toolkit.analysis import safety
+        from toolkit.views import order_views
+
         return order_views.findings(self.schedule, safety.findings(self._precedence))
 
     def simulate(
@@ -87,5 +97,7 @@ class PlanAnalysis(PlanViews):
         >>> tk.plan(graph).simulate({"a": 10, "b": 30}, scale={"b": 0.5}).makespan_us
         25.0
         """
+        from toolkit.api import timing
+
         pricing = timing.as_pricing(costs, steps, overrides, scale)
         return timing.simulate(self.schedule, pricing, timing.as_device(device))

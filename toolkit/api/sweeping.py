@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor
 from typing import Any
 
 import pandas as pd
@@ -76,7 +77,8 @@ def _job(graph: Graph, combinations: list[Row], pricing: Pricing, device: timing
 
 
 def _in_order(executor: Executor, jobs: list[tuple[Any, ...]]) -> Iterator[list[Row]]:
-    futures: list[Future[list[Row]]] = [executor.submit(_job, *job) for job in jobs]
+    # A copy has a stage cache of its own, so that threads share none.
+    futures = [executor.submit(_job, copy.copy(graph), *rest) for graph, *rest in jobs]
     try:
         for future in futures:
             yield future.result()

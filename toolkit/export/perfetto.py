@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 
 from toolkit.analysis.costs import CostSource
+from toolkit.analysis.safety import event_name
 from toolkit.analysis.simulation import Bars, Simulation
-from toolkit.graph.arrays import NONE, Ints, arange, filled, rows, sort_order
+from toolkit.graph.arrays import NONE, Array, Floats, Ints, arange, filled, rows, sort_order
 
 TraceEvent = dict[str, Any]
 _SIMULATED, _MEASURED = 1, 2
+
+
+def _micros(ns: Array) -> Floats:
+    """Perfetto multiplies by 1000 and truncates. A start that came out 1 ns early would overlap the slice before."""
+    us = ns / 1000
+    return np.where(us * 1000 < ns, np.nextafter(us, np.inf), us)
 
 
 def _tracks(bars: Bars) -> tuple[Ints, list[str]]:
@@ -38,7 +45,7 @@ def _process(run: Simulation, bars: Bars, pid: int, title: str) -> Iterator[Trac
         run.schedule.names.of(bars.node),
         columns.type.take(bars.node).decode(),
         columns.engine.take(bars.node).decode(),
-        *(track + 1, bars.start_ns / 1000, (bars.finish_ns - bars.start_ns) / 1000),
+        *(track + 1, _micros(bars.start_ns), _micros(bars.finish_ns - bars.start_ns)),
         *(bars.critical, run.costs.source[bars.node]),
     )
     for name, kind, engine, tid, ts, dur, critical, source in zip(*(each.tolist() for each in described), strict=True):
@@ -63,15 +70,15 @@ def _arrows(run: Simulation) -> Iterator[TraceEvent]:
     """An arrow hangs on slices, so a free sender or receiver is stood in for by its neighbour on the stream."""
     events, bars, (before, after) = run.schedule.events, run.bars, _nearest_bars(run)
     paired = rows((events.sender != NONE) & (events.receiver != NONE))
+    # A nanosecond early, or the arrow would start from the next slice on the track.
+    leaves, arrives = _micros(bars.finish_ns - 1), _micros(bars.start_ns)
     for row in paired.tolist():
         source, target = before[events.sender[row]], after[events.receiver[row]]
-        name = f"{'notify' if events.is_notify[row] else 'event'} {events.id[row]}"
         if NONE in (source, target) or bars.finish_ns[source] > bars.start_ns[target]:
             continue
-        flow = {"pid": _SIMULATED, "name": name, "cat": "event", "id": row}
-        # A nanosecond early, or the arrow would start from the next slice on the track.
-        yield flow | {"ph": "s", "tid": int(bars.lane[source]) + 1, "ts": int(bars.finish_ns[source] - 1) / 1000}
-        yield flow | {"ph": "f", "bp": "e", "tid": int(bars.lane[target]) + 1, "ts": int(bars.start_ns[target]) / 1000}
+        flow = {"pid": _SIMULATED, "name": event_name(run.schedule, row), "cat": "event", "id": row}
+        yield flow | {"ph": "s", "tid": int(bars.lane[source]) + 1, "ts": float(leaves[source])}
+        yield flow | {"ph": "f", "bp": "e", "tid": int(bars.lane[target]) + 1, "ts": float(arrives[target])}
 
 
 def trace(run: Simulation) -> str:

@@ -85,10 +85,11 @@ def _partition(schedule: Schedule, node: int) -> Statement:
 def _stream_fields(schedule: Schedule, node: int) -> dict[str, object]:
     own = schedule.partitions.of_node[node]
     engine = schedule.graph.nodes.engine[node] if own == NONE else schedule.partitions.engine[own]
+    has_own_label = own == NONE or schedule.label.codes[node] != NONE
     slots = schedule.options.max_parallel.get(engine, 1)
     return {
         "cause": _named(schedule, schedule.streams.why.cause[node]),
-        "label": repr(schedule.label[node if schedule.label.codes[node] != NONE else schedule.partitions.first[own]]),
+        "label": repr(schedule.label[node if has_own_label else schedule.partitions.first[own]]),
         "mode": schedule.options.multi_stream_mode,
         "engine": repr(engine),
         "slots": "one stream" if slots == 1 else f"{slots} streams, in turn",
