@@ -73,7 +73,7 @@ class ClusterGraph:
         self.position = positions_in(self.node, len(graph))
         listed = graph.incoming
         src, dst = self.position.take(listed.node), np.repeat(self.position, listed.degree)
-        counted = rows((src != NONE) & (dst != NONE) & ~graph.is_back_edge.take(listed.edge))
+        counted = rows((src != NONE) & (src < dst))  # not the edges back into a v1 loop
         counted = counted if len(graph.graphs.name) == 1 else counted[sort_order(dst[counted])]
         src, dst = src.take(counted), dst.take(counted)
 

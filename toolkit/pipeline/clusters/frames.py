@@ -31,6 +31,7 @@ from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import INPUT_ATTRS, OUTPUT_ATTRS, GraphData, Graphs, Nodes
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import arranged
+from toolkit.graph.orders import require_acyclic
 from toolkit.graph.source import Attrs
 
 
@@ -202,4 +203,6 @@ def build_frames(
     inner_data, ends = np.arange(framing.first_data, len(nodes)), framing.net_output[framing.ending]
     listed = ints(np.concatenate([staying, moved, inner_data, ends]))
     framed_graph, old = arranged(GraphData(nodes, framing.edges(), graph.graphs.joined(graphs), graph.source), listed)
+    if graph.is_back_edge.any():
+        require_acyclic(framed_graph, ", as frames cut a v1 loop whose nodes share no _control_flow_group")
     return framed_graph, ints(np.where(old < size, old, NONE))

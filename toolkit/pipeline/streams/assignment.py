@@ -8,6 +8,7 @@ from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
 from toolkit.options.values import AUTO_MODES
+from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Decisions, Note, Streams
 from toolkit.pipeline.streams import auto
@@ -19,8 +20,11 @@ from toolkit.pipeline.streams.static import assign_static, compact
 
 
 def models(graph: GraphData) -> Ints:
-    """Return the graph that owns each graph's ids: the outermost static graph around it, or else the root."""
-    return ints(np.maximum(outermost(graph, ~graph.graphs.dynamic), 0))
+    """Return the graph that owns each graph's ids: the outermost static graph around it, or else the root.
+
+    The body of a fused node is no model of its own.
+    """
+    return ints(np.maximum(outermost(graph, ~graph.graphs.dynamic & ~fused_graphs(graph)), 0))
 
 
 def no_streams(graph: GraphData) -> Streams:
