@@ -208,8 +208,9 @@ class Planner:
     def _partitioned(self, staged: Staged, options: Options, sources: Mapping[str, str]) -> tuple[Staged, Context]:
         is_cv, is_stable = options.multi_stream_mode == "cv", sort_mode(options) == "stable"
         renumbers = bool(options.labels or options.engines or is_cv or self._asks(options, "topo_sort", *SHAPE_OPTIONS))
+        renumbers &= bool((staged.graph.nodes.partition != UNSET).any())
         # Marks in a file that does not record its mode are the only trace of it.
-        forgets_marks = sources["multi_stream_mode"] != "default"
+        forgets_marks = sources["multi_stream_mode"] != "default" and bool(staged.graph.has(CV_MARK).any())
 
         def run() -> tuple[Staged, Context]:
             graph, notes = with_user_labels(NodeNames(staged.graph), self._input_names, options.labels)
@@ -218,7 +219,6 @@ class Planner:
             context = context_for(graph.without_attrs([CV_MARK] * forgets_marks), options)
             return replace(staged, graph=context.graph).noting(*notes), context
 
-        forgets_marks &= bool(staged.graph.has(CV_MARK).any())
         key = (staged, is_cv, is_stable, renumbers, forgets_marks, tuple(options.labels.items()))
         labelled, context = self._stage("partitions", key, run)
         return labelled, context._replace(options=options)

@@ -12,7 +12,7 @@ from typing import Any
 from toolkit.errors import FormatError
 from toolkit.files import write_atomically
 
-_STAY_OFFLINE = (
+STAY_OFFLINE = (
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
@@ -55,7 +55,7 @@ def explorer_notebook(graph: Path | None, costs: Path | None, reading: dict[str,
 def open_lab(notebook: Path, flags: Sequence[str] = ()) -> int:
     """Run JupyterLab until the user stops it, with this interpreter's kernel."""
     as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [sys.executable, "-m", "jupyterlab", str(notebook), "--expose-app-in-browser", *_STAY_OFFLINE]
+    command = [sys.executable, "-m", "jupyterlab", str(notebook), "--expose-app-in-browser", *STAY_OFFLINE]
     environment = {**os.environ, "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])}
     with subprocess.Popen([*command, *as_root, *flags], env=environment) as server:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the server too, which asks before it stops

@@ -220,7 +220,7 @@ def partition_by_shape(staged: Staged, options: Options, mode: str) -> Staged:
             return _all_dynamic(staged, dynamic, ShapeRule.SINGLE_OP)
         if split.any():
             staged = _split(staged, split, options, stable=mode == "stable").sorted(mode, options.memory_priority)
-        else:
+        elif marks.no_tiling.any():
             staged = replace(staged, shape=staged.shape.copy())
             staged.shape.rule[marks.no_tiling] = ShapeRule.NO_TILING
 
