@@ -12,7 +12,7 @@ from pathlib import Path
 
 import nbformat
 
-from toolkit.ui.lab import _STAY_OFFLINE
+from toolkit.ui.lab import STAY_OFFLINE
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET_CHROMIUM = [
@@ -106,7 +106,7 @@ def jupyter_lab(folder: Path):
     settings.mkdir(parents=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
-    command = [sys.executable, "-m", "jupyterlab", *flags, *_STAY_OFFLINE]
+    command = [sys.executable, "-m", "jupyterlab", *flags, *STAY_OFFLINE]
     with (
         (folder / ".jupyter/log").open("w") as log,
         subprocess.Popen(command, cwd=folder, env=environment, stderr=log) as server,

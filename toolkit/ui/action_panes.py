@@ -34,6 +34,7 @@ def _listed(table: pd.DataFrame) -> dict[str, Any]:
 
 
 class SearchPane(Pane):
+    SHAPE = "form"
     _esm = module("search.js")
 
     def refresh(self) -> None:
@@ -98,6 +99,7 @@ class SearchPane(Pane):
 
 
 class ExportPane(Pane):
+    SHAPE = "form"
     _esm = module("export.js")
 
     def refresh(self) -> None:

@@ -19,7 +19,8 @@ def _control(name: str, layout: widgets.Layout) -> widgets.ValueWidget:
         return widgets.Checkbox(indent=False, **common)
     if choices := option_text.choices(name):
         common["_dom_classes"] += ["tk-long"] * isinstance(found.kind, values.StreamMode)
-        return widgets.Dropdown(options=[(str(choice), choice) for choice in choices], **common)
+        # To a Dropdown, None means that nothing is chosen.
+        return widgets.Dropdown(options=[(str(choice), choice or "") for choice in choices], **common)
     if isinstance(found.kind, values.Number) and not found.kind.optional:
         return widgets.IntText(**common)
     common["_dom_classes"] += ["tk-long"] * (len(option_text.example(name)) > 16)
@@ -29,7 +30,7 @@ def _control(name: str, layout: widgets.Layout) -> widgets.ValueWidget:
 def _hint(name: str, source: str, inert: str | None, refusal: str) -> str:
     remarks = {"file": "<em>The file records this value.</em>", "inferred": "<em>Inferred from the graph.</em>"}
     remark = remarks.get(source, "") + (f"<em>No effect: {prose(inert)}.</em>" if inert else "")
-    spelling = f"<code>{option_text.ge_spelling(name)}</code>"
+    spelling = f'<code class="tk-spelling">{option_text.ge_spelling(name)}</code>'
     return prose(DECLARATIONS[name].help) + spelling + (f"<strong>{prose(refusal)}</strong>" if refusal else remark)
 
 
@@ -76,8 +77,10 @@ class OptionPanel(widgets.VBox):
                 value = getattr(schedule.options, name)
                 if isinstance(control, widgets.Text):
                     control.disabled, value = not option_text.is_typable(name, value), option_text.to_text(name, value)
-                elif isinstance(control, widgets.Dropdown) and value not in dict(control.options).values():
-                    control.options = (*control.options, (value, value))
+                elif isinstance(control, widgets.Dropdown):
+                    value = value or ""
+                    if value not in dict(control.options).values():
+                        control.options = (*control.options, (value, value))
                 control.value = self._shown[name] = value
         finally:
             self._is_filling = False

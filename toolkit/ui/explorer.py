@@ -154,12 +154,19 @@ class Explorer(widgets.VBox):
             try:
                 yield
             except ToolkitError as error:
-                self._show_error(str(error).removeprefix(f"{self.plan.graph.data.place}: "))
+                cause = str(error).removeprefix(f"{self.plan.graph.data.place}: ")
+                self._show_error(f"Not applied: {cause}" if self._options.is_edited else cause[:1].upper() + cause[1:])
 
     def _show_error(self, message: str) -> None:
-        self.error = message[:1].upper() + message[1:]
+        self.error = message
         self._headline.refresh()
+        self._tabs.refresh()
         self._options.annotate(self.plan.schedule, self.error)
+
+    def _forget_error(self) -> None:
+        """A refusal stays for as long as a control holds the refused value."""
+        if self.error and not self._options.is_edited:
+            self._show_error("")
 
     def _apply_edits(self) -> None:
         with self.showing_errors():
@@ -207,7 +214,7 @@ class Explorer(widgets.VBox):
             self._current.add(shown)
         for pane in self.panes.values():
             pane.layout.display = None if pane is shown else "none"
-        self._main._dom_classes = ["tk-main", *["tk-wide"] * (self.view != "graph")]
+        self._main._dom_classes = ["tk-main", f"tk-{shown.SHAPE}"]
 
     @traitlets.validate("view")
     def _check_view(self, proposal: Any) -> str:
@@ -223,14 +230,14 @@ class Explorer(widgets.VBox):
     @traitlets.observe("view")
     def _open_view(self, _: Any) -> None:
         with self.lock:
+            self._forget_error()
             self._show_view()
             self._open_pane.follow_selection()
 
     @traitlets.observe("selection")
     def _follow_selection(self, _: Any) -> None:
         with self.lock:
-            if self.error and not self._options.is_edited:
-                self._show_error("")
+            self._forget_error()
             self._why.refresh()
             self._label_bar.follow_selection()
             if self._open_pane in self._current:

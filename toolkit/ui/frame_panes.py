@@ -2,6 +2,7 @@
 
 import traitlets
 
+from toolkit.errors import GraphError
 from toolkit.graph.arrays import NONE
 from toolkit.ui.assets import module, static
 from toolkit.ui.pane import Pane
@@ -15,6 +16,10 @@ TABS = {
     "optimize": "Optimise",
     "export": "Code and export",
 }
+_MISPREDICTED = (
+    "The prediction differs from the recorded plan. The build may have had an option that its file does not record, "
+    "such as `hcom_parallel`. Reset shows the recorded plan."
+)
 _FIRST_TOPICS = ("stream", "waits", "sends", "prediction", "to move")
 _SENTENCES_PER_TOPIC = 8
 
@@ -32,13 +37,12 @@ class Headline(Pane):
         tiles = [*headline.counts(summary, was.plan.summary()), *headline.times(now.run.data, was.run.data)]
         self.data = {
             "name": now.plan.graph.name,
-            "facts": f"{'recorded' if now.plan.is_recorded else 'predicted'} plan · {summary.lines[0][1]}",
+            "facts": headline.facts(now.run.data, summary),
             "baselines": [(name, name) for name in session.baselines],
             "baseline": session.baseline_name,
             "is_baseline": now.plan is was.plan,
             "can_undo": bool(session.history or self.explorer.error),
             "figures": [tile._asdict() for tile in tiles],
-            "error": self.explorer.error,
         }
 
     def refresh_checks(self) -> None:
@@ -64,8 +68,24 @@ class Tabs(Pane):
     _esm = module("tabs.js")
 
     def refresh(self) -> None:
-        view = self.explorer.view
-        self.data = {"tabs": list(TABS.items()), "current": view if view in TABS else "tables"}
+        view, session = self.explorer.view, self.session
+        is_unchanged = session.baseline.plan.is_recorded and not session.plan.given.given
+        self.data = {
+            "tabs": list(TABS.items()),
+            "current": view if view in TABS else "tables",
+            "error": self.explorer.error,
+            "notice": _MISPREDICTED if is_unchanged and not session.comparison.same else "",
+        }
+
+    def on_find(self, text: str) -> None:
+        """Select the next node whose name holds the text, so that Enter steps through them."""
+        names, wanted = self.session.plan.schedule.names, text.strip().lower()
+        found = [name for name in names.shown.tolist() if wanted in name.lower()]
+        if not found:
+            raise GraphError(f"No node's name holds {text!r}.")
+        now = self.explorer.selection
+        first = text if text in found else found[0]
+        self.explorer.selection = found[(found.index(now) + 1) % len(found)] if now in found else first
 
 
 class ExplanationPane(Pane):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import traitlets
 
-from toolkit.errors import GraphError, ToolkitError
+from toolkit.errors import ToolkitError
 from toolkit.graph.arrays import NONE, mask_of
 from toolkit.graph.names import NodeNames
 from toolkit.ui.assets import module
@@ -31,7 +31,8 @@ class _Request(NamedTuple):
 
 
 class GraphPane(Pane):
-    _esm = module("graph.js")
+    SHAPE = "tall"
+    _esm = module("graph_map.js", "graph.js")
 
     picture = traitlets.Dict().tag(sync=True)
 
@@ -76,11 +77,8 @@ class GraphPane(Pane):
             return
         with self.explorer.lock, self.hold_sync():
             if request.serial == self._serial:
-                _, description, legend = request.drawing
-                self.picture = {"svg": svg, "description": description, "legend": legend} | {
-                    "serial": request.serial,
-                    "subject": request.subject,
-                }
+                about = {"caption": request.drawing.caption, "legend": request.drawing.legend}
+                self.picture = {"svg": svg, "serial": request.serial, "subject": request.subject, **about}
                 self._show(request)
 
     def _fail(self, error: ToolkitError) -> None:
@@ -107,13 +105,3 @@ class GraphPane(Pane):
     def on_by(self, coloring: str) -> None:
         self._by = coloring
         self.refresh()
-
-    def on_find(self, text: str) -> None:
-        """Select the next node whose name holds the text, so that Enter steps through them."""
-        names, wanted = self.session.plan.schedule.names, text.strip().lower()
-        found = [name for name in names.shown.tolist() if wanted in name.lower()]
-        if not found:
-            raise GraphError(f"No node's name holds {text!r}.")
-        now = self.explorer.selection
-        first = text if text in found else found[0]
-        self.explorer.selection = found[(found.index(now) + 1) % len(found)] if now in found else first

@@ -19,6 +19,8 @@ class Pane(anywidget.AnyWidget):
     """Python sends `data`; the script calls the methods named `on_<action>`."""
 
     AREA: ClassVar[str] = "view"
+    SHAPE: ClassVar[str] = "wide"
+    """The explanation stands beside a "tall" view and below a "wide" one; a "form" has none."""
 
     data = traitlets.Dict().tag(sync=True)
     selected = traitlets.Any().tag(sync=True)

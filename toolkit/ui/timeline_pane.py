@@ -20,9 +20,7 @@ class TimelinePane(Pane):
             tracks.append(timeline_bars.simulated(was.run.data, f"Baseline ({self.session.baseline_name}), simulated"))
         if self._beside in ("all", "profile") and (step := timeline_bars.measured(now.run.data)):
             tracks.append(step)
-        others = {"all": "what differs", "baseline": "the baseline"} | (
-            {"profile": "the profile"} if has_profile else {}
-        )
+        others = {"all": "automatic", "baseline": "the baseline"} | ({"profile": "the profile"} if has_profile else {})
         self.data = {
             "tracks": [timeline_bars.packed(track) for track in tracks],
             "others": [*others.items(), ("nothing", "nothing")],

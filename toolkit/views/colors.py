@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Ints
+from toolkit.graph.arrays import NONE, Ints, ints
 from toolkit.pipeline.schedule import Schedule
 
 # Okabe and Ito's colours and three of Paul Tol's, so ordered that the first few differ most without red or green.
@@ -21,18 +21,30 @@ class Coloring(NamedTuple):
     of_node: Ints
     """The number of each node's stream, engine or frame; NONE for none."""
     name: Callable[[int], str]
+    color: Callable[[int], str] = color
+
+
+def part_numbers(schedule: Schedule) -> Ints:
+    """Per graph, the number from 1 of the static part that it is; 0 for the root and for other graphs."""
+    is_part = np.diff(schedule.stream_base) > 0
+    is_part[0] = False
+    return ints(np.cumsum(is_part) * is_part)
 
 
 def by_stream(schedule: Schedule) -> Coloring:
-    """Number the logical streams through all models. A picture shows the model by the frame around a node."""
+    """Static parts take colours from the palette's end, so that they keep them when the root gains streams."""
+    base, parts = schedule.stream_base, part_numbers(schedule)
 
     def name(stream: int) -> str:
         if stream == NONE:
             return "no stream"
-        model = int(np.searchsorted(schedule.stream_base, stream, side="right")) - 1
-        return f"{'static ' * (model > 0)}stream {stream - schedule.stream_base[model]}"
+        model = int(np.searchsorted(base, stream, side="right")) - 1
+        return f"part {parts[model]}, " * (model > 0) + f"stream {stream - base[model]}"
 
-    return Coloring(schedule.global_stream, name)
+    def shade(stream: int) -> str:
+        return color(stream if stream < base[1] else int(base[1] - stream - 1) % len(PALETTE))
+
+    return Coloring(schedule.global_stream, name, shade)
 
 
 def by_engine(schedule: Schedule) -> Coloring:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from toolkit.analysis.comparison import Difference
+from toolkit.analysis.costs import CostSource
 from toolkit.analysis.simulation import Simulation
 from toolkit.graph.arrays import NONE
 from toolkit.views.run_words import cost_shares
-from toolkit.views.summary import Summary
+from toolkit.views.summary import Summary, counted
 from toolkit.views.timeline_bars import time_text
 
 
@@ -41,6 +42,14 @@ def _time(key: str, title: str, now_ns: int, was_ns: int | None, help: str, is_c
         return f"{percent}from {time_text((was_ns or 0) / 1e3)}"
 
     return Tile(key, title, time_text(now_ns / 1e3), *_change(now_ns, was_ns, share, is_cost), "timeline", help)
+
+
+def facts(run: Simulation, summary: Summary) -> str:
+    """Say what kind of plan it is, how large, and whether its times rest on estimates."""
+    is_estimate = run.costs.source[run.tasks.node[run.working]] == CostSource.ESTIMATE
+    costs = f" · {'some ' * (not is_estimate.all())}costs estimated" * bool(is_estimate.any())
+    size = f"{counted(summary.nodes, 'node')}, {'dynamic' if run.schedule.graph.graphs.dynamic[0] else 'static'}"
+    return f"{'recorded' if run.schedule.is_recorded else 'predicted'} plan · {size}{costs}"
 
 
 def counts(now: Summary, was: Summary | None) -> list[Tile]:

@@ -32,6 +32,8 @@ class Drawing(NamedTuple):
 
     source: graphviz.Digraph
     description: str
+    caption: str
+    """The part of the description that says what the boxes are."""
     legend: list[tuple[str, str]]
     """The name and colour of each class of box."""
 
@@ -62,13 +64,14 @@ def _point_marks(schedule: Schedule, boxes: Boxes) -> dict[int, list[str]]:
 
 def _clusters(schedule: Schedule, boxes: Boxes, drawing: graphviz.Digraph) -> dict[int, graphviz.Digraph]:
     """Return a frame for each nested graph that holds a box, and the drawing itself for the root."""
-    graphs, found = schedule.graph.graphs, {0: drawing}
+    graphs, parts, found = schedule.graph.graphs, colors.part_numbers(schedule), {0: drawing}
     owners = schedule.model if boxes.level == "streams" else schedule.graph.nodes.graph
     for row in np.unique(owners[boxes.first]).tolist() if boxes.level != "frames" else ():
         while row not in found:
-            title = f"{graphs.name[row]} ({'dynamic' if graphs.dynamic[row] else 'static'})"
+            kind = "dynamic" if graphs.dynamic[row] else "static" + f" part {parts[row]}" * bool(parts[row])
+            title = f"{graphs.name[row]} ({kind})"
             found[row] = graphviz.Digraph(f"cluster_{row}")
-            found[row].attr(label=dot.text(title, width=_WIDTH + 10), tooltip=dot.tooltip(title), labeljust="l")
+            found[row].attr(label=dot.text(title, width=_WIDTH + 14), tooltip=dot.tooltip(title), labeljust="l")
             found[row].attr(style="rounded,dashed" if graphs.dynamic[row] else "rounded", fontsize="10")
             row = int(schedule.graph.outer_graph[row])
     return found
@@ -87,7 +90,7 @@ def _add_boxes(
         kinds = np.unique(coloring.of_node[members])
         kinds = kinds[kinds != NONE] if len(kinds) > 1 else kinds
         kind = int(kinds[0]) if len(kinds) == 1 else NONE
-        shade, name = colors.color(kind), coloring.name(kind) if len(kinds) == 1 else counted(len(kinds), by)
+        shade, name = coloring.color(kind), coloring.name(kind) if len(kinds) == 1 else counted(len(kinds), by)
         if kind != NONE:
             legend[kind] = (name, shade)
         heading, facts = _heading(schedule, boxes.level, members)
@@ -142,14 +145,11 @@ def _add_links(drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes) -> N
         drawing.edge(f"box{src}", f"box{dst}", **_event_style(schedule, found, redundant))
 
 
-def _description(schedule: Schedule, boxes: Boxes, by: str, centre: int) -> str:
-    what = counted(len(boxes.first), "box", "boxes") + f" for the {boxes.level}"
-    if boxes.level in ("nodes", "neighbourhood"):
-        what = counted(len(boxes.first), "node")
-    if boxes.level == "neighbourhood":
-        what += f" around {schedule.names.shown[centre]!r}" if centre != NONE else " at the start"
-    hidden = f", without {counted(boxes.constants, 'constant')}" * (boxes.constants > 0 and boxes.level == "nodes")
-    return f"{what} of {schedule.graph.name!r}, coloured by {by}{hidden}"
+def _contents(schedule: Schedule, boxes: Boxes, centre: int) -> str:
+    if boxes.level not in ("nodes", "neighbourhood"):
+        return f"{counted(len(boxes.first), 'box', 'boxes')} for the {boxes.level}"
+    where = " at the start" if centre == NONE else f" around {schedule.names.shown[centre]!r}"
+    return counted(len(boxes.first), "node") + where * (boxes.level == "neighbourhood")
 
 
 def drawing_of(
@@ -163,4 +163,6 @@ def drawing_of(
     moved = np.zeros(len(schedule.graph), np.bool_) if moved is None else moved
     legend = _add_boxes(drawing, schedule, boxes, by, moved, centre)
     _add_links(drawing, schedule, boxes)
-    return Drawing(drawing, _description(schedule, boxes, by, centre), legend)
+    what = _contents(schedule, boxes, centre)
+    hidden = f", without {counted(boxes.constants, 'constant')}" * (boxes.constants > 0 and boxes.level == "nodes")
+    return Drawing(drawing, f"{what} of {schedule.graph.name!r}, coloured by {by}{hidden}", what + hidden, legend)

@@ -62,7 +62,9 @@ class Pages:
         blank = [name for name in table if len(table) and not cell_text(table[name].iloc[0])]
         candidates = [name for name in table if name in blank or (name in _OFTEN_CONSTANT and len(table) > 3)]
         uniform = {name: cell_text(table[name].iloc[0]) for name in candidates if _is_uniform(table[name])}
-        self.table = table.drop(columns=list(uniform))
+        # On a narrow page, a node's stream matters more than the graph that it is in.
+        rank = {"model": 1, "graph": 1} | ({"name": -2, "stream": -1} if "name" in table else {})
+        self.table = table[sorted((name for name in table if name not in uniform), key=lambda name: rank.get(name, 0))]
         self.caption = "In every row: " * any(uniform.values()) + ", ".join(
             f"{name} = {text}" for name, text in uniform.items() if text
         )

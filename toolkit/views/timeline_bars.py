@@ -7,7 +7,7 @@ import numpy as np
 
 from toolkit.analysis.simulation import Bars, Simulation
 from toolkit.graph.arrays import NONE, Bools, Floats, Ints, Objects, arange, first_by, ints, lookup, offsets, rows
-from toolkit.pipeline.rules import PointKind
+from toolkit.pipeline.rules import PointKind, PointRule
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.views import colors
@@ -71,7 +71,7 @@ def _marks(schedule: Schedule, shown: Ints, lane: Ints, start: Floats, end: Floa
     earlier, later = (_nearest_bars(schedule, shown, points.node, before) for before in (True, False))
     bar = np.where(is_after, earlier, later)
     time = np.where(is_after, lookup(end, bar, 0), lookup(start, bar, 0))
-    time[points.kind == PointKind.END] = end.max(initial=0)  # the output waits for every stream
+    time[points.rule == PointRule.OUTPUT] = end.max(initial=0)  # it waits for every stream
     captions = [_NAMED_POINTS.get(kind, "") for kind in points.kind.tolist()]
     return sorted((int(lane[bar[row]]), float(time[row]), captions[row]) for row in rows(bar != NONE).tolist())
 
@@ -85,7 +85,7 @@ def _lanes(schedule: Schedule, bars: Bars, is_measured: bool) -> list[Lane]:
         stream, model = int(streams.of_node[node]), schedule.model[node]
         name = bars.lane_names[lane] if is_measured or stream == NONE else streams.name(stream)
         detail = graph.graphs.name[model] if model else schedule.label[node] or graph.nodes.engine[node]
-        lanes.append(Lane(name, detail, colors.color(stream), f"{min(busy[lane], 1):.0%}"))
+        lanes.append(Lane(name, detail, streams.color(stream), f"{min(busy[lane], 1):.0%}"))
     return lanes
 
 

@@ -102,9 +102,7 @@ def _lane(svg: Element, track: Track, lane: int, top: float, window: _Window) ->
     width = right - left
     for place in rows(width >= 2).tolist():
         bar, x, room = bars[place], float(left[place]), float(width[place])
-        box = _add(
-            svg, "rect", x=x, y=top, width=room - 0.6, height=_BAR, fill=color, opacity=0.5 if room > 34 else 0.8
-        )
+        box = _add(svg, "rect", x=x, y=top, width=room - 0.6, height=_BAR, fill=color, opacity=0.65)
         SubElement(box, "title").text = _printable(
             f"{track.names[bar]}: {time_text(track.end[bar] - track.start[bar])}"
         )
@@ -112,7 +110,7 @@ def _lane(svg: Element, track: Track, lane: int, top: float, window: _Window) ->
             _write(svg, track.names[bar], x + 3, top + 12.5, room - 4, pointer_events="none")
     shares = np.bincount((left - _GUTTER).astype(int), width * (width < 2), _PLOT + 1)
     for pixel, pixels, shade in _runs(np.ceil(shares.clip(0, 1) * _SHADES) / _SHADES):
-        _add(svg, "rect", x=pixel, y=top, width=pixels, height=_BAR, fill=color, opacity=0.2 + 0.7 * shade)
+        _add(svg, "rect", x=pixel, y=top, width=pixels, height=_BAR, fill=color, opacity=0.33 + 0.4 * shade)
     on_path = track.critical[bars] & (width > 0)
     opened, closed = (np.bincount((x[on_path] - _GUTTER).astype(int), None, _PLOT + 1) for x in (left, np.ceil(right)))
     for pixel, pixels, _ in _runs(np.cumsum(opened - closed).clip(0, 1)):

@@ -1,11 +1,12 @@
 // The picture that Graphviz laid out, in a scrolling frame with zoom.
 
-const READABLE_SCALE = 0.75;
+const READABLE_SCALE = 0.9;
 const LEGEND_COLORS = 9;
 
 class Viewport {
   scale = 1;
   svg = null;
+  onchange = () => {};
 
   constructor() {
     this.element = h("div.tk-graph");
@@ -49,6 +50,7 @@ class Viewport {
     this.scale = scale;
     this.svg?.setAttribute("width", this.size.width * scale);
     this.svg?.setAttribute("height", this.size.height * scale);
+    this.onchange();
   }
 
   zoomBy(factor, pointer) {
@@ -78,24 +80,24 @@ class Viewport {
   }
 }
 
-function graphLegend({ legend, description }, svg) {
+function graphLegend({ legend, caption }, svg) {
   const keys = legend.slice(0, LEGEND_COLORS).map(([name, color]) => legendKey("swatch", name, color));
   return [
     keys,
     legend.length > LEGEND_COLORS && h("span", {}, `+${legend.length - LEGEND_COLORS} more`),
     svg?.querySelector(".event") && legendKey("arrow", "event"),
     svg?.querySelector(".moved") && legendKey("outline", "moved"),
-    h("span.tk-caption", { title: description }, description),
+    h("span.tk-caption", {}, caption),
   ];
 }
 
 function render({ model, el }) {
   const viewport = new Viewport();
+  const map = new GraphMap(viewport);
   const [choices, legend, status] = [h("div.tk-fields"), h("div.tk-legend"), h("div.tk-status", { role: "status" })];
-  const find = textBox("Find a node", (text) => act(model, "find", text));
   const zoom = zoomButtons((factor) => viewport.zoomBy(factor), () => viewport.fit());
-  const stage = h("div.tk-stage", {}, viewport.element, status, zoom);
-  fill(el, h("div.tk-pane", {}, h("div.tk-toolbar", {}, choices, find), stage, legend));
+  const stage = h("div.tk-stage", {}, viewport.element, map.element, status);
+  fill(el, h("div.tk-pane", {}, h("div.tk-toolbar", {}, choices, zoom), stage, legend));
 
   const mark = () => {
     const box = viewport.svg?.getElementById(`box${model.get("selected")}`);
@@ -109,6 +111,8 @@ function render({ model, el }) {
   };
   onDrag(viewport.element, (dx, dy) => viewport.element.scrollBy(-dx, -dy), click);
 
+  viewport.onchange = viewport.element.onscroll = () => map.follow();
+
   watch(model, "data", (data) => {
     const choose = (name, title, options) => field(title, menu(title, options, data[name], (value) => act(model, name, value)));
     fill(choices, choose("show", "Show", data.levels), choose("by", "Colour", data.colorings));
@@ -120,10 +124,11 @@ function render({ model, el }) {
     viewport.show(picture.svg ?? "", picture.subject === subject);
     subject = picture.subject;
     fill(legend, picture.svg && graphLegend(picture, viewport.svg));
+    map.draw();
     mark();
   });
   watch(model, "selected", mark);
-  const resized = new ResizeObserver(() => (viewport.place(), mark()));
+  const resized = new ResizeObserver(() => (viewport.place(), map.draw(), mark()));
   resized.observe(viewport.element);
   return () => resized.disconnect();
 }

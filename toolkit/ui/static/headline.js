@@ -1,4 +1,4 @@
-// The title, the baseline, the figures with their changes, and the reason for a refusal.
+// The title, the baseline, and the figures with their changes.
 
 function tile(model, { key, title, value, change, trend, view, help }) {
   return h(
@@ -23,12 +23,10 @@ function titleBar(model, data) {
 function render({ model, el }) {
   const bar = h("div.tk-toolbar");
   const [figures, checks] = [h("div.tk-tile-group"), h("div.tk-tile-group")];
-  const message = h("div.tk-message", { role: "alert" });
-  fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, checks), message));
+  fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, checks)));
   watch(model, "data", (data) => {
     fill(bar, titleBar(model, data));
     fill(figures, data.figures.map((figure) => tile(model, figure)));
-    fill(message, data.error && [h("b", {}, "Not applied. "), prose(data.error)]);
   });
   watch(model, "checks", (found) => fill(checks, found.map((figure) => tile(model, figure))));
 }

@@ -1,9 +1,15 @@
-// The row of views.
+// The row of views, the search for a node, and the reason for a refusal.
 
 function render({ model, el }) {
-  watch(model, "data", ({ tabs, current }) => {
-    const tab = ([name, title]) =>
-      h("button.tk-tab", { role: "tab", "aria-selected": name === current, onclick: () => act(model, "open", name) }, title);
-    fill(el, h("div.tk-tabs", { role: "tablist" }, tabs.map(tab)));
+  const [list, message] = [h("div", { role: "tablist" }), h("div.tk-message", { role: "alert" })];
+  const find = textBox("Find a node", (text) => act(model, "find", text), { title: "Enter goes to the next match" });
+  fill(el, h("div.tk-tabs", {}, list, find), message);
+  watch(model, "data", ({ tabs, current, error, notice }) => {
+    const tab = ([name, title]) => {
+      const onclick = () => act(model, "open", name);
+      return h("button.tk-tab", { role: "tab", "aria-selected": name === current, onclick }, title);
+    };
+    fill(list, tabs.map(tab));
+    fill(message, prose(error || notice)).classList.toggle("tk-notice", !error);
   });
 }

@@ -1,6 +1,6 @@
 // Paints runs on a canvas: a lane per stream. One paint touches each visible bar once, and draws per pixel.
 
-const GUTTER = 132;
+const GUTTER = 146;
 const AXIS = 22;
 const HEADING = 24;
 const MARGIN = 14;
@@ -62,7 +62,7 @@ class Chart {
     Object.assign(this.canvas.style, { width: `${width}px`, height: `${height}px` });
     this.pen.scale(ratio, ratio);
     const lanes = this.tracks.reduce((sum, track) => sum + track.lanes.length, 0);
-    this.pitch = Math.max(20, Math.min(46, Math.floor((height - AXIS - HEADING * this.tracks.length - 4) / lanes)));
+    this.pitch = Math.max(20, Math.min(56, Math.floor((height - AXIS - HEADING * this.tracks.length - 4) / lanes)));
     let top = AXIS;
     for (const track of this.tracks) {
       track.top = top + HEADING;
@@ -208,7 +208,7 @@ class Chart {
   }
 
   paintBar(name, x, y, width, height, color) {
-    this.box(color, x, y, width, height, width > 34 ? 0.55 : 0.8);
+    this.box(color, x, y, width, height, 0.65);
     if (width > 34) this.write(name, x + 3, y + height / 2 + 0.5, this.ink, { font: "10px", room: width - 6 });
   }
 
@@ -217,7 +217,7 @@ class Chart {
     for (let x = 0; x < shares.length; x++) {
       const here = Math.ceil(Math.min(1, shares[x]) * SHADES);
       if (here === shade) continue;
-      if (shade) this.box(color, GUTTER + from, top, x - from, height, 0.2 + (0.7 * shade) / SHADES);
+      if (shade) this.box(color, GUTTER + from, top, x - from, height, 0.33 + (0.4 * shade) / SHADES);
       [from, shade] = [x, here];
     }
   }
@@ -277,7 +277,8 @@ class Chart {
     const [top, height] = this.band(track, track.lane[bar]);
     const [left, right] = [Math.max(0, this.x(track.start[bar])), Math.min(this.width + 9, this.x(track.end[bar]))];
     if (right < left) return;
-    this.box(this.ink, left, AXIS, Math.max(1, right - left), this.height, 0.07);
+    const lanes = track.lanes.length * this.pitch;
+    this.box(this.ink, left, track.top - this.scrolled, Math.max(1, right - left), lanes, 0.07);
     Object.assign(this.pen, { strokeStyle: this.ink, lineWidth: 2 });
     this.pen.strokeRect(left - 1, top - 1, Math.max(2, right - left + 1), height + 2);
   }
