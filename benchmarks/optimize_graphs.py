@@ -67,7 +67,7 @@ def _cells(net: _Net, scale: int) -> list[str]:
 
 
 def _experts(net: _Net, scale: int) -> list[str]:
-    tip, count = net.free("Data"), net.random.choice((6, 8, 12))
+    tip, count = net.free("Data"), net.random.choice((8, 16, 24))
     for _ in range(5 * scale):
         normed = net.vector(10, tip)
         routed = net.node("TopK", "DNN_VM_AICPU", (net.layers(1, 6, normed),), us=24)

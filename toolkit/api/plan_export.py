@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolkit.api import timing
 from toolkit.api.plan_views import PlanViews
 from toolkit.errors import OptionError
 from toolkit.files import PathLike
 
 if TYPE_CHECKING:
+    from toolkit.api.timing import CostsLike, Device
     from toolkit.export.result import Export
 
 
@@ -32,11 +32,10 @@ class PlanExport(PlanViews):
 
         return export(self.graph.planner, self.schedule, self.given.given, _as_path(path))
 
-    def export_costs(
-        self, path: PathLike, costs: timing.CostsLike = None, device: timing.Device | None = None
-    ) -> Export:
+    def export_costs(self, path: PathLike, costs: CostsLike = None, device: Device | None = None) -> Export:
         """Write each operator's cost as the CSV file that `mode_profile`, and GE's weighted mode, read."""
         from toolkit.analysis.optimize.baselines import mode_profile_of
+        from toolkit.api import timing
         from toolkit.export.labelled import input_files
         from toolkit.export.mode_costs import write_mode_profile
 

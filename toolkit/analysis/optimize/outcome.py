@@ -27,7 +27,7 @@ SLOWER_SYNC = 5
 _MOST_DRAWS, _TASKS_FOR_ALL_DRAWS = 20, 200_000
 _SHARE_FOR_MODES = 0.25
 _SHARE_FOR_A_SECOND_TRY = 0.15
-_MODES_PER_RESULT = 4
+_MODES_PER_RESULT = 9
 """Building the result and its report takes about as long as trying this many modes."""
 _MOST_RETREATS = 8
 

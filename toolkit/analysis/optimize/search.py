@@ -6,19 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis import queueing
-from toolkit.analysis.optimize import annealing
 from toolkit.analysis.optimize.budget import Budget
+from toolkit.analysis.optimize.listing import FIRST_RECIPE
 from toolkit.analysis.optimize.pieces import Choices, Pieces
+from toolkit.analysis.optimize.rounds import ANNEAL, EXPLORE, REFINE, SCORE, Round, run_round
 from toolkit.analysis.optimize.state import State
 from toolkit.analysis.queueing import Clock, TaskGraph
-from toolkit.graph.arrays import Array, Floats, Ints, filled, ints
+from toolkit.graph.arrays import Array, Ints, filled, ints
 from toolkit.progress import progress_bar
 
-K = dict(ev=300, effw=1.0, sus=1000, nb=0.3, chain=0.5, tailp=0.3, gw=1.0, alpha=0.5, tries=30, psus=0.6, margin=0)
-P = dict(T0=0.2, T1=0.02, lst=0.15, pw=1.0, sz=0, ad=0)
-
-_STEPS_PER_ROUND = 30_000
+_STEPS_PER_ROUND = 50_000
 """Simulated tasks between two looks at the clock."""
+_SHARE_FOR_LISTING = 0.15
+_TRIALS_BEFORE_EXPLORING = 16
+_FIRST_HEAT, _LAST_HEAT = 0.5, 0.02
+_RETURNS_TO_BEST = 10
+_ENOUGH = 100
+"""Times the square of a piece's size: the trials after which more of them find nothing."""
 
 
 class Found(NamedTuple):
@@ -28,44 +32,52 @@ class Found(NamedTuple):
     interrupted: bool
 
 
-class _Search:
-    def __init__(self, pieces: Pieces, seed: int) -> None:
-        self.pieces, self.size = pieces, np.diff(pieces.start)
-        tasks, (low, _, high), heads = pieces.tasks, pieces.choices, pieces.start[:-1]
-        self.state = State.of(low, high, len(self.size), seed, np.array([float(x) for x in K.values()]))
-        self.clock = Clock.of(tasks, int(high.max()))
-        self.typical_ns = np.add.reduceat(tasks.ns, heads) / self.size
-        self.is_worth_trials = np.maximum.reduceat(high - low, heads) > 1
-        self.is_worth_trials &= ~pieces.is_chain | (np.maximum.reduceat(low, heads) > np.minimum.reduceat(low, heads))
-        self.steps = 0
+def _price(makespan_ns: int, task_count: int) -> float:
+    """An event must save a sixth of the time per task. In a small graph, where events are few, it must save less."""
+    return max(makespan_ns / task_count / 6 * min(task_count / 400, 1) ** 2, 0.01)
 
-    def run(self, trials: Array, phase: int, heat: Floats) -> None:
-        annealing.run_round(self.pieces.tasks, self.clock, self.state, self.pieces.start, ints(trials), phase, heat)
+
+class _Search:
+    def __init__(self, pieces: Pieces, price: float, seed: int) -> None:
+        self.pieces, self.size, self.steps = pieces, np.diff(pieces.start).astype(np.int64), 0
+        (low, _, high), heads = pieces.choices, pieces.start[:-1]
+        self.state = State.of(low, high, np.tile(FIRST_RECIPE, (len(heads) + 1, 1)), price, seed)
+        self.clock = Clock.of(pieces.tasks, int(high.max()))
+        self.typical_ns = np.add.reduceat(pieces.tasks.ns, heads) / self.size
+        has_choice = np.maximum.reduceat(high - low, heads) > 1
+        fits_one_lane = np.maximum.reduceat(low, heads) < np.minimum.reduceat(high, heads)
+        self.is_open = has_choice & ~(pieces.is_chain & fits_one_lane)
+        self.enough_steps = _ENOUGH * float(self.size.astype(float) ** 3 @ self.is_open)
+
+    def _run(self, phase: Array, trials: Array, heat: float = 0.0) -> None:
+        round = Round(self.pieces.start, self.typical_ns, ints(phase), ints(trials), heat)
+        run_round(self.pieces.tasks, self.clock, self.state, round)
         self.steps += int(trials @ self.size)
 
     def start_from(self, lane: Ints) -> None:
         self.state.trial[:] = self.pieces.cut(lane)
-        self.run(filled(len(self.size), 1), annealing.SCORE, self.typical_ns)
+        self._run(filled(len(self.size), SCORE), filled(len(self.size), 1))
 
     def improve(self, progress: Iterator[float]) -> None:
-        """Run rounds until `progress`, which goes from 0 to 1, ends. A piece gets trials in proportion to its size."""
-        weight = self.size ** P["pw"] * np.sqrt(self.pieces.copies) * self.is_worth_trials
-        work = float(weight @ self.size)
-        share, owed = (
-            weight * max(_STEPS_PER_ROUND, self.size @ self.is_worth_trials) / work,
-            np.ones(len(weight)) * (weight > 0),
-        )
-        for done in progress:
-            owed += share
-            trials, owed = np.divmod(owed, 1)
-            cooled = max(done - P["lst"], 0) / (1 - P["lst"])
-            phase = annealing.ANNEAL if cooled else annealing.REFINE if done > P["lst"] / 2 else annealing.EXPLORE
-            self.run(
-                trials, phase, self.typical_ns * P["T0"] * (P["T1"] / P["T0"]) ** cooled * (self.size / 100) ** P["sz"]
-            )
+        """Run rounds as `progress` goes from 0 to 1. A piece gets more trials the larger it is and the more it recurs.
+
+        Moving single tasks is of no use to a piece with fewer trials than tasks, so that one stays with list scheduling.
+        """
+        weight = self.size * np.sqrt(self.pieces.copies) * self.is_open
+        share = weight * max(_STEPS_PER_ROUND, self.size @ self.is_open) / (weight @ self.size)
+        had, returns = np.zeros(len(share)), 0
+        for number, done in enumerate(progress, start=1):
+            cooled = max(done - _SHARE_FOR_LISTING, 0) / (1 - _SHARE_FOR_LISTING)
+            if int(cooled * _RETURNS_TO_BEST) > returns:
+                self.state.current[:], returns = self.state.best, int(cooled * _RETURNS_TO_BEST)
+            explores = (had >= _TRIALS_BEFORE_EXPLORING) & (done < _SHARE_FOR_LISTING / 2)
+            phase = np.where((cooled > 0) & (had >= self.size / 2), ANNEAL, np.where(explores, EXPLORE, REFINE))
+            trials = np.ceil(share * number) - had
+            self._run(phase, trials, _FIRST_HEAT * (_LAST_HEAT / _FIRST_HEAT) ** cooled)
+            had += trials
 
 
-def _progress(search: _Search, budget: Budget, reserve: float, task_count: int) -> Iterator[float]:
+def _progress(searching: _Search, budget: Budget, reserve: float, task_count: int) -> Iterator[float]:
     """Yield the share of the budget that is used, before each round."""
     began, done = budget.elapsed, 0.0
     with progress_bar("Searching", 1, bar_format="{desc}: {percentage:3.0f}%|{bar}| {remaining} left") as bar:
@@ -75,14 +87,15 @@ def _progress(search: _Search, budget: Budget, reserve: float, task_count: int) 
             if budget.trials is None:
                 done = (budget.elapsed - began) / max(budget.seconds - reserve - began, 1e-9)
             else:
-                done = search.steps / (budget.trials * task_count)
+                done = searching.steps / (budget.trials * task_count)
+            done = max(done, searching.steps / (searching.enough_steps + 20 * _STEPS_PER_ROUND))
 
 
 def search(
     tasks: TaskGraph, choices: Choices, starts: Sequence[Ints], budget: Budget, reserve: float, seed: int
 ) -> Found:
     """Return an assignment that is at least as fast as each of `starts`, leaving `reserve` seconds of the budget."""
-    clock = Clock.of(tasks, int(choices.high.max()))
+    clock, count = Clock.of(tasks, int(choices.high.max())), len(tasks.ns)
 
     def makespan(lane: Ints) -> int:
         return int(queueing.run(tasks, lane, clock))
@@ -90,13 +103,13 @@ def search(
     fastest = min(starts, key=makespan)
     to_beat = makespan(fastest)
     pieces = Pieces(tasks, choices, fastest, clock.start)
-    searching, interrupted = _Search(pieces, seed), False
+    searching, interrupted = _Search(pieces, _price(to_beat, count), seed), False
     try:
         for lane in starts:
             searching.start_from(lane)
-        if searching.is_worth_trials.any():
-            searching.improve(_progress(searching, budget, reserve, len(tasks.ns)))
+        if searching.is_open.any():
+            searching.improve(_progress(searching, budget, reserve, count))
     except KeyboardInterrupt:
         interrupted = True
     found = pieces.joined(searching.state.best)
-    return Found(found if makespan(found) <= to_beat else fastest, searching.steps // len(tasks.ns), interrupted)
+    return Found(found if makespan(found) <= to_beat else fastest, searching.steps // count, interrupted)

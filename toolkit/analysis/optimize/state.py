@@ -5,79 +5,67 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.queueing import TaskGraph
-from toolkit.graph.arrays import Array, Floats, Ints, filled
+from toolkit.graph.arrays import Array, Floats, Ints
 from toolkit.jit import inner_kernel
 
 MAX_LANES = 64
 """The most that one task can choose from."""
 
 _MODULUS = 2**31 - 1
+_RANDOM, _STAMP = range(2)
 
 
 class State(NamedTuple):
-    """Per task, unless a field says otherwise. Times are of the current assignment."""
+    """Per task, unless a field says otherwise. Times are nanoseconds."""
 
     low: Ints
     high: Ints
     trial: Ints
+    """This and the next two are assignments of lanes."""
     current: Ints
     best: Ints
-    best_score: Floats
-    """Per piece."""
-    recipe: Floats
-    """Per piece, the weights with which list scheduling did best; the last row holds those being tried."""
-    start: Array
     finish: Array
+    """This and the next two are of the current assignment."""
     wait: Array
     """For free cores."""
     tail: Array
-    """From the moment that the task is ready to the end of its piece."""
+    """From the task's start to the end of its piece, by the longest chain."""
     guess: Array
     """A finish, as a heuristic expects it."""
-    suspects: Ints
-    """The tasks most worth moving."""
+    best_score: Floats
+    """Per piece."""
+    recipe: Floats
+    """Per piece, the weights with which list scheduling did best. One more row holds those being tried."""
     free_at: Array
     """Per lane."""
     heard: Array
-    """By lane and sending lane, the latest sender that it has waited for, offset by the trial's stamp."""
+    """By lane and sending lane, the latest sender that has been waited for, plus a stamp that dates the trial."""
     counters: Array
-    """The random generator's state, and the stamp."""
-    knobs: Floats
+    price: float
+    """The time that an event or a lane must save to be worth having."""
 
     @classmethod
-    def of(cls, low: Ints, high: Ints, piece_count: int, seed: int, knobs: Floats) -> "State":
-        count, lanes = len(low), int(high.max())
-        trial, current, best, suspects = low.copy(), low.copy(), low.copy(), filled(count)
-        start, finish, wait, tail, guess = np.zeros((5, count), np.int64)
-        scores, recipe = np.full(piece_count, np.inf), np.zeros((piece_count + 1, 6))
-        free_at, heard = np.zeros(lanes, np.int64), np.zeros((lanes, MAX_LANES), np.int64)
-        counters = np.array([np.random.default_rng(seed).integers(1, _MODULUS), 0])
+    def of(cls, low: Ints, high: Ints, recipes: Floats, price: float, seed: int) -> "State":
+        """`recipes` has a row per piece, and one more."""
+        lanes = int(high.max())
+        trial, current, best = np.tile(low, (3, 1))
+        finish, wait, tail, guess = np.zeros((4, len(low)), np.int64)
         return cls(
-            low,
-            high,
-            trial,
-            current,
-            best,
-            scores,
-            recipe,
-            start,
-            finish,
-            wait,
-            tail,
-            guess,
-            suspects,
-            free_at,
-            heard,
-            counters,
-            knobs,
+            *(low, high, trial, current, best, finish, wait, tail, guess),
+            best_score=np.full(len(recipes) - 1, np.inf),
+            recipe=recipes,
+            free_at=np.zeros(lanes, np.int64),
+            heard=np.zeros((lanes, MAX_LANES), np.int64),
+            counters=np.array([np.random.default_rng(seed).integers(1, _MODULUS), 0], np.int64),
+            price=price,
         )
 
 
 @inner_kernel
 def uniform(state: State) -> float:
-    """Return a number between 0 and 1, exclusive, from Park and Miller's generator."""
-    state.counters[0] = state.counters[0] * 48271 % _MODULUS
-    return state.counters[0] / _MODULUS
+    """Return a number strictly between 0 and 1, from Park and Miller's generator."""
+    state.counters[_RANDOM] = state.counters[_RANDOM] * 48271 % _MODULUS
+    return state.counters[_RANDOM] / _MODULUS
 
 
 @inner_kernel
@@ -92,22 +80,22 @@ def copy_range(source: Ints, target: Ints, first: int, end: int) -> None:
 
 
 @inner_kernel
-def price_of_waits(tasks: TaskGraph, state: State, first: int, end: int) -> float:
-    """Charge the trial for each wait on another lane that no earlier wait covers, and a trifle for each lane."""
-    state.counters[1] += len(state.trial) + 1
-    stamp, lane, heard, waits, lanes = state.counters[1], state.trial, state.heard, 0, 0
+def overhead(tasks: TaskGraph, state: State, first: int, end: int) -> float:
+    """Charge the trial for each lane, and for each wait on another lane that no earlier wait on it covers."""
+    state.counters[_STAMP] += len(state.trial) + 1
+    stamp, lane, heard, count = state.counters[_STAMP], state.trial, state.heard, 0
     for task in range(first, end):
         if tasks.is_join[task]:
             continue
         own = lane[task]
-        lanes += heard[own, own % MAX_LANES] < stamp
+        count += heard[own, own % MAX_LANES] < stamp
         heard[own, own % MAX_LANES] = stamp + task
         for link in range(tasks.producer_start[task], tasks.producer_start[task + 1]):
             producer = tasks.producers[link]
             if heard[own, lane[producer] % MAX_LANES] < stamp + producer and not tasks.is_join[producer]:
                 heard[own, lane[producer] % MAX_LANES] = stamp + producer
-                waits += 1
-    return waits * state.knobs[0] + lanes
+                count += 1
+    return count * state.price
 
 
 @inner_kernel

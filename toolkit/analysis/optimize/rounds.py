@@ -1,0 +1,99 @@
+"""One round of the search on every piece: list scheduling from many starts, or simulated annealing."""
+
+import math
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from toolkit.analysis import queueing
+from toolkit.analysis.optimize import listing, moves
+from toolkit.analysis.optimize import state as shared
+from toolkit.analysis.optimize.listing import draw_recipe, list_schedule
+from toolkit.analysis.optimize.moves import may_finish_by, note_times, propose
+from toolkit.analysis.optimize.state import State, below, copy_range, keep_if_best, overhead, uniform
+from toolkit.analysis.queueing import Clock, TaskGraph, run_tasks
+from toolkit.graph.arrays import Floats, Ints
+from toolkit.jit import inner_kernel, kernel
+
+SCORE, EXPLORE, REFINE, ANNEAL = range(4)
+"""What a piece does in a round: score the trial that it is given, try any recipes, try nearby ones, or move tasks."""
+
+_MOST_PROPOSALS = 100
+
+
+class Round(NamedTuple):
+    """One row per piece."""
+
+    start: Ints
+    """Its first task; the total comes last."""
+    typical_ns: Floats
+    """The mean duration."""
+    phase: Ints
+    trials: Ints
+    heat: float
+    """The temperature, in typical durations."""
+
+
+@inner_kernel
+def _try_starts(tasks: TaskGraph, clock: Clock, state: State, round: Round, piece: int) -> None:
+    first, end, phase = round.start[piece], round.start[piece + 1], round.phase[piece]
+    for _ in range(round.trials[piece]):
+        if phase != SCORE:
+            draw_recipe(state, piece, 1.0 if phase == EXPLORE else 0.15)
+            list_schedule(tasks, state, first, end, round.typical_ns[piece])
+        score = run_tasks(tasks, state.trial, clock, first, end, 0) + overhead(tasks, state, first, end)
+        if keep_if_best(state, piece, first, end, score):
+            copy_range(state.best, state.current, first, end)
+            for weight in range(state.recipe.shape[1] if phase != SCORE else 0):
+                state.recipe[piece, weight] = state.recipe[-1, weight]
+
+
+@inner_kernel
+def _anneal(tasks: TaskGraph, clock: Clock, state: State, round: Round, piece: int) -> None:
+    """Walk from the current assignment. A step may be worse by a random allowance, drawn before it is tested.
+
+    The mean finish counts too: most moves leave the makespan alone, and it tells which of them make room for later.
+    """
+    first, end, heat = round.start[piece], round.start[piece + 1], round.heat * round.typical_ns[piece]
+    copy_range(state.current, state.trial, first, end)
+    energy, allowance, makespan, low, high = math.inf, 0.0, 0, 0, 0
+    for _ in range(round.trials[piece] + 1):
+        trial_makespan, finishes = run_tasks(tasks, state.trial, clock, first, end, 0), 0.0
+        score = trial_makespan + overhead(tasks, state, first, end)
+        keep_if_best(state, piece, first, end, score)
+        for task in range(first, end):
+            finishes += clock.finish[task]
+        if score + finishes / (end - first) <= energy + allowance:
+            energy, makespan = score + finishes / (end - first), trial_makespan
+            copy_range(state.trial, state.current, low, high)
+            note_times(tasks, clock, state, first, end)
+        for _ in range(_MOST_PROPOSALS):
+            copy_range(state.current, state.trial, low, high)
+            task, allowance = first + below(state, end - first), -heat * math.log(uniform(state))
+            if state.high[task] - state.low[task] > 1:
+                move = propose(tasks, state, first, end, task)
+                low, high = move.first, move.end
+                if may_finish_by(tasks, state, first, end, move, makespan + allowance):
+                    break
+
+
+def _round_kernel(digest: int) -> Callable[[TaskGraph, Clock, State, Round], None]:
+    """numba keys its cache by a kernel's own file and its closure, so the closure holds a digest of the other files."""
+
+    @kernel
+    def run_round(tasks: TaskGraph, clock: Clock, state: State, round: Round) -> None:
+        """Give each piece its trials."""
+        if digest < 0:  # never; it only brings the digest into the closure
+            return
+        for piece in range(len(round.trials)):
+            if round.trials[piece] and round.phase[piece] == ANNEAL:
+                _anneal(tasks, clock, state, round, piece)
+            elif round.trials[piece]:
+                _try_starts(tasks, clock, state, round, piece)
+
+    return run_round
+
+
+_SOURCES = b"".join(Path(str(module.__file__)).read_bytes() for module in (queueing, shared, listing, moves))
+run_round = _round_kernel(zlib.crc32(_SOURCES))
