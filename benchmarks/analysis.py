@@ -44,6 +44,16 @@ def _with_profile(graph: tk.Graph) -> Figure:
     return Figure(f"simulate with a new profile, {SIZE:,} nodes", 1000 * seconds, "ms")
 
 
+def _recorded() -> Iterator[Figure]:
+    dump = shapes.chain(SIZE)
+    graph = tk.Graph.from_dict(dump | {"nodes": [node | {"stream": 1} for node in dump["nodes"]]})
+    name, plan = dump["nodes"][SIZE // 2]["name"], tk.recorded(graph)
+    first = best_seconds(lambda new: new.explain(name), lambda: tk.recorded(shapes.unplanned(graph)), repeats=3)
+    yield Figure(f"first explain of a recorded plan, which predicts it, {SIZE:,} nodes", 1000 * first, "ms")
+    later = best_seconds(lambda: repr(plan.explain(name)))
+    yield Figure(f"each later explain of a recorded plan, {SIZE:,} nodes", 1000 * later, "ms", at_most=20)
+
+
 def figures() -> Iterator[Figure]:
     graph, case = spread(SIZE, 63), f"{SIZE:,} nodes, 64 streams"
     names = tk.plan(graph).simulate().timeline["name"]
@@ -60,6 +70,7 @@ def figures() -> Iterator[Figure]:
     other = tk.plan(graph, labels={"block_7*": "side"})
     yield Figure(f"compare, {case}", milliseconds(graph, lambda plan: tk.compare(plan, other).same), "ms")
     yield _with_profile(graph)
+    yield from _recorded()
 
     for shape in ("layered", "mixed shapes", "one producer", "many nested graphs"):
         graph = shapes.build(shape, SIZE)

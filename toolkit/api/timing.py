@@ -187,8 +187,8 @@ class Run(TextBlock):
 
     @property
     def notes(self) -> list[str]:
-        """What this run assumes or left out, beyond the model itself."""
-        return list(run_words.notes(self.data))
+        """What this run assumes or left out."""
+        return [*run_words.notes(self.data), *run_words.host_notes(self.data)]
 
     @property
     def bars(self) -> Bars:

@@ -71,6 +71,13 @@ def notes(run: Simulation) -> Iterator[str]:
         yield "A super kernel or FFTS+ node is one task. Without a cost of its own it lasts as long as all its members."
 
 
+def host_notes(run: Simulation) -> Iterator[str]:
+    if run.tasks.launched.any():
+        yield f"The host is assumed to launch dynamic operators one at a time, in {run.device.launch_us:g} us each."
+        if run.schedule.options.dynamic_multi_stream:
+            yield "Dynamic multi-stream turns off the host threads of MAX_RUNTIME_CORE_NUMBER, which are not modelled."
+
+
 def text(run: Simulation) -> tuple[str, Lines]:
     lanes, serial, measured = len(run.bars.lane_names), int(run.tasks.ns.sum()), measured_step_us(run)
     lines = [
