@@ -63,9 +63,11 @@ class Column:
         return self.where(lambda value: isinstance(value, str) and value in wanted)
 
     def decode(self, missing: Any = None) -> Objects:
-        if len(self.values) > len(self):  # padding a large table would cost more than the rows
-            return np.where(self.present, self.values.take(self.codes), objects([missing]))
-        return lookup(self.values, self.codes, missing)
+        if not len(self.values):
+            return lookup(self.values, self.codes, missing)
+        decoded = self.values.take(self.codes)
+        decoded[~self.present] = objects([missing])
+        return decoded
 
     def take(self: AnyColumn, index: Array) -> AnyColumn:
         """Return these rows; an index of NONE gives an absent row."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from toolkit.errors import GraphError, did_you_mean
-from toolkit.graph.arrays import NONE, Array, Groups, Ints, Objects, group_by, ints, lookup, rows
+from toolkit.graph.arrays import NONE, Array, Groups, Ints, Objects, group_by, ints, rows
 from toolkit.graph.data import GraphData
 
 SEPARATOR = "::"
@@ -26,19 +26,15 @@ class NodeNames:
     @cached_property
     def shown(self) -> Objects:
         """The name of every node."""
-        nodes, graph_names = self.graph.nodes, self.graph.graphs.name
-        names = nodes.name.values.take(nodes.name.codes)
-        if len(graph_names) > 1:
-            for node in rows(self._by_name.sizes[nodes.name.codes] > 1).tolist():
-                names[node] = f"{graph_names[nodes.graph[node]]}{SEPARATOR}{names[node]}"
-        return names
+        return self.of(np.arange(len(self.graph)))
 
     def of(self, nodes: Array) -> Objects:
         """Return the names of these nodes; None for NONE."""
-        if not len(self.shown):
-            return lookup(self.shown, nodes, None)
-        names = self.shown.take(nodes)
-        names[nodes == NONE] = None
+        name, graph_names = self.graph.nodes.name.take(nodes), self.graph.graphs.name
+        names = name.decode()
+        if len(graph_names) > 1:
+            for row in rows(name.present & (self._by_name.sizes[name.codes] > 1)).tolist():
+                names[row] = f"{graph_names[self.graph.nodes.graph[nodes[row]]]}{SEPARATOR}{names[row]}"
         return names
 
     def _named(self, bare_name: str) -> Ints:

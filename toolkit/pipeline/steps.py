@@ -67,7 +67,8 @@ class Steps(NamedTuple):
         return self.place == _RECORD
 
     def take(self, index: Array) -> "Steps":
-        return Steps(*(column[index] for column in self))
+        index = index.astype(np.intp)
+        return Steps._make(column.take(index) for column in self)
 
 
 def _steps(

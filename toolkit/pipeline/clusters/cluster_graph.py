@@ -91,7 +91,7 @@ class ClusterGraph:
         self.state = merging.State(
             clusters=clusters,
             lists=lists,
-            entries=_records(2 * len(src), merging.ENTRY),
+            entries=np.recarray(2 * len(src), merging.ENTRY),
             buckets=filled(1 << len(src).bit_length()),
             queues=np.empty((2, count + 1), np.int32),
             sorted_items=np.empty((2, count + 1), np.int64),

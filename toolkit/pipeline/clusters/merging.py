@@ -360,8 +360,9 @@ def link_up(state: State, src: Ints, dst: Ints) -> None:
     """Link the clusters of single nodes. Lists take the order of the edges; repeats are dropped."""
     for link in range(len(src)):
         if _link_between(state, src[link], SUCCESSORS, dst[link]) == NONE:
-            state.entries[2 * link].owner, state.entries[2 * link + 1].owner = src[link], dst[link]
-            state.entries[2 * link].key = state.entries[2 * link + 1].key = _tick(state)
+            outward, inward = state.entries[2 * link], state.entries[2 * link + 1]
+            outward.owner, inward.owner = src[link], dst[link]
+            outward.key = inward.key = outward.keyed_at = inward.keyed_at = _tick(state)
             _attach(state, link)
 
 
