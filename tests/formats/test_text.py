@@ -31,6 +31,7 @@ def test_chunks_may_end_anywhere(size):
         ('name: "a"\n\nname: "b"', "line 3: 'name' is given twice"),
         ("attr { value { i: 0 b: true } }", "'b' is given twice"),
         ("version: 4294967296", "expected an integer in range for 'version'"),
+        ("unknown: 0x10000000000000000", "expected a value"),
         ("version: -1", "expected an integer in range"),
         ("graph { op { output_desc { dtype: DT_NEW } } }", "expected a known value for 'dtype', found 'DT_NEW'"),
         ("attr { value { f: 1.2.3 } }", "expected a number for 'f'"),

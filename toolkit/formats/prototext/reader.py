@@ -47,8 +47,8 @@ def _slot(word: str, field: Any) -> bytes:
     """Convert a word that the encoder left, or raise ValueError."""
     if field is None:
         tokenizer = text_format.Tokenizer([word])
-        if not (tokenizer.TryConsumeIdentifier() or tokenizer.TryConsumeInteger() or tokenizer.TryConsumeFloat()):
-            raise ValueError(word)
+        if not (tokenizer.TryConsumeIdentifier() or tokenizer.TryConsumeFloat()):
+            text_format.ParseInteger(word, is_signed=word.startswith("-"), is_long=True)
         return b""
     if field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE):
         with np.errstate(over="ignore"):
