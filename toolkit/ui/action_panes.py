@@ -7,12 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan
-from toolkit.errors import ToolkitError
 from toolkit.graph.arrays import arange
 from toolkit.ui.assets import module
 from toolkit.ui.pane import Pane
+from toolkit.ui.session import apart
 from toolkit.views.table_pages import Pages
 
 _INTRODUCTION = """\
@@ -41,19 +40,10 @@ class SearchPane(Pane):
         self.data = self.data or {"text": _INTRODUCTION}
 
     def _start(self, text: str, work: Callable[[Plan], dict[str, Any]]) -> None:
-        # The copy of the graph has a planner of its own, so the user can go on replanning meanwhile.
-        plan = self.session.plan
-        apart = Plan(Graph(plan.graph.data), plan.schedule, plan.given.given)
-
-        def job() -> None:
-            try:
-                self.data = work(apart)
-            except Exception as error:
-                self.data = {"text": str(error) if isinstance(error, ToolkitError) else f"It failed: {error!r}"}
-                raise
-
-        self.data = {"busy": True, "text": text}
-        self.in_background(job)
+        plan, self.data = apart(self.session.plan), {"busy": True, "text": text}
+        self.in_background(
+            lambda: self.set_trait("data", work(plan)), lambda cause: self.set_trait("data", {"text": cause})
+        )
 
     def optimize(self, **settings: Any) -> None:
         from toolkit.api.optimizing import optimize
@@ -106,16 +96,16 @@ class ExportPane(Pane):
         snippets = [("Python", self.explorer.code), ("atc", self.explorer.command)]
         self.data = {"routes": list(_ROUTES.items()), "snippets": snippets}
 
-    def on_write(self, path: str, replace: bool) -> None:
-        def job() -> None:
-            try:
-                written = self.explorer.export(path)
-                result = f"Wrote {written}." if isinstance(written, Path) else repr(written)
-            except ToolkitError as error:
-                result = f"Not written. {error}"
-            self.data = self.data | {"result": result}
+    def _say(self, result: str, exists: bool = False) -> None:
+        self.data = self.data | {"result": result, "exists": exists}
 
-        exists = not replace and os.path.lexists(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on bad names)
-        self.data = self.data | {"exists": exists, "result": f"{path} exists." if exists else f"Writing {path}…"}
-        if not exists:
-            self.in_background(job)
+    def on_write(self, path: str, replace: bool) -> None:
+        def write() -> None:
+            written = self.explorer.export(path)
+            self._say(f"Wrote {written}." if isinstance(written, Path) else repr(written))
+
+        if not replace and os.path.lexists(os.path.expanduser(path)):  # noqa: PTH111 (pathlib raises on an unknown user)
+            self._say(f"{path} exists.", exists=True)
+        else:
+            self._say(f"Writing {path}…")
+            self.in_background(write, lambda cause: self._say(f"Not written. {cause}"))

@@ -1,6 +1,7 @@
 """The scripts and styles in static/, and text for the pages that use them."""
 
 import html
+import re
 from functools import cache
 from importlib import resources
 
@@ -17,5 +18,4 @@ def module(*scripts: str) -> str:
 
 def prose(text: str) -> str:
     """Return HTML that shows the text as it is, with `code` in backticks as code."""
-    parts = html.escape(text).split("`")
-    return "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
+    return re.sub(r"`([\w.()]+)`", r"<code>\1</code>", html.escape(text))

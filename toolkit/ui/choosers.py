@@ -104,7 +104,7 @@ class Picker(_Chooser):
         if (name := self.sample.value) is not None:
             sample = samples.table().set_index("name").loc[name]
             costs = samples.path(name, "profile") if sample["has_profile"] else None
-            status = f"{sample['description']} (synthetic). Try `{sample['to_try']}`."
+            status = f"{sample['description']} (synthetic). Try {sample['to_try']}."
             if self._open(samples.path(name), costs, f"tk.samples.load({name!r})", status):
                 self.file.value = ""
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +27,7 @@ from toolkit.ui.frame_panes import TABS, ExplanationPane, Headline, LabelBar, Ta
 from toolkit.ui.graph_pane import GraphPane
 from toolkit.ui.pane import Pane
 from toolkit.ui.report import report
-from toolkit.ui.session import Session, files_read
+from toolkit.ui.session import Session, apart, files_read
 from toolkit.ui.table_pane import TABLES, TablePane
 from toolkit.ui.timeline_pane import TimelinePane
 from toolkit.views import option_text
@@ -45,6 +47,7 @@ class Explorer(widgets.VBox):
     def __init__(self, session: Session) -> None:
         super().__init__(_dom_classes=["tk", "tk-explorer"])
         self.session, self.lock = session, threading.RLock()
+        self.jobs: deque[Future[None]] = deque(maxlen=100)
         self.error = ""
         """Why the last edit was refused, or nothing."""
         self.optimized: Plan | None = None
@@ -128,8 +131,8 @@ class Explorer(widgets.VBox):
 
     def wait(self) -> None:
         """Return when layouts, searches and exports are done. Raise what made one fail."""
-        while busy := [pane for pane in self.panes.values() if pane.jobs]:
-            busy[0].jobs.pop(0).result()
+        while self.jobs:
+            self.jobs.popleft().result()
 
     def export(self, path: PathLike) -> Export | Path:
         """Write a report (``.html``), a trace (``.json``), or what `Plan.export` writes for the suffix."""
@@ -145,7 +148,7 @@ class Explorer(widgets.VBox):
         target = os.path.realpath(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on an unknown user)
         if any(file and os.path.realpath(file) == target for file in files_read(self.run)):
             raise FormatError(f"{path}: this is an input file and is never overwritten. Choose another name.")
-        return self.plan.export(path)
+        return apart(self.plan).export(path)
 
     @contextmanager
     def showing_errors(self) -> Iterator[None]:
@@ -154,8 +157,12 @@ class Explorer(widgets.VBox):
             try:
                 yield
             except ToolkitError as error:
-                cause = str(error).removeprefix(f"{self.plan.graph.data.place}: ")
-                self._show_error(f"Not applied: {cause}" if self._options.is_edited else cause[:1].upper() + cause[1:])
+                self._show_error("Not applied. " * self._options.is_edited + self.cause(error))
+
+    def cause(self, error: ToolkitError) -> str:
+        """Return an error's message without the graph's file, which goes without saying here."""
+        message = str(error).removeprefix(f"{self.session.plan.graph.data.place}: ")
+        return message if message == str(error) else message[:1].upper() + message[1:]
 
     def _show_error(self, message: str) -> None:
         self.error = message
@@ -209,7 +216,9 @@ class Explorer(widgets.VBox):
         if self.view in TABLES and self._tables.table != self.view:
             self._tables.table = self.view
             self._current.discard(shown)
-        if shown not in self._current:
+        if shown in self._current:
+            shown.follow_selection()
+        else:
             shown.refresh()
             self._current.add(shown)
         for pane in self.panes.values():
@@ -232,7 +241,6 @@ class Explorer(widgets.VBox):
         with self.lock:
             self._forget_error()
             self._show_view()
-            self._open_pane.follow_selection()
 
     @traitlets.observe("selection")
     def _follow_selection(self, _: Any) -> None:

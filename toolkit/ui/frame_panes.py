@@ -16,10 +16,6 @@ TABS = {
     "optimize": "Optimise",
     "export": "Code and export",
 }
-_MISPREDICTED = (
-    "The prediction differs from the recorded plan. The build may have had an option that its file does not record, "
-    "such as `hcom_parallel`. Reset shows the recorded plan."
-)
 _FIRST_TOPICS = ("stream", "waits", "sends", "prediction", "to move")
 _SENTENCES_PER_TOPIC = 8
 
@@ -68,13 +64,12 @@ class Tabs(Pane):
     _esm = module("tabs.js")
 
     def refresh(self) -> None:
-        view, session = self.explorer.view, self.session
-        is_unchanged = session.baseline.plan.is_recorded and not session.plan.given.given
+        view = self.explorer.view
         self.data = {
             "tabs": list(TABS.items()),
             "current": view if view in TABS else "tables",
             "error": self.explorer.error,
-            "notice": _MISPREDICTED if is_unchanged and not session.comparison.same else "",
+            "notice": headline.notice(self.session.comparison.data),
         }
 
     def on_find(self, text: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import traitlets
@@ -59,31 +60,27 @@ class GraphPane(Pane):
         try:
             request = self._request()
         except ToolkitError as error:
-            self._fail(error)
+            self._fail(self._serial, self.explorer.cause(error))
             return
         if self._shown and self._shown.drawing.source.source == request.drawing.source.source:
             self._show(request._replace(serial=self._shown.serial))
         else:
             self._say("Laying out…")
-            self.in_background(lambda: self._lay_out(request))
+            self.in_background(partial(self._lay_out, request), partial(self._fail, request.serial))
 
     def _lay_out(self, request: _Request) -> None:
-        try:
-            svg = request.drawing.render().svg if request.serial == self._serial else ""
-        except ToolkitError as error:
-            with self.explorer.lock:
-                if request.serial == self._serial:
-                    self._fail(error)
-            return
+        svg = request.drawing.render().svg if request.serial == self._serial else ""
         with self.explorer.lock, self.hold_sync():
             if request.serial == self._serial:
                 about = {"caption": request.drawing.caption, "legend": request.drawing.legend}
                 self.picture = {"svg": svg, "serial": request.serial, "subject": request.subject, **about}
                 self._show(request)
 
-    def _fail(self, error: ToolkitError) -> None:
-        self._shown, self.picture = None, {}
-        self._say(str(error))
+    def _fail(self, serial: int, cause: str) -> None:
+        with self.explorer.lock:
+            if serial == self._serial:
+                self._shown, self.picture = None, {}
+                self._say(cause)
 
     def _show(self, request: _Request) -> None:
         self._shown, selection = request, self.explorer.selection

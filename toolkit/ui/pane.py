@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import anywidget
 import traitlets
+
+from toolkit.errors import ToolkitError
 
 if TYPE_CHECKING:
     from toolkit.ui.explorer import Explorer
@@ -28,7 +30,6 @@ class Pane(anywidget.AnyWidget):
     def __init__(self, explorer: Explorer) -> None:
         super().__init__(_dom_classes=[f"tk-at-{self.AREA}"])
         self.explorer, self.session = explorer, explorer.session
-        self.jobs: list[Future[None]] = []
         self.on_msg(self._receive)
 
     def __repr__(self) -> str:
@@ -38,9 +39,17 @@ class Pane(anywidget.AnyWidget):
         with self.explorer.showing_errors():
             getattr(self, f"on_{message['action']}")(*message["values"])
 
-    def in_background(self, job: Callable[[], None]) -> None:
-        """Run a job beside the kernel, which goes on answering. `Explorer.wait` waits for it."""
-        self.jobs = [*(found for found in self.jobs if not found.done()), _workers.submit(job)]
+    def in_background(self, work: Callable[[], None], fail: Callable[[str], None]) -> None:
+        """Work beside the kernel, which goes on answering. `fail` displays why it went wrong."""
+
+        def job() -> None:
+            try:
+                work()
+            except Exception as error:
+                fail(self.explorer.cause(error) if isinstance(error, ToolkitError) else f"It failed: {error!r}")
+                raise
+
+        self.explorer.jobs.append(_workers.submit(job))
 
     def refresh(self) -> None:
         """Show the session's plan."""
@@ -48,8 +57,8 @@ class Pane(anywidget.AnyWidget):
     def follow_selection(self) -> None:
         self.selected = self.explorer.selection
 
-    def on_pick(self, *name: Any) -> None:
-        self.explorer.selection = name[0]
+    def on_pick(self, *place: Any) -> None:
+        self.explorer.selection = place[0]
 
     def on_open(self, view: str) -> None:
         self.explorer.view = view

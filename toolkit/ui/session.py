@@ -11,6 +11,7 @@ import pandas as pd
 from toolkit.analysis.pricing import Pricing
 from toolkit.api import timing
 from toolkit.api.comparing import Comparison, compare
+from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan, given_options, plan, recorded
 from toolkit.errors import OptionError
 from toolkit.export.labelled import input_files
@@ -28,6 +29,11 @@ class Examined:
     @cached_property
     def findings(self) -> pd.DataFrame:
         return self.plan.verify()
+
+
+def apart(found: Plan) -> Plan:
+    """Return the plan on a graph with a planner of its own, which another thread can use."""
+    return Plan(Graph(found.graph.data), found.schedule, found.given.given)
 
 
 def files_read(run: timing.Run) -> list[Path | None]:

@@ -7,6 +7,7 @@ from toolkit.analysis.comparison import Difference
 from toolkit.analysis.costs import CostSource
 from toolkit.analysis.simulation import Simulation
 from toolkit.graph.arrays import NONE
+from toolkit.pipeline.relevance import all_notes
 from toolkit.views.run_words import cost_shares
 from toolkit.views.summary import Summary, counted
 from toolkit.views.timeline_bars import time_text
@@ -86,6 +87,18 @@ def safety(findings: int) -> Tile:
     remark, trend = ("▲ not safe", "worse") if findings else ("safe", "same")
     help = "Races, deadlocks, events with one end, and limits of the chip that are exceeded."
     return Tile("findings", "Findings", f"{findings:,}", remark, trend, "findings", help)
+
+
+def notice(difference: Difference) -> str:
+    """Say why a change did nothing, or that an unchanged prediction is not what the file records."""
+    now = difference.b
+    if difference.a.is_recorded and "call" not in now.option_sources.values() and not difference.same:
+        return (
+            "The prediction differs from the recorded plan. The build may have had an option that its file does not "
+            "record, such as `hcom_parallel`. Reset shows the recorded plan."
+        )
+    idle = [note.message for note in all_notes(now) if note.kind == "no effect"]
+    return "".join(idle[:1]) + f" The notes have {len(idle) - 1:,} more like it." * (len(idle) > 1)
 
 
 def node_times(run: Simulation, node: int) -> list[str]:

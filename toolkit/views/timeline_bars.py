@@ -65,13 +65,15 @@ def _nearest_bars(schedule: Schedule, shown: Ints, nodes: Ints, before: bool) ->
     return ints(np.where((nodes != NONE) & (lookup(stream[shown], bar, -2) == stream[nodes]), bar, NONE))
 
 
-def _marks(schedule: Schedule, shown: Ints, lane: Ints, start: Floats, end: Floats) -> list[tuple[int, float, str]]:
+def _marks(
+    schedule: Schedule, shown: Ints, lane: Ints, start: Floats, end: Floats, total: float
+) -> list[tuple[int, float, str]]:
     points = schedule.points
     is_after = np.isin(points.kind, (PointKind.BP, PointKind.END)) & (points.event == NONE)
     earlier, later = (_nearest_bars(schedule, shown, points.node, before) for before in (True, False))
     bar = np.where(is_after, earlier, later)
     time = np.where(is_after, lookup(end, bar, 0), lookup(start, bar, 0))
-    time[points.rule == PointRule.OUTPUT] = end.max(initial=0)  # it waits for every stream
+    time[points.rule == PointRule.OUTPUT] = total  # it waits for every stream
     captions = [_NAMED_POINTS.get(kind, "") for kind in points.kind.tolist()]
     return sorted((int(lane[bar[row]]), float(time[row]), captions[row]) for row in rows(bar != NONE).tolist())
 
@@ -89,7 +91,9 @@ def _lanes(schedule: Schedule, bars: Bars, is_measured: bool) -> list[Lane]:
     return lanes
 
 
-def _track(schedule: Schedule, bars: Bars, title: str, facts: str, bound: float, is_measured: bool) -> Track:
+def _track(schedule: Schedule, bars: Bars, title: str, total: float, bound: float | None) -> Track:
+    """A run without a lower bound is a measured one."""
+    is_measured = bound is None
     order = np.lexsort((bars.start_ns, bars.lane))
     shown, lane, start, end = (
         bars.node[order],
@@ -104,9 +108,10 @@ def _track(schedule: Schedule, bars: Bars, title: str, facts: str, bound: float,
     drawn = arange(0) if is_measured else drawn  # a profile does not say which plan ran
     return Track(
         title=title,
-        facts=facts,
-        total=float(end.max(initial=0)),
-        bound=bound,
+        facts=time_text(total)
+        + (" · on the runtime's streams" if bound is None else f" · lower bound {time_text(bound)}"),
+        total=total,
+        bound=bound or 0,
         lanes=_lanes(schedule, bars, is_measured),
         first=offsets(np.bincount(lane, minlength=len(bars.lane_names))),
         lane=lane,
@@ -117,23 +122,18 @@ def _track(schedule: Schedule, bars: Bars, title: str, facts: str, bound: float,
         sender=sender[drawn],
         receiver=receiver[drawn],
         redundant=redundant_events(schedule)[drawn],
-        marks=[] if is_measured else _marks(schedule, shown, lane, start, end),
+        marks=[] if is_measured else _marks(schedule, shown, lane, start, end, total),
     )
 
 
 def simulated(run: Simulation, title: str = "Simulated") -> Track:
-    bound = run.lower_bound_ns / 1e3
-    facts = f"{time_text(run.makespan_ns / 1e3)} · lower bound {time_text(bound)}"
-    return _track(run.schedule, run.bars, title, facts, bound, is_measured=False)
+    return _track(run.schedule, run.bars, title, run.makespan_ns / 1e3, run.lower_bound_ns / 1e3)
 
 
 def measured(run: Simulation) -> Track | None:
     """Return the profile's step, if it has start times."""
     bars = run.measured_bars
-    if bars is None:
-        return None
-    facts = f"{time_text(bars.finish_ns.max(initial=0) / 1e3)} · on the runtime's streams"
-    return _track(run.schedule, bars, "Profile", facts, 0, is_measured=True)
+    return bars and _track(run.schedule, bars, "Profile", float(bars.finish_ns.max(initial=0)) / 1e3, None)
 
 
 def packed(track: Track) -> dict[str, Any]:

@@ -19,7 +19,7 @@ function fill(element, ...children) {
 
 /** Show `code` in backticks as code. */
 function prose(text) {
-  return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+  return text.split(/`([\w.()]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
 function button(text, onclick, properties = {}) {
