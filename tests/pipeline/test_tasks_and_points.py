@@ -107,3 +107,9 @@ def test_the_search_enters_nested_graphs():
     plan = plan_of("data>branch>out", branch={"type": "If", "subgraphs": [inner]})
     assert points(plan)[:2] == ["fp first", "bp last"]
     assert column(plan, "graph")["last"] == "p"
+
+
+def test_a_parent_records_its_events_after_its_nested_graphs():
+    branch = {"type": "If", "subgraphs": [body("data_p>a>out_p", "p", dynamic=True)]}
+    plan = plan_of("data>branch>reduce", {"dynamic_multi_stream": True}, dynamic=True, branch=branch)
+    assert issued(plan) == ["kernel a", "record branch", "wait reduce", "kernel reduce"]

@@ -21,6 +21,7 @@ from toolkit.graph.arrays import (
     sort_order,
 )
 from toolkit.graph.data import GraphData
+from toolkit.graph.layout import last_descendants
 from toolkit.jit import kernel
 
 # Bypassing a free node links each of its producers to each of its consumers. This keeps that linear.
@@ -36,14 +37,6 @@ class Flat(NamedTuple):
     """The graph that the slot closes, or NONE."""
     src: Ints
     dst: Ints
-
-
-def _last_descendants(graph: GraphData, bodies: Ints) -> Ints:
-    last_member = last_by(graph.nodes.graph, arange(len(graph)), len(graph.graphs.name))[bodies]
-    last = np.maximum(arange(len(graph)), last_by(graph.graphs.parent[bodies], last_member, len(graph)))
-    while not np.array_equal(last, deeper := last[last]):
-        last = deeper
-    return last[last_member]
 
 
 def flattened(graph: GraphData) -> Flat:
@@ -64,7 +57,9 @@ def flattened(graph: GraphData) -> Flat:
     src = np.concatenate([done[src], opened_by[graph.nodes.graph[sources]], done[sinks]])
     dst = np.concatenate([dst, sources, closed_by[graph.nodes.graph[sinks]]])
     closes = np.concatenate([filled(count), bodies])
-    after = np.concatenate([arange(count), _last_descendants(graph, bodies)])
+    after = np.concatenate(
+        [arange(count), last_descendants(graph)[graph.members.items[graph.members.start[bodies + 1] - 1]]]
+    )
     order = sort_order(after, closes != NONE, -closes)
     slot = positions_in(order, len(order))
     return Flat(np.concatenate([arange(count), parent])[order], closes[order], slot[src], slot[dst])

@@ -12,6 +12,7 @@ from toolkit.graph.arrays import (
     arange,
     filled,
     group_by,
+    last_by,
     lookup,
     positions_in,
     rows,
@@ -98,6 +99,16 @@ def outermost(graph: GraphData, marked: Bools) -> Ints:
             inherited = found[outer] if outer != NONE else NONE
             found[row] = row if inherited == NONE and is_marked else inherited
     return np.array(found, np.int32)
+
+
+def last_descendants(graph: GraphData) -> Ints:
+    """Return, per node, the last node that is nested in it at any depth, or else itself."""
+    every = arange(len(graph))
+    last_member = last_by(graph.nodes.graph, every, len(graph.graphs.name))
+    last = np.maximum(every, last_by(graph.graphs.parent[1:], last_member[1:], len(graph)))
+    while not np.array_equal(last, deeper := last[last]):
+        last = deeper
+    return last
 
 
 def spread_to_parents(graph: GraphData, marked: Bools) -> Bools:

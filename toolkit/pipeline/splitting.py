@@ -127,7 +127,7 @@ def split(
         )
         return physical, events
 
-    steps = in_issue_order(steps, events)
+    steps = in_issue_order(graph, steps, events)
     stream = base[steps.node] + steps.stream
     by_stream = group_by(stream, len(long))
     cuts, opener = _find_cuts(graph, steps, by_stream, long, limit - RESERVED_TASKS)

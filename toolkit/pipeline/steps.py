@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, rows, sort_order
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup, rows, sort_order
 from toolkit.graph.data import GraphData
+from toolkit.graph.layout import last_descendants
 from toolkit.graph.source import TaskKind
 from toolkit.pipeline.profiling import Marks
 from toolkit.pipeline.rules import EventRule
@@ -106,7 +107,10 @@ def unordered_steps(graph: GraphData, fused: Bools, streams: Streams, events: Ev
     return Steps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def in_issue_order(steps: Steps, events: Events) -> Steps:
-    """Around a node stand its waits, by sender, then marks, the node, marks, and its records."""
-    sender = np.append(events.sender, NONE)[steps.event]
-    return steps.take(sort_order(steps.node, steps.place, np.where(steps.place == _WAIT, sender, NONE)))
+def in_issue_order(graph: GraphData, steps: Steps, events: Events) -> Steps:
+    """Around a node stand its waits, by sender, then marks, the node, marks, its nested graphs, and its records."""
+    sender = np.where(steps.place == _WAIT, lookup(events.sender, steps.event), NONE)
+    beside = steps.node
+    if len(graph.graphs.name) > 1:
+        beside = np.where(steps.is_record, last_descendants(graph)[steps.node], steps.node)
+    return steps.take(sort_order(beside, beside - steps.node, steps.place, sender))

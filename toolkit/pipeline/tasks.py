@@ -29,7 +29,7 @@ def task_list(schedule: Schedule) -> Tasks:
         return schedule.recorded_tasks
     graph, events, physical = schedule.graph, schedule.events, schedule.physical
     marks = profiling.marks(graph, schedule.is_dynamic, schedule.points) if schedule.options.profiling else None
-    steps = in_issue_order(unordered_steps(graph, fused_graphs(graph), schedule.streams, events, marks), events)
+    steps = in_issue_order(graph, unordered_steps(graph, fused_graphs(graph), schedule.streams, events, marks), events)
     model, piece = schedule.model[steps.node], _pieces(schedule, steps)
 
     # The record of a split event ends its old piece, and the wait follows it at once on the new one.
