@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import pickle
+import re
 import tarfile
 
 import pytest
@@ -141,6 +142,22 @@ def test_atc_json_may_hold_strings_that_were_never_escaped(tmp_path):
     found = tk.load(write(tmp_path, "model.json", json.dumps(document)))
     assert found.attrs("a") == {"path": "C:\\xyz\\"}
     assert [tensor.dtype for tensor in found.data.outputs(0)] == ["undefined", "float16"]
+
+
+@pytest.mark.parametrize("format", ["atc JSON", "Graph JSON"])
+def test_half_a_surrogate_pair_in_any_json_string_is_handled(format, tmp_path):
+    text = files.as_atc_json(files.built_model())
+    if format == "Graph JSON":
+        text = json.dumps(loaded(tmp_path, files.built_model()).to_dict())
+    refusals = []
+    for string in re.finditer(r'"\w+"', text):
+        path = write(tmp_path, "odd.json", text[: string.start()] + r'"\ud800"' + text[string.end() :])
+        try:
+            tk.load(path).save(tmp_path / "out.air")
+        except tk.ToolkitError as error:
+            refusals.append(str(error))
+    assert refusals
+    assert all("odd.json" in message for message in refusals)
 
 
 def test_link_order_decides_the_order_of_consumers(tmp_path):

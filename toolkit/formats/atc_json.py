@@ -44,7 +44,7 @@ def _scalar(field: Any, value: Any, in_list: bool) -> Any:
     if field.type == field.TYPE_FLOAT:
         return float("nan" if value is None else value)  # JSON has no NaN or infinity
     if field.enum_type and isinstance(value, str):
-        known = field.enum_type.values_by_name.get(value)
+        known = field.enum_type.values_by_name.get(value) if value.isascii() else None
         return known.number if known else 0
     return value
 
