@@ -36,6 +36,7 @@ class OptimizedPlan(Plan):
     def __init__(self, graph: Graph, found: outcome.Outcome) -> None:
         super().__init__(graph, found.best.schedule, found.best.given)
         self.report = SearchReport(found)
+        self._cost_files = found.best.run.join.profile.files if found.best.run.join else ()
 
     def __repr__(self) -> str:
         return repr(self.report)
@@ -90,7 +91,7 @@ def optimize(
     pin: str | Iterable[str] = (),
     device: timing.Device | None = None,
 ) -> OptimizedPlan:
-    """Search for the grouping into streams with the shortest simulated step, and return the plan that GE builds from it.
+    """Search for the grouping with the shortest simulated step, and return the plan that GE builds from its labels.
 
     costs, device: as for `Plan.simulate`.
     max_streams: the most logical streams that each model may have.

@@ -22,6 +22,9 @@ def _as_path(path: PathLike) -> Path:
 
 
 class PlanExport(PlanViews):
+    _cost_files: tuple[Path, ...] = ()
+    """The profile that the plan was optimised for."""
+
     def export(self, path: PathLike) -> Export:
         """Write this plan's grouping in a form that GE takes, and return the steps to use it.
 
@@ -30,7 +33,7 @@ class PlanExport(PlanViews):
         """
         from toolkit.export.routes import export
 
-        return export(self.graph.planner, self.schedule, self.given.given, _as_path(path))
+        return export(self.graph.planner, self.schedule, self.given.given, _as_path(path), self._cost_files)
 
     def export_costs(self, path: PathLike, costs: CostsLike = None, device: Device | None = None) -> Export:
         """Write each operator's cost as the CSV file that `mode_profile`, and GE's weighted mode, read."""
@@ -40,5 +43,5 @@ class PlanExport(PlanViews):
         from toolkit.export.mode_costs import write_mode_profile
 
         priced, join = timing.as_pricing(costs).apply(self.schedule, timing.as_device(device))
-        inputs = [*input_files(self.schedule), *((join.profile.path, *join.profile.files) if join else ())]
+        inputs = [*input_files(self.schedule), *self._cost_files, *(join.profile.files if join else ())]
         return write_mode_profile(mode_profile_of(self.schedule, priced), _as_path(path), inputs)

@@ -27,13 +27,15 @@ class Labelled(NamedTuple):
     options: Options
     """What the build needs besides the labels."""
     notes: tuple[str, ...]
+    spared: tuple[Path, ...] = ()
+    """Input files that the schedule does not know of."""
 
     @property
-    def count(self) -> int:
+    def node_count(self) -> int:
         return int(self.label.present.sum())
 
     def write(self, path: Path, content: str) -> None:
-        write_atomically(path, content, input_files(self.schedule))
+        write_atomically(path, content, [*input_files(self.schedule), *self.spared])
 
 
 def input_files(schedule: Schedule) -> list[Path | None]:
@@ -42,7 +44,7 @@ def input_files(schedule: Schedule) -> list[Path | None]:
 
 
 def switches(schedule: Schedule, given: Mapping[str, Any]) -> Options:
-    """Return the options to build with. Dynamic multi-stream is named even if the file implies it, as labels need it."""
+    """Return the options to build with. Dynamic multi-stream is named even where only the file implies it."""
     needed = {"dynamic_multi_stream": True} if schedule.options.dynamic_multi_stream else {}
     return Options(**{name: value for name, value in {**given, **needed}.items() if name not in _NOT_SWITCHES})
 

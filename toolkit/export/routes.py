@@ -1,7 +1,7 @@
 """The four ways back into GE, chosen by a file's suffix."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +34,11 @@ def _compile_step(options: Options, *lines: str) -> str:
 def _fusion_notes(schedule: Schedule) -> list[str]:
     if intake.is_assigned(schedule.input):
         return []
-    return [
-        "The plan is of a graph that GE may still fuse and add nodes to. For exact streams, plan its Build dump instead."
-    ]
+    return ["GE may still fuse this graph and add nodes to it. To plan those too, load its Build dump."]
 
 
 def _label_notes(plan: Labelled) -> list[str]:
-    if not plan.count:
+    if not plan.node_count:
         return [*plan.notes, "It sets no label: GE builds this plan from the options alone."]
     return [*plan.notes, *_fusion_notes(plan.schedule)]
 
@@ -49,9 +47,10 @@ def _python_pass(plan: Labelled, path: Path) -> Export:
     notes, (addresses, late) = _label_notes(plan), early_addresses(plan.schedule, plan.label)
     unreached = tuple(plan.schedule.names.of(late))
     if unreached:
+        share = f"{len(late):,} of {plan.node_count:,} nodes ({len(late) / plan.node_count:.1%})"
         notes.append(
-            f"{len(late):,} of {plan.count:,} nodes ({len(late) / plan.count:.1%}), such as {unreached[0]!r}, are made "
-            "after the pass runs. GE may give them a neighbour's label or another stream; the C++ pass reaches them."
+            f"{share}, such as {unreached[0]!r}, are made after the pass runs. GE may give them a neighbour's label "
+            "or another stream. The C++ pass reaches them."
         )
     steps = (
         "Copy this file to the machine that compiles the model. It needs GE's Python package (CANN 9.0 or later).",
@@ -59,7 +58,7 @@ def _python_pass(plan: Labelled, path: Path) -> Export:
         "Read the compiler's output: the pass prints each name that it did not find.",
         _CHECK,
     )
-    export = Export(path, "a Python pass that sets stream labels", steps, tuple(notes), plan.count, unreached)
+    export = Export(path, "a Python pass that sets stream labels", steps, tuple(notes), plan.node_count, unreached)
     plan.write(path, sources.python_pass(addresses, export))
     return export
 
@@ -78,7 +77,7 @@ def _labelled_air(plan: Labelled, path: Path) -> Export:
     lines = [f"atc --framework=1 {model}{line[3:]}" if line[:4] == "atc " else line for line in command.split("\n")]
     steps = ("\n".join(["Compile it in place of the original model, adding --soc_version if needed:", *lines]), _CHECK)
     late = plan.schedule.names.of(rows(plan.label.present & (planned.nodes.origin == NONE)))
-    return Export(path, "the input graph with stream labels", steps, notes, plan.count, tuple(late))
+    return Export(path, "the input graph with stream labels", steps, notes, plan.node_count, tuple(late))
 
 
 def _stream_pass(schedule: Schedule, options: Options, path: Path) -> Export:
@@ -112,10 +111,21 @@ def _stream_pass(schedule: Schedule, options: Options, path: Path) -> Export:
     return export
 
 
+def _is_source_of(path: Path, schedule: Schedule) -> bool:
+    """A plan does not know where its labels came from, so a table is known by holding only labels of the plan."""
+    try:
+        found = label_table.read_labels(path) if path.is_file() and schedule.options.labels else {}
+    except FormatError:
+        return False
+    return bool(found) and all(schedule.options.labels.get(name, "") == label for name, label in found.items())
+
+
 def _table(plan: Labelled, path: Path) -> Export:
     schedule = plan.schedule
     from_file = schedule.input.attr(USER_LABEL).take(schedule.input.nodes_from(schedule.graph.nodes.origin))
     text = label_table.to_text(as_option(schedule, plan.label, rows(plan.label.present | from_file.present)))
+    if _is_source_of(path, schedule) and path.read_bytes() != text.encode(errors="replace"):
+        raise FormatError(f"{path}: this table is an input of the plan, and is never overwritten. Choose another name.")
     try:
         plan.write(path, text)
     except UnicodeError:
@@ -126,13 +136,15 @@ def _table(plan: Labelled, path: Path) -> Export:
         f"Plan with it: tk.plan(graph, labels={str(path)!r}{options})",
         "GE does not read this table: export that plan as .py, .air or .cc.",
     )
-    return Export(path, "a table of stream labels", steps, plan.notes, plan.count)
+    return Export(path, "a table of stream labels", steps, plan.notes, plan.node_count)
 
 
 _LABEL_ROUTES = {".py": _python_pass, ".air": _labelled_air, ".csv": _table}
 
 
-def export(planner: Planner, schedule: Schedule, given: Mapping[str, Any], path: Path) -> Export:
+def export(
+    planner: Planner, schedule: Schedule, given: Mapping[str, Any], path: Path, spared: Sequence[Path]
+) -> Export:
     suffix = path.suffix.lower()
     if suffix in (".cc", ".cpp", ".cxx"):
         return _stream_pass(schedule, switches(schedule, ungrouped(given, schedule)), path)
@@ -141,4 +153,4 @@ def export(planner: Planner, schedule: Schedule, given: Mapping[str, Any], path:
             f"{path}: the suffix picks the route. Use .py for a Python pass that sets labels, .air for the labelled "
             "graph, .cc for a C++ stream pass, or .csv for a table."
         )
-    return _LABEL_ROUTES[suffix](labelled(planner, schedule, given), path)
+    return _LABEL_ROUTES[suffix](labelled(planner, schedule, given)._replace(spared=tuple(spared)), path)

@@ -25,7 +25,8 @@ _STAYS_TEXT = re.compile(
 )
 
 
-def _guarded(text: str) -> str:
+def guarded(text: str) -> str:
+    """Return a CSV cell that a spreadsheet keeps as this text."""
     if not text or _STAYS_TEXT.fullmatch(text):
         return text
     return _GUARD + text + _GUARD * (text[-1].isspace() or text[-1] == _GUARD)
@@ -41,7 +42,7 @@ def to_text(labels: Mapping[str, str | None]) -> str:
     table = io.StringIO()
     table.write("name,label\n")
     writer = csv.writer(table, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerows((_guarded(name), _guarded(label or "")) for name, label in labels.items())
+    writer.writerows((guarded(name), guarded(label or "")) for name, label in labels.items())
     text = table.getvalue()
     return text if text.isascii() else "\ufeff" + text  # or Excel would not take it for UTF-8
 

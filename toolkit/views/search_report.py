@@ -68,15 +68,17 @@ class SearchReport(TextBlock):
         if self.interrupted:
             yield "The search was interrupted. This is the best plan that it had found."
         if outcome.best is outcome.default or outcome.best is outcome.given:
-            yield f"Nothing faster was found. Keep the {'default' if outcome.best is outcome.default else 'given plan'}."
+            kept = "default" if outcome.best is outcome.default else "given plan"
+            yield f"Nothing faster was found. Keep the {kept}."
         if self.gain_over_best_mode < 0:
-            yield f"{self.best_mode} is faster. It may split collectives, move unlabelled nodes and exceed `max_streams`."
+            yield f"{self.best_mode} is faster. It may split collectives and move nodes that labels cannot."
         yield from outcome.notes
 
     def _robustness(self) -> Iterator[str]:
         best, default, noisy = self._outcome.best.run, self._outcome.default.run, self.noisy_gains
         yield f"the gain over the default {'survives' if self.is_robust else 'does NOT survive'} these checks:"
-        yield f"costs off by {NOISE:.0%}: {_saving(float(np.median(noisy)))}, at worst {_saving(noisy.min())} ({len(noisy)} draws)"
+        typical, worst = _saving(float(np.median(noisy))), _saving(noisy.min())
+        yield f"costs off by {NOISE:.0%}: {typical}, at worst {worst} ({len(noisy)} draws)"
         yield f"a sync of {best.device.sync_us * SLOWER_SYNC:g} us: {_saving(self.slow_sync_gain)}"
         if best.schedule.is_dynamic[best.tasks.node].any():
             slow, fast = (gains.by_launch_cost(run, run.stream) for run in (default, best))

@@ -100,6 +100,9 @@ def _groups(schedule: Schedule, given: Schedule, pinned: Bools) -> Ints:
 class Lanes:
     """The freedom that labels have in a plan, within `room` streams for each model."""
 
+    width: Ints
+    """Per model, its open lanes."""
+
     def __init__(self, bench: Bench, default: Candidate, given: Schedule, pinned: Bools, room: Ints) -> None:
         self.default, self._schedule = default, default.schedule
         model, count = default.schedule.model, default.schedule.streams.count

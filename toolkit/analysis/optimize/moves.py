@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from toolkit.analysis.optimize.state import State, below, uniform
 from toolkit.analysis.queueing import Clock, TaskGraph
 from toolkit.graph.arrays import NONE, Ints
@@ -59,19 +57,22 @@ def propose(tasks: TaskGraph, state: State, first: int, end: int, task: int) -> 
     """Move a chain through `task` to another lane, or exchange the two lanes over a range that the chain bounds.
 
     An exchange up to either end of the piece changes only two neighbours on streams, however many tasks it renames.
+    Now and then nothing moves the other way, which can empty a lane.
     """
-    own, target = np.int64(state.current[task]), _other_lane(tasks, state, task)
+    own, target = state.current[task], _other_lane(tasks, state, task)
     state.trial[task] = target
     low = _move_chain(tasks.producer_start, tasks.producers, tasks.consumer_start, state, task, target)
     high = _move_chain(tasks.consumer_start, tasks.consumers, tasks.producer_start, state, task, target) + 1
     if uniform(state) < 0.5:
         reach = end - first if uniform(state) < 0.5 else int((end - first) ** uniform(state))
         low, high = (low, min(high + reach, end)) if uniform(state) < 0.5 else (max(low - reach, first), high)
+        returned = own if uniform(state) < 0.85 else target
         for other in range(low, high):
             lane = state.current[other]
-            if (lane == own or lane == target) and state.low[other] <= own + target - lane < state.high[other]:
-                state.trial[other] = own + target - lane
-    return Move(own, target, low, high)
+            opposite = target if lane == own else returned if lane == target else lane
+            if opposite != lane and state.low[other] <= opposite < state.high[other]:
+                state.trial[other] = opposite
+    return Move(own + 0, target, low, high)  # the sum widens it to the type of the others
 
 
 @inner_kernel

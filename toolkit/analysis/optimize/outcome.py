@@ -85,17 +85,18 @@ def _within_limits(bench: Bench, lanes: Lanes, lane: Ints) -> tuple[Candidate | 
     return None, []
 
 
+def _switches_on(plan: Candidate, default: Candidate) -> bool:
+    return plan.schedule.options.dynamic_multi_stream and not default.schedule.options.dynamic_multi_stream
+
+
 def _without_idle_switch(bench: Bench, built: Candidate, default: Candidate) -> Iterator[Candidate]:
     """If multi-stream was switched on for a dynamic part that then gains nothing, offer the plan with it off."""
     schedule, run = built.schedule, built.run
     streams = run.stream[run.working][schedule.is_dynamic[run.tasks.node[run.working]]]
-    if schedule.options.dynamic_multi_stream and not default.schedule.options.dynamic_multi_stream:
-        if len(np.unique(streams)) == 1:
-            dynamic, own = set(schedule.names.of(rows(schedule.is_dynamic))), default.given.get("labels", {})
-            labels = {
-                name: label for name, label in built.given["labels"].items() if name in own or name not in dynamic
-            }
-            yield bench.build({**default.given, "labels": labels})
+    if _switches_on(built, default) and len(np.unique(streams)) == 1:
+        dynamic, own = set(schedule.names.of(rows(schedule.is_dynamic))), default.given.get("labels", {})
+        labels = {name: label for name, label in built.given["labels"].items() if name in own or name not in dynamic}
+        yield bench.build({**default.given, "labels": labels})
 
 
 def _noisy_gains(best: Simulation, default: Simulation, seed: int) -> Floats:
@@ -107,7 +108,9 @@ def _noisy_gains(best: Simulation, default: Simulation, seed: int) -> Floats:
     for draw in range(draws):
         factor = random.lognormal(0, NOISE, max(origin.max(initial=0) for origin in origins) + 1)
         fast, slow = (
-            queueing.run(run.tasks._replace(ns=np.int64(run.tasks.ns * lookup(factor, origin, 1))), run.stream, clock)
+            queueing.run(
+                run.tasks._replace(ns=nanoseconds(run.tasks.ns * lookup(factor, origin, 1) / 1000)), run.stream, clock
+            )
             for run, origin, clock in zip((best, default), origins, clocks, strict=True)
         )
         gains[draw] = gain(fast, slow)
@@ -146,7 +149,7 @@ def _too_few_streams(lanes: Lanes, max_streams: int) -> PlanError:
 def _notes(lanes: Lanes, best: Candidate, default: Candidate) -> Iterator[str]:
     run, schedule = lanes.default.run, lanes.default.schedule
     nodes = run.tasks.node[run.working]
-    if best.schedule.options.dynamic_multi_stream and not default.schedule.options.dynamic_multi_stream:
+    if _switches_on(best, default):
         yield "This plan switches `dynamic_multi_stream` on. Pass dynamic_multi_stream=False to tk.plan to forbid that."
     if (schedule.is_dynamic[nodes]).any() and not schedule.options.dynamic_multi_stream:
         yield "The dynamic part stays on one stream, because `dynamic_multi_stream` is off."

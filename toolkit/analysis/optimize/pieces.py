@@ -68,7 +68,7 @@ def _with_cuts_settled(choices: Choices, is_cut: Bools, solitary: Bools, lane: I
     cuts = rows(is_cut & (high - low > 1))
     of_cut, first = classes(low[cuts], alike[cuts])
     polls = (votes[low[cut] : alike[cut]] for cut in cuts[first])
-    winner = ints([poll.argmax() if poll.any() else NONE for poll in polls])[of_cut]
+    winner = ints([int(poll.argmax()) if poll.any() else NONE for poll in polls])[of_cut]
     settled = np.where(winner != NONE, low[cuts] + winner, np.where(alike[cuts] == high[cuts], lane[cuts], NONE))
     low[cuts] = np.where(settled == NONE, alike[cuts], settled)
     alike[cuts[settled != NONE]] = high[cuts[settled != NONE]] = settled[settled != NONE] + 1
@@ -79,9 +79,14 @@ def _with_links(tasks: TaskGraph, origin: Ints, src: Array, dst: Array, launched
     """Return these tasks with other links. A task's producers stand latest first."""
     producer_start, by_consumer = group_by(dst, len(origin), sort_order(-src))
     consumer_start, by_producer = group_by(src, len(origin), by_consumer)
-    columns = (column[origin] for column in (tasks.node, tasks.ns, tasks.is_join, tasks.needs))
-    links = producer_start, ints(src[by_consumer]), consumer_start, ints(dst[by_producer])
-    return TaskGraph(*columns, launched, *links, tasks.pool_start, tasks.sync_ns)  # type: ignore[call-arg]
+    return tasks._replace(
+        **{name: getattr(tasks, name)[origin] for name in ("node", "ns", "is_join", "needs")},
+        launched=launched,
+        producer_start=producer_start,
+        producers=ints(src[by_consumer]),
+        consumer_start=consumer_start,
+        consumers=ints(dst[by_producer]),
+    )
 
 
 def _mixed(*columns: Array) -> Array:

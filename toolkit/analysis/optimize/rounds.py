@@ -11,7 +11,7 @@ from toolkit.analysis.optimize import listing, moves
 from toolkit.analysis.optimize import state as shared
 from toolkit.analysis.optimize.listing import draw_recipe, list_schedule
 from toolkit.analysis.optimize.moves import may_finish_by, note_times, propose
-from toolkit.analysis.optimize.state import State, below, copy_range, keep_if_best, overhead, uniform
+from toolkit.analysis.optimize.state import State, below, copy_range, keep_if_best, score_of, uniform
 from toolkit.analysis.queueing import Clock, TaskGraph, run_tasks
 from toolkit.graph.arrays import Floats, Ints
 from toolkit.jit import inner_kernel, kernel
@@ -31,8 +31,10 @@ class Round(NamedTuple):
     """The mean duration."""
     phase: Ints
     trials: Ints
-    heat: float
-    """The temperature, in typical durations."""
+    heat: Floats
+    """The temperature, in nanoseconds."""
+    haste: float
+    """How much the mean finish counts, the same for all pieces."""
 
 
 @inner_kernel
@@ -42,7 +44,7 @@ def _try_starts(tasks: TaskGraph, clock: Clock, state: State, round: Round, piec
         if phase != SCORE:
             draw_recipe(state, piece, 1.0 if phase == EXPLORE else 0.15)
             list_schedule(tasks, state, first, end, round.typical_ns[piece])
-        score = run_tasks(tasks, state.trial, clock, first, end, 0) + overhead(tasks, state, first, end)
+        score = score_of(tasks, state, first, end, run_tasks(tasks, state.trial, clock, first, end, 0))
         if keep_if_best(state, piece, first, end, score):
             copy_range(state.best, state.current, first, end)
             for weight in range(state.recipe.shape[1] if phase != SCORE else 0):
@@ -55,17 +57,18 @@ def _anneal(tasks: TaskGraph, clock: Clock, state: State, round: Round, piece: i
 
     The mean finish counts too: most moves leave the makespan alone, and it tells which of them make room for later.
     """
-    first, end, heat = round.start[piece], round.start[piece + 1], round.heat * round.typical_ns[piece]
+    first, end, heat = round.start[piece], round.start[piece + 1], round.heat[piece]
     copy_range(state.current, state.trial, first, end)
     energy, allowance, makespan, low, high = math.inf, 0.0, 0, 0, 0
     for _ in range(round.trials[piece] + 1):
         trial_makespan, finishes = run_tasks(tasks, state.trial, clock, first, end, 0), 0.0
-        score = trial_makespan + overhead(tasks, state, first, end)
+        score = score_of(tasks, state, first, end, trial_makespan)
         keep_if_best(state, piece, first, end, score)
         for task in range(first, end):
             finishes += clock.finish[task]
-        if score + finishes / (end - first) <= energy + allowance:
-            energy, makespan = score + finishes / (end - first), trial_makespan
+        score += round.haste * finishes / (end - first)
+        if score <= energy + allowance:
+            energy, makespan = score, trial_makespan
             copy_range(state.trial, state.current, low, high)
             note_times(tasks, clock, state, first, end)
         for _ in range(_MOST_PROPOSALS):

@@ -20,6 +20,9 @@ _STEPS_PER_ROUND = 50_000
 _SHARE_FOR_LISTING = 0.15
 _TRIALS_BEFORE_EXPLORING = 16
 _FIRST_HEAT, _LAST_HEAT = 0.5, 0.02
+"""In mean durations."""
+_TIDYING_FROM = 0.8
+"""The last part of the annealing is cold enough to shed the events and lanes that save nothing."""
 _RETURNS_TO_BEST = 10
 _ENOUGH = 100
 """Times the square of a piece's size: the trials after which more of them find nothing."""
@@ -49,8 +52,11 @@ class _Search:
         self.is_open = has_choice & ~(pieces.is_chain & fits_one_lane)
         self.enough_steps = _ENOUGH * float(self.size.astype(float) ** 3 @ self.is_open)
 
-    def _run(self, phase: Array, trials: Array, heat: float = 0.0) -> None:
-        round = Round(self.pieces.start, self.typical_ns, ints(phase), ints(trials), heat)
+    def _run(self, phase: Array, trials: Array, cooled: float = 0.0) -> None:
+        heat, haste = self.typical_ns * _FIRST_HEAT * (_LAST_HEAT / _FIRST_HEAT) ** cooled, 1.0
+        if cooled >= _TIDYING_FROM:
+            heat, haste = np.minimum(heat, self.state.price / 3), 0.0
+        round = Round(self.pieces.start, self.typical_ns, ints(phase), ints(trials), heat, haste)
         run_round(self.pieces.tasks, self.clock, self.state, round)
         self.steps += int(trials @ self.size)
 
@@ -61,10 +67,10 @@ class _Search:
     def improve(self, progress: Iterator[float]) -> None:
         """Run rounds as `progress` goes from 0 to 1. A piece gets more trials the larger it is and the more it recurs.
 
-        Moving single tasks is of no use to a piece with fewer trials than tasks, so that one stays with list scheduling.
+        Moving single tasks is of no use to a piece with very few trials, so that one stays with list scheduling.
         """
         weight = self.size * np.sqrt(self.pieces.copies) * self.is_open
-        share = weight * max(_STEPS_PER_ROUND, self.size @ self.is_open) / (weight @ self.size)
+        share = weight * max(_STEPS_PER_ROUND, int(self.size @ self.is_open)) / (weight @ self.size)
         had, returns = np.zeros(len(share)), 0
         for number, done in enumerate(progress, start=1):
             cooled = max(done - _SHARE_FOR_LISTING, 0) / (1 - _SHARE_FOR_LISTING)
@@ -73,7 +79,7 @@ class _Search:
             explores = (had >= _TRIALS_BEFORE_EXPLORING) & (done < _SHARE_FOR_LISTING / 2)
             phase = np.where((cooled > 0) & (had >= self.size / 2), ANNEAL, np.where(explores, EXPLORE, REFINE))
             trials = np.ceil(share * number) - had
-            self._run(phase, trials, _FIRST_HEAT * (_LAST_HEAT / _FIRST_HEAT) ** cooled)
+            self._run(phase, trials, cooled)
             had += trials
 
 

@@ -11,6 +11,8 @@ from toolkit.jit import inner_kernel
 MAX_LANES = 64
 """The most that one task can choose from."""
 
+_SHARE_PER_LANE = 0.0002
+"""Of a piece's time, what a lane must save to be worth having."""
 _MODULUS = 2**31 - 1
 _RANDOM, _STAMP = range(2)
 
@@ -42,7 +44,7 @@ class State(NamedTuple):
     """By lane and sending lane, the latest sender that has been waited for, plus a stamp that dates the trial."""
     counters: Array
     price: float
-    """The time that an event or a lane must save to be worth having."""
+    """The time that an event must save to be worth having."""
 
     @classmethod
     def of(cls, low: Ints, high: Ints, recipes: Floats, price: float, seed: int) -> "State":
@@ -80,22 +82,22 @@ def copy_range(source: Ints, target: Ints, first: int, end: int) -> None:
 
 
 @inner_kernel
-def overhead(tasks: TaskGraph, state: State, first: int, end: int) -> float:
-    """Charge the trial for each lane, and for each wait on another lane that no earlier wait on it covers."""
+def score_of(tasks: TaskGraph, state: State, first: int, end: int, makespan: int) -> float:
+    """Add a charge for each of the trial's lanes, and for each wait on another lane that no earlier one covers."""
     state.counters[_STAMP] += len(state.trial) + 1
-    stamp, lane, heard, count = state.counters[_STAMP], state.trial, state.heard, 0
+    stamp, lane, heard, lanes, waits = state.counters[_STAMP], state.trial, state.heard, 0, 0
     for task in range(first, end):
         if tasks.is_join[task]:
             continue
         own = lane[task]
-        count += heard[own, own % MAX_LANES] < stamp
+        lanes += heard[own, own % MAX_LANES] < stamp
         heard[own, own % MAX_LANES] = stamp + task
         for link in range(tasks.producer_start[task], tasks.producer_start[task + 1]):
             producer = tasks.producers[link]
             if heard[own, lane[producer] % MAX_LANES] < stamp + producer and not tasks.is_join[producer]:
                 heard[own, lane[producer] % MAX_LANES] = stamp + producer
-                count += 1
-    return count * state.price
+                waits += 1
+    return makespan * (1 + _SHARE_PER_LANE * lanes) + waits * state.price
 
 
 @inner_kernel
