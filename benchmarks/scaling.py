@@ -57,8 +57,8 @@ def _explorer_calls(graph: tk.Graph) -> Iterator[Call]:
     explorer, control = opened[-1], opened[-1].controls["hcom_parallel"]
     name = explorer.plan.schedule.names.shown[len(graph) // 2]
     yield "explorer: toggle", lambda: setattr(control, "value", not control.value)
-    yield "explorer: select", lambda: (explorer.select(None), explorer.select(name))
-    yield "explorer: label, undo", lambda: (explorer.label(name, "side"), explorer.undo())
+    yield "explorer: select", lambda: [setattr(explorer, "selection", each) for each in (None, name)]
+    yield "explorer: label, undo", lambda: (explorer.label("side", name), explorer.undo())
 
 
 def _command(*words: Any) -> None:
