@@ -57,6 +57,18 @@ def test_a_neighbourhood_holds_the_nearest_nodes_and_counts_what_lies_beyond():
     assert shown.count("+1 more") == 2
 
 
+def test_a_neighbourhood_follows_a_chain_before_it_spreads_through_a_hub():
+    spokes = " ".join(f"data>s{number}" for number in range(30))
+    plan = tk.plan(graph_of(f"{spokes} data>a>b>c>d>e"))
+    assert set("abcde") <= set(texts(plan.draw(around="a", size=8)))
+
+
+def test_a_drawing_marks_what_moved_from_a_baseline():
+    plan = tk.plan(graph_of("data>a>b>c>d>out"))
+    shown = texts(plan.replan(labels={"b": "side"}).draw(baseline=plan))
+    assert shown.count("moved") == 1 and shown[shown.index("moved") - 2] == "b"
+
+
 def test_a_large_graph_opens_as_partitions_or_as_its_first_nodes():
     assert plan_boxes.choose(tk.plan(tk.samples.load("long_chain")).schedule, None).level == "partitions"
     large = tk.plan(shapes.build("layered", 5000))
@@ -67,7 +79,14 @@ def test_a_large_graph_opens_as_partitions_or_as_its_first_nodes():
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"by": "colour"}, {"show": "all"}, {"around": "nobody"}, {"around": "a", "show": "frames"}, {"size": 0}],
+    [
+        {"by": "colour"},
+        {"show": "all"},
+        {"around": "nobody"},
+        {"around": "a", "show": "frames"},
+        {"size": 0},
+        {"baseline": "recorded"},
+    ],
 )
 def test_bad_arguments_of_draw_are_refused(arguments):
     with pytest.raises(tk.ToolkitError):

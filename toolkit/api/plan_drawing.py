@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from toolkit.analysis.comparison import Difference
 from toolkit.api.plan_views import PlanViews
 from toolkit.errors import OptionError
 from toolkit.graph.arrays import NONE
@@ -26,6 +27,7 @@ class PlanDrawing(PlanViews):
         show: str | None = None,
         around: str | None = None,
         size: int = 40,
+        baseline: PlanViews | None = None,
         across: bool = False,
     ) -> Picture:
         """Draw the plan with its events and profiling points. Constants are left out. `.save` writes SVG or DOT.
@@ -34,6 +36,7 @@ class PlanDrawing(PlanViews):
         show: a box for each of the "nodes", "partitions", "frames" or "streams". By default the nodes; of a large
             graph the partitions, or if those are too many, its first nodes.
         around: draw only the `size` nodes that are nearest to this one.
+        baseline: another plan. The nodes that have moved from it are highlighted.
         across: from left to right instead of downwards.
 
         >>> import toolkit as tk
@@ -46,6 +49,9 @@ class PlanDrawing(PlanViews):
         _check_choice("show", show, (None, *plan_boxes.LEVELS) if around is None else (None, "nodes"))
         if not isinstance(size, int) or not 1 <= size <= plan_boxes.MAX_BOXES:
             raise OptionError(f"size={size!r:.60}: must be a whole number from 1 to {plan_boxes.MAX_BOXES}.")
+        if not isinstance(baseline, PlanViews | None):
+            raise OptionError(f"baseline must be a plan, from tk.plan or tk.recorded; found {type(baseline).__name__}.")
+        changes = Difference(baseline.schedule, self.schedule) if baseline else None
         centre = NONE if around is None else self.schedule.names.find(around)
         boxes = plan_boxes.choose(self.schedule, show if around is None else "neighbourhood", centre, size)
-        return plan_picture.drawing_of(self.schedule, boxes, by, None, centre, across).render()
+        return plan_picture.drawing_of(self.schedule, boxes, by, changes, centre, across).render()

@@ -52,7 +52,7 @@ class OptionPanel(widgets.VBox):
             children += [self._rows[name] for name, found in DECLARATIONS.items() if found.group == group]
         super().__init__(children, _dom_classes=["tk-options"])
         for control in self.controls.values():
-            control.observe(lambda _: self._is_filling or on_edit(), "value")
+            control.observe(lambda _: None if self._is_filling else on_edit(), "value")
 
     def _edited(self) -> list[str]:
         return [name for name, control in self.controls.items() if control.value != self._shown[name]]

@@ -1,5 +1,7 @@
 """The parts that surround every view: the headline, the tabs, the explanation and the label bar."""
 
+from __future__ import annotations
+
 import traitlets
 
 from toolkit.errors import GraphError
@@ -25,7 +27,7 @@ class Headline(Pane):
     _esm = module("headline.js")
     _css = static("theme.css", "panes.css", "explorer.css")
 
-    checks = traitlets.List().tag(sync=True)
+    checks: traitlets.List[dict[str, str]] = traitlets.List().tag(sync=True)
 
     def refresh(self) -> None:
         session = self.session

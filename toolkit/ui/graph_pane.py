@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import traitlets
 
 from toolkit.errors import ToolkitError
-from toolkit.graph.arrays import NONE, mask_of
+from toolkit.graph.arrays import NONE
 from toolkit.graph.names import NodeNames
 from toolkit.ui.assets import module
 from toolkit.ui.pane import Pane
@@ -19,7 +19,7 @@ from toolkit.views.plan_picture import Drawing
 if TYPE_CHECKING:
     from toolkit.ui.explorer import Explorer
 
-_LEVELS = {"auto": "what fits", **{level: level for level in plan_boxes.LEVELS}, "neighbourhood": "around selection"}
+_LEVELS = {"auto": "what fits", **{level: level for level in plan_boxes.LEVELS}, "neighbourhood": "neighbours"}
 
 
 class _Request(NamedTuple):
@@ -50,8 +50,7 @@ class GraphPane(Pane):
         schedule, selection = self.session.plan.schedule, self.explorer.selection
         centre = NONE if selection is None else schedule.names.find(selection)
         boxes = plan_boxes.choose(schedule, None if self._level == "auto" else self._level, centre)
-        moved = mask_of(self.session.comparison.moved_nodes, len(schedule.graph))
-        drawing = plan_picture.drawing_of(schedule, boxes, self._by, moved, centre)
+        drawing = plan_picture.drawing_of(schedule, boxes, self._by, self.session.comparison.data, centre)
         subject = f"{boxes.level} {selection if boxes.level == 'neighbourhood' else len(boxes.first)}"
         return _Request(self._serial, schedule.names, boxes, drawing, subject)
 

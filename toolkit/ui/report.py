@@ -17,7 +17,7 @@ from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError, ToolkitError
 from toolkit.files import PathLike, write_atomically
-from toolkit.graph.arrays import arange, mask_of
+from toolkit.graph.arrays import arange
 from toolkit.ui.assets import prose, static
 from toolkit.ui.session import files_read
 from toolkit.views import headline, option_text, plan_boxes, plan_picture
@@ -80,19 +80,23 @@ def _figure(picture: Picture) -> str:
 
 def _graph(plan: Plan, changes: Comparison | None) -> str:
     schedule = plan.schedule
-    moved = mask_of(changes.moved_nodes, len(schedule.graph)) if changes else None
     try:
-        return _figure(plan_picture.drawing_of(schedule, plan_boxes.choose(schedule, None), "stream", moved).render())
+        return _figure(
+            plan_picture.drawing_of(
+                schedule, plan_boxes.choose(schedule, None), "stream", changes.data if changes else None
+            ).render()
+        )
     except ToolkitError as error:
         return _tag("p", html.escape(str(error)))
 
 
 def _sections(plan: Plan, run: timing.Run, changes: Comparison | None) -> Iterator[str]:
-    was, was_run, findings = changes and changes.before.summary(), changes and changes.runs[0], plan.verify()
+    was, was_run = (changes.before.summary(), changes.runs[0]) if changes else (None, None)
+    findings = plan.verify()
     yield _tiles(
         [
             *headline.counts(plan.summary(), was),
-            *headline.times(run.data, was_run and was_run.data),
+            *headline.times(run.data, was_run.data if was_run else None),
             *([headline.moves(changes.data)] if changes else []),
             headline.safety(len(findings)),
         ]

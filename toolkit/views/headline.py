@@ -53,17 +53,17 @@ def facts(run: Simulation, summary: Summary) -> str:
     return f"{'recorded' if run.schedule.is_recorded else 'predicted'} plan · {size}{costs}"
 
 
+def _counted(summary: Summary) -> tuple[int, int, int]:
+    return summary.streams, summary.events + summary.notifies, summary.redundant_events
+
+
 def counts(now: Summary, was: Summary | None) -> list[Tile]:
-    syncs, had = now.events + now.notifies, was and was.events + was.notifies
+    streams, syncs, redundant = zip(_counted(now), _counted(was) if was else (None, None, None), strict=True)
     wasted = "Events that stream order and the other events already imply."
     return [
-        _count("streams", "Streams", now.streams, was and was.streams, "streams", "Physical streams of all models."),
-        _count(
-            "events", "Events, notifies" if now.notifies else "Events", syncs, had, "events", "Waits across streams."
-        ),
-        _count(
-            "redundant", "Redundant events", now.redundant_events, was and was.redundant_events, "events", wasted, True
-        ),
+        _count("streams", "Streams", *streams, "streams", "Physical streams of all models."),
+        _count("events", "Events, notifies" if now.notifies else "Events", *syncs, "events", "Waits across streams."),
+        _count("redundant", "Redundant events", *redundant, "events", wasted, is_cost=True),
     ]
 
 
@@ -71,8 +71,8 @@ def times(now: Simulation, was: Simulation | None) -> list[Tile]:
     simulated = f"One step on a model of the chip, not on an NPU. Costs: {cost_shares(now)}."
     bound = "No assignment of streams is faster: the longest chain of dependencies, or the busiest kind of core."
     return [
-        _time("time", "Simulated time", now.makespan_ns, was and was.makespan_ns, simulated, is_cost=True),
-        _time("bound", "Lower bound", now.lower_bound_ns, was and was.lower_bound_ns, bound),
+        _time("time", "Simulated time", now.makespan_ns, was.makespan_ns if was else None, simulated, is_cost=True),
+        _time("bound", "Lower bound", now.lower_bound_ns, was.lower_bound_ns if was else None, bound),
     ]
 
 

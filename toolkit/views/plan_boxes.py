@@ -29,6 +29,7 @@ MAX_BOXES = 500
 MAX_LINKS = 2000
 NEIGHBOURS = 40
 _READABLE_BOXES = 300
+_HUB_LINKS = 12
 
 
 class Links(NamedTuple):
@@ -37,7 +38,7 @@ class Links(NamedTuple):
     is_control: Bools
 
     def take(self, index: Array) -> "Links":
-        return Links(*(column[index] for column in self))
+        return Links(self.src[index], self.dst[index], self.is_control[index])
 
 
 class Boxes(NamedTuple):
@@ -75,16 +76,24 @@ def _node_links(graph: GraphData, wanted: Bools) -> tuple[Links, Bools]:
 
 
 def _neighbourhood(schedule: Schedule, links: Links, shown: Bools, centre: int, size: int) -> Bools:
-    """Mark the `size` nodes nearest to one, along edges and events in both directions."""
+    """Mark the `size` nodes nearest to one, along edges and events in both directions.
+
+    The search goes on through a hub only when nothing else is left, as a hub's neighbours have little in common.
+    """
     events = schedule.events.take((schedule.events.sender != NONE) & (schedule.events.receiver != NONE))
     src, dst = np.concatenate([events.sender, links.src]), np.concatenate([events.receiver, links.dst])
     near_end, far_end = np.concatenate([src, dst]), np.concatenate([dst, src])
     around = group_by(near_end, len(shown))
     ring = ints([centre])
     found, room = mask_of(ring, len(shown)), size - 1
+
+    def beside(nodes: Ints) -> Ints:
+        near = np.unique(far_end[around.of_each(nodes)[1]])
+        return near[shown[near] & ~found[near]]
+
     while len(ring) and room > 0:
-        ring = np.unique(far_end[around.of_each(ring)[1]])
-        ring = ring[shown[ring] & ~found[ring]]
+        ring = beside(ring[(around.sizes[ring] <= _HUB_LINKS) | (ring == centre)])
+        ring = ring if len(ring) else beside(rows(found))
         ring = ring[np.argsort(abs(ring - centre), kind="stable")[:room]]
         found[ring], room = True, room - len(ring)
     return found

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import graphviz
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Bools, Ints, classes, group_by, rows
+from toolkit.analysis.comparison import Difference
+from toolkit.graph.arrays import NONE, Bools, Ints, arange, classes, group_by, mask_of, rows
 from toolkit.pipeline.rules import PointKind
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.sync.ordering import redundant_events
@@ -153,14 +154,19 @@ def _contents(schedule: Schedule, boxes: Boxes, centre: int) -> str:
 
 
 def drawing_of(
-    schedule: Schedule, boxes: Boxes, by: str, moved: Bools | None = None, centre: int = NONE, across: bool = False
+    schedule: Schedule,
+    boxes: Boxes,
+    by: str,
+    changes: Difference | None = None,
+    centre: int = NONE,
+    across: bool = False,
 ) -> Drawing:
-    """Describe the picture. `moved` marks nodes to highlight, and `centre` gets a double border."""
+    """Describe the picture. The nodes that `changes` moves are highlighted, and `centre` gets a double border."""
     rough = _ROUGH_LAYOUT if len(boxes.links.src) > _EXACT_LAYOUT_LINKS else {}
     drawing = dot.new_graph(rankdir="LR" if across else "TB", ranksep="0.22", nodesep="0.16", tooltip=" ", **rough)
     drawing.node_attr.update(fontsize="10", margin="0.09,0.04")
     drawing.edge_attr.update(arrowsize="0.6")
-    moved = np.zeros(len(schedule.graph), np.bool_) if moved is None else moved
+    moved = mask_of(changes.in_b[changes.moved] if changes else arange(0), len(schedule.graph))
     legend = _add_boxes(drawing, schedule, boxes, by, moved, centre)
     _add_links(drawing, schedule, boxes)
     what = _contents(schedule, boxes, centre)

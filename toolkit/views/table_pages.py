@@ -29,11 +29,11 @@ _OFTEN_CONSTANT = {"model", "graph", "dynamic", "frame", "attached", "kind"}
 _LONGEST_CELL = 2000
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: Any, decimals: int = 3) -> str:
     """Show nothing for none, and numbers without noise.
 
-    >>> [cell_text(value) for value in (None, 2 / 3, 1234.5678, (1, 2), True)]
-    ['', '0.667', '1,234.6', '1, 2', 'yes']
+    >>> [cell_text(value) for value in (None, 2 / 3, (1, 2), True)]
+    ['', '0.667', '1, 2', 'yes']
     """
     if isinstance(value, (tuple, list)):
         return ", ".join(map(cell_text, value))[:_LONGEST_CELL]
@@ -42,7 +42,7 @@ def cell_text(value: Any) -> str:
     if value is None or value is pd.NA or value != value or value == {}:
         return ""
     if isinstance(value, float):
-        return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3f}"
+        return f"{value:,.{decimals}f}"
     return getattr(value, "__name__", str(value))[:_LONGEST_CELL]
 
 
@@ -64,7 +64,9 @@ class Pages:
         uniform = {name: cell_text(table[name].iloc[0]) for name in candidates if _is_uniform(table[name])}
         # On a narrow page, a node's stream matters more than the graph that it is in.
         rank = {"model": 1, "graph": 1} | ({"name": -2, "stream": -1} if "name" in table else {})
-        self.table = table[sorted((name for name in table if name not in uniform), key=lambda name: rank.get(name, 0))]
+        self.table = table[
+            sorted((name for name in table if name not in uniform), key=lambda name: rank.get(str(name), 0))
+        ]
         self.caption = "In every row: " * any(uniform.values()) + ", ".join(
             f"{name} = {text}" for name, text in uniform.items() if text
         )
@@ -105,7 +107,7 @@ class Pages:
     def order(self, search: str = "", sort: str | None = None, descending: bool = False) -> Ints:
         """Return the rows that hold every word of `search`, sorted with the empty cells last."""
         order = arange(len(self.table))
-        if sort in self.table.columns:
+        if sort and sort in self.table.columns:
             key = self.table[sort]
             if not _is_numeric(key):
                 codes, texts = self._coded(sort)
@@ -123,5 +125,10 @@ class Pages:
                 found |= self.table[column["name"]].to_numpy(object, na_value=None) == node
         return int(np.argmax(found[order])) if found[order].any() else None
 
+    @cached_property
+    def _decimals(self) -> list[int]:
+        """One count per column, so that its points line up."""
+        return [1 if _is_numeric(column) and (column.abs() >= 100).any() else 3 for _, column in self.table.items()]
+
     def rows(self, chosen: Ints) -> list[list[str]]:
-        return [[cell_text(value) for value in row] for row in self.table.iloc[chosen].itertuples(index=False)]
+        return [list(map(cell_text, row, self._decimals)) for row in self.table.iloc[chosen].itertuples(index=False)]

@@ -138,9 +138,9 @@ def measured(run: Simulation) -> Track | None:
 
 def packed(track: Track) -> dict[str, Any]:
     """Return the track with its columns as bytes, which reach a browser far faster than JSON."""
-    fields = track._replace(names=np.empty(0))._asdict()
-    fields |= {name: column.tobytes() for name, column in fields.items() if isinstance(column, np.ndarray)}
-    return fields | {
-        "names": json.dumps(track.names.tolist()).encode(),
-        "lanes": [one._asdict() for one in track.lanes],
+    fields = track._asdict()
+    numbers = {
+        name: column.tobytes() for name, column in fields.items() if isinstance(column, np.ndarray) and name != "names"
     }
+    texts = {"names": json.dumps(track.names.tolist()).encode(), "lanes": [lane._asdict() for lane in track.lanes]}
+    return fields | numbers | texts

@@ -75,6 +75,12 @@ function onDrag(element, ondrag, onclick) {
   });
 }
 
+/** After a picture has grown from one rectangle to another, scroll its frame so that the same spot is at x, y. */
+function keepUnderPointer(frame, before, after, x, y) {
+  const grown = after.width / before.width;
+  frame.scrollBy(after.x + (x - before.x) * grown - x, after.y + (y - before.y) * grown - y);
+}
+
 function zoomButtons(zoomBy, fit) {
   return h(
     "div.tk-joined",

@@ -4,7 +4,14 @@ function render({ model, el }) {
   watch(model, "data", ({ name, facts, topics }) => {
     if (name === undefined) return fill(el);
     const close = button("×", () => act(model, "close"), { "aria-label": "Clear the selection" });
-    const topic = ([title, sentences]) => [h("dt", {}, title), h("dd", {}, sentences.map((text) => h("p", {}, prose(text))))];
+    const topic = ([title, sentences]) => [
+      h("dt", {}, title),
+      h(
+        "dd",
+        {},
+        sentences.map((text) => h("p", {}, prose(text))),
+      ),
+    ];
     const heading = h("header", {}, h("div", {}, h("b", {}, name), h("span.tk-quiet", {}, facts)), close);
     fill(el, h("section.tk-explanation", { "aria-label": "Explanation" }, heading, h("dl", {}, topics.map(topic))));
   });

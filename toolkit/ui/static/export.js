@@ -18,15 +18,30 @@ function render({ model, el }) {
   const path = textBox("File", () => write());
   const [kinds, snippets, result] = [h("div.tk-fields"), h("div"), h("div", { role: "status" })];
   path.classList.add("tk-grow");
-  const form = h("div.tk-toolbar", {}, kinds, path, button("Write", () => write()));
+  const form = h(
+    "div.tk-toolbar",
+    {},
+    kinds,
+    path,
+    button("Write", () => write()),
+  );
   fill(el, h("div.tk-pane", {}, form, h("div.tk-stage", {}, h("div.tk-sheet", {}, result, snippets))));
   watch(model, "data", (data) => {
     if (!data.routes) return;
     if (!kinds.firstChild) {
-      fill(kinds, field("Export", menu("Export", data.routes, "", (name) => (path.value = name))));
+      fill(
+        kinds,
+        field(
+          "Export",
+          menu("Export", data.routes, "", (name) => (path.value = name)),
+        ),
+      );
       path.value = data.routes[0][0];
     }
-    fill(snippets, data.snippets.map(([title, code]) => snippet(title, code)));
+    fill(
+      snippets,
+      data.snippets.map(([title, code]) => snippet(title, code)),
+    );
     const replace = data.exists && button("Replace it", () => write(true));
     fill(result, data.result && h("div.tk-result", {}, prose(data.result), " ", replace));
   });

@@ -60,9 +60,7 @@ class Viewport {
     const y = pointer?.clientY ?? frame.y + frame.height / 2;
     const before = this.svg.getBoundingClientRect();
     this.resize(Math.max(0.02, Math.min(4, this.scale * factor)));
-    const after = this.svg.getBoundingClientRect();
-    const grown = after.width / before.width;
-    this.element.scrollBy(after.x + (x - before.x) * grown - x, after.y + (y - before.y) * grown - y);
+    keepUnderPointer(this.element, before, this.svg.getBoundingClientRect(), x, y);
   }
 
   fit() {
@@ -95,7 +93,10 @@ function render({ model, el }) {
   const viewport = new Viewport();
   const map = new GraphMap(viewport);
   const [choices, legend, status] = [h("div.tk-fields"), h("div.tk-legend"), h("div.tk-status", { role: "status" })];
-  const zoom = zoomButtons((factor) => viewport.zoomBy(factor), () => viewport.fit());
+  const zoom = zoomButtons(
+    (factor) => viewport.zoomBy(factor),
+    () => viewport.fit(),
+  );
   const stage = h("div.tk-stage", {}, viewport.element, map.element, status);
   fill(el, h("div.tk-pane", {}, h("div.tk-toolbar", {}, choices, zoom), stage, legend));
 
@@ -114,7 +115,11 @@ function render({ model, el }) {
   viewport.onchange = viewport.element.onscroll = () => map.follow();
 
   watch(model, "data", (data) => {
-    const choose = (name, title, options) => field(title, menu(title, options, data[name], (value) => act(model, name, value)));
+    const choose = (name, title, options) =>
+      field(
+        title,
+        menu(title, options, data[name], (value) => act(model, name, value)),
+      );
     fill(choices, choose("show", "Show", data.levels), choose("by", "Colour", data.colorings));
     fill(status, prose(data.status));
     stage.classList.toggle("tk-stale", Boolean(data.status));

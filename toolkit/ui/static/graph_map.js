@@ -32,7 +32,12 @@ class GraphMap {
     for (const shape of svg.querySelectorAll(".box path")) {
       const at = shape.getBoundingClientRect();
       pen.fillStyle = shape.getAttribute("stroke");
-      pen.fillRect((at.x - whole.x) * across, (at.y - whole.y) * down, Math.max(2, at.width * across), Math.max(2, at.height * down));
+      pen.fillRect(
+        (at.x - whole.x) * across,
+        (at.y - whole.y) * down,
+        Math.max(2, at.width * across),
+        Math.max(2, at.height * down),
+      );
     }
     this.follow();
   }

@@ -13,7 +13,10 @@ function tile(model, { key, title, value, change, trend, view, help }) {
 function titleBar(model, data) {
   return [
     h("div.tk-title", {}, h("b", { title: data.name }, data.name), h("span.tk-quiet", {}, data.facts)),
-    field("Baseline", menu("Baseline", data.baselines, data.baseline, (name) => act(model, "use_baseline", name))),
+    field(
+      "Baseline",
+      menu("Baseline", data.baselines, data.baseline, (name) => act(model, "use_baseline", name)),
+    ),
     button("Pin", () => act(model, "pin"), { title: "Make this plan the baseline", disabled: data.is_baseline }),
     button("Reset", () => act(model, "reset"), { title: "Go to the baseline's plan", disabled: data.is_baseline }),
     button("Undo", () => act(model, "undo"), { title: "Take back the last change", disabled: !data.can_undo }),
@@ -26,7 +29,15 @@ function render({ model, el }) {
   fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, checks)));
   watch(model, "data", (data) => {
     fill(bar, titleBar(model, data));
-    fill(figures, data.figures.map((figure) => tile(model, figure)));
+    fill(
+      figures,
+      data.figures.map((figure) => tile(model, figure)),
+    );
   });
-  watch(model, "checks", (found) => fill(checks, found.map((figure) => tile(model, figure))));
+  watch(model, "checks", (found) =>
+    fill(
+      checks,
+      found.map((figure) => tile(model, figure)),
+    ),
+  );
 }

@@ -4,9 +4,19 @@ function resultTable(model, { columns, rows, modes }) {
   const kind = (index) => (columns[index].numeric ? "tk-number" : columns[index].is_prose ? "tk-prose" : "");
   const row = (cells, place) => {
     const use = h("td", {}, modes[place] && button("Try", () => act(model, "use_mode", ...modes[place])));
-    return h("tr", {}, use, cells.map((text, index) => h(`td.${kind(index)}`, {}, prose(text))));
+    return h(
+      "tr",
+      {},
+      use,
+      cells.map((text, index) => h(`td.${kind(index)}`, {}, prose(text))),
+    );
   };
-  const head = h("tr", {}, h("th"), columns.map(({ name }, index) => h(`th.${kind(index)}`, {}, name)));
+  const head = h(
+    "tr",
+    {},
+    h("th"),
+    columns.map(({ name }, index) => h(`th.${kind(index)}`, {}, name)),
+  );
   return h("table.tk-table", {}, h("thead", {}, head), h("tbody", {}, rows.map(row)));
 }
 
@@ -22,7 +32,13 @@ function render({ model, el }) {
   watch(model, "data", ({ busy = false, text = "", lines, table }) => {
     search.disabled = rank.disabled = busy;
     const paragraphs = text.split("\n").map((line) => h("p", {}, prose(line)));
-    const facts = lines && h("dl.tk-lines", {}, lines.map(([name, fact]) => [h("dt", {}, name), h("dd", {}, prose(fact))]));
+    const facts =
+      lines &&
+      h(
+        "dl.tk-lines",
+        {},
+        lines.map(([name, fact]) => [h("dt", {}, name), h("dd", {}, prose(fact))]),
+      );
     fill(result, busy && h("progress"), paragraphs, facts, table && resultTable(model, table));
   });
 }

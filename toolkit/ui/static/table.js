@@ -20,7 +20,8 @@ function bodyRow(model, { columns }, cells) {
 }
 
 function pager(model, { page, pages, range }) {
-  const turn = (text, name, to, disabled) => button(text, () => act(model, "turn", to), { "aria-label": name, disabled });
+  const turn = (text, name, to, disabled) =>
+    button(text, () => act(model, "turn", to), { "aria-label": name, disabled });
   const back = [turn("«", "First page", 0, !page), turn("‹", "Previous page", page - 1, !page)];
   const isLast = page + 1 >= pages;
   const on = [turn("›", "Next page", page + 1, isLast), turn("»", "Last page", pages - 1, isLast)];
@@ -32,7 +33,12 @@ function render({ model, el }) {
   const send = () => act(model, "search", search.value);
   const oninput = () => (clearTimeout(timer), (timer = setTimeout(send, TYPING_PAUSE_MS)));
   const search = textBox("Search", send, { type: "search", oninput });
-  const [chips, paging, frame, caption] = [h("div.tk-chips"), h("div.tk-fields"), h("div.tk-rows"), h("span.tk-caption")];
+  const [chips, paging, frame, caption] = [
+    h("div.tk-chips"),
+    h("div.tk-fields"),
+    h("div.tk-rows"),
+    h("span.tk-caption"),
+  ];
   const footer = h("div.tk-toolbar.tk-footer", {}, search, caption, paging);
   fill(el, h("div.tk-pane", {}, chips, h("div.tk-stage", {}, frame), footer));
 
@@ -46,11 +52,27 @@ function render({ model, el }) {
   };
   watch(model, "data", (data) => {
     if (!data.columns) return;
-    const chip = (name) => button(name.replaceAll("_", " "), () => act(model, "open", name), { "aria-pressed": name === data.table });
-    const head = h("thead", {}, h("tr", {}, data.columns.map((column) => headCell(model, data, column))));
-    const body = h("tbody", {}, data.rows.map((cells) => bodyRow(model, data, cells)));
+    const chip = (name) =>
+      button(name.replaceAll("_", " "), () => act(model, "open", name), { "aria-pressed": name === data.table });
+    const head = h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        data.columns.map((column) => headCell(model, data, column)),
+      ),
+    );
+    const body = h(
+      "tbody",
+      {},
+      data.rows.map((cells) => bodyRow(model, data, cells)),
+    );
     fill(chips, data.tables.map(chip));
-    fill(frame, data.rows.length ? h("table.tk-table", {}, head, body) : h("p.tk-empty", {}, prose(data.empty))).scrollTop = 0;
+    fill(
+      frame,
+      data.rows.length ? h("table.tk-table", {}, head, body) : h("p.tk-empty", {}, prose(data.empty)),
+    ).scrollTop = 0;
     fill(paging, pager(model, data));
     fill(caption, data.caption).title = data.caption;
     if (document.activeElement !== search) search.value = data.search;

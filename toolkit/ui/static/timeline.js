@@ -73,7 +73,10 @@ function render({ model, el }) {
     const onchange = ({ target }) => ((chart.shows[name] = target.checked), repaint());
     return h("label.tk-field", {}, h("input", { type: "checkbox", checked: true, onchange }), legendKey(kind, text));
   };
-  const zoom = zoomButtons((factor) => (chart.zoomBy(factor), repaint()), () => (chart.look(0, Infinity), repaint()));
+  const zoom = zoomButtons(
+    (factor) => (chart.zoomBy(factor), repaint()),
+    () => (chart.look(0, Infinity), repaint()),
+  );
   const toggles = [toggle("events", "arrow", "events"), toggle("critical", "underline", "critical path")];
   const keys = [legendKey("diamond", "profiling point"), legendKey("dashes", "lower bound"), caption];
   const stage = h("div.tk-stage", {}, frame, card, status);

@@ -229,8 +229,12 @@ class Chart {
       const [sent, received] = [end[sender[event]], start[receiver[event]]];
       if ((sent >= this.from && sent <= this.to) || (received >= this.from && received <= this.to)) seen.push(event);
     }
-    if (seen.length <= MOST_ARROWS) for (const event of seen) this.paintArrow(track, event, seen.length > 60 ? 0.4 : 0.8);
-    else this.write("zoom in for events", this.width - MARGIN, track.top - HEADING / 2 - this.scrolled, this.quiet, { align: "right" });
+    if (seen.length <= MOST_ARROWS)
+      for (const event of seen) this.paintArrow(track, event, seen.length > 60 ? 0.4 : 0.8);
+    else
+      this.write("zoom in for events", this.width - MARGIN, track.top - HEADING / 2 - this.scrolled, this.quiet, {
+        align: "right",
+      });
   }
 
   paintArrow(track, event, alpha) {
