@@ -211,3 +211,22 @@ def test_a_data_flow_graph_is_refused():
 def test_streams_that_save_nothing_are_shed():
     plan = tk.plan(tk.samples.load("training"))
     assert optimize(plan, max_streams=16, trials=20_000).summary().streams <= 5
+
+
+def test_switching_multi_stream_on_never_wakes_labels_that_split_collectives():
+    graph = graph_of("data>reduce_1>a>out data>reduce_2>b>out", dynamic=True)
+    found = streams(optimize(tk.plan(graph, labels={"reduce_1": "x"}), {"a": 100, "b": 100}))
+    assert found["reduce_1"] == found["reduce_2"]
+
+
+def test_the_default_does_not_win_by_breaking_a_pin():
+    plan = tk.plan(graph_of("data>a>out data>cpu>out"), single_stream=True)
+    found = streams(optimize(plan, {"a": 50, "cpu": 50}, pin=["a", "cpu"]))
+    assert found["a"] == found["cpu"]
+
+
+def test_the_consumers_of_an_enter_stay_with_it():
+    graph = graph_of("data>enter>a>out enter>b>out data>c>out", enter={"type": "Enter", "engine": "AIcoreEngine"})
+    best = optimize(tk.plan(graph), dict.fromkeys("abc", 50))
+    assert best.report.gain_over_default > 0
+    assert best.verify().empty

@@ -7,7 +7,8 @@ import pandas as pd
 
 from toolkit.analysis import gains
 from toolkit.analysis.optimize.baselines import size_of
-from toolkit.analysis.optimize.outcome import NOISE, SLOWER_SYNC, Outcome, gain
+from toolkit.analysis.optimize.outcome import Outcome
+from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.graph.column import objects
 from toolkit.views.cells import frame, optional
 from toolkit.views.run_words import break_even_words, cost_shares

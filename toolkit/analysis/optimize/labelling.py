@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Bools, Ints, rows
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Bools, Ints, mask_of, rows
 from toolkit.graph.attributes import STREAM_LABEL
 from toolkit.graph.column import Column, Text, objects
 from toolkit.pipeline.labels import control_flow_nodes
@@ -30,6 +31,9 @@ def can_be_labelled(schedule: Schedule) -> Bools:
     ruled_by_ge = has_label_of_ge | control_flow_nodes(graph) | fused_graphs(graph)[graph.nodes.graph]
     # A static body's head starts only its unlabelled streams, so a label there would take a node out of the loop.
     ruled_by_ge |= ~schedule.is_dynamic & (graph.nodes.graph != schedule.model)
+    # GE derives no event from an Enter, so its consumers must not leave its stream.
+    enters = graph.nodes.type.isin(optypes.ENTER)
+    ruled_by_ge |= enters | mask_of(graph.edges.dst[enters[graph.edges.src]], len(graph))
     listens = ~schedule.is_dynamic | schedule.options.dynamic_multi_stream
     return (schedule.streams.of_node != NONE) & ~graph.is_input & (graph.nodes.origin != NONE) & ~ruled_by_ge & listens
 

@@ -10,6 +10,7 @@ part. That stream is put to use as a *bare* lane, which AI Core operators join b
 import numpy as np
 
 from toolkit.analysis.optimize.baselines import Bench, Candidate
+from toolkit.analysis.optimize.groups import groups
 from toolkit.analysis.optimize.labelling import as_option, can_be_labelled, own_label
 from toolkit.analysis.optimize.pieces import Choices
 from toolkit.analysis.optimize.state import MAX_LANES
@@ -36,7 +37,6 @@ from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.column import Column, objects
 from toolkit.graph.edges import Adjacency
 from toolkit.jit import kernel
-from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.streams.dynamic import forced_to_main
 
@@ -75,26 +75,6 @@ def _rank_within(owner: Array, key: Array, owner_count: int) -> tuple[Ints, Ints
     """Return the rank of each row's key among those of its owner, and the number of keys of each owner."""
     of_row, first = sorted_classes(owner, key)
     return rank_in_run(run_starts(owner[first]))[of_row], ints(np.bincount(owner[first], minlength=owner_count))
-
-
-def _shares(stream: Ints, among: Bools) -> Bools:
-    """Mark those of some nodes that have another of them on their stream."""
-    among = among & (stream != NONE)
-    return among & (lookup(np.bincount(stream[among], minlength=stream.max(initial=0) + 1), stream, 0) > 1)
-
-
-def _groups(schedule: Schedule, given: Schedule, pinned: Bools) -> Ints:
-    """Number the sets of nodes that must stay together; NONE for other nodes. `pinned` marks nodes of `given`.
-
-    Every rank must issue its collectives in one order, which only a shared stream ensures.
-    """
-    before = given.graph.nodes_from(schedule.graph.nodes.origin)
-    stream, by_hand = lookup(given.global_stream, before), (StreamRule.CUSTOM_PASS, StreamRule.PARALLEL_GROUP)
-    is_kept = lookup(pinned | np.isin(given.streams.why.rule, by_hand), before, False) & (stream != NONE)
-    is_collective = schedule.graph.nodes.engine.equals(engines.HCCL)
-    is_kept |= is_collective & lookup(mask_of(stream[is_kept & is_collective], given.stream_base[-1]), stream, False)
-    in_company = _shares(stream, is_collective) | _shares(schedule.global_stream, is_collective)
-    return ints(np.where(is_kept, stream + 1, np.where(in_company, 0, NONE)))
 
 
 class Lanes:
@@ -180,7 +160,7 @@ class Lanes:
             bare + self._user_count, last_by(model, np.where(anchored & holds_work, rank, NONE), len(bare)) + 1
         )
 
-        group = _groups(schedule, given, pinned)
+        group = groups(schedule, given, pinned)
         members = rows(self.is_open & (group != NONE))
         of_row, first = sorted_classes(model[members], group[members])
         settled, owner = last_by(of_row, rank[members], len(first)), model[members[first]]

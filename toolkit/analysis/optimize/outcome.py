@@ -6,25 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis import queueing
-from toolkit.analysis.device import nanoseconds
+from toolkit.analysis import queueing, safety
+from toolkit.analysis.optimize import robustness
 from toolkit.analysis.optimize.baselines import Bench, Candidate, ModeRun, size_of, try_modes
 from toolkit.analysis.optimize.budget import Budget
+from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
 from toolkit.analysis.optimize.lanes import Lanes
 from toolkit.analysis.optimize.search import search
-from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.precedence import Precedence
 from toolkit.errors import PlanError
-from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, lookup, rows
+from toolkit.graph import optypes
+from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
 from toolkit.graph.chips import CHIPS, chip_family
 from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks import totals
 
-NOISE = 0.2
-"""The spread of the factor by which each cost is taken to be wrong."""
-SLOWER_SYNC = 5
-
-_MOST_DRAWS, _TASKS_FOR_ALL_DRAWS = 20, 200_000
 _SHARE_FOR_MODES = 0.25
 _SHARE_FOR_A_SECOND_TRY = 0.15
 _MODES_PER_RESULT = 9
@@ -58,6 +55,13 @@ class Outcome:
 
 def _fits(schedule: Schedule, max_streams: int) -> bool:
     return bool(schedule.streams.count.max() <= max_streams)
+
+
+def _faults(schedule: Schedule) -> int:
+    """Count the races and deadlocks. GE leaves out events only where it trusts control flow to keep the order."""
+    if not len(schedule.activations.node) and not schedule.graph.nodes.type.isin(optypes.ENTER).any():
+        return 0
+    return sum(finding.kind != "limit" for finding in safety.findings(Precedence(schedule)))
 
 
 def _excess(schedule: Schedule, default: Schedule) -> float:
@@ -99,34 +103,6 @@ def _without_idle_switch(bench: Bench, built: Candidate, default: Candidate) -> 
         yield bench.build({**default.given, "labels": labels})
 
 
-def _noisy_gains(best: Simulation, default: Simulation, seed: int) -> Floats:
-    """Draw one factor per operator, the same in both plans."""
-    draws = min(max(_TASKS_FOR_ALL_DRAWS // max(len(best.stream), 1), 2), _MOST_DRAWS)
-    origins = [run.schedule.graph.nodes.origin[run.tasks.node] for run in (best, default)]
-    clocks = [queueing.Clock.of(run.tasks, run.first_stream[-1]) for run in (best, default)]
-    random, gains = np.random.default_rng(seed), np.zeros(draws)
-    for draw in range(draws):
-        factor = random.lognormal(0, NOISE, max(origin.max(initial=0) for origin in origins) + 1)
-        fast, slow = (
-            queueing.run(
-                run.tasks._replace(ns=nanoseconds(run.tasks.ns * lookup(factor, origin, 1) / 1000)), run.stream, clock
-            )
-            for run, origin, clock in zip((best, default), origins, clocks, strict=True)
-        )
-        gains[draw] = gain(fast, slow)
-    return gains
-
-
-def gain(fast_ns: float, slow_ns: float) -> float:
-    """Return the share of the slower time that is saved."""
-    return 1 - fast_ns / slow_ns if slow_ns else 0.0
-
-
-def _with_slow_sync(run: Simulation) -> int:
-    tasks = run.tasks._replace(sync_ns=int(nanoseconds(run.device.sync_us * SLOWER_SYNC)))
-    return int(queueing.run(tasks, run.stream, queueing.Clock.of(tasks, run.first_stream[-1])))
-
-
 def _timed_modes(bench: Bench, default: Candidate, max_streams: int, budget: Budget) -> list[ModeRun]:
     widest, modes = min(max_streams, MAX_AUTO_STREAMS), []
     for mode in try_modes(bench, default, [widest, *(count for count in (32, 16, 8, 4, 2) if count < widest)]):
@@ -139,7 +115,8 @@ def _timed_modes(bench: Bench, default: Candidate, max_streams: int, budget: Bud
 def _too_few_streams(lanes: Lanes, max_streams: int) -> PlanError:
     graph, model = lanes.default.schedule.graph, int(lanes.fewest.argmax())
     if lanes.fewest[model] <= max_streams:
-        return PlanError(f"{graph.place}: no plan with {max_streams} stream(s) was found within the chip's limits.")
+        wanted = "is safe, keeps collectives and pins together, and fits the chip"
+        return PlanError(f"{graph.place}: found no plan within `max_streams`={max_streams} that {wanted}.")
     return PlanError(
         f"{graph.place}: `max_streams`={max_streams} is too few. Model {graph.graphs.name[model]!r} needs "
         f"{lanes.fewest[model]}, for your labels, attached streams and the nodes that no label can move."
@@ -164,32 +141,59 @@ def _starts(opened: Candidate, given: Candidate, modes: list[ModeRun]) -> list[I
     return [*(plan.run.stream for plan in plans), *(mode.stream for mode in modes), filled(len(nodes), 0)]
 
 
+class _Attempt:
+    """Searches, and builds the plans that come of it."""
+
+    def __init__(self, bench: Bench, given: Candidate, default: Candidate, request: Request) -> None:
+        self.bench, self.given, self.default, self.request = bench, given, default, request
+        self.pinned = request.pinned | placed_by_user(given.schedule)
+        opened = bench.opened(default)
+        # Labels that had no effect with multi-stream off could now pull the collectives apart.
+        is_safe = keeps_together(opened.schedule, default.schedule, collectives(default.schedule))
+        self.opened = opened if is_safe else default
+        self.room = filled(len(self.opened.schedule.model_of_graph), request.max_streams)
+        self.lanes = Lanes(bench, self.opened, given.schedule, self.pinned, self.room)
+        self.candidates, self.notes = [default, given, self.opened], list[str]()
+        self.trials, self.interrupted = 0, False
+
+    def search(self, starts: list[Ints], budget: Budget, reserve: float) -> None:
+        run, max_streams = self.opened.run, self.request.max_streams
+        while len(run.working) and self.lanes.width.any() and (self.lanes.fewest <= self.room).all():
+            lanes = self.lanes
+            found = search(
+                run.tasks, lanes.choices, list(map(lanes.nearest, starts)), budget, reserve, self.request.seed
+            )
+            self.trials, self.interrupted = self.trials + found.trials, self.interrupted or found.interrupted
+            built, self.notes = _within_limits(self.bench, lanes, found.lane)
+            if built is None or _fits(built.schedule, max_streams):
+                self.candidates += [*_without_idle_switch(self.bench, built, self.default), built] if built else []
+                return
+            # The streams that GE adds for nodes without a label depend on their neighbours, so this can happen.
+            self.room = self.room - np.maximum(built.schedule.streams.count - max_streams, 0)
+            self.lanes = Lanes(self.bench, self.opened, self.given.schedule, self.pinned, self.room)
+            starts, budget = [found.lane, *starts], budget.part(0 if self.interrupted else _SHARE_FOR_A_SECOND_TRY)
+
+    def _is_sound(self, candidate: Candidate) -> bool:
+        plan, given = candidate.schedule, self.given.schedule
+        is_kept = all(keeps_together(plan, given, among) for among in (self.pinned, collectives(given)))
+        return candidate is self.given or (is_kept and _faults(plan) <= _faults(given))
+
+    def best(self) -> Candidate:
+        fitting = [each for each in self.candidates if _fits(each.schedule, self.request.max_streams)]
+        best = next(filter(self._is_sound, sorted(fitting, key=size_of)), None)
+        if best is None:
+            raise _too_few_streams(self.lanes, self.request.max_streams)
+        return best
+
+
 def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -> Outcome:
     """Return the fastest plan found that fits. At equal time it has the fewest streams, and then events."""
-    default = bench.default(given)
-    opened, max_streams = bench.opened(default), request.max_streams
-    room = filled(len(opened.schedule.model_of_graph), max_streams)
-    lanes = Lanes(bench, opened, given.schedule, request.pinned, room)
-    began, modes = budget.elapsed, _timed_modes(bench, opened, max_streams, budget)
+    default, max_streams = bench.default(given), request.max_streams
+    attempt = _Attempt(bench, given, default, request)
+    began, modes = budget.elapsed, _timed_modes(bench, attempt.opened, max_streams, budget)
     reserve = _MODES_PER_RESULT * (budget.elapsed - began) / len(modes)
-
-    candidates, notes = [default, given, opened], list[str]()
-    starts, trials, interrupted = _starts(opened, given, modes), 0, False
-    while len(opened.run.working) and lanes.width.any() and (lanes.fewest <= room).all():
-        found = search(opened.run.tasks, lanes.choices, list(map(lanes.nearest, starts)), budget, reserve, request.seed)
-        trials, interrupted = trials + found.trials, interrupted or found.interrupted
-        built, notes = _within_limits(bench, lanes, found.lane)
-        if built is None or _fits(built.schedule, max_streams):
-            candidates += [*_without_idle_switch(bench, built, default), built] if built else []
-            break
-        # Which streams GE adds for the nodes without a label depends on their neighbours, so it can take a second try.
-        room = room - (built.schedule.streams.count > max_streams)
-        lanes, starts = Lanes(bench, opened, given.schedule, request.pinned, room), [found.lane, *starts]
-        budget = budget.part(0 if interrupted else _SHARE_FOR_A_SECOND_TRY)
-    fitting = [candidate for candidate in candidates if _fits(candidate.schedule, max_streams)]
-    if not fitting:
-        raise _too_few_streams(lanes, max_streams)
-    best = min(fitting, key=size_of)
+    attempt.search(_starts(attempt.opened, given, modes), budget, reserve)
+    best = attempt.best()
     bound = queueing.lower_bound_ns(best.run.tasks, max_streams if len(best.schedule.model_of_graph) == 1 else None)
     return Outcome(
         best=best,
@@ -198,9 +202,9 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         modes={mode.mode: mode.makespan_ns for mode in modes},
         lower_bound_ns=bound,
         max_streams=max_streams,
-        trials=trials,
-        interrupted=interrupted,
-        noisy_gains=_noisy_gains(best.run, default.run, request.seed),
-        slow_sync_gain=gain(_with_slow_sync(best.run), _with_slow_sync(default.run)),
-        notes=(*notes, *_notes(lanes, best, default)),
+        trials=attempt.trials,
+        interrupted=attempt.interrupted,
+        noisy_gains=robustness.noisy_gains(best.run, default.run, request.seed),
+        slow_sync_gain=robustness.slow_sync_gain(best.run, default.run),
+        notes=(*attempt.notes, *_notes(attempt.lanes, best, default)),
     )

@@ -1,0 +1,46 @@
+"""Whether a gain survives if the model's assumptions are off."""
+
+import numpy as np
+
+from toolkit.analysis import queueing
+from toolkit.analysis.device import nanoseconds
+from toolkit.analysis.simulation import Simulation
+from toolkit.graph.arrays import Floats, lookup
+
+NOISE = 0.2
+"""The spread of the factor by which each cost is taken to be wrong."""
+SLOWER_SYNC = 5
+
+_MOST_DRAWS, _TASKS_FOR_ALL_DRAWS = 20, 200_000
+
+
+def noisy_gains(best: Simulation, default: Simulation, seed: int) -> Floats:
+    """Draw one factor per operator, the same in both plans."""
+    draws = min(max(_TASKS_FOR_ALL_DRAWS // max(len(best.stream), 1), 2), _MOST_DRAWS)
+    origins = [run.schedule.graph.nodes.origin[run.tasks.node] for run in (best, default)]
+    clocks = [queueing.Clock.of(run.tasks, run.first_stream[-1]) for run in (best, default)]
+    random, gains = np.random.default_rng(seed), np.zeros(draws)
+    for draw in range(draws):
+        factor = random.lognormal(0, NOISE, max(origin.max(initial=0) for origin in origins) + 1)
+        fast, slow = (
+            queueing.run(
+                run.tasks._replace(ns=nanoseconds(run.tasks.ns * lookup(factor, origin, 1) / 1000)), run.stream, clock
+            )
+            for run, origin, clock in zip((best, default), origins, clocks, strict=True)
+        )
+        gains[draw] = gain(fast, slow)
+    return gains
+
+
+def gain(fast_ns: float, slow_ns: float) -> float:
+    """Return the share of the slower time that is saved."""
+    return 1 - fast_ns / slow_ns if slow_ns else 0.0
+
+
+def _with_slow_sync(run: Simulation) -> int:
+    tasks = run.tasks._replace(sync_ns=int(nanoseconds(run.device.sync_us * SLOWER_SYNC)))
+    return int(queueing.run(tasks, run.stream, queueing.Clock.of(tasks, run.first_stream[-1])))
+
+
+def slow_sync_gain(best: Simulation, default: Simulation) -> float:
+    return gain(_with_slow_sync(best), _with_slow_sync(default))
