@@ -126,6 +126,11 @@ def test_the_event_of_a_node_that_takes_no_time_starts_at_the_bar_before_it():
     assert list(zip(track.names[track.sender], track.names[track.receiver], strict=True)) == [("a", "c")]
 
 
+def test_a_lane_is_named_after_its_busiest_engine():
+    plan = tk.plan(graph_of("data>cpu>a>out"), single_stream=True)
+    assert "AIcoreEngine +" in texts(plan.simulate({"cpu": 1, "a": 9}).plot())
+
+
 def test_a_plot_shows_the_baseline_and_the_profile():
     plan, profile = tk.plan(tk.samples.load("training")), tk.samples.profile("training")
     plot = plan.replan(single_stream=True).simulate(profile).plot(plan.simulate(profile))

@@ -78,15 +78,24 @@ def _marks(
     return sorted((int(lane[bar[row]]), float(time[row]), captions[row]) for row in rows(bar != NONE).tolist())
 
 
+def _engine_words(schedule: Schedule, bars: Bars) -> list[str]:
+    """Name the engine that each lane spends most time on, with a plus if it has others."""
+    engine = schedule.graph.nodes.engine
+    work = np.zeros((len(bars.lane_names), len(engine.values) + 1))
+    np.add.at(work, (bars.lane, engine.codes[bars.node]), bars.finish_ns - bars.start_ns)
+    has_others = (np.count_nonzero(work, axis=1) > 1).tolist()
+    return [name + " +" * others for name, others in zip(engine.values[work.argmax(axis=1)], has_others, strict=True)]
+
+
 def _lanes(schedule: Schedule, bars: Bars, is_measured: bool) -> list[Lane]:
     """A lane takes the colour of its first node's stream, so a measured lane looks like its simulated twin."""
     graph, streams = schedule.graph, colors.by_stream(schedule)
     busy = np.bincount(bars.lane, bars.finish_ns - bars.start_ns) / max(bars.finish_ns.max(initial=0), 1)
-    lanes = []
+    lanes, engines = [], _engine_words(schedule, bars)
     for lane, node in enumerate(first_by(bars.lane, bars.node, len(bars.lane_names)).tolist()):
         stream, model = int(streams.of_node[node]), schedule.model[node]
         name = bars.lane_names[lane] if is_measured or stream == NONE else streams.name(stream)
-        detail = graph.graphs.name[model] if model else schedule.label[node] or graph.nodes.engine[node]
+        detail = graph.graphs.name[model] if model else schedule.label[node] or engines[lane]
         lanes.append(Lane(name, detail, streams.color(stream), f"{min(busy[lane], 1):.0%}"))
     return lanes
 

@@ -1,23 +1,16 @@
 // Ranks GE's automatic modes, and runs the optimiser.
 
+/** The advice in the last column gets a line of its own, as it is long. */
 function resultTable(model, { columns, rows, modes }) {
-  const kind = (index) => (columns[index].numeric ? "tk-number" : columns[index].is_prose ? "tk-prose" : "");
+  const kind = (index) => (columns[index].numeric ? "tk-number" : "");
   const row = (cells, place) => {
     const use = h("td", {}, modes[place] && button("Try", () => act(model, "use_mode", ...modes[place])));
-    return h(
-      "tr",
-      {},
-      use,
-      cells.map((text, index) => h(`td.${kind(index)}`, {}, prose(text))),
-    );
+    const figures = cells.slice(0, -1).map((text, index) => h(`td.${kind(index)}`, {}, text));
+    const advice = h("td.tk-prose.tk-quiet", { colSpan: figures.length }, cells.at(-1));
+    return h("tbody", {}, h("tr", {}, use, figures), cells.at(-1) && h("tr", {}, h("td"), advice));
   };
-  const head = h(
-    "tr",
-    {},
-    h("th"),
-    columns.map(({ name }, index) => h(`th.${kind(index)}`, {}, name)),
-  );
-  return h("table.tk-table", {}, h("thead", {}, head), h("tbody", {}, rows.map(row)));
+  const headings = columns.slice(0, -1).map(({ name }, index) => h(`th.${kind(index)}`, {}, name));
+  return h("table.tk-table", {}, h("thead", {}, h("tr", {}, h("th"), headings)), rows.map(row));
 }
 
 function render({ model, el }) {

@@ -199,7 +199,7 @@ class Chart {
       const left = Math.max(0, (start[bar] - this.from) * scale);
       const right = Math.min(this.plot, (end[bar] - this.from) * scale);
       if (right <= left) continue;
-      if (critical[bar]) onPath.fill(1, left, Math.ceil(right));
+      if (critical[bar]) for (let x = Math.floor(left); x < right; x++) onPath[x] = 1;
       if (right - left >= 3) this.paintBar(track.names[bar], GUTTER + left, top, right - left - 1, height, color);
       else for (let x = Math.floor(left); x < right; x++) busy[x] += Math.min(right, x + 1) - Math.max(left, x);
     }
@@ -257,12 +257,14 @@ class Chart {
     pen.globalAlpha = 1;
   }
 
-  /** Profiling points are diamonds above their bars; the lower bound is a dashed line. */
+  /** Profiling points are diamonds above their bars, as many as fit; the lower bound is a dashed line. */
   paintMarks(track) {
-    const taken = new Map();
+    const [taken, lastMark] = [new Map(), new Map()];
     for (const [lane, time, text] of track.marks) {
-      const [x, [top]] = [this.x(time), this.band(track, lane)];
-      if (x < GUTTER - 5 || x > this.width) continue;
+      const x = this.x(time);
+      if (x < GUTTER - 5 || x > this.width || (!text && x - lastMark.get(lane) < 8)) continue;
+      const [top] = this.band(track, lane);
+      lastMark.set(lane, x);
       this.pen.fillStyle = this.ink;
       this.pen.fill(new Path2D(`M${x} ${top + 2}l-4 -4l4 -4l4 4z`));
       if (!text || x < (taken.get(lane) ?? 0)) continue;
