@@ -12,6 +12,8 @@ from toolkit.pipeline.labels import control_flow_nodes
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.schedule import Schedule
 
+LOOP_TYPES = optypes.ENTER | optypes.NEXT_ITERATION
+
 _OWN_LABEL = re.compile(r"tk_stream_\d+")
 
 
@@ -31,9 +33,9 @@ def can_be_labelled(schedule: Schedule) -> Bools:
     ruled_by_ge = has_label_of_ge | control_flow_nodes(graph) | fused_graphs(graph)[graph.nodes.graph]
     # A static body's head starts only its unlabelled streams, so a label there would take a node out of the loop.
     ruled_by_ge |= ~schedule.is_dynamic & (graph.nodes.graph != schedule.model)
-    # GE derives no event from an Enter, so its consumers must not leave its stream.
-    enters = graph.nodes.type.isin(optypes.ENTER)
-    ruled_by_ge |= enters | mask_of(graph.edges.dst[enters[graph.edges.src]], len(graph))
+    # GE derives no event from an Enter, and one on a loop's back edge would wait for the next turn.
+    loops = graph.nodes.type.isin(LOOP_TYPES)
+    ruled_by_ge |= loops | mask_of(graph.edges.dst[loops[graph.edges.src]], len(graph))
     listens = ~schedule.is_dynamic | schedule.options.dynamic_multi_stream
     return (schedule.streams.of_node != NONE) & ~graph.is_input & (graph.nodes.origin != NONE) & ~ruled_by_ge & listens
 

@@ -11,11 +11,11 @@ from toolkit.analysis.optimize import robustness
 from toolkit.analysis.optimize.baselines import Bench, Candidate, ModeRun, size_of, try_modes
 from toolkit.analysis.optimize.budget import Budget
 from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
+from toolkit.analysis.optimize.labelling import LOOP_TYPES
 from toolkit.analysis.optimize.lanes import Lanes
 from toolkit.analysis.optimize.search import search
 from toolkit.analysis.precedence import Precedence
 from toolkit.errors import PlanError
-from toolkit.graph import optypes
 from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
 from toolkit.graph.chips import CHIPS, chip_family
 from toolkit.options.values import MAX_AUTO_STREAMS
@@ -59,7 +59,7 @@ def _fits(schedule: Schedule, max_streams: int) -> bool:
 
 def _faults(schedule: Schedule) -> int:
     """Count the races and deadlocks. GE leaves out events only where it trusts control flow to keep the order."""
-    if not len(schedule.activations.node) and not schedule.graph.nodes.type.isin(optypes.ENTER).any():
+    if not len(schedule.activations.node) and not schedule.graph.nodes.type.isin(LOOP_TYPES).any():
         return 0
     return sum(finding.kind != "limit" for finding in safety.findings(Precedence(schedule)))
 
