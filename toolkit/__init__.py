@@ -43,10 +43,30 @@ _HOMES = {
 }
 
 __all__ = [
-    *("Clusters", "Device", "Graph", "Options", "Plan"),
-    *("FormatError", "GraphError", "OptionError", "PlanError", "ProfileError", "ToolkitError"),
-    *("compare", "dataflow", "explore", "list_dumps", "load", "load_profile", "optimize", "plan", "rank_modes"),
-    *("recorded", "report", "samples", "sweep"),
+    "Clusters",
+    "Device",
+    "FormatError",
+    "Graph",
+    "GraphError",
+    "OptionError",
+    "Options",
+    "Plan",
+    "PlanError",
+    "ProfileError",
+    "ToolkitError",
+    "compare",
+    "dataflow",
+    "explore",
+    "list_dumps",
+    "load",
+    "load_profile",
+    "optimize",
+    "plan",
+    "rank_modes",
+    "recorded",
+    "report",
+    "samples",
+    "sweep",
 ]
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from toolkit.errors import FormatError, ToolkitError
 from toolkit.formats import graph_json
+from toolkit.formats.gc_pause import gc_paused
 from toolkit.graph import attributes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.builder import MAX_PORT
@@ -30,6 +31,7 @@ _NODE_FIELDS = ("type", "engine", "outputs", "input_attrs", "attrs", "partition"
 Item = dict[str, Any]
 
 
+@gc_paused()
 def to_networkx(data: GraphData) -> nx.MultiDiGraph[str]:
     """Return all nodes under the names that views show, in model order."""
     root, ids = graph_json.to_dict(data), NodeNames(data).shown.tolist()
@@ -143,6 +145,7 @@ def _require_rooted(graph: nx.DiGraph[Any], homes: Mapping[Hashable, str], root_
         raise FormatError(f"{PLACE}: node {node!r}: its graph {homes[node]!r} is not nested in the root graph.")
 
 
+@gc_paused()
 def from_networkx(graph: nx.DiGraph[Any]) -> GraphData:
     """Read a DiGraph or MultiDiGraph. Fields that mean nothing here, such as `pos` or `weight`, are ignored."""
     if not isinstance(graph, nx.DiGraph):

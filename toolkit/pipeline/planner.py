@@ -54,6 +54,22 @@ def context_for(graph: GraphData, options: Options, engines: EngineTable = ENGIN
     return Context(graph, labels, partitions, options, engines, models(graph), fused)
 
 
+def new_schedule(staged: Staged, context: Context, **results: Any) -> Schedule:
+    """Join what was decided up to engine partitioning with the `results` from streams on."""
+    return Schedule(
+        graph=context.graph,
+        options=context.options,
+        model_of_graph=context.model_of_graph,
+        engine_rule=staged.engine_rule,
+        shape=staged.shape,
+        frames=staged.frames,
+        label=context.labels.stream,
+        user_label=context.labels.user,
+        partitions=context.partitions,
+        **results,
+    )
+
+
 class Synchronised(NamedTuple):
     """Logical streams and their events, on a graph that may have gained StreamActive nodes."""
 
@@ -242,20 +258,13 @@ class Planner:
         )
         if np.any(physical.id != physical.logical):
             physical, events = splitting.rejoin_loops(graph, model, streams, activations, physical, events)
-        return Schedule(
+        return new_schedule(
+            staged,
+            context,
             input=self.input,
-            graph=graph,
             framed=framed.graph,
-            options=options,
             option_sources=sources,
             is_recorded=False,
-            model_of_graph=context.model_of_graph,
-            engine_rule=staged.engine_rule,
-            shape=staged.shape,
-            frames=staged.frames,
-            label=context.labels.stream,
-            user_label=context.labels.user,
-            partitions=context.partitions,
             streams=streams,
             events=events,
             activations=activations,

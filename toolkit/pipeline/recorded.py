@@ -22,7 +22,7 @@ from toolkit.graph.layout import arranged
 from toolkit.graph.orders import is_topological
 from toolkit.graph.source import TaskKind, Tasks
 from toolkit.pipeline import intake, placement, profiling
-from toolkit.pipeline.planner import context_for
+from toolkit.pipeline.planner import context_for, new_schedule
 from toolkit.pipeline.recorded_events import RecordedEvents, read_events
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Activations, Decisions, Note, Physical, Schedule, Streams
@@ -174,20 +174,13 @@ def read_schedule(loaded: GraphData) -> Schedule:
     streams = Streams(stream, why, count, attached_node, attached_logical)
     notes += _custom_streams(context, streams)
     points, point_notes = profiling.find_points(graph, context.fused, stream, events, options)
-    return Schedule(
+    return new_schedule(
+        staged,
+        context,
         input=loaded,
-        graph=graph,
         framed=graph,
-        options=options,
         option_sources=sources,
         is_recorded=True,
-        model_of_graph=context.model_of_graph,
-        engine_rule=staged.engine_rule,
-        shape=staged.shape,
-        frames=staged.frames,
-        label=context.labels.stream,
-        user_label=context.labels.user,
-        partitions=context.partitions,
         streams=streams,
         events=events,
         activations=_activations(context, streams, logical),

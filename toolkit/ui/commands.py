@@ -117,7 +117,9 @@ def _print_table(table: pd.DataFrame, arguments: Namespace, if_empty: str = "(no
     if arguments.json:
         print(table.to_json(orient="records", force_ascii=False, default_handler=str))
     elif arguments.csv:
-        texts = {name: table[name].map(_csv_cell) for name in table if pd.api.types.is_string_dtype(table[name].dtype)}
+        texts = {
+            str(name): table[name].map(_csv_cell) for name in table if pd.api.types.is_string_dtype(table[name].dtype)
+        }
         print(table.assign(**texts).to_csv(index=False, lineterminator="\n"), end="")
     else:
         print(_aligned(table) if len(table) else if_empty)
