@@ -107,7 +107,7 @@ COLUMNS = {
     "plan.partitions.rule": "That node's StreamRule.",
     "plan.partitions.first_node": "Its earliest node, which gives it its engine and label.",
     "plan.streams.engines": "The engines of its nodes.",
-    "plan.streams.tasks": "As GE counts them against the chip's limit: a wait counts twice. Estimated unless the file says.",
+    "plan.streams.tasks": "As counted against the chip's limit, a wait twice. Estimated unless the file says.",
     "plan.streams.attached": "An operator asked for it.",
     "plan.events.kind": "`event` or `notify`.",
     "plan.events.sender": "The node after which it is recorded.",
@@ -120,7 +120,7 @@ COLUMNS = {
     "plan.activations.next_iteration": "It restarts the stream for the next turn of a loop.",
     "plan.profiling_points.kind": "`fp`, `bp`, `end`, `all_reduce` or `get_next`.",
     "plan.profiling_points.node": "The node, or GE's name for the Recv that it picks.",
-    "plan.profiling_points.log_id": "The id of the mark. An all-reduce or get-next has a second mark, with the next id.",
+    "plan.profiling_points.log_id": "Of the mark. An all-reduce or get-next has a second mark, with the next id.",
     "plan.profiling_points.rule": "How it was found: a PointRule.",
     "plan.profiling_points.via": "The input, anchor or sender through which it was found.",
     "plan.tasks.kind": "`kernel`, `record`, `wait`, `notify_record`, `notify_wait`, `mark`, `activate` or `other`.",
@@ -172,12 +172,9 @@ def views_page() -> str:
             [f"`{column}`", COLUMNS.get(f"{view}.{column}") or COLUMNS[column]]
             for column in getattr(owners[owner], name)
         ]
-        sections.append(
-            f"## `{view}`\n\n{inspect.getdoc(getattr(type(owners[owner]), name))}\n\n{table(['Column', 'Meaning'], rows)}"
-        )
-    sections.append(
-        "## Rules\n\nEach stage records the rule behind a decision as it makes it. `plan.explain(node)` puts them into sentences.\n"
-    )
+        purpose = inspect.getdoc(getattr(type(owners[owner]), name))
+        sections.append(f"## `{view}`\n\n{purpose}\n\n{table(['Column', 'Meaning'], rows)}")
+    sections.append("## Rules\n\nEach stage records the rule behind a decision. `plan.explain(node)` words them.\n")
     for definition in ast.parse(inspect.getsource(rules)).body:
         if isinstance(definition, ast.ClassDef) and definition.name.endswith("Rule"):
             sections.append(f"### {definition.name}\n\n{table(['Rule', 'Meaning'], _rule_rows(definition))}")
