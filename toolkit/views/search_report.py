@@ -72,7 +72,10 @@ class SearchReport(TextBlock):
             kept = "default" if outcome.best is outcome.default else "given plan"
             yield f"Nothing faster was found. Keep the {kept}."
         if self.gain_over_best_mode < 0:
-            yield f"{self.best_mode} is faster. It may split collectives and move nodes that labels cannot."
+            yield (
+                f"{self.best_mode} is faster. Unlike the search, it may split collectives, move nodes that labels "
+                "cannot, and exceed the chip's limits: check it with `verify`."
+            )
         yield from outcome.notes
 
     def _robustness(self) -> Iterator[str]:

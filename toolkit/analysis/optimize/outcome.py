@@ -86,7 +86,7 @@ def _within_limits(bench: Bench, lanes: Lanes, lane: Ints) -> tuple[Candidate | 
             note = f"To stay within the chip's limits, only the first {share:.0%} of the operators overlap."
             return built, [note] * (share < 1)
         share *= 0.95 / excess
-    return None, []
+    return None, ["The chip's limits on streams and events leave no room for more overlap."]
 
 
 def _switches_on(plan: Candidate, default: Candidate) -> bool:
