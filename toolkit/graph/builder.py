@@ -52,17 +52,21 @@ class _SparseColumn:
         self.rows: list[int] = []
         self.codes: list[int] = []
         self.values: list[Any] = []
-        self.code_of: dict[tuple[type, Any], int] = {}
+        self.code_of: dict[Any, int] = {}
 
     def add(self, row: int, value: Any) -> bool:
         """Store the value, and tell whether it is the first of its kind."""
-        count = len(self.values)
-        code = count if isinstance(value, (list, dict)) else self.code_of.setdefault((type(value), value), count)
-        if code == count:
+        kind = type(value)
+        # Readers hand over one object for a list that recurs. Its id stays taken, as `values` keeps it.
+        key = id(value) if kind is list or kind is dict else (kind, value)
+        code = self.code_of.get(key)
+        is_new = code is None
+        if code is None:
+            code = self.code_of[key] = len(self.values)
             self.values.append(value)
         self.rows.append(row)
         self.codes.append(code)
-        return code == count
+        return is_new
 
     def finish(self, count: int) -> Column:
         codes = filled(count)

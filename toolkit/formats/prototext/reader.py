@@ -1,7 +1,6 @@
 """Reading protobuf text chunk by chunk."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -152,13 +151,7 @@ def to_wire(place: str, chunks: Iterable[bytes], descriptor: Any, longest: Mappi
     `longest` maps bytes fields to the most that they may hold; a longer value becomes empty without ever being held.
     """
     transcoder = _Transcoder(place, descriptor, longest or {})
-    batches = tokens.batches(chunks)
-    # The kernels release the GIL, so the next chunk is read and cut while this one is encoded.
-    with ThreadPoolExecutor(1) as helper:
-        batch = next(batches, None)
-        while batch:
-            coming = helper.submit(next, batches, None)
-            transcoder.feed(*batch)
-            batch = coming.result()
+    for batch in tokens.batches(chunks):
+        transcoder.feed(*batch)
     skipped = transcoder.fields[grammar.UNKNOWN_FIELD].uses > 0
     return Wire(transcoder.wire[: transcoder.state.written].data, bool(skipped))

@@ -1,7 +1,9 @@
 """Cutting protobuf text into tokens."""
 
 import string
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Any
 
@@ -17,6 +19,7 @@ TOKEN = record(kind=np.int32, start=np.int32, stop=np.int32, line=np.int64)
 
 BLANK, NEWLINE, BACKSLASH, HASH, DOT, QUOTE, APOSTROPHE = b" \n\\#.\"'"
 LOWER_X, LOWER_U, UPPER_U = b"xuU"
+_CHUNKS_AHEAD = 2
 LONGEST_WORD = 10_000
 LONGEST_ESCAPE = len(r"\U0010ffff")
 
@@ -173,16 +176,32 @@ def _tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int
     return count, line, resume, at
 
 
+class _Cutter:
+    """Tokenizes chunk after chunk, into a few buffers in turn."""
+
+    def __init__(self) -> None:
+        self.line, self.rest = 1, b""
+        self.rooms = deque(np.empty(0, TOKEN) for _ in range(_CHUNKS_AHEAD + 1))
+
+    def cut(self, chunk: bytes | None) -> tuple[Array, Array]:
+        text = np.frombuffer(bytearray().join((self.rest, chunk or b"")), np.uint8)
+        room = self.rooms.popleft()
+        self.rooms.append(room := room if len(room) > len(text) else np.empty(len(text) + LONGEST_WORD, TOKEN))
+        count, self.line, resume, stopped = _tokenize(text, chunk is None, self.line, room)
+        self.rest = (bytes([resume]) if resume >= 0 else b"") + text[stopped:].tobytes()
+        room[count] = (END, 0, 0, self.line)
+        return text, room[: count + (chunk is None)]
+
+
 def batches(chunks: Iterable[bytes]) -> Iterator[tuple[Array, Array]]:
-    """Yield the unescaped text and the tokens of each chunk, and END last. A batch lasts until two more are made."""
-    line, rest = 1, b""
-    room = other_room = np.empty(0, TOKEN)
-    for chunk in chain(chunks, [None]):
-        text = np.frombuffer(bytearray().join((rest, chunk or b"")), np.uint8)
-        room, other_room = other_room, room
-        if len(room) <= len(text):
-            room = np.empty(len(text) + LONGEST_WORD, TOKEN)
-        count, line, resume, stopped = _tokenize(text, chunk is None, line, room)
-        rest = (bytes([resume]) if resume >= 0 else b"") + text[stopped:].tobytes()
-        room[count] = (END, 0, 0, line)
-        yield text, room[: count + (chunk is None)]
+    """Yield the unescaped text and the tokens of each chunk, and END last. A batch lasts until the next is asked for.
+
+    The kernels release the GIL, so another thread cuts the next chunks while the caller reads and encodes.
+    """
+    cutter = _Cutter()
+    with ThreadPoolExecutor(1) as thread:
+        coming: deque[Future[tuple[Array, Array]]] = deque()
+        for chunk in chain(chunks, [None]):
+            coming.append(thread.submit(cutter.cut, chunk))
+            while len(coming) > (0 if chunk is None else _CHUNKS_AHEAD):
+                yield coming.popleft().result()
