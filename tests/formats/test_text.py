@@ -60,7 +60,7 @@ def test_too_many_nodes_stop_the_reader_early(monkeypatch):
     chunks = iter([b"graph {", *[b"op {}" * 200] * 5])
     with pytest.raises(tk.FormatError, match="more than 100 nodes"):
         reader.to_wire("text", chunks, ge.ModelDef.DESCRIPTOR)
-    assert len(list(chunks)) == 3
+    assert len(list(chunks)) == 2  # the second is refused, with two more read ahead
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets a memory cap")
