@@ -258,7 +258,7 @@ class GraphData:
     def nodes_from(self, origins: Array) -> Ints:
         """Return the node that each origin has become, or NONE."""
         kept = rows(self.nodes.origin != NONE)
-        node = filled(max(self.nodes.origin.max(initial=NONE), origins.max(initial=NONE)) + 1)
+        node = filled(max(int(self.nodes.origin.max(initial=NONE)), int(origins.max(initial=NONE))) + 1)
         node[self.nodes.origin[kept]] = kept
         return lookup(node, origins)
 

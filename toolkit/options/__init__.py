@@ -28,7 +28,10 @@ class Declaration(NamedTuple):
 
 
 def _option(default: Any, kind: Kind, group: str, help: str, key: str = "", atc: str = "", env: str = "") -> Any:
-    return field(default=default, metadata={"declaration": Declaration(default, kind, group, help, key, atc, env)})
+    metadata = {"declaration": Declaration(default, kind, group, help, key, atc, env)}
+    if isinstance(default, FrozenDict):  # Python 3.10 takes any dict for mutable
+        return field(default_factory=FrozenDict, metadata=metadata)
+    return field(default=default, metadata=metadata)
 
 
 _STREAMS, _ORDER, _SHAPES, _ENGINES, _PROFILING, _CHIP = "Streams", "Order", "Shapes", "Engines", "Profiling", "Chip"
