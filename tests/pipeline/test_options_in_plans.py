@@ -220,7 +220,7 @@ def test_changing_a_view_leaves_the_plan_alone():
     for view in ("nodes", "events", "streams", "partitions"):
         found = getattr(plan, view)
         for name in found:
-            found.loc[0, name] = found.loc[len(found) - 1, name]
+            found.at[0, name] = found.at[len(found) - 1, name]
         assert getattr(plan, view).equals(getattr(before, view))
 
 

@@ -126,7 +126,7 @@ class Precedence:
         self.lane = filled(len(self.node))
         """Per point; NONE for one that needs no ordering."""
         self.lane[self.begin] = lane
-        self.lane_count = int(max(len(self._lane_of_piece), lane.max(initial=NONE) + 1))
+        self.lane_count = max(len(self._lane_of_piece), int(lane.max(initial=NONE)) + 1)
         # The host also runs a dynamic node's graphs before it issues that node's records.
         called = rows((self.is_called | graph.graphs.dynamic[schedule.model_of_graph]) & (self.closing != NONE))
         self.lane[self.closing[called]] = lane[graph.graphs.parent[called]]

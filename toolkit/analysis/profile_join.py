@@ -145,7 +145,7 @@ class Join:
         calls = pd.DataFrame({"start": start, "finish": start + nanoseconds(found.duration_us[joined]), "node": node})
         by_step = calls.groupby(found.step[joined])
         span, nodes = by_step["finish"].max() - by_step["start"].min(), by_step["node"].nunique()
-        span = span[nodes >= 0.9 * nodes.max()].sort_values(kind="stable")
+        span = span[10 * nodes >= 9 * nodes.max()].sort_values(kind="stable")
         step = int(span.index[(len(span) - 1) // 2])
         own = calls.assign(stream=found.stream[joined])[found.step[joined] == step]
         per_node = own.groupby("node").agg({"start": "min", "finish": "max", "stream": "first"})

@@ -173,7 +173,7 @@ class Cells:
 
     def durations(self, key: str) -> Floats:
         """Return a column of durations in microseconds, or NaN."""
-        microseconds = np.full(len(self), np.nan)
+        microseconds: Floats = np.full(len(self), np.nan)
         if key in self.times:
             femtoseconds, others = self._plain(key, 10**6)
             microseconds = np.where(femtoseconds == NO_TIME, np.nan, femtoseconds / 10**9)

@@ -163,7 +163,7 @@ def find_points(
         (PointKind.BP, bp),
         *((PointKind.END, end) for end in search.ends(bool(options.bp_point))),
     ]
-    table = [
+    table: list[Ints] = [
         ints([(kind, found.node, FIRST_LOG_ID[kind], *found[1:]) for kind, found in single if found]).reshape(-1, 6)
     ]
     for kind, nodes in ((PointKind.ALL_REDUCE, all_reduces), (PointKind.GET_NEXT, get_nexts)):

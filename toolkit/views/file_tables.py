@@ -39,7 +39,7 @@ def _shown(columns: Mapping[str, Any]) -> pd.DataFrame:
 
 def profile_rows(profile: ProfileData) -> pd.DataFrame:
     table = _shown(profile.rows._asdict())
-    table.insert(list(table).index("duration_us"), "start_us", profile.start_us.copy())
+    table.insert(list(table).index("duration_us"), "start_us", pd.Series(profile.start_us, copy=True))
     return table
 
 

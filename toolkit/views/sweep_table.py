@@ -22,11 +22,11 @@ def row(run: Simulation) -> dict[str, Any]:
         len(schedule.frames.name),
         len(schedule.partitions.first),
         *totals(schedule),
-        redundant_events(schedule).sum(),
+        int(redundant_events(schedule).sum()),
     )
     estimated = ns[run.costs.source[run.tasks.node] == CostSource.ESTIMATE].sum() / (ns.sum() or 1)
     figures = run.makespan_ns / 1000, run.lower_bound_ns / 1000, estimated
-    return dict(zip(_COUNTS + _FIGURES, (*map(int, counts), *map(float, figures)), strict=True))
+    return dict(zip(_COUNTS + _FIGURES, (*counts, *map(float, figures)), strict=True))
 
 
 def _option_column(values: list[Any]) -> Any:
