@@ -7,14 +7,19 @@ from typing import Any
 from tqdm import tqdm
 
 
+def _in_notebook() -> bool:
+    return "ipykernel.zmqshell" in sys.modules
+
+
 def _runs_unattended() -> bool:
     """A notebook that no Jupyter server started runs in a batch, and would keep such messages in its output."""
-    return "ipykernel.zmqshell" in sys.modules and "JPY_SESSION_NAME" not in os.environ
+    return _in_notebook() and "JPY_SESSION_NAME" not in os.environ
 
 
 def announce(message: str) -> None:
     if not _runs_unattended():
-        print(f"ge-toolkit: {message}", file=sys.stderr)
+        # A notebook shows standard error in red, as if something had failed.
+        print(f"ge-toolkit: {message}", file=sys.stdout if _in_notebook() else sys.stderr, flush=True)
 
 
 def progress_bar(description: str, total: float | None, **style: Any) -> "tqdm[Any]":

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from toolkit.errors import FormatError
 from toolkit.files import write_atomically
@@ -53,9 +54,11 @@ def explorer_notebook(graph: Path | None, costs: Path | None, reading: dict[str,
 
 
 def open_lab(notebook: Path, flags: Sequence[str] = ()) -> int:
-    """Run JupyterLab until the user stops it, with this interpreter's kernel."""
+    """Run JupyterLab in the current folder, with this interpreter's kernel, until the user stops it."""
     as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [sys.executable, "-m", "jupyterlab", str(notebook), "--expose-app-in-browser", *STAY_OFFLINE]
+    # As the default address, the notebook is also what the printed link opens when there is no browser to start.
+    opening = f"--LabApp.default_url=/lab/tree/{quote(notebook.as_posix())}"
+    command = [sys.executable, "-m", "jupyterlab", opening, "--expose-app-in-browser", *STAY_OFFLINE]
     environment = {**os.environ, "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])}
     with subprocess.Popen([*command, *as_root, *flags], env=environment) as server:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the server too, which asks before it stops
