@@ -47,7 +47,7 @@ def _plan_calls(graph: tk.Graph, folder: Path) -> Iterator[Call]:
     yield "compare", lambda: repr(tk.compare(plan, other))
     yield "plot", run.plot
     yield "draw", plan.draw
-    yield "optimize(seconds=1)", lambda: tk.optimize(plan, max_streams=8, seconds=1)
+    yield "optimize(trials=100)", lambda: tk.optimize(plan, max_streams=8, trials=100)
     yield "export a label table", lambda: plan.export(folder / "labels.csv")
 
 
@@ -88,7 +88,7 @@ def _file_calls(graph: tk.Graph, folder: Path) -> Iterator[Call]:
     yield "ge-toolkit plan --csv", partial(_command, "plan", file, "--csv")
     yield "ge-toolkit verify", partial(_command, "verify", file)
     yield "ge-toolkit compare", partial(_command, "compare", file, "--hcom-parallel")
-    yield "ge-toolkit optimize", partial(_command, "optimize", file, "--seconds", 1)
+    yield "ge-toolkit optimize", partial(_command, "optimize", file, "--trials", 100)
     yield "ge-toolkit report", partial(_command, "report", file, "-o", folder / "page.html")
 
 
