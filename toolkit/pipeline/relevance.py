@@ -147,7 +147,8 @@ def _option_notes(schedule: Schedule) -> Iterator[Note]:
 def _graph_notes(schedule: Schedule) -> Iterator[Note]:
     graph, rule = schedule.graph, schedule.engine_rule
     if guessed := int(np.isin(rule, _GUESSES).sum()):
-        message = f"{guessed:,} of {(rule != EngineRule.ADDED).sum():,} engines are guessed from operator types. Correct them with `engines`."
+        placed = (rule != EngineRule.ADDED).sum()
+        message = f"{guessed:,} of {placed:,} engines are guessed from operator types. Correct them with `engines`."
         yield Note("assumption", "engines", message)
     if moved := int((rule == EngineRule.SMALL_ON_HOST).sum()):
         yield Note(
