@@ -75,3 +75,10 @@ def test_options_are_frozen_hashable_and_pickle():
     assert (copy, hash(copy), copy.given) == (options, hash(options), {"labels": {"a": "s"}})
     with pytest.raises(TypeError):
         options.labels["c"] = "u"
+
+
+def test_from_ge_takes_python_booleans():
+    options = tk.Options.from_ge({"ENABLE_DYNAMIC_SHAPE_MULTI_STREAM": True, "ge.enableSingleStream": True})
+    assert options == tk.Options(dynamic_multi_stream=True, single_stream=True)
+    with pytest.raises(tk.OptionError, match="takes a dict"):
+        tk.Options.from_ge("ge.hcomParallel=1")

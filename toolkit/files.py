@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 
 def refuse_inputs(target: Path, inputs: Iterable[Path | None]) -> None:
     for source in filter(None, inputs):
-        with suppress(OSError):  # one of the two does not exist
+        with suppress(OSError, ValueError):  # one of the two does not exist
             if target.samefile(source):
                 raise FormatError(f"{target}: this is an input file and is never overwritten. Choose another name.")
 
@@ -29,6 +29,6 @@ def write_atomically(path: PathLike, content: str | bytes, inputs: Iterable[Path
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise FormatError(f"{target}: cannot be written: {error.strerror}.") from error
+    except (OSError, ValueError) as error:  # the latter for a name or text that cannot be encoded
+        raise FormatError(f"{target}: cannot be written: {getattr(error, 'strerror', error)}.") from error
     return target

@@ -174,13 +174,16 @@ class Options:
     @classmethod
     def from_ge(cls, settings: Mapping[str, Any]) -> Options:
         """Read GE's option keys and environment variables. Those that do not affect a plan are ignored."""
+        if not hasattr(settings, "items"):
+            raise OptionError(f"from_ge takes a dict such as {{'ge.hcomParallel': '1'}}, not {settings!r:.60}.")
         texts = {key: str(value) for key, value in settings.items()}
         given: dict[str, Any] = {}
         for name, found in DECLARATIONS.items():
             key = found.key or found.env
             if key in texts and key != PROFILING_OPTIONS:
-                given[name] = _convert(key, texts[key], found.kind.read)
-        if texts.get("PROFILING_MODE") == "true":
+                is_switch = isinstance(settings[key], bool) and isinstance(found.kind, Flag)
+                given[name] = settings[key] if is_switch else _convert(key, texts[key], found.kind.read)
+        if settings.get("PROFILING_MODE") in ("true", True):
             given["profiling"] = True
         try:
             points = json.loads(texts.get(PROFILING_OPTIONS) or texts.get("PROFILING_OPTIONS") or "{}")
