@@ -63,8 +63,8 @@ def _explorer_calls(graph: tk.Graph) -> Iterator[Call]:
 
 def _command(*words: Any) -> None:
     with contextlib.redirect_stdout(io.StringIO()):
-        if cli.main(list(map(str, words))):
-            raise RuntimeError(f"ge-toolkit {words[0]} failed")
+        if cli.main(list(map(str, words))) == cli.BAD_INPUT:  # findings are expected: no chip fits a million nodes
+            raise tk.PlanError(f"ge-toolkit {words[0]} refused the graph")
 
 
 def _file_calls(graph: tk.Graph, folder: Path) -> Iterator[Call]:
