@@ -17,6 +17,7 @@ from toolkit.graph.arrays import (
     Bools,
     Ints,
     arange,
+    chain_ends,
     classes,
     filled,
     first_by,
@@ -108,9 +109,7 @@ class Precedence:
         joins &= (first == NONE) | ((first >= events.receiver[splits]) & (first > last))
         once = classes(old[joins]).first
         lane[new[joins][once]] = old[joins][once]
-        while not np.array_equal(lane, earlier := lane[lane]):
-            lane = earlier
-        return lane
+        return chain_ends(lane)
 
     def _assign_lanes(self) -> None:
         schedule, graph, owner = self.schedule, self.schedule.graph, self.fused_into

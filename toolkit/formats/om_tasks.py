@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from toolkit.errors import FormatError
 from toolkit.formats.model_def import TASK_OPS, Model
 from toolkit.formats.schema import domi
-from toolkit.graph.arrays import NONE, ints
+from toolkit.graph.arrays import NONE, int_columns
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import TaskKind, Tasks
 
@@ -70,4 +70,4 @@ def read_tasks(graph: GraphData, task_lists: Mapping[Model, bytes]) -> Tasks:
             raise FormatError(f"{graph.place}: the task list of {model.root.name!r} is damaged.") from None
         if model.root.name in graph_row:
             rows += _rows(model, graph_row[model.root.name], tasks)
-    return Tasks(*map(ints, ints(rows).reshape(-1, len(Tasks._fields)).T))
+    return Tasks(*int_columns(rows, len(Tasks._fields)))

@@ -22,6 +22,16 @@ def ints(values: ArrayLike) -> Ints:
     return np.ascontiguousarray(values, dtype=np.int32)
 
 
+def int_columns(table: ArrayLike, width: int) -> list[Ints]:
+    """Turn rows of `width` numbers, of which there may be none, into columns."""
+    return [ints(column) for column in ints(table).reshape(-1, width).T]
+
+
+def record(**types: Any) -> np.dtype[Any]:
+    """Return a dtype whose items have their fields as attributes, with and without numba."""
+    return np.dtype((np.record, np.dtype(list(types.items()), align=True)))
+
+
 def filled(count: int, value: int = NONE) -> Ints:
     return np.full(count, value, np.int32)
 
@@ -46,6 +56,15 @@ def lookup(table: Array, index: Array, missing: Any = NONE) -> Array:
     padded = np.empty(len(table) + 1, table.dtype)
     padded[:-1], padded[-1] = table, missing
     return padded.take(index)
+
+
+def chain_ends(pointer: Array) -> Ints:
+    """Follow `pointer` from each item to one that points at itself, or to NONE. No chain may be a cycle."""
+    end = filled(len(pointer) + 1)  # NONE picks the spare last row
+    end[:-1] = pointer
+    while not np.array_equal(end, further := end.take(end)):
+        end = further
+    return end[:-1]
 
 
 def positions_in(order: Array, count: int) -> Ints:

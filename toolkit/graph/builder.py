@@ -7,7 +7,7 @@ import numpy as np
 
 from toolkit.errors import GraphError, did_you_mean
 from toolkit.graph import attributes
-from toolkit.graph.arrays import NONE, filled, ints, sort_order
+from toolkit.graph.arrays import NONE, filled, int_columns, ints, sort_order
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import UNSET, GraphData, Graphs, Nodes
 from toolkit.graph.edges import CONTROL, Edges
@@ -191,7 +191,7 @@ class GraphBuilder:
     def build(self, source: Source) -> GraphData:
         """Check that every producer exists and that no graph has a cycle."""
         count = len(self._names)
-        input_count, output_count, partition, stream, cube, vector = map(ints, ints(self._numbers).reshape(-1, 6).T)
+        input_count, output_count, partition, stream, cube, vector = int_columns(self._numbers, 6)
         nodes = Nodes(
             name=Text.of(self._names),
             type=Text.of(self._types),

@@ -10,6 +10,7 @@ from toolkit.graph.arrays import (
     Bools,
     Ints,
     arange,
+    chain_ends,
     filled,
     group_by,
     last_by,
@@ -105,10 +106,7 @@ def last_descendants(graph: GraphData) -> Ints:
     """Return, per node, the last node that is nested in it at any depth, or else itself."""
     every = arange(len(graph))
     last_member = last_by(graph.nodes.graph, every, len(graph.graphs.name))
-    last = np.maximum(every, last_by(graph.graphs.parent[1:], last_member[1:], len(graph)))
-    while not np.array_equal(last, deeper := last[last]):
-        last = deeper
-    return last
+    return chain_ends(np.maximum(every, last_by(graph.graphs.parent[1:], last_member[1:], len(graph))))
 
 
 def spread_to_parents(graph: GraphData, marked: Bools) -> Bools:

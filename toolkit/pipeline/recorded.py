@@ -10,6 +10,7 @@ from toolkit.graph.arrays import (
     NONE,
     Ints,
     filled,
+    int_columns,
     ints,
     last_by,
     mask_of,
@@ -80,7 +81,7 @@ def _attached_streams(graph: GraphData) -> tuple[Ints, Ints]:
         older = graph.nodes.attrs["_attached_stream_id"][node] if "_attached_stream_id" in graph.nodes.attrs else None
         found = found or (older if isinstance(older, list) else [older])
         pairs += [(node, stream) for stream in found if isinstance(stream, int) and 0 <= stream <= MAX_STREAM_ID]
-    node, stream = map(ints, ints(pairs).reshape(-1, 2).T)
+    node, stream = int_columns(pairs, 2)
     return node, stream
 
 
@@ -92,7 +93,7 @@ def _activations(context: Context, streams: Streams, logical: _LogicalIds) -> Ac
         for stream in lists[node]
         if 0 <= stream <= MAX_STREAM_ID
     ]
-    node, stream = map(ints, ints(pairs).reshape(-1, 2).T)
+    node, stream = int_columns(pairs, 2)
     stream = logical(context.model[node], stream)
     first = sorted_classes(node, stream).first
     listed = Activations(node[first], stream[first], graph.flag("is_loop_active")[node[first]])

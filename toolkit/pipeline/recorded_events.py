@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, lookup, rows, sort_order
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, int_columns, lookup, rows, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.intake import EVENT_LISTS
 from toolkit.pipeline.rules import EventRule
@@ -113,9 +113,7 @@ def read_events(loaded: GraphData, added: Bools, graph: GraphData, model: Ints, 
     table = [
         (*key, *record, *wait) for key in sorted(by_id) for record, wait in zip_longest(*by_id[key], fillvalue=_End())
     ]
-    owner, is_notify, number, sender, from_stream, send, receiver, to_stream, recv = map(
-        ints, ints(table).reshape(-1, 9).T
-    )
+    owner, is_notify, number, sender, from_stream, send, receiver, to_stream, recv = int_columns(table, 9)
     in_memory = loaded.nodes.type.isin({"SendMem", "RecvMem"})
     sync, beside = np.concatenate([send, recv]), np.concatenate([sender, receiver])
     return RecordedEvents(

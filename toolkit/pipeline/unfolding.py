@@ -14,6 +14,7 @@ from toolkit.graph.arrays import (
     Groups,
     Ints,
     arange,
+    chain_ends,
     classes,
     filled,
     group_by,
@@ -105,8 +106,7 @@ class _Unfolding:
         calls = edges.src[from_call]
         ports = self._output_ports(calls, edges.port[from_call])
         upstream[from_call] = self.graph.edges_into(self.net_output[calls], ports)
-        while not np.array_equal(upstream, further := lookup(upstream, upstream)):
-            upstream = further
+        upstream = chain_ends(upstream)
         port = ints(np.where(edges.is_control, edges.port, edges.port[upstream]))
         return edges._replace(src=lookup(edges.src, upstream), port=port)
 
@@ -237,10 +237,7 @@ def unfold(staged: Staged) -> Staged:
             "This plan keeps them."
         )
         staged = staged.noting(Note("difference", "dynamic_multi_stream", message))
-    target = ints(np.where(inlined, graph.outer_graph, arange(len(inlined))))
-    while not np.array_equal(target, further := target[target]):
-        target = further
-    owner = target[graph.nodes.graph]
+    owner = chain_ends(np.where(inlined, graph.outer_graph, arange(len(inlined))))[graph.nodes.graph]
     kept = rows(~unfolding.gone)
     is_branch = (in_dynamic_part & ~is_body).tolist()
     names = tuple(

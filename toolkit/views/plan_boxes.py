@@ -12,6 +12,7 @@ from toolkit.graph.arrays import (
     Bools,
     Ints,
     arange,
+    chain_ends,
     classes,
     filled,
     group_by,
@@ -69,8 +70,7 @@ def _node_links(graph: GraphData, wanted: Bools) -> tuple[Links, Bools]:
 
     stand_in = arange(len(graph))
     stand_in[inner[~wanted[inner]]] = edges.src[feed[~wanted[inner]]]
-    while (stand_in[stand_in] != stand_in).any():
-        stand_in = stand_in[stand_in]
+    stand_in = chain_ends(stand_in)
     bypassed = stand_in != arange(len(graph))
     return Links(stand_in[src], ints(dst), is_control).take(~bypassed[dst]), bypassed
 

@@ -20,10 +20,9 @@ from toolkit.formats.prototext.grammar import (
     TEXT,
     UNKNOWN,
     UNKNOWN_FIELD,
-    record,
 )
 from toolkit.formats.prototext.tokens import END, STRING, WORD
-from toolkit.graph.arrays import Array
+from toolkit.graph.arrays import Array, record
 from toolkit.jit import inner_kernel, kernel
 
 MAX_DEPTH = 90

@@ -7,13 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
 
-from toolkit.graph.arrays import Array
-
-
-def record(**types: Any) -> np.dtype[Any]:
-    """Return a dtype whose items have their fields as attributes, with and without numba."""
-    return np.dtype((np.record, np.dtype(list(types.items()), align=True)))
-
+from toolkit.graph.arrays import Array, record
 
 UNKNOWN, MESSAGE, BYTES, TEXT, INTEGER, SYMBOL, FLOAT, DOUBLE = range(8)
 """What a field holds. A symbol is an enum value or a bool."""

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.formats.prototext.grammar import record
-from toolkit.graph.arrays import Array
+from toolkit.graph.arrays import Array, record
 from toolkit.jit import inner_kernel, kernel
 
 # Any other token is one character, and has that character's code as its kind.

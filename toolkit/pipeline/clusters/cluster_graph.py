@@ -9,6 +9,7 @@ from toolkit.graph.arrays import (
     Groups,
     Ints,
     arange,
+    chain_ends,
     filled,
     ints,
     offsets,
@@ -106,10 +107,7 @@ class ClusterGraph:
 
     def root_of_all(self) -> Ints:
         """Return, per position, the row in which its cluster lives."""
-        root = ints(self.clusters["merged_into"])
-        while not np.array_equal(root, further := root.take(root)):
-            root = further
-        return root
+        return chain_ends(self.clusters["merged_into"])
 
     def roots(self, by: str = "first") -> Ints:
         """Return the clusters, by their earliest member or by "leader"."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toolkit.graph.arrays import NONE, Bools, Ints
+from toolkit.graph.arrays import NONE, Bools, Ints, record
 from toolkit.jit import inner_kernel, kernel
 from toolkit.pipeline.rules import PartitionRule
 
@@ -26,7 +26,7 @@ _LOW_BITS = 2**32 - 1
 
 
 def _record(fields: str) -> np.dtype[np.void]:
-    return np.dtype((np.record, [(name, np.int32) for name in fields.split()]))
+    return record(**dict.fromkeys(fields.split(), np.int32))
 
 
 # A cluster lives in the row of one of its nodes; `merged_into` leads there from the others. `leader` is the node

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolkit.errors import PlanError
-from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rows, sort_order
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, int_columns, rows, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph_list_rank
 from toolkit.pipeline.rules import EventRule
@@ -127,7 +127,7 @@ def attach_streams(graph: GraphData, model_of_graph: Ints, within: Bools, stream
     granted = _grant(
         graph, model_of_graph, asking, lambda node: _stream_requests(graph, node, streams.of_node[node]), count
     )
-    node, stream = map(ints, ints(granted).reshape(-1, 2).T)
+    node, stream = int_columns(granted, 2)
     return streams._replace(count=count, attached_node=node, attached_stream=stream)
 
 
@@ -145,7 +145,7 @@ def attach_syncs(graph: GraphData, model_of_graph: Ints, within: Bools, existing
         requests = partial(_sync_requests, graph, kind=kind, unshared=unshared)
         granted = _grant(graph, model_of_graph, asking, requests, next_id)
         pairs = sorted({(model_of_graph[graph.nodes.graph[node]], number) for node, number in granted})
-        model, number = map(ints, ints(pairs).reshape(-1, 2).T)
+        model, number = int_columns(pairs, 2)
         none, rule = filled(len(model), NONE), filled(len(model), EventRule.ATTACHED_RESOURCE)
         found = found.joined(Events(model, number, none, none, none, none, np.full(len(model), kind == _NOTIFY), rule))
     return found

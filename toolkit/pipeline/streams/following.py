@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled, group_by, ints, lookup, rows
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, chain_ends, filled, group_by, lookup, rows
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.engines import EngineTable
@@ -94,6 +94,4 @@ def follow_neighbours(candidates: Candidates, engine: Ints, settled: Bools, read
     candidates = Candidates._make(column.take(order) for column in candidates)
     choice, anchor = filled(count), arange(count)
     _follow(start, candidates, engine, ready, choice, anchor)
-    while not np.array_equal(anchor, further := anchor[anchor]):
-        anchor = further
-    return Following(candidates, choice, ints(anchor))
+    return Following(candidates, choice, chain_ends(anchor))

@@ -13,6 +13,7 @@ from toolkit.graph.arrays import (
     Array,
     Ints,
     arange,
+    chain_ends,
     classes,
     filled,
     first_by,
@@ -184,8 +185,7 @@ class _StaticAllocator:
         stream = arange(len(self.graph_of_stream))
         nested = rows(~self.is_top & self.context.static_graphs)
         stream[nested] = self.of_node[self.graph.graphs.parent[nested]]
-        while not np.array_equal(stream, further := lookup(stream, stream)):
-            stream = further
+        stream = chain_ends(stream)
         rank = sorted_classes(subgraph_list_rank(self.graph)[self.graph_of_stream], arange(len(stream))).of_row
         return lookup(rank, lookup(stream, self.of_node))
 

@@ -15,6 +15,7 @@ from toolkit.graph.arrays import (
     arange,
     filled,
     first_by,
+    int_columns,
     ints,
     last_by,
     mask_of,
@@ -112,7 +113,7 @@ def by_label(context: Context, stream: Ints) -> Activations:
         for text in lists[node]
         for target in streams_of.get((model[node], text), ())
     ]
-    node, target = ints(pairs).reshape(-1, 2).T
+    node, target = int_columns(pairs, 2)
     return _activations(node, target, context.graph.flag("is_loop_active"))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from toolkit.errors import PlanError
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, first_by, ints, rows, run_starts, sort_order
+from toolkit.graph.arrays import NONE, Bools, Ints, first_by, int_columns, ints, rows, run_starts, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Events, Streams
@@ -36,7 +36,7 @@ def value_events(graph: GraphData, model: Ints, within: Bools, streams: Streams,
     """The producer of each value signals the attached stream that needs it, from its own attached stream if any."""
     attached = first_by(streams.attached_node, streams.attached_stream, len(graph))
     wanted = [(node, port) for node in rows(within & (attached != NONE)).tolist() for port in _value_ports(graph, node)]
-    readers, ports = ints(wanted).reshape(-1, 2).T
+    readers, ports = int_columns(wanted, 2)
     head, kind = head_activators(graph), graph.nodes.type
     pairs: dict[tuple[int, int], None] = {}
     for reader, port, edge in zip(
@@ -51,7 +51,7 @@ def value_events(graph: GraphData, model: Ints, within: Bools, streams: Streams,
         is_silent = kind[producer] in {"Data", *optypes.CONST} or streams.of_node[producer] == NONE
         if not is_silent and attached[producer] != attached[reader]:
             pairs[producer, reader] = None
-    sender, receiver = ints(list(pairs)).reshape(-1, 2).T
+    sender, receiver = int_columns(list(pairs), 2)
     stream = ints(np.where(attached == NONE, streams.of_node, attached))
     return as_events(Pairs.of(sender, receiver, EventRule.VALUE_DEPENDENCY), model, stream, first_id)
 
