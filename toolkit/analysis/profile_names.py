@@ -80,7 +80,7 @@ def _collective_kind(name: str) -> str:
 def _collective_nodes(graph: GraphData, taken: Bools) -> dict[tuple[str, str], list[int]]:
     found = defaultdict(list)
     for node in rows(graph.nodes.engine.equals(engines.HCCL) & ~taken).tolist():
-        found[_collective_kind(graph.nodes.type[node]), str(graph.attr("group")[node] or "")].append(node)
+        found[_collective_kind(graph.nodes.type[node]), str(graph.attr_of(node, "group") or "")].append(node)
     return found
 
 

@@ -23,7 +23,7 @@ from toolkit.graph.arrays import (
     rows,
 )
 from toolkit.graph.attributes import PARENT_INDEX
-from toolkit.graph.chips import CHIPS, MAX_NOTIFIES_PER_MODEL, chip_family
+from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL, limits_of
 from toolkit.graph.happens_before import covered_links
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule
@@ -173,7 +173,7 @@ def _unpaired(schedule: Schedule) -> Iterator[Finding]:
 
 def _limits(schedule: Schedule) -> Iterator[Finding]:
     options, physical, graphs = schedule.options, schedule.physical, schedule.graph.graphs
-    chip, total = CHIPS[chip_family(options.chip) or ""], totals(schedule)
+    chip, total = limits_of(options.chip), totals(schedule)
     allows = f"{options.chip}{' (assumed; see `chip`)' * (schedule.option_sources['chip'] == 'default')} allows"
     for noun in total._fields:
         count, most = getattr(total, noun), getattr(chip, noun)

@@ -11,12 +11,12 @@ from toolkit.flow.process_point import FUNCTION, INNER
 from toolkit.formats import graph_json
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
+from toolkit.graph.attributes import OPTION_SCOPES
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph
 from toolkit.graph.source import Attrs
 
 FUNCTION_LIST = "_flow_func_func_list"
-_RECORDED_OPTIONS = ("GlobalOptions", "SessionOptions", "GraphOptions")
 
 
 def _function_attrs(loaded: Loaded, node_attrs: Attrs) -> dict[str, Any]:
@@ -56,9 +56,7 @@ def _lowered(graph: GraphData, loaded: Loaded) -> GraphData:
 def _detached(graph: GraphData, loaded: Loaded) -> GraphData:
     """Cut a graph out. It takes its process point's name, and records its build options above the model's own."""
     body = subgraph(graph, loaded.graph)
-    options = {
-        key: dict(found) for key in _RECORDED_OPTIONS if isinstance(found := graph.graphs.attrs[0].get(key), dict)
-    }
+    options = {key: dict(found) for key in OPTION_SCOPES if isinstance(found := graph.graphs.attrs[0].get(key), dict)}
     if loaded.config.build_options:
         options["GraphOptions"] = {**options.get("GraphOptions", {}), **loaded.config.build_options}
     graphs = body.graphs.with_attrs(0, options)

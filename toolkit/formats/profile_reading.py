@@ -42,8 +42,7 @@ def _drop_rows_of_no_task(cells: Cells) -> None:
 
 def _rows(cells: Cells) -> Rows:
     name, task_type = cells.text("name"), cells.text("task_type")
-    unnamed = rows(~name.present)
-    name = name.assigned(unnamed, Text.constant(NO_NAME, len(unnamed))) if len(unnamed) else name
+    name = name.with_value(rows(~name.present), NO_NAME)
     task_type = Text.of([value.upper() for value in task_type.values]).take(task_type.codes)
     cube, vector = _cores(cells, task_type)
     return Rows(

@@ -12,6 +12,7 @@ LINK_ORDER = "_src_out_peer_index_for_ge_txt_load"
 # Graph attributes.
 PARTITIONED = "_dynamic_shape_partitioned"
 UNKNOWN_FLAG = "_graph_unknown_flag"
+OPTION_SCOPES = ("GlobalOptions", "SessionOptions", "GraphOptions")  # a later one wins
 
 _TEXTS = """
     _stream_label _user_stream_label _parallel_group _cube_vector_core_type _op_max_shape _continuous_stream_label

@@ -29,3 +29,8 @@ def chip_family(soc_version: str) -> str | None:
     if wanted.startswith("ascend710"):  # the 310P's earlier name
         return "Ascend310P"
     return max((family for family in CHIPS if wanted.startswith(family.lower())), key=len, default=None)
+
+
+def limits_of(soc_version: str) -> Chip:
+    """Return the figures for a SoC version that `Options` has accepted."""
+    return CHIPS[str(chip_family(soc_version))]

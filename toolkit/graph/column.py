@@ -89,6 +89,10 @@ class Column:
         codes[targets] = both.codes[len(self) :]
         return type(self)(codes, both.values)
 
+    def with_value(self: AnyColumn, targets: Array, value: Any) -> AnyColumn:
+        """Return the column with `value` in these rows; itself if there are none."""
+        return self.assigned(targets, self.constant(value, len(targets))) if len(targets) else self
+
 
 class Text(Column):
     """Strings. `values` is sorted and has no repeats, so codes compare as GE compares the strings."""

@@ -276,6 +276,10 @@ class GraphData:
         """Return an indexed attribute of every node."""
         return self.nodes.attr(name)
 
+    def attr_of(self, node: int, name: str) -> Any:
+        """Return an indexed attribute of one node, or None. Unlike `attr`, it never builds a column."""
+        return self.nodes.attrs[name][node] if name in self.nodes.attrs else None
+
     def flag(self, name: str) -> Bools:
         """Mark the nodes on which an indexed attribute is true or not empty."""
         return self.nodes.attrs[name].where() if name in self.nodes.attrs else np.zeros(len(self), np.bool_)
@@ -323,7 +327,7 @@ class GraphData:
         """Set one attribute to one value on some nodes."""
         if not len(nodes):
             return self
-        return self.with_attrs({name: self.attr(name).assigned(nodes, Column.constant(value, len(nodes)))})
+        return self.with_attrs({name: self.attr(name).with_value(nodes, value)})
 
     def without_attrs(self, names: Iterable[str]) -> GraphData:
         return self.with_attrs({name: Column.absent(len(self)) for name in names if name in self.nodes.attrs})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import Array, Bools, Ints, filled, ints, sort_order
+from toolkit.graph.arrays import Array, Bools, Groups, Ints, filled, ints, sort_order
 
 CONTROL = -1
 
@@ -62,6 +62,10 @@ class Adjacency(NamedTuple):
 
     def of(self, node: int) -> Ints:
         return self.node[self.start[node] : self.start[node + 1]]
+
+    def of_each(self, nodes: Array) -> tuple[Ints, Ints]:
+        """Return the neighbours of each node in turn, after the position in `nodes` that each came from."""
+        return Groups(self.start, self.node).of_each(nodes)
 
     def edges_of(self, node: int) -> Ints:
         return self.edge[self.start[node] : self.start[node + 1]]

@@ -9,7 +9,7 @@ import numpy as np
 from toolkit.errors import OptionError
 from toolkit.graph import optypes
 from toolkit.graph.arrays import Bools, filled, mask_of, rows
-from toolkit.graph.attributes import PARTITIONED, STREAM_LABEL, USER_LABEL
+from toolkit.graph.attributes import OPTION_SCOPES, PARTITIONED, STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column
 from toolkit.graph.data import UNSET, GraphData
 from toolkit.graph.layout import arranged
@@ -106,7 +106,7 @@ class FileOptions:
     def _read(self, graph: GraphData) -> None:
         attrs = graph.graphs.attrs[0]
         settings: dict[str, Any] = {}
-        for scope in ("GlobalOptions", "SessionOptions", "GraphOptions"):
+        for scope in OPTION_SCOPES:
             if isinstance(attrs.get(scope), Mapping):
                 settings |= attrs[scope]
         if MODE_KEY in attrs:

@@ -72,10 +72,8 @@ def overlapping_vector_nodes(graph: GraphData) -> Ints:
 
 def _partition_engines(graph: GraphData) -> Text:
     engine = graph.nodes.engine
-    for nodes, name in ((engine.equals(engines.CUSTOM), engines.AICORE), (graph.has(CV_MARK), engines.VECTOR)):
-        if nodes.any():
-            engine = engine.assigned(rows(nodes), Text.constant(name, int(nodes.sum())))
-    return engine
+    engine = engine.with_value(rows(engine.equals(engines.CUSTOM)), engines.AICORE)
+    return engine.with_value(rows(graph.has(CV_MARK)), engines.VECTOR)
 
 
 def _merge_along_edges(graph: GraphData, chosen: Bools, kind: Ints, labels: Labels, why: Decisions) -> Ints:

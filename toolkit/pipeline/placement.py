@@ -23,18 +23,14 @@ _HOST_ELEMENTS = 8
 _FALLBACKS = (engines.AICORE, engines.VECTOR, engines.AICPU_ASCEND, engines.AICPU, engines.HOST_CPU)
 
 
-def _placed(engine: Text, nodes: Ints, name: str) -> Text:
-    return engine.assigned(nodes, Text.constant(name, len(nodes))) if len(nodes) else engine
-
-
 def _guess(graph: GraphData, options: Options) -> tuple[Text, Ints]:
     kind, rule = graph.nodes.type, filled(len(graph), EngineRule.GUESSED_BY_TYPE)
     engine = Text.of([DEFAULT_ENGINE.get(name, engines.AICORE) for name in kind.values]).take(kind.codes)
-    engine = _placed(engine, rows(graph.flag("_performance_prior") & kind.isin(DVPP_TYPES)), engines.DVPP)
+    engine = engine.with_value(rows(graph.flag("_performance_prior") & kind.isin(DVPP_TYPES)), engines.DVPP)
     has_binary = graph.has("tvm_magic")
     if has_binary.any():
         lacking = rows(engine.equals(engines.AICORE) & ~has_binary & ~graph.flag("_no_task") & ~graph.has_subgraphs)
-        engine, rule[lacking] = _placed(engine, lacking, engines.AICPU), EngineRule.GUESSED_NO_KERNEL
+        engine, rule[lacking] = engine.with_value(lacking, engines.AICPU), EngineRule.GUESSED_NO_KERNEL
 
     excluded = {engines.ENGINE_OF_SHORT_NAME[name] for name in options.exclude_engines}
     excluded.add(engines.AICORE if options.core_type == "VectorCore" else engines.VECTOR)
@@ -46,10 +42,10 @@ def _guess(graph: GraphData, options: Options) -> tuple[Text, Ints]:
             node = graph.nodes.name[moved[0]]
             raise PlanError(f"{graph.place}: `exclude_engines` leaves no engine for node {node!r}, which needs {name}.")
         if allowed:
-            engine, rule[moved] = _placed(engine, moved, allowed[0]), EngineRule.GUESSED_FALLBACK
+            engine, rule[moved] = engine.with_value(moved, allowed[0]), EngineRule.GUESSED_FALLBACK
     if options.host_placement:
         moved = rows(~kind.isin(_STAY_ON_DEVICE))
-        engine, rule[moved] = _placed(engine, moved, engines.HOST_CPU), EngineRule.HOST_PLACEMENT
+        engine, rule[moved] = engine.with_value(moved, engines.HOST_CPU), EngineRule.HOST_PLACEMENT
     return engine, rule
 
 
@@ -132,5 +128,5 @@ def small_host_operators(graph: GraphData, may_move: Bools) -> Ints:
 
 
 def moved_to_host(graph: GraphData, nodes: Ints) -> GraphData:
-    engine = _placed(graph.nodes.engine, nodes, engines.HOST_CPU)
+    engine = graph.nodes.engine.with_value(nodes, engines.HOST_CPU)
     return graph.with_columns(engine=engine).with_attr_on(nodes, "SmallShapeHostcpu", True)

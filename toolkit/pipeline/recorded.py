@@ -78,7 +78,7 @@ def _attached_streams(graph: GraphData) -> tuple[Ints, Ints]:
     pairs = []
     for node in rows(graph.has(attached.STREAM_LIST, "_attached_stream_id")).tolist():
         found = [record.get("_attached_resource_id") for record in attached.records(graph, node, attached.STREAM_LIST)]
-        older = graph.nodes.attrs["_attached_stream_id"][node] if "_attached_stream_id" in graph.nodes.attrs else None
+        older = graph.attr_of(node, "_attached_stream_id")
         found = found or (older if isinstance(older, list) else [older])
         pairs += [(node, stream) for stream in found if isinstance(stream, int) and 0 <= stream <= MAX_STREAM_ID]
     node, stream = int_columns(pairs, 2)

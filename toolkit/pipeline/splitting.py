@@ -23,7 +23,7 @@ from toolkit.graph.arrays import (
     run_starts,
     sort_order,
 )
-from toolkit.graph.chips import CHIPS, chip_family
+from toolkit.graph.chips import limits_of
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.options import Options
@@ -38,7 +38,7 @@ _KEEP_THEIR_STREAM = {"LabelSet", "LabelGotoEx", "LabelSwitchByIndex"}
 
 
 def task_limit(options: Options) -> int:
-    return options.task_limit or CHIPS[chip_family(options.chip) or ""].tasks_per_stream
+    return options.task_limit or limits_of(options.chip).tasks_per_stream
 
 
 def _cuts(before: Array, may_cut: Array, group_start: Ints | None, room: int) -> Ints:

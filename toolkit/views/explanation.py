@@ -141,7 +141,7 @@ def _needs_no_event(schedule: Schedule, node: int) -> Iterator[Statement]:
         who = some([_named(schedule, each) for each in silent[:3]], len(silent))
         text = f"No direct event from {who}: other events must imply that order."
         yield Statement("waits", None, text)
-    if any(schedule.graph.attr(name)[node] for name in _SYNC_REQUESTS if name in schedule.graph.nodes.attrs):
+    if any(schedule.graph.attr_of(node, name) for name in _SYNC_REQUESTS):
         rule = EventRule.ATTACHED_RESOURCE
         yield Statement(
             "waits", rule.name.lower(), f"An attached event or notify, because {rule_words.EVENT_PHRASES[rule]}."

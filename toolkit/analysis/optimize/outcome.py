@@ -17,7 +17,7 @@ from toolkit.analysis.optimize.search import search
 from toolkit.analysis.precedence import Precedence
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
-from toolkit.graph.chips import CHIPS, chip_family
+from toolkit.graph.chips import limits_of
 from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks import totals
@@ -66,7 +66,7 @@ def _faults(schedule: Schedule) -> int:
 
 def _excess(schedule: Schedule, default: Schedule) -> float:
     """Return the highest ratio of a count to the chip's limit, or to the default's count where that is higher."""
-    chip = CHIPS[str(chip_family(schedule.options.chip))]
+    chip = limits_of(schedule.options.chip)
     limits = zip(totals(schedule), (chip.streams, chip.events, chip.notifies or np.inf), totals(default), strict=True)
     return max(count / max(limit, least) for count, limit, least in limits)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.queueing import TaskGraph
+from toolkit.analysis.queueing import TaskGraph, waiting_tasks
 from toolkit.graph.arrays import (
     NONE,
     Array,
@@ -44,7 +44,7 @@ class Choices(NamedTuple):
 
 
 def _links(tasks: TaskGraph) -> tuple[Ints, Ints]:
-    return tasks.producers, np.repeat(arange(len(tasks.ns)), np.diff(tasks.producer_start))
+    return tasks.producers, waiting_tasks(tasks)
 
 
 def _solitary(tasks: TaskGraph) -> Bools:

@@ -9,7 +9,6 @@ from toolkit.graph import optypes
 from toolkit.graph.arrays import (
     NONE,
     Bools,
-    Groups,
     Ints,
     arange,
     classes,
@@ -104,8 +103,7 @@ def _free_nested_constants(graph: GraphData, nested: Bools) -> GraphData:
     held = (graph.nodes.type.isin(optypes.CONST) & nested[graph.nodes.graph])[edges.dst] & edges.is_control
     if not held.any():
         return graph
-    start, _, consumers = graph.outgoing
-    row, readers = Groups(start, consumers).of_each(edges.dst[held])
+    row, readers = graph.outgoing.of_each(edges.dst[held])
     moved = Edges.linked(edges.take(~held), Edges.control(edges.src[held][row], readers, int(edges.slot.max()) + 1))
     distinct = classes(moved.src, moved.dst, np.where(moved.is_control, NONE, moved.slot)).first
     return replace(graph, edges=moved.take(distinct))

@@ -33,7 +33,7 @@ class _Request(NamedTuple):
 
 def records(graph: GraphData, node: int, name: str) -> list[Mapping[str, Any]]:
     """Return an attribute that holds one record or a list of them."""
-    value = graph.nodes.attrs[name][node] if name in graph.nodes.attrs else None
+    value = graph.attr_of(node, name)
     found = [] if value is None else value if isinstance(value, list) else [value]
     if not all(isinstance(record, Mapping) for record in found):
         raise _refusal(graph, node, f"{name} must hold named attributes")
@@ -52,7 +52,7 @@ def _required(graph: GraphData, node: int, name: str) -> Iterator[dict[str, Any]
 
 
 def _own_group(graph: GraphData, node: int, record: Mapping[str, Any], prefix: str) -> tuple[str, str]:
-    group = graph.attr("group")[node] if "group" in graph.nodes.attrs else None
+    group = graph.attr_of(node, "group")
     if record.get(f"{prefix}_policy") != "group" or not isinstance(group, str):
         raise _refusal(graph, node, f"its {prefix}_info needs the policy 'group', and a `group` attribute")
     return group, str(record.get(f"{prefix}_key", ""))
@@ -68,7 +68,7 @@ def _stream_requests(graph: GraphData, node: int, main_stream: int) -> Iterator[
     if records(graph, node, STREAM_LIST):
         return
     for record in records(graph, node, OLD_STREAM):
-        if isinstance(graph.nodes.attrs[OLD_STREAM][node], list):
+        if isinstance(graph.attr_of(node, OLD_STREAM), list):
             yield _Request(_DEFAULT_GROUP, f"{record.get('_attached_stream_key', '')}{suffix}")
         else:
             yield _Request(*_own_group(graph, node, record, "_attached_stream"))

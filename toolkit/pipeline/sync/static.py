@@ -4,7 +4,7 @@ import numpy as np
 
 from toolkit.errors import PlanError
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, Groups, Ints, arange, first_by, lookup, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, arange, first_by, lookup, rows
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Activations, Events, Note, Streams
@@ -31,10 +31,10 @@ def _boundary_pairs(graph: GraphData, bodies: Bools) -> Pairs:
     """Pair each source of a body with its parent's predecessors, and its end with the parent's successors."""
     owner, parent, end = graph.nodes.graph, graph.graphs.parent, body_ends(graph)
     sources = rows(bodies[owner] & graph.is_source & ((end[owner] == NONE) | (arange(len(graph)) <= end[owner])))
-    row, before = Groups(graph.incoming.start, graph.incoming.node).of_each(parent[owner[sources]])
+    row, before = graph.incoming.of_each(parent[owner[sources]])
     entries = Pairs.of(before, sources[row], EventRule.BODY_ENTRY)
     ended = rows(bodies & (end != NONE))
-    row, after = Groups(graph.outgoing.start, graph.outgoing.node).of_each(parent[ended])
+    row, after = graph.outgoing.of_each(parent[ended])
     return entries.joined(Pairs.of(end[ended][row], after, EventRule.BODY_EXIT))
 
 
