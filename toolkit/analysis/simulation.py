@@ -54,6 +54,15 @@ class Bars(NamedTuple):
     lane_names: list[str]
 
 
+def nearest_bars(schedule: Schedule, shown: Ints, nodes: Ints, before: bool) -> Ints:
+    """Return each node's place in `shown`; for one without a bar, the one before or after it on its stream, or NONE."""
+    count, stream = len(schedule.graph), schedule.global_stream.astype(np.int64)
+    order = np.argsort(keys := stream[shown] * count + shown)
+    place = np.searchsorted(keys[order], stream[nodes] * count + nodes, side="right" if before else "left") - before
+    bar = lookup(order, np.where(place < len(order), place, NONE))
+    return ints(np.where((nodes != NONE) & (lookup(stream[shown], bar, -2) == stream[nodes]), bar, NONE))
+
+
 class Simulation:
     def __init__(self, schedule: Schedule, costs: Costs, device: Device, join: Join | None = None) -> None:
         self.schedule, self.costs, self.device, self.join = schedule, costs, device, join

@@ -12,7 +12,7 @@ from toolkit.flow.rewriting import is_data_flow
 from toolkit.pipeline.clusters.by_hand import HandClusters
 from toolkit.pipeline.clusters.merging import PATH_MERGE, SAFE_MERGE
 from toolkit.views import cluster_table
-from toolkit.views.summary import counted
+from toolkit.views.text_block import counted
 
 
 class Clusters:

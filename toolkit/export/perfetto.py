@@ -8,8 +8,8 @@ import numpy as np
 
 from toolkit.analysis.costs import CostSource
 from toolkit.analysis.safety import event_name
-from toolkit.analysis.simulation import Bars, Simulation
-from toolkit.graph.arrays import NONE, Array, Floats, Ints, arange, filled, rows, sort_order
+from toolkit.analysis.simulation import Bars, Simulation, nearest_bars
+from toolkit.graph.arrays import NONE, Array, Floats, Ints, filled
 
 TraceEvent = dict[str, Any]
 _SIMULATED, _MEASURED = 1, 2
@@ -53,27 +53,14 @@ def _process(run: Simulation, bars: Bars, pid: int, title: str) -> Iterator[Trac
         yield {"ph": "X", "pid": pid, "tid": tid, "name": name, "cat": engine, "ts": ts, "dur": dur, "args": args}
 
 
-def _nearest_bars(run: Simulation) -> tuple[Ints, Ints]:
-    """Return, per node, the last bar up to it on its stream and the first bar from it on; NONE where there is none."""
-    stream = run.schedule.global_stream
-    order, bar = sort_order(stream), filled(len(stream))
-    bar[run.bars.node] = arange(len(run.bars.node))
-    found = []
-    for walk in (order, order[::-1]):
-        latest = walk[np.maximum.accumulate(np.where(bar[walk] != NONE, arange(len(walk)), 0))]
-        found.append(filled(len(stream)))
-        found[-1][walk] = np.where(stream[latest] == stream[walk], bar[latest], NONE)
-    return found[0], found[1]
-
-
 def _arrows(run: Simulation) -> Iterator[TraceEvent]:
     """An arrow hangs on slices, so a free sender or receiver is stood in for by its neighbour on the stream."""
-    events, bars, (before, after) = run.schedule.events, run.bars, _nearest_bars(run)
-    paired = rows((events.sender != NONE) & (events.receiver != NONE))
+    events, bars = run.schedule.events, run.bars
+    sources = nearest_bars(run.schedule, bars.node, events.sender, before=True)
+    targets = nearest_bars(run.schedule, bars.node, events.receiver, before=False)
     # A nanosecond early, or the arrow would start from the next slice on the track.
     leaves, arrives = _micros(bars.finish_ns - 1), _micros(bars.start_ns)
-    for row in paired.tolist():
-        source, target = before[events.sender[row]], after[events.receiver[row]]
+    for row, (source, target) in enumerate(zip(sources.tolist(), targets.tolist(), strict=True)):
         if NONE in (source, target) or bars.finish_ns[source] > bars.start_ns[target]:
             continue
         flow = {"pid": _SIMULATED, "name": event_name(run.schedule, row), "cat": "event", "id": row}

@@ -9,7 +9,7 @@ from toolkit.graph.arrays import NONE
 from toolkit.ui.assets import module, static
 from toolkit.ui.pane import Pane
 from toolkit.views import headline
-from toolkit.views.summary import counted
+from toolkit.views.text_block import counted
 
 TABS = {
     "graph": "Graph",

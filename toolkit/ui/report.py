@@ -22,9 +22,8 @@ from toolkit.ui.assets import prose, static
 from toolkit.ui.session import files_read
 from toolkit.views import headline, option_text, plan_boxes, plan_picture
 from toolkit.views.dot import Picture
-from toolkit.views.summary import counted
 from toolkit.views.table_pages import EMPTY, Pages
-from toolkit.views.text_block import TextBlock
+from toolkit.views.text_block import TextBlock, counted
 
 MOST_ROWS = 2000
 _PLAN_TABLES = ("streams", "events", "profiling_points", "frames", "partitions", "nodes", "notes", "settings")

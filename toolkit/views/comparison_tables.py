@@ -15,8 +15,7 @@ from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks import totals
 from toolkit.views import plan_tables
 from toolkit.views.cells import frame, graph_names, optional, rule_names
-from toolkit.views.summary import counted
-from toolkit.views.text_block import some
+from toolkit.views.text_block import counted, some
 
 _SIDES = ("before", "after")
 

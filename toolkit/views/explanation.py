@@ -17,8 +17,7 @@ from toolkit.pipeline.schedule import Schedule
 from toolkit.views import rule_words
 from toolkit.views.cells import frame
 from toolkit.views.shape_words import shape_phrase
-from toolkit.views.summary import counted
-from toolkit.views.text_block import Lines, TextBlock, headed, some
+from toolkit.views.text_block import Lines, TextBlock, counted, first_lines, headed, some
 
 _LINES_PER_TOPIC = 8
 _SYNC_REQUESTS = ("_attached_notify_info", "_attached_sync_res_info", "_attached_sync_res_info_list")
@@ -49,7 +48,7 @@ class Explanation(TextBlock):
         for topic in dict.fromkeys(each.topic for each in self.statements):
             texts = [each.text for each in self.statements if each.topic == topic]
             if len(texts) > _LINES_PER_TOPIC:
-                texts[_LINES_PER_TOPIC - 1 :] = [f"... and {len(texts) - _LINES_PER_TOPIC + 1:,} more in .table"]
+                texts = first_lines(texts, _LINES_PER_TOPIC - 1, ".table")
             lines += headed(topic, texts)
         return self.title, lines
 

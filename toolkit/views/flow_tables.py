@@ -14,7 +14,8 @@ from toolkit.graph.column import objects
 from toolkit.graph.names import NodeNames
 from toolkit.pipeline.schedule import Note
 from toolkit.views.cells import frame, optional
-from toolkit.views.summary import Summary, counted
+from toolkit.views.summary import Summary
+from toolkit.views.text_block import counted, first_lines, headed
 
 _LINES_SHOWN = 8
 
@@ -84,18 +85,17 @@ def summary(name: str, plans: Mapping[str, Summary], flow_notes: Sequence[Note])
         syncs = [counted(one.events, "event"), *[counted(one.notifies, "notify", "notifies")] * (one.notifies > 0)]
         return ", ".join([counted(one.nodes, "node"), counted(one.streams, "stream"), *syncs])
 
-    def section(heading: str, texts: list[str], rest: str) -> list[tuple[str, str]]:
-        shown = texts[:_LINES_SHOWN] + [f"... and {len(texts) - _LINES_SHOWN:,} more in {rest}"] * (
-            len(texts) > _LINES_SHOWN
-        )
-        return [("" if number else heading, text) for number, text in enumerate(shown)]
-
     counters = [found.name for found in fields(Summary) if found.name not in ("title", "lines")]
     totals = {counter: sum(getattr(one, counter) for one in plans.values()) for counter in counters}
     total = Summary(title=f"Predicted plans of the data-flow graph {name!r}", lines=(), **totals)
     lines = [
-        *section("graphs", [f"{point}: {counts(one)}" for point, one in plans.items()], "the views"),
+        *headed(
+            "graphs",
+            first_lines([f"{point}: {counts(one)}" for point, one in plans.items()], _LINES_SHOWN, "the views"),
+        ),
         ("total", counts(total)),
-        *section("notes", [f"{note.subject}: {note.message}" for note in flow_notes], ".notes"),
+        *headed(
+            "notes", first_lines([f"{note.subject}: {note.message}" for note in flow_notes], _LINES_SHOWN, ".notes")
+        ),
     ]
     return replace(total, lines=tuple(lines))

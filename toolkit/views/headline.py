@@ -9,7 +9,8 @@ from toolkit.analysis.simulation import Simulation
 from toolkit.graph.arrays import NONE
 from toolkit.pipeline.relevance import all_notes
 from toolkit.views.run_words import cost_shares
-from toolkit.views.summary import Summary, counted
+from toolkit.views.summary import Summary
+from toolkit.views.text_block import counted
 from toolkit.views.timeline_bars import time_text
 
 
@@ -53,12 +54,12 @@ def facts(run: Simulation, summary: Summary) -> str:
     return f"{'recorded' if run.schedule.is_recorded else 'predicted'} plan · {size}{costs}"
 
 
-def _counted(summary: Summary) -> tuple[int, int, int]:
+def _totals(summary: Summary) -> tuple[int, int, int]:
     return summary.streams, summary.events + summary.notifies, summary.redundant_events
 
 
 def counts(now: Summary, was: Summary | None) -> list[Tile]:
-    streams, syncs, redundant = zip(_counted(now), _counted(was) if was else (None, None, None), strict=True)
+    streams, syncs, redundant = zip(_totals(now), _totals(was) if was else (None, None, None), strict=True)
     wasted = "Events that stream order and the other events already imply."
     return [
         _count("streams", "Streams", *streams, "streams", "Physical streams of all models."),

@@ -10,7 +10,7 @@ from toolkit.graph.arrays import NONE, filled, ints, lookup
 from toolkit.graph.column import objects
 from toolkit.pipeline.schedule import Schedule
 from toolkit.views.cells import frame, optional, rule_names
-from toolkit.views.text_block import Lines, TextBlock, headed, micros
+from toolkit.views.text_block import Lines, TextBlock, first_lines, headed, micros
 
 _STEPS_SHOWN = 8
 _REASONS = {
@@ -70,8 +70,7 @@ class PairExplanation(TextBlock):
             how = {Via.STREAM: f"on stream {schedule.physical.of_node[dst]}", Via.ACTIVATION: "by activation"}.get(via)
             how = f"by {event_name(schedule, event)}" if event != NONE else how or "by a call"
             steps.append(f"{schedule.names.shown[src]!r} -> {schedule.names.shown[dst]!r} {how}")
-        hidden = len(steps) - _STEPS_SHOWN
-        return steps[:_STEPS_SHOWN] + [f"... and {hidden:,} more in .chain"] * (hidden > 0)
+        return first_lines(steps, _STEPS_SHOWN, ".chain")
 
     def _order(self) -> str:
         if self.ordered:

@@ -6,13 +6,14 @@ import graphviz
 import numpy as np
 
 from toolkit.analysis.comparison import Difference
+from toolkit.analysis.safety import event_name
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, classes, group_by, mask_of, rows
 from toolkit.pipeline.rules import PointKind
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.views import colors, dot
 from toolkit.views.plan_boxes import Boxes, box_events
-from toolkit.views.summary import counted
+from toolkit.views.text_block import counted
 
 POINT_NAMES = {
     PointKind.FP: "FP",
@@ -122,7 +123,7 @@ def _add_boxes(
 
 def _event_style(schedule: Schedule, found: list[int], redundant: Bools) -> dict[str, str]:
     events, wasted, row = schedule.events, int(redundant[found].sum()), found[0]
-    label = f"{'notify' if events.is_notify[row] else 'event'} {events.id[row]}" + "\nredundant" * wasted
+    label = event_name(schedule, row) + "\nredundant" * wasted
     if len(found) > 1:
         label = counted(len(found), "event") + f"\n{wasted:,} redundant" * bool(wasted)
     ends = schedule.names.shown[[events.sender[row], events.receiver[row]]]

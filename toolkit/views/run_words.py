@@ -10,8 +10,7 @@ from toolkit.analysis.simulation import Simulation
 from toolkit.analysis.step_split import measured_step_us
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
-from toolkit.views.summary import counted
-from toolkit.views.text_block import Lines, headed, micros, some
+from toolkit.views.text_block import Lines, counted, headed, micros, some
 from toolkit.views.timing_tables import path_parts_ns
 
 _SOURCES = {

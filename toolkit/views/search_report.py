@@ -12,8 +12,7 @@ from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.graph.column import objects
 from toolkit.views.cells import frame, optional
 from toolkit.views.run_words import break_even_words, cost_shares
-from toolkit.views.summary import counted
-from toolkit.views.text_block import Lines, TextBlock, headed, micros
+from toolkit.views.text_block import Lines, TextBlock, counted, headed, micros
 
 
 def _saving(share: float) -> str:

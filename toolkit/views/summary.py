@@ -11,7 +11,7 @@ from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.pipeline.tasks import totals
 from toolkit.views.plan_tables import wait_name
-from toolkit.views.text_block import Lines, TextBlock, headed
+from toolkit.views.text_block import Lines, TextBlock, counted, first_lines, headed
 
 _NOTES_SHOWN = 4
 _WIDEST_VALUE = 60
@@ -35,10 +35,6 @@ class Summary(TextBlock):
 
     def _text(self) -> tuple[str, Lines]:
         return self.title, self.lines
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def _shortened(text: str) -> str:
@@ -94,9 +90,7 @@ def summarise(schedule: Schedule) -> Summary:
         ("options", _options(schedule)),
     ]
     notes = sorted(all_notes(schedule), key=lambda note: note.kind not in ("warning", "no effect"))
-    lines += headed("notes", [note.message for note in notes[:_NOTES_SHOWN]])
-    if len(notes) > _NOTES_SHOWN:
-        lines.append(("", f"... and {len(notes) - _NOTES_SHOWN} more in .notes"))
+    lines += headed("notes", first_lines([note.message for note in notes], _NOTES_SHOWN, ".notes"))
     title = f"{'Recorded' if schedule.is_recorded else 'Predicted'} plan of {graph.name!r}"
     counts = (len(graph), models, len(frames.name), len(schedule.partitions.first), streams, logical, events, redundant)
     return Summary(title, *counts, total.notifies, tuple(lines))

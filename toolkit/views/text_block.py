@@ -10,10 +10,20 @@ def headed(heading: str, texts: Iterable[str]) -> list[tuple[str, str]]:
     return [("" if number else heading, text) for number, text in enumerate(texts)]
 
 
-def some(texts: Sequence[str], total: int | None = None, most: int = 3) -> str:
-    """List the first few, and count the rest."""
-    hidden = (len(texts) if total is None else total) - min(len(texts), most)
-    return ", ".join(texts[:most]) + f" and {hidden:,} more" * (hidden > 0)
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def first_lines(texts: Sequence[str], most: int, rest: str) -> list[str]:
+    """Keep the first few, and say in one more line where the rest are."""
+    hidden = len(texts) - most
+    return [*texts[:most], *[f"... and {hidden:,} more in {rest}"] * (hidden > 0)]
+
+
+def some(texts: Sequence[str], total: int) -> str:
+    """List these, the first few of `total`, and count the rest."""
+    hidden = total - len(texts)
+    return ", ".join(texts) + f" and {hidden:,} more" * (hidden > 0)
 
 
 def micros(ns: float) -> str:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.simulation import Bars, Simulation
-from toolkit.graph.arrays import NONE, Bools, Floats, Ints, Objects, arange, first_by, ints, lookup, offsets, rows
+from toolkit.analysis.simulation import Bars, Simulation, nearest_bars
+from toolkit.graph.arrays import NONE, Bools, Floats, Ints, Objects, arange, first_by, lookup, offsets, rows
 from toolkit.pipeline.rules import PointKind, PointRule
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.sync.ordering import redundant_events
@@ -56,21 +56,12 @@ def time_text(us: float) -> str:
     return f"{us / size:.4g} {unit}"
 
 
-def _nearest_bars(schedule: Schedule, shown: Ints, nodes: Ints, before: bool) -> Ints:
-    """Return each node's bar. For a node that takes no time, the bar before or after it on its stream, or NONE."""
-    count, stream = len(schedule.graph), schedule.global_stream.astype(np.int64)
-    order = np.argsort(keys := stream[shown] * count + shown)
-    place = np.searchsorted(keys[order], stream[nodes] * count + nodes, side="right" if before else "left") - before
-    bar = lookup(order, np.where(place < len(order), place, NONE))
-    return ints(np.where((nodes != NONE) & (lookup(stream[shown], bar, -2) == stream[nodes]), bar, NONE))
-
-
 def _marks(
     schedule: Schedule, shown: Ints, lane: Ints, start: Floats, end: Floats, total: float
 ) -> list[tuple[int, float, str]]:
     points = schedule.points
     is_after = np.isin(points.kind, (PointKind.BP, PointKind.END)) & (points.event == NONE)
-    earlier, later = (_nearest_bars(schedule, shown, points.node, before) for before in (True, False))
+    earlier, later = (nearest_bars(schedule, shown, points.node, before) for before in (True, False))
     bar = np.where(is_after, earlier, later)
     time = np.where(is_after, lookup(end, bar, 0), lookup(start, bar, 0))
     time[points.rule == PointRule.OUTPUT] = total  # it waits for every stream
@@ -110,8 +101,8 @@ def _track(schedule: Schedule, bars: Bars, title: str, total: float, bound: floa
         bars.start_ns[order] / 1e3,
         bars.finish_ns[order] / 1e3,
     )
-    sender = _nearest_bars(schedule, shown, schedule.events.sender, before=True)
-    receiver = _nearest_bars(schedule, shown, schedule.events.receiver, before=False)
+    sender = nearest_bars(schedule, shown, schedule.events.sender, before=True)
+    receiver = nearest_bars(schedule, shown, schedule.events.receiver, before=False)
     drawn = rows((sender != NONE) & (receiver != NONE))
     drawn = drawn[(lane[sender[drawn]] != lane[receiver[drawn]]) & (end[sender[drawn]] <= start[receiver[drawn]])]
     drawn = arange(0) if is_measured else drawn  # a profile does not say which plan ran

@@ -16,7 +16,7 @@ from toolkit.graph.arrays import Floats, rows, run_starts
 from toolkit.views import timeline_bars
 from toolkit.views.dot import INK, LINE, PAPER, Picture
 from toolkit.views.run_words import cost_shares
-from toolkit.views.summary import counted
+from toolkit.views.text_block import counted
 from toolkit.views.timeline_bars import Track, time_text
 
 MOST_LANES = 64
