@@ -1,4 +1,4 @@
-"""Writing files without losing anything."""
+"""Users' paths, and writing files without losing anything."""
 
 import os
 import uuid
@@ -6,9 +6,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from toolkit.errors import FormatError
+from toolkit.errors import FormatError, OptionError
 
 PathLike = str | os.PathLike[str]
+
+
+def as_path(path: PathLike) -> Path:
+    """Check a user's path, and expand a leading ``~``."""
+    with suppress(TypeError, ValueError):  # no path at all, or text that no file name can hold
+        if (raw := os.fsencode(path)) and b"\0" not in raw:
+            return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on an unknown user)
+    raise OptionError(f"Expected the path of a file or folder, not {path!r:.80}.")
 
 
 def refuse_inputs(target: Path, inputs: Iterable[Path | None]) -> None:
@@ -20,10 +28,12 @@ def refuse_inputs(target: Path, inputs: Iterable[Path | None]) -> None:
 
 def write_atomically(path: PathLike, content: str | bytes, inputs: Iterable[Path | None] = ()) -> Path:
     """Write the whole file or leave the old one. Refuse to replace any of `inputs`."""
-    target = Path(path).expanduser()
+    target = as_path(path)
     draft = target.parent / f".{uuid.uuid4().hex}.tmp"
     refuse_inputs(target, inputs)
     try:
+        if target.exists() and not target.is_file():  # renaming would replace even a device
+            raise FormatError(f"{target}: cannot be written: it is not a regular file.")
         try:
             draft.write_bytes(content.encode() if isinstance(content, str) else content)
             draft.replace(target)

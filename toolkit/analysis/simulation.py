@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum, auto
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +72,11 @@ class Simulation:
         self.first_stream = first_streams(schedule)
         self.clock = Clock.of(self.tasks, self.first_stream[-1])
         self.makespan_ns = int(queueing.run(self.tasks, self.stream, self.clock))
+
+    @property
+    def input_files(self) -> list[Path | None]:
+        """Those of the plan, and those of the profile."""
+        return [*self.schedule.input_files, *(self.join.profile.files if self.join else ())]
 
     @cached_property
     def lower_bound_ns(self) -> int:

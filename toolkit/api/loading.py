@@ -2,23 +2,16 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
 from toolkit.api.graph import Graph
 from toolkit.api.profile import Profile
 from toolkit.errors import OptionError
-from toolkit.files import PathLike
+from toolkit.files import PathLike, as_path
 from toolkit.formats import dump_folder, profile_reading, reading
 from toolkit.progress import announce
 from toolkit.views import file_tables
-
-
-def _path(path: PathLike) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path) or path == "":
-        raise OptionError(f"expected the path of a file or folder, not {path!r:.80}.")
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (pathlib raises on an unknown user)
 
 
 def load(
@@ -37,7 +30,7 @@ def load(
     graph, stage: which dump of a folder to load, as `list_dumps` names them.
     weights: keep the data of constants, and show it in their attributes.
     """
-    file = _path(path)
+    file = as_path(path).absolute()
     if not os.path.isdir(file):  # noqa: PTH112 (pathlib raises on a name that is too long)
         if graph is not None or stage is not None:
             raise OptionError(f"{file}: graph and stage choose among the dumps of a folder, and this is none.")
@@ -51,9 +44,9 @@ def load(
 
 def list_dumps(folder: PathLike) -> pd.DataFrame:
     """List the GE dumps in and below a folder. `best` marks the file that `load` picks for each graph."""
-    return file_tables.dumps(dump_folder.find_dumps(_path(folder)))
+    return file_tables.dumps(dump_folder.find_dumps(as_path(folder).absolute()))
 
 
 def load_profile(path: PathLike, *, encoding: str | None = None) -> Profile:
     """Open an op_summary, kernel_details, task_time or step_trace file, or the folder that holds them."""
-    return Profile(profile_reading.read_profile(_path(path), encoding))
+    return Profile(profile_reading.read_profile(as_path(path).absolute(), encoding))

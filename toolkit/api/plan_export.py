@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolkit.api.plan_views import PlanViews
-from toolkit.errors import OptionError
-from toolkit.files import PathLike
+from toolkit.files import PathLike, as_path
 
 if TYPE_CHECKING:
     from toolkit.api.timing import CostsLike, Device
     from toolkit.export.result import Export
-
-
-def _as_path(path: PathLike) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise OptionError(f"Expected the path of a file to write, not {type(path).__name__}.")
-    return Path(path).expanduser()
 
 
 class PlanExport(PlanViews):
@@ -33,15 +25,14 @@ class PlanExport(PlanViews):
         """
         from toolkit.export.routes import export
 
-        return export(self.graph.planner, self.schedule, self.given.given, _as_path(path), self._cost_files)
+        return export(self.graph.planner, self.schedule, self.given.given, as_path(path), self._cost_files)
 
     def export_costs(self, path: PathLike, costs: CostsLike = None, device: Device | None = None) -> Export:
         """Write each operator's cost as the CSV file that `mode_profile`, and GE's weighted mode, read."""
         from toolkit.analysis.optimize.baselines import mode_profile_of
         from toolkit.api import timing
-        from toolkit.export.labelled import input_files
         from toolkit.export.mode_costs import write_mode_profile
 
         priced, join = timing.as_pricing(costs).apply(self.schedule, timing.as_device(device))
-        inputs = [*input_files(self.schedule), *self._cost_files, *(join.profile.files if join else ())]
-        return write_mode_profile(mode_profile_of(self.schedule, priced), _as_path(path), inputs)
+        inputs = [*self.schedule.input_files, *self._cost_files, *(join.profile.files if join else ())]
+        return write_mode_profile(mode_profile_of(self.schedule, priced), as_path(path), inputs)

@@ -211,6 +211,4 @@ class Run(TextBlock):
 
     def save_trace(self, path: PathLike) -> Path:
         """Write a JSON trace for Perfetto, with a track per stream and an arrow per event."""
-        profile = self.data.join.profile if self.data.join else None
-        inputs = [self.data.schedule.input.source.path, *((profile.path, *profile.files) if profile else ())]
-        return write_atomically(path, perfetto.trace(self.data), inputs)
+        return write_atomically(path, perfetto.trace(self.data), self.data.input_files)

@@ -1,7 +1,6 @@
 """The labels and options from which GE builds a given plan."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from toolkit.analysis.comparison import Difference
 from toolkit.analysis.optimize.baselines import ungrouped
 from toolkit.analysis.optimize.labelling import as_option, labels_by_stream
-from toolkit.files import write_atomically
 from toolkit.graph.arrays import NONE, Ints, arange, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.column import Column, Text
@@ -27,20 +25,10 @@ class Labelled(NamedTuple):
     options: Options
     """What the build needs besides the labels."""
     notes: tuple[str, ...]
-    spared: tuple[Path, ...] = ()
-    """Input files that the schedule does not know of."""
 
     @property
     def node_count(self) -> int:
         return int(self.label.present.sum())
-
-    def write(self, path: Path, content: str) -> None:
-        write_atomically(path, content, [*input_files(self.schedule), *self.spared])
-
-
-def input_files(schedule: Schedule) -> list[Path | None]:
-    profile = schedule.options.mode_profile
-    return [schedule.input.source.path, Path(profile).expanduser() if profile else None]
 
 
 def switches(schedule: Schedule, given: Mapping[str, Any]) -> Options:

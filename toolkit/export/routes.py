@@ -10,9 +10,9 @@ from toolkit.analysis.optimize.labelling import as_option
 from toolkit.errors import FormatError, PlanError
 from toolkit.export import sources
 from toolkit.export.addresses import early_addresses
-from toolkit.export.labelled import Labelled, input_files, labelled, switches
+from toolkit.export.labelled import Labelled, labelled, switches
 from toolkit.export.result import Export
-from toolkit.files import write_atomically
+from toolkit.files import refuse_inputs, write_atomically
 from toolkit.formats import label_table, saving
 from toolkit.formats.air_writer import why_not_compiler_input
 from toolkit.graph import optypes
@@ -59,7 +59,7 @@ def _python_pass(plan: Labelled, path: Path) -> Export:
         _CHECK,
     )
     export = Export(path, "a Python pass that sets stream labels", steps, tuple(notes), plan.node_count, unreached)
-    plan.write(path, sources.python_pass(addresses, export))
+    write_atomically(path, sources.python_pass(addresses, export))
     return export
 
 
@@ -107,15 +107,15 @@ def _stream_pass(schedule: Schedule, options: Options, path: Path) -> Export:
     notes = ["Do not combine it with single-stream mode or with a :N multi-stream mode.", *_fusion_notes(schedule)]
     notes += ["It moves only the static parts. Leave ENABLE_DYNAMIC_SHAPE_MULTI_STREAM unset."] * is_dynamic
     export = Export(path, "a C++ stream pass", steps, tuple(notes), len(nodes))
-    write_atomically(path, sources.stream_pass(schedule, nodes, export), input_files(schedule))
+    write_atomically(path, sources.stream_pass(schedule, nodes, export))
     return export
 
 
 def _is_source_of(path: Path, schedule: Schedule) -> bool:
     """A plan does not know where its labels came from, so a table is known by holding only labels of the plan."""
     try:
-        found = label_table.read_labels(path) if path.is_file() and schedule.options.labels else {}
-    except FormatError:
+        found = label_table.read_labels(path) if schedule.options.labels else {}
+    except FormatError:  # no such file, or no table
         return False
     return bool(found) and all(schedule.options.labels.get(name, "") == label for name, label in found.items())
 
@@ -127,7 +127,7 @@ def _table(plan: Labelled, path: Path) -> Export:
     if _is_source_of(path, schedule) and path.read_bytes() != text.encode(errors="replace"):
         raise FormatError(f"{path}: this table is an input of the plan, and is never overwritten. Choose another name.")
     try:
-        plan.write(path, text)
+        write_atomically(path, text)
     except UnicodeError:
         raise FormatError(f"{path}: a node's name is not valid Unicode. Export a Python pass (.py).") from None
     options = "".join(f", {name}={value!r}" for name, value in plan.options.given.items())
@@ -145,6 +145,8 @@ _LABEL_ROUTES = {".py": _python_pass, ".air": _labelled_air, ".csv": _table}
 def export(
     planner: Planner, schedule: Schedule, given: Mapping[str, Any], path: Path, spared: Sequence[Path]
 ) -> Export:
+    """Write the plan, but over none of its inputs. `spared` lists those that the schedule does not know of."""
+    refuse_inputs(path, [*schedule.input_files, *spared])
     suffix = path.suffix.lower()
     if suffix in (".cc", ".cpp", ".cxx"):
         return _stream_pass(schedule, switches(schedule, ungrouped(given, schedule)), path)
@@ -153,4 +155,4 @@ def export(
             f"{path}: the suffix picks the route. Use .py for a Python pass that sets labels, .air for the labelled "
             "graph, .cc for a C++ stream pass, or .csv for a table."
         )
-    return _LABEL_ROUTES[suffix](labelled(planner, schedule, given)._replace(spared=tuple(spared)), path)
+    return _LABEL_ROUTES[suffix](labelled(planner, schedule, given), path)

@@ -1,5 +1,6 @@
 """A folder of GE dumps: which graphs and stages it holds, and which file is best to load."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -41,7 +42,7 @@ def _numbered(files: list[tuple[DumpName, Path]]) -> Iterator[tuple[int, DumpNam
 
 def find_dumps(folder: Path) -> list[Dump]:
     """List the dumps in a folder and the folders below it, by graph and in the order they were written."""
-    if not folder.is_dir():
+    if not os.path.isdir(folder):  # noqa: PTH112 (pathlib raises on a name that is too long)
         raise FormatError(f"{folder}: is not a folder.")
     series = defaultdict(list)
     for path in sorted(folder.rglob("[gG][eE]_*")):

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit.errors import FormatError
-from toolkit.files import PathLike
+from toolkit.files import PathLike, as_path
 from toolkit.formats import limits
 from toolkit.formats.input_file import open_input
 
@@ -114,7 +114,7 @@ def read_labels(source: PathLike | pd.DataFrame) -> dict[str, str | None]:
     if isinstance(source, pd.DataFrame):
         place, found = "The label table", _frame_rows(source)
     else:
-        place, found = str(source), _file_rows(Path(source).expanduser())
+        place, found = str(source), _file_rows(as_path(source))
     labels: dict[str, str | None] = {}
     for where, name, label in found:
         if label and not name:

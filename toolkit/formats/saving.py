@@ -4,7 +4,7 @@ import gzip
 from pathlib import Path
 
 from toolkit.errors import FormatError
-from toolkit.files import PathLike, write_atomically
+from toolkit.files import PathLike, as_path, write_atomically
 from toolkit.formats import air_writer, graph_json
 from toolkit.graph.data import GraphData
 
@@ -13,7 +13,7 @@ _READ_ONLY = (".om", ".onnx", ".pbtxt", ".txt")
 
 def save(data: GraphData, path: PathLike) -> Path:
     """Write AIR if the name ends in ``.air``, and otherwise Graph JSON, gzipped if the name ends in ``.gz``."""
-    target = Path(path).expanduser()
+    target = as_path(path)
     suffix = target.suffix.lower()
     if suffix in _READ_ONLY:
         raise FormatError(f"{target}: {suffix} files cannot be written. Save as .json or .air.")

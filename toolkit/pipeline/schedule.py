@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.files import as_path
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, offsets
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
@@ -194,6 +196,12 @@ class Schedule:
     """By row of `events`, the names that a file gives its Recv nodes."""
     recorded_tasks: Tasks | None = None
     """The file's own task list. See `tasks.task_list`."""
+
+    @property
+    def input_files(self) -> list[Path | None]:
+        """The files that this plan was made from, which nothing may overwrite."""
+        profile = self.options.mode_profile
+        return [self.input.source.path, as_path(profile) if profile else None]
 
     @cached_property
     def names(self) -> NodeNames:

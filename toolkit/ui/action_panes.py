@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit.api.plan import Plan
+from toolkit.files import as_path
 from toolkit.graph.arrays import arange
 from toolkit.ui.assets import module
 from toolkit.ui.pane import Pane
@@ -104,7 +105,7 @@ class ExportPane(Pane):
             written = self.explorer.export(path)
             self._say(f"Wrote {written}." if isinstance(written, Path) else repr(written))
 
-        if not replace and os.path.lexists(os.path.expanduser(path)):  # noqa: PTH111 (pathlib raises on an unknown user)
+        if not replace and os.path.lexists(as_path(path)):
             self._say(f"{path} exists.", exists=True)
         else:
             self._say(f"Writing {path}…")

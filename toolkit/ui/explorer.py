@@ -17,8 +17,8 @@ import traitlets
 from toolkit.api import timing
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan, as_graph, plan, recorded
-from toolkit.errors import FormatError, OptionError, ToolkitError
-from toolkit.files import PathLike
+from toolkit.errors import OptionError, ToolkitError
+from toolkit.files import PathLike, as_path, refuse_inputs
 from toolkit.graph.arrays import NONE
 from toolkit.pipeline.intake import is_assigned
 from toolkit.ui.action_panes import ExportPane, SearchPane
@@ -27,7 +27,7 @@ from toolkit.ui.frame_panes import TABS, ExplanationPane, Headline, LabelBar, Ta
 from toolkit.ui.graph_pane import GraphPane
 from toolkit.ui.pane import Pane
 from toolkit.ui.report import report
-from toolkit.ui.session import Session, apart, files_read
+from toolkit.ui.session import Session, apart
 from toolkit.ui.table_pane import TABLES, TablePane
 from toolkit.ui.timeline_pane import TimelinePane
 from toolkit.views import option_text
@@ -136,7 +136,7 @@ class Explorer(widgets.VBox):
 
     def export(self, path: PathLike) -> Export | Path:
         """Write a report (``.html``), a trace (``.json``), or what `Plan.export` writes for the suffix."""
-        suffix = Path(path).suffix.lower()
+        suffix = as_path(path).suffix.lower()
         if suffix == ".html":
             return (
                 report(self.plan, path, self.session.pricing)
@@ -145,9 +145,7 @@ class Explorer(widgets.VBox):
             )
         if suffix == ".json":
             return self.run.save_trace(path)
-        target = os.path.realpath(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on an unknown user)
-        if any(file and os.path.realpath(file) == target for file in files_read(self.run)):
-            raise FormatError(f"{path}: this is an input file and is never overwritten. Choose another name.")
+        refuse_inputs(as_path(path), self.run.data.input_files)
         return apart(self.plan).export(path)
 
     @contextmanager

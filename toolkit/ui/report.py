@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import html
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from string import Template
@@ -16,10 +15,9 @@ from toolkit.api.comparing import Comparison, compare
 from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError, ToolkitError
-from toolkit.files import PathLike, write_atomically
+from toolkit.files import PathLike, as_path, write_atomically
 from toolkit.graph.arrays import arange
 from toolkit.ui.assets import prose, static
-from toolkit.ui.session import files_read
 from toolkit.views import headline, option_text, plan_boxes, plan_picture
 from toolkit.views.dot import Picture
 from toolkit.views.table_pages import EMPTY, Pages
@@ -129,21 +127,19 @@ def report(subject: Plan | Comparison, path: PathLike, costs: timing.CostsLike =
 
     costs: as for `Plan.simulate`. A comparison keeps its own unless others are given.
     """
-    if not isinstance(path, (str, os.PathLike)):
-        raise OptionError(f"Expected the path of a file to write, not {type(path).__name__}.")
-    pricing = timing.as_pricing(costs)
+    path, pricing = as_path(path), timing.as_pricing(costs)
     if isinstance(subject, Comparison):
         changes = subject if costs is None else compare(subject.before, subject.after, pricing, subject.runs[1].device)
         title, sections = changes.after.summary().title, _sections(changes.after, changes.runs[1], changes)
-        inputs = [file for run in (*changes.runs, *subject.runs) for file in files_read(run)]
+        inputs = [file for run in (*changes.runs, *subject.runs) for file in run.data.input_files]
     elif isinstance(subject, Plan):
         run = subject.simulate(pricing)
-        title, sections, inputs = subject.summary().title, _sections(subject, run, None), files_read(run)
+        title, sections, inputs = subject.summary().title, _sections(subject, run, None), run.data.input_files
     elif isinstance(subject, FlowPlan):
         title, sections = subject.summary().title, _flow_sections(subject, pricing)
         inputs = [
             subject.graph.data.source.path,
-            *(file for name in subject for file in files_read(subject[name].simulate(pricing))),
+            *(file for name in subject for file in subject[name].simulate(pricing).data.input_files),
         ]
     else:
         raise OptionError(f"report takes a plan or the result of tk.compare; found {type(subject).__name__}.")

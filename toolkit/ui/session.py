@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,7 +13,6 @@ from toolkit.api.comparing import Comparison, compare
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan, given_options, plan, recorded
 from toolkit.errors import OptionError
-from toolkit.export.labelled import input_files
 from toolkit.pipeline.intake import is_assigned
 
 UNDO_STEPS = 30
@@ -34,11 +32,6 @@ class Examined:
 def apart(found: Plan) -> Plan:
     """Return the plan on a graph with a planner of its own, which another thread can use."""
     return Plan(Graph(found.graph.data), found.schedule, found.given.given)
-
-
-def files_read(run: timing.Run) -> list[Path | None]:
-    profile = run.data.join.profile if run.data.join else None
-    return [*input_files(run.data.schedule), *((profile.path, *profile.files) if profile else ())]
 
 
 class Session:

@@ -10,7 +10,7 @@ from typing import Any
 import graphviz
 
 from toolkit.errors import FormatError, PlanError
-from toolkit.files import PathLike, write_atomically
+from toolkit.files import PathLike, as_path, write_atomically
 
 TIMEOUT_SECONDS = 20
 MAX_LINE = 200
@@ -71,7 +71,7 @@ class Picture:
 
     def save(self, path: PathLike) -> Path:
         """Write an ``.svg`` file, or the Graphviz source as ``.dot`` or ``.gv``."""
-        content = {".svg": self.svg, ".dot": self.dot, ".gv": self.dot}.get(Path(path).suffix.lower())
+        content = {".svg": self.svg, ".dot": self.dot, ".gv": self.dot}.get(as_path(path).suffix.lower())
         if content is None:
             raise FormatError(f"{path}: a picture is saved as .svg, .dot or .gv.")
         return write_atomically(path, content)

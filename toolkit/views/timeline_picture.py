@@ -11,7 +11,7 @@ import numpy as np
 
 from toolkit.analysis.simulation import Simulation
 from toolkit.errors import FormatError, OptionError
-from toolkit.files import PathLike
+from toolkit.files import PathLike, as_path
 from toolkit.graph.arrays import Floats, rows, run_starts
 from toolkit.views import timeline_bars
 from toolkit.views.dot import INK, LINE, PAPER, Picture
@@ -31,7 +31,7 @@ _PANEL, _GRID = "#f3f5f8", "#e1e5ea"
 class Plot(Picture):
     def save(self, path: PathLike) -> Path:
         """Write an ``.svg`` file."""
-        if Path(path).suffix.lower() != ".svg":
+        if as_path(path).suffix.lower() != ".svg":
             raise FormatError(f"{path}: a timeline is saved as .svg.")
         return super().save(path)
 

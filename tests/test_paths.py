@@ -1,0 +1,61 @@
+"""Every call that takes a path treats it alike."""
+
+import os
+import shutil
+
+import pytest
+
+import toolkit as tk
+
+WRITERS = {
+    "save": (".json", lambda plan, path: plan.graph.save(path)),
+    "table": (".csv", lambda plan, path: plan.export(path)),
+    "stream_pass": (".cc", lambda plan, path: plan.export(path)),
+    "air": (".air", lambda plan, path: plan.export(path)),
+    "costs": (".csv", lambda plan, path: plan.export_costs(path)),
+    "trace": (".json", lambda plan, path: plan.simulate().save_trace(path)),
+    "plot": (".svg", lambda plan, path: plan.simulate().plot().save(path)),
+    "picture": (".dot", lambda plan, path: plan.draw().save(path)),
+    "report": (".html", lambda plan, path: tk.report(plan, path)),
+    "explorer": (".py", lambda plan, path: tk.explore(plan).export(path)),
+}
+READERS = {
+    "load": (".json", lambda _, path: tk.load(path)),
+    "list_dumps": ("", lambda _, path: tk.list_dumps(path)),
+    "load_profile": (".csv", lambda _, path: tk.load_profile(path)),
+    "labels": (".csv", lambda plan, path: plan.replan(labels=path)),
+}
+
+
+@pytest.fixture(scope="module")
+def plan():
+    nodes = [{"name": "x", "type": "Data"}, *({"name": name, "type": "Relu", "inputs": ["x"]} for name in "ab")]
+    return tk.plan(tk.Graph.from_dict({"name": "g", "nodes": nodes}), labels={"b": "side"})
+
+
+@pytest.mark.parametrize("call", WRITERS | READERS)
+def test_an_unusable_path_is_refused(plan, call, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    suffix, use = (WRITERS | READERS)[call]
+    for path in (5, "", *(stem + suffix for stem in ("a\0b", "a\ud800", "~no_such_user/a", "a" * 5000))):
+        with pytest.raises(tk.ToolkitError):
+            use(plan, path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("call", WRITERS)
+def test_a_pipe_or_device_is_never_replaced(plan, call, tmp_path):
+    suffix, write = WRITERS[call]
+    os.mkfifo(pipe := tmp_path / f"pipe{suffix}")
+    with pytest.raises(tk.FormatError, match="not a regular file"):
+        write(plan, pipe)
+    assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize("call", ["table", "stream_pass", "air", "costs", "trace", "report", "explorer"])
+def test_the_profile_of_a_mode_is_never_overwritten(plan, call, tmp_path):
+    (suffix, write), source = WRITERS[call], tk.samples.path("training", "profile")
+    profile = shutil.copy(source, tmp_path / f"profile{suffix}")
+    with pytest.raises(tk.FormatError, match="never overwritten"):
+        write(plan.replan(mode_profile=profile), profile)
+    assert profile.read_bytes() == source.read_bytes()
