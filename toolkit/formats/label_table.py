@@ -12,11 +12,10 @@ import pandas as pd
 from toolkit.errors import FormatError
 from toolkit.files import PathLike, as_path
 from toolkit.formats import limits
+from toolkit.formats.csv_header import WORKBOOK_MAGIC, find_header, header_word
 from toolkit.formats.input_file import open_input
 
 _HEADERS = (("name", "node", "opname", "nodename"), ("label", "streamlabel", "userstreamlabel"))
-_DELIMITERS = ",;\t|"
-_MAX_TITLE_LINES = 100
 _GUARD = "'"
 # A spreadsheet would run, convert or trim anything else: formulas, numbers, dates and truth values.
 _STAYS_TEXT = re.compile(
@@ -49,24 +48,20 @@ def to_text(labels: Mapping[str, str | None]) -> str:
 
 def _columns(cells: Iterable[Any]) -> list[int] | None:
     """Return the positions of the name and the label, if these cells are a header."""
-    words = [re.sub(r"[\s_\-\ufeff]", "", str(cell)).lower() for cell in cells]
+    words = [header_word(str(cell)) for cell in cells]
     found = [next((words.index(word) for word in spellings if word in words), -1) for spellings in _HEADERS]
     return None if -1 in found else found
 
 
-def _header(place: str, lines: list[str]) -> tuple[int, str, list[int]]:
-    """Return the header's line number, its delimiter and its two columns."""
-    for number, line in enumerate(lines[:_MAX_TITLE_LINES], start=1):
-        for delimiter in _DELIMITERS:
-            if columns := _columns(cell.strip("\"' \r\n") for cell in line.split(delimiter)):
-                return number, delimiter, columns
-    first = next((line.strip() for line in lines if line.strip()), "")
-    raise FormatError(f"{place}: has no header with the columns 'name' and 'label'; it starts with {first[:80]!r}.")
+def _as_header(number: int, line: str, delimiter: str) -> tuple[int, str, list[int]] | None:
+    """Return the line's number, its delimiter and its two columns, if it is a header."""
+    columns = _columns(cell.strip("\"' \r\n") for cell in line.split(delimiter))
+    return (number, delimiter, columns) if columns else None
 
 
 def _lines(path: Path) -> list[str]:
     with open_input(path) as file:
-        if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        if file.head.startswith(WORKBOOK_MAGIC):
             raise FormatError(f"{path}: is a workbook or a ZIP archive. Save the sheet as CSV UTF-8.")
         file.check_size("the label table", limits.MAX_JSON_BYTES)
         with file.mapped() as content:
@@ -78,7 +73,10 @@ def _lines(path: Path) -> list[str]:
 
 def _file_rows(path: Path) -> Iterator[tuple[str, str, str]]:
     lines = _lines(path)
-    skipped, delimiter, columns = _header(str(path), lines)
+    found, first = find_header(lines, _as_header)
+    if not found:
+        raise FormatError(f"{path}: has no header with the columns 'name' and 'label'; it starts with {first[:80]!r}.")
+    skipped, delimiter, columns = found
     header = next(csv.reader(lines[skipped - 1 : skipped], delimiter=delimiter, skipinitialspace=True))
     # Blanks after a closing quote are harmless, but the strict reader, which notices a lost quote, refuses them.
     strict = "".join(lines[skipped:]).count('"') % 2 == 1

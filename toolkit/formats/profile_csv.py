@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ import pandas as pd
 
 from toolkit.errors import ProfileError
 from toolkit.formats import limits
+from toolkit.formats.csv_header import find_header, header_word
 from toolkit.formats.input_file import InputFile
 from toolkit.formats.profile_cells import NANOSECONDS, TIME_CELL, Cells
 from toolkit.graph.arrays import ints
@@ -46,8 +46,6 @@ _TIMES = {
 }
 _TIMES_THAT_RECUR = {"reducestart": "reduce_start", "reduceduration": "reduce_duration"}
 _HEADER_CELL = re.compile(r"(.*?)(?:[(\[](\w+)[)\]])?(?:\.\d+)?")
-_DELIMITERS = ",;\t|"
-_MAX_TITLE_LINES = 100
 _MAX_LINE_LENGTH = 2**22
 
 
@@ -62,12 +60,13 @@ class _Header(NamedTuple):
 
 
 def _word_and_unit(cell: str) -> tuple[str, str]:
-    plain = re.sub(r"[\s_\-\ufeff]", "", unicodedata.normalize("NFKC", cell[:100])).lower().replace("\u03bc", "u")
+    plain = header_word(cell[:100]).replace("\u03bc", "u")
     found = _HEADER_CELL.fullmatch(plain)
     return (found[1], found[2] or "") if found else (plain, "")
 
 
-def _as_header(line: int, delimiter: str, cells: list[str]) -> _Header | None:
+def _as_header(number: int, line: str, delimiter: str) -> _Header | None:
+    cells = _split(line, delimiter)
     words = list(map(_word_and_unit, cells))
     first = {word: column for column, (word, _) in reversed(list(enumerate(words)))}
 
@@ -85,7 +84,7 @@ def _as_header(line: int, delimiter: str, cells: list[str]) -> _Header | None:
     notes = [
         f"The column {cells[times[key]]!r} names no unit, so it was left out." for key in times if key not in units
     ]
-    return _Header(line, delimiter, cells, repeated, {key: times[key] for key in units}, units, notes)
+    return _Header(number, delimiter, cells, repeated, {key: times[key] for key in units}, units, notes)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -96,13 +95,9 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _find_header(place: str, text: io.TextIOWrapper) -> _Header:
-    lines: list[str] = []
-    while len(lines) < _MAX_TITLE_LINES and (line := text.readline(2**16)):
-        lines.append(line)
-        for delimiter in _DELIMITERS:
-            if delimiter in line and (header := _as_header(len(lines), delimiter, _split(line, delimiter))):
-                return header
-    first = next((line.strip() for line in lines if line.strip()), "")
+    header, first = find_header(iter(lambda: text.readline(2**16), ""), _as_header)
+    if header:
+        return header
     hint = " If it is UTF-16 text, pass encoding='utf-16-le'." if "\0" in first[:2] else ""
     raise ProfileError(
         f"{place}: has no header with a name and a duration, such as 'Op Name' and 'Task Duration(us)'; it starts "

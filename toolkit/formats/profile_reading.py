@@ -10,6 +10,7 @@ import numpy as np
 
 from toolkit.errors import FormatError, ProfileError
 from toolkit.formats import profile_csv, profile_trace
+from toolkit.formats.csv_header import WORKBOOK_MAGIC
 from toolkit.formats.input_file import open_input
 from toolkit.formats.profile import NO_NAME, NO_TIME, ProfileData, Reduces, Rows, Steps
 from toolkit.formats.profile_cells import Cells
@@ -84,7 +85,7 @@ def _joined(tables: Sequence[Table]) -> Table:
 def _read_cells(path: Path, encoding: str | None) -> Cells:
     try:
         with open_input(path, encoding) as file:
-            if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"SQLite")):
+            if file.head.startswith((*WORKBOOK_MAGIC, b"SQLite")):
                 raise FormatError(f"{path}: is a workbook, a ZIP archive or a database. Load the CSV file.")
             is_json = file.text_head().lstrip().startswith(("{", "[{", "[]", "[\n", "[\r", "[ "))
             cells = (profile_trace if is_json else profile_csv).read_cells(file)
