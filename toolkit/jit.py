@@ -1,6 +1,7 @@
 """How the sequential loops are compiled.
 
 numba's cache notices edits to a kernel's own file only, so a kernel and the kernels it calls share a module.
+The search's kernels do not, and `analysis.optimize.rounds` makes up for it.
 """
 
 from collections.abc import Callable

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, ints, lookup, mask_of, rows
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, classes, filled, ints, lookup, mask_of, rows
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule
 
@@ -96,7 +96,7 @@ class Difference:
     def shared_id(self) -> tuple[Ints, Ints]:
         """Per node of each plan, a number that the same node has in the other."""
         count = len(self.b.graph)
-        return ints(np.where(self.in_b == NONE, count + np.arange(len(self.in_b)), self.in_b)), ints(np.arange(count))
+        return ints(np.where(self.in_b == NONE, count + arange(len(self.in_b)), self.in_b)), arange(count)
 
     @cached_property
     def events(self) -> Changed:

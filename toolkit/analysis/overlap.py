@@ -7,7 +7,7 @@ import numpy as np
 from toolkit.analysis.device import POOLS, nanoseconds
 from toolkit.analysis.estimate import core_limits
 from toolkit.analysis.intervals import Busy, levels
-from toolkit.analysis.profile_join import StepChoice, chosen_rows, stated_steps, take_rows, timed_rows
+from toolkit.analysis.profile_join import take_rows, timed_rows
 from toolkit.analysis.profile_names import is_collective
 from toolkit.analysis.queueing import waiting_tasks
 from toolkit.analysis.simulation import Delay, Simulation
@@ -16,6 +16,7 @@ from toolkit.formats.profile import NO_TIME, ProfileData
 from toolkit.graph.arrays import NONE, Array, Ints, filled, ints, lookup, rows, run_starts, sorted_classes
 
 _LOOKAHEAD = 32
+_MOST_CONFLICTS = 100  # per pool
 
 
 def hidden_ns(group: Ints, count: int, start: Array, finish: Array) -> tuple[Array, Array]:
@@ -89,7 +90,7 @@ def simulated_overlap(run: Simulation, group_of_node: Ints, count: int) -> Overl
 
 
 class StreamOverlap(NamedTuple):
-    """One row per stream of a profile, summed over the chosen steps."""
+    """One row per stream of a profile, summed over all steps."""
 
     stream: Array
     collective: Array
@@ -98,14 +99,13 @@ class StreamOverlap(NamedTuple):
     hidden_ns: Array
 
 
-def profiled_overlap(profile: ProfileData, steps: StepChoice) -> StreamOverlap:
+def profiled_overlap(profile: ProfileData) -> StreamOverlap:
     """Collectives, which mostly have no stream in a profile, count apart. Waits and records are no work."""
     found = timed_rows(profile)
     if not profile.has_start_times:
         raise ProfileError(f"{profile.path}: it has no start times, so it cannot show what overlaps.")
     is_wait = found.task_type.where(lambda kind: any(word in kind.upper() for word in ("WAIT", "RECORD", "PROFIL")))
-    kept = chosen_rows(profile, stated_steps(profile, found), steps) & (found.start_ns != NO_TIME) & ~is_wait
-    found = take_rows(found, rows(kept))
+    found = take_rows(found, rows((found.start_ns != NO_TIME) & ~is_wait))
     collective, start = is_collective(found), found.start_ns - found.start_ns[:1].sum()
     group, first = sorted_classes(collective, np.unique(found.stream, return_inverse=True)[1])
     busy, hidden = hidden_ns(group, len(first), start, start + nanoseconds(found.duration_us))
@@ -119,7 +119,7 @@ class Conflict(NamedTuple):
     limits: Array
 
 
-def core_conflicts(run: Simulation, most: int = 100) -> list[Conflict]:
+def core_conflicts(run: Simulation) -> list[Conflict]:
     """Find where operators with core limits are ready together, and their limits add up to more than the chip has."""
     found = []
     for pool, limit in zip(POOLS, core_limits(run.schedule.graph), strict=False):
@@ -129,7 +129,7 @@ def core_conflicts(run: Simulation, most: int = 100) -> list[Conflict]:
         ready, finish = run.clock.ready[tasks], run.clock.finish[tasks]
         time, load = levels(ready, finish, limit[tasks])
         over = load > getattr(run.device, pool)
-        for moment in time[over & run_starts(over)][:most].tolist():
+        for moment in time[over & run_starts(over)][:_MOST_CONFLICTS].tolist():
             own = tasks[(ready <= moment) & (moment < finish)]
             found.append(Conflict(pool, moment, run.tasks.node[own], limit[own]))
     return found

@@ -25,7 +25,6 @@ StepChoice = tuple[int, ...] | None
 class Measured(NamedTuple):
     """One step as it ran. Times are int64 nanoseconds from the step's first task; NONE for a node without a row."""
 
-    step: int
     start: Array
     finish: Array
     stream: Array
@@ -49,7 +48,7 @@ def timed_rows(profile: ProfileData) -> Rows:
     return take_rows(found, usable)
 
 
-def stated_steps(profile: ProfileData, found: Rows) -> Array:
+def _stated_steps(profile: ProfileData, found: Rows) -> Array:
     """Return each row's step by the file's own column, or else by the step trace; NONE where neither says."""
     ended = rows(profile.steps.end_ns != NO_TIME)
     if (found.step != NONE).any() or not len(ended) or (found.start_ns == NO_TIME).any():
@@ -58,7 +57,7 @@ def stated_steps(profile: ProfileData, found: Rows) -> Array:
     return np.append(profile.steps.step[ended], NONE)[np.searchsorted(profile.steps.end_ns[ended], found.start_ns)]
 
 
-def chosen_rows(profile: ProfileData, step: Array, steps: StepChoice) -> Bools:
+def _chosen_rows(profile: ProfileData, step: Array, steps: StepChoice) -> Bools:
     if steps is None:
         return np.ones(len(step), np.bool_)
     known = np.unique(step[step != NONE])
@@ -95,11 +94,11 @@ class Join:
     @classmethod
     def of(cls, profile: ProfileData, graph: GraphData, steps: StepChoice) -> Join:
         found = timed_rows(profile)
-        found = found._replace(step=stated_steps(profile, found))
+        found = found._replace(step=_stated_steps(profile, found))
         owner = owners(graph, found)
         if (found.step == NONE).all():
             found = found._replace(step=_counted_steps(owner, _in_loop(graph)))
-        kept = rows(chosen_rows(profile, found.step, steps))
+        kept = rows(_chosen_rows(profile, found.step, steps))
         owner = owner._replace(node=owner.node[kept], part=owner.part[kept])
         return cls(profile, graph, steps, take_rows(found, kept), owner)
 
@@ -151,4 +150,4 @@ class Join:
         per_node = own.groupby("node").agg({"start": "min", "finish": "max", "stream": "first"})
         per_node[["start", "finish"]] -= own["start"].min()
         columns = per_node.reindex(range(len(self.graph)), fill_value=NONE).to_numpy(np.int64).T
-        return Measured(step, columns[0], columns[1], columns[2], int(span[step]))
+        return Measured(columns[0], columns[1], columns[2], int(span[step]))

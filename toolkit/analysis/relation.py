@@ -49,7 +49,7 @@ class Relation(NamedTuple):
     reason: str
     """One of overlap, free, dependency, stream, event, cores, host and timing."""
     culprit: int
-    """For the last three, the node that `second` waited for, or NONE."""
+    """For free, the node that takes no time; for cores and timing, the one that was waited for; or NONE."""
     pool: str
 
 

@@ -13,7 +13,6 @@ from toolkit.analysis.pricing import Pricing
 from toolkit.api import timing
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError
-from toolkit.graph.arrays import Ints
 from toolkit.views import comparison_tables, run_words
 from toolkit.views.text_block import Lines, TextBlock, micros
 
@@ -51,11 +50,6 @@ class Comparison(TextBlock):
     def moved(self) -> pd.DataFrame:
         """One row per node that changes its stream. Streams are paired by the nodes they share, not by number."""
         return comparison_tables.moved(self.data)
-
-    @property
-    def moved_nodes(self) -> Ints:
-        """The moved nodes as rows of the second plan's `nodes`."""
-        return self.data.in_b[self.data.moved]
 
     @property
     def events(self) -> pd.DataFrame:

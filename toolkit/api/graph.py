@@ -97,7 +97,7 @@ class Graph:
         return networkx_bridge.to_networkx(self.data)
 
     def save(self, path: PathLike) -> Path:
-        """Write Graph JSON, or an AIR file if the name ends in ``.air``. The graph's own file is never replaced."""
+        """Write Graph JSON, gzipped for ``.gz``, or AIR for ``.air``. The graph's own file is never replaced."""
         from toolkit.formats import saving
 
         return saving.save(self.data, path)

@@ -11,11 +11,11 @@ from toolkit.graph.source import NodeDetails, Source
 class _Extended(Sequence[NodeDetails]):
     """The details of a source, followed by further rows."""
 
-    def __init__(self, base: Sequence[NodeDetails], added: list[NodeDetails]) -> None:
-        self.base, self.added = (base.base, base.added + added) if isinstance(base, _Extended) else (base, added)
-
     base: Sequence[NodeDetails]
     added: list[NodeDetails]
+
+    def __init__(self, base: Sequence[NodeDetails], added: list[NodeDetails]) -> None:
+        self.base, self.added = (base.base, base.added + added) if isinstance(base, _Extended) else (base, added)
 
     def __len__(self) -> int:
         return len(self.base) + len(self.added)

@@ -19,7 +19,8 @@ class DumpName(NamedTuple):
 
 
 def parse_dump_name(name: str) -> DumpName | None:
-    """
+    """Return None for any other file's name.
+
     >>> parse_dump_name("ge_proto_00000042_graph_0_Build.txt")
     DumpName(format='ge_proto', counter=42, graph='graph_0', stage='Build')
     """

@@ -145,7 +145,7 @@ class _Translator:
         return translated
 
 
-def read(file: InputFile, weights: bool) -> GraphData:
+def read(file: InputFile) -> GraphData:
     wire = to_wire(file.place, file.chunks(), onnx.ModelProto.DESCRIPTOR, _LONGEST)
     root = _onnx.Model.FromString(wire.data).graph
     if not any(node.op_type.startswith("ge:") for node in root.node):

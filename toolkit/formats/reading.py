@@ -43,7 +43,7 @@ def _read_text(file: InputFile, weights: bool) -> GraphData:
         case ["ir_version", *_] | ["graph", "node"]:
             from toolkit.formats import ge_onnx
 
-            return ge_onnx.read(file, weights)
+            return ge_onnx.read(file)
         case ["graph", *_]:
             return ge_proto.read(file, weights)
         case ["op", *_]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +46,7 @@ class Staged:
     shape: Decisions
     frames: Frames
     implied: tuple[ImpliedEdges, ...] = ()
-    notes: tuple[Note, ...] = field(default=())
+    notes: tuple[Note, ...] = ()
 
     @classmethod
     def start(cls, graph: GraphData, engine_rule: Ints) -> Staged:

@@ -55,10 +55,8 @@ class SearchPane(Pane):
             best = optimize(plan, session.pricing, device=session.device, **settings)
             title, lines = best.report._text()
             with self.explorer.lock:
-                self.explorer.optimized, fate = (
-                    best,
-                    "The plan changed meanwhile, so this is only `explorer.optimized`.",
-                )
+                self.explorer.optimized = best
+                fate = "The plan changed meanwhile, so this is only `explorer.optimized`."
                 if session.plan is began_with:
                     self.explorer.show(best)
                     fate = "It is now the current plan; Undo takes it back."

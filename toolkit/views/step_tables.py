@@ -7,7 +7,6 @@ import pandas as pd
 
 from toolkit.analysis import overlap, step_split
 from toolkit.analysis.estimate import input_bytes
-from toolkit.analysis.profile_join import StepChoice
 from toolkit.analysis.simulation import Simulation
 from toolkit.formats.profile import ProfileData
 from toolkit.graph import engines
@@ -63,8 +62,8 @@ def collective_overlap(run: Simulation) -> pd.DataFrame:
     )
 
 
-def profiled_overlap(profile: ProfileData, steps: StepChoice = None) -> pd.DataFrame:
-    found = overlap.profiled_overlap(profile, steps)
+def profiled_overlap(profile: ProfileData) -> pd.DataFrame:
+    found = overlap.profiled_overlap(profile)
     return frame(
         {
             "stream": optional(found.stream),

@@ -76,7 +76,7 @@ class Bench:
         loaded = start.schedule.input
         if len(in_file := rows(loaded.attr(USER_LABEL).where(is_own_label))):
             given["labels"] = dict.fromkeys(NodeNames(loaded).of(in_file)) | dict(given.get("labels", {}))
-        is_same = not ours and not len(in_file) and given.keys() == start.given.keys() and given == start.given
+        is_same = not ours and not len(in_file) and given == start.given
         return start if is_same and not start.schedule.is_recorded else self.build(given)
 
     def opened(self, default: Candidate) -> Candidate:

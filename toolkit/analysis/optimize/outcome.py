@@ -44,7 +44,6 @@ class Outcome:
     modes: dict[str, int]
     """The makespan of each of GE's modes that there was time to try."""
     lower_bound_ns: int
-    max_streams: int
     trials: int
     interrupted: bool
     noisy_gains: Floats
@@ -201,7 +200,6 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         default=default,
         modes={mode.mode: mode.makespan_ns for mode in modes},
         lower_bound_ns=bound,
-        max_streams=max_streams,
         trials=attempt.trials,
         interrupted=attempt.interrupted,
         noisy_gains=robustness.noisy_gains(best.run, default.run, request.seed),
