@@ -108,6 +108,13 @@ def test_lab_writes_a_new_notebook_in_which_the_path_stays_text(run, monkeypatch
     assert len(namespace["explorer"].plan.events) == 1
 
 
+def test_lab_without_a_file_keeps_the_options(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
+    monkeypatch.setattr(lab, "open_lab", lambda *_: 0)
+    run("lab --hcom-parallel")
+    assert nbformat.read("explore_1.ipynb", 4).cells[0].source.endswith("tk.explore(hcom_parallel=True)")
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, toolkit.ui.cli as cli; cli.parser(); print({'numpy', 'numba', 'pandas'} & set(sys.modules))"
     assert (

@@ -1,6 +1,7 @@
 """What each command does: one public call, and its result as text, JSON or CSV."""
 
 import json
+import os
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -214,7 +215,7 @@ def lab(arguments: Namespace) -> int:
 
     graph = _path(arguments.file) if arguments.file else None
     for path in (graph, arguments.costs):
-        if path and not path.exists():
+        if path and not os.path.exists(path):  # noqa: PTH110 (pathlib raises on a name that is too long)
             raise OptionError(f"{path}: no such file or folder.")
     notebook = explorer_notebook(graph, arguments.costs, _reading(arguments), _options(arguments))
     return open_lab(notebook, arguments.passed_on)

@@ -34,9 +34,9 @@ def explorer_notebook(graph: Path | None, costs: Path | None, reading: dict[str,
     def keywords(found: dict[str, Any]) -> str:
         return "".join(f", {name}={value!r}" for name, value in found.items())
 
-    source = "import toolkit as tk\n\ntk.explore()"
+    arguments = keywords(({"costs": str(costs.resolve())} if costs else {}) | options)
+    source = f"import toolkit as tk\n\ntk.explore({arguments.removeprefix(', ')})"
     if graph:
-        arguments = keywords(({"costs": str(costs.resolve())} if costs else {}) | options)
         source = f"import toolkit as tk\n\ngraph = tk.load({str(graph.resolve())!r}{keywords(reading)})\n"
         source += f"explorer = tk.explore(graph{arguments})\nexplorer"
     start = nbformat.v4.new_output("display_data", {"application/javascript": _RUN_ON_OPENING})
