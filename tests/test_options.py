@@ -75,3 +75,10 @@ def test_options_are_frozen_hashable_and_pickle():
     assert (copy, hash(copy), copy.given) == (options, hash(options), {"labels": {"a": "s"}})
     with pytest.raises(TypeError):
         options.labels["c"] = "u"
+
+
+def test_a_list_in_place_of_a_dict_is_refused():
+    with pytest.raises(tk.OptionError, match="from_ge takes a dict"):
+        tk.Options.from_ge(["ge.hcomParallel=1"])
+    with pytest.raises(tk.OptionError, match="types must be a dict"):
+        tk.Clusters(tk.samples.load("training"), types=["unknown"])

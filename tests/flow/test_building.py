@@ -98,3 +98,19 @@ def test_the_widget_applies_good_settings_and_reports_bad_ones():
     assert (widget.kind.value, widget.settings["window"].value) == ("time", 2000)
     widget.kind.value = "none"
     assert "N-mapping is off" in widget.status.value and not df.compile(widget.graph).n_mapping
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: df.function("p", None, invokes=[df.model("m", "m.om")]), "'p': invokes must be a dict"),
+        (lambda: df.function("p", None, attrs=["n"]), "'p': attrs must be a dict"),
+        (lambda: df.built_in("p", ["_BuiltIn_TimeBatch"]), "'p': expected a list of Function"),
+        (lambda: df.built_in("p", None), "'p': expected a list of Function"),
+        (lambda: df.model("m", None), "'m': expected the path"),
+        (lambda: (builder := df.Builder("f")).build(builder.input("x", 8)), "'x'.*'shape' must be a list"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(call, message):
+    with pytest.raises(tk.ToolkitError, match=message):
+        call()

@@ -6,7 +6,7 @@ import pandas as pd
 
 from toolkit.api.graph import Graph
 from toolkit.api.plan import as_graph
-from toolkit.errors import GraphError
+from toolkit.errors import GraphError, OptionError
 from toolkit.files import PathLike
 from toolkit.flow.rewriting import is_data_flow
 from toolkit.pipeline.clusters.by_hand import HandClusters
@@ -36,6 +36,8 @@ class Clusters:
         data = as_graph(graph).data
         if is_data_flow(data):
             raise GraphError(f"{data.place}: GE does not partition a data-flow graph, only the graphs inside it.")
+        if not isinstance(types, Mapping | None):
+            raise OptionError(f"types must be a dict such as {{'a': 'unknown'}}, not {types!r:.60}.")
         self._clusters = HandClusters(data, types or {})
 
     def __len__(self) -> int:

@@ -15,7 +15,7 @@ from toolkit.flow import settings
 from toolkit.flow import vocabulary as names
 from toolkit.flow.batches import Batch, tensor_attrs
 from toolkit.flow.faults import at, whole
-from toolkit.flow.operators import MAX_PORTS, Node, built_in_point, flow_node, on_all_ports
+from toolkit.flow.operators import MAX_PORTS, Node, built_in_point, flow_node, on_all_ports, parameters
 from toolkit.flow.process_point import FLOW_GRAPH, FUNCTION, GRAPH, INNER, Edge, Function, ProcessPoint
 from toolkit.flow.rewriting import is_data_flow
 from toolkit.formats import graph_json
@@ -86,12 +86,14 @@ def function(
 
     `attrs` are its initial parameters. `invokes` holds, by key, the graphs and models that it calls.
     """
+    if not isinstance(invokes, Mapping | None):
+        raise GraphError(f"process point {name!r}: invokes must be a dict by key, not {invokes!r:.60}.")
     callees = dict(invokes or {})
     for key, callee in callees.items():
         if not isinstance(callee, Step) or callee.point.type == FUNCTION:
             raise GraphError(f"process point {name!r}, key {key!r}: a function can invoke only graphs and models.")
     points = {key: callee.point for key, callee in callees.items()}
-    own = _configured(ProcessPoint(name, attrs=dict(attrs or {}), invokes=points), config)
+    own = _configured(ProcessPoint(name, attrs=parameters(name, attrs), invokes=points), config)
     return Step(
         own.point,
         {name: graph for callee in callees.values() for name, graph in callee.graphs.items()},
@@ -106,6 +108,8 @@ def built_in(name: str, functions: Iterable[Function], attrs: Attrs | None = Non
 
 def model(name: str, path: PathLike) -> Step:
     """Describe a compiled model for a function to invoke. The file is not opened."""
+    if not isinstance(path, str | os.PathLike):
+        raise GraphError(f"process point {name!r}: expected the path of a model, not {path!r:.60}.")
     extended = {names.INNER_TYPE: names.MODEL_TYPE, names.MODEL_PATH: os.fspath(path)}
     return Step(ProcessPoint(name, INNER, extend_attrs=extended))
 
@@ -180,7 +184,9 @@ class Draft:
 
     def input(self, name: str, shape: Sequence[int] | None = None, dtype: str = "float") -> Port:
         """Add the graph's next input."""
-        tensor = {} if shape is None else {"shape": list(shape), "dtype": dtype}
+        tensor = (
+            {} if shape is None else {"shape": list(shape) if isinstance(shape, Iterable) else shape, "dtype": dtype}
+        )
         port = self._add({"name": name, "type": "Data", "outputs": [tensor], "attrs": {"index": self._input_count}})
         self._input_count += 1
         return port

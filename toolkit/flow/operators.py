@@ -1,6 +1,6 @@
 """The operators of a data-flow graph, as Graph JSON nodes. These are the functions of GE's DataFlowGraphUtils."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -44,9 +44,19 @@ def flow_func(name: str, inputs: int, outputs: int) -> Node:
     return node
 
 
+def parameters(process_point: str, attrs: Attrs | None) -> Attrs:
+    """Copy the initial parameters of a function."""
+    if not isinstance(attrs, Mapping | None):
+        raise GraphError(f"process point {process_point!r}: attrs must be a dict, not {attrs!r:.60}.")
+    return dict(attrs or {})
+
+
 def built_in_point(name: str, functions: Iterable[Function], attrs: Attrs | None = None) -> ProcessPoint:
     """Return a process point that runs functions which ship with GE."""
-    return ProcessPoint(name, functions=tuple(functions), attrs=dict(attrs or {}), built_in=True)
+    listed = tuple(functions) if isinstance(functions, Iterable) else (functions,)
+    if not all(isinstance(function, Function) for function in listed):
+        raise GraphError(f"process point {name!r}: expected a list of Function, not {functions!r:.60}.")
+    return ProcessPoint(name, functions=listed, attrs=parameters(name, attrs), built_in=True)
 
 
 def on_all_ports(point: ProcessPoint, node: Node) -> ProcessPoint:

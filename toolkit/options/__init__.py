@@ -174,6 +174,8 @@ class Options:
     @classmethod
     def from_ge(cls, settings: Mapping[str, Any]) -> Options:
         """Read GE's option keys and environment variables. Those that do not affect a plan are ignored."""
+        if not hasattr(settings, "items"):
+            raise OptionError(f"from_ge takes a dict such as {{'ge.hcomParallel': '1'}}, not {settings!r:.60}.")
         texts = {key: str(value) for key, value in settings.items()}
         given: dict[str, Any] = {}
         for name, found in DECLARATIONS.items():
