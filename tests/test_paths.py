@@ -52,7 +52,29 @@ def test_a_pipe_or_device_is_never_replaced(plan, call, tmp_path):
     assert pipe.is_fifo()
 
 
-@pytest.mark.parametrize("call", ["table", "stream_pass", "air", "costs", "trace", "report", "explorer"])
+@pytest.mark.parametrize("call", ["save", "table", "trace", "picture", "report"])
+def test_a_symbolic_link_is_written_through(plan, call, tmp_path):
+    suffix, write = WRITERS[call]
+    (link := tmp_path / f"latest{suffix}").symlink_to(real := tmp_path / f"first{suffix}")
+    write(plan, link)
+    assert link.is_symlink()
+    assert real.stat().st_size
+
+
+SPARING_PROFILES = ["table", "stream_pass", "air", "costs", "trace", "report", "explorer"]
+
+
+@pytest.mark.parametrize("call", SPARING_PROFILES)
+def test_the_profile_that_a_plan_was_optimised_for_is_never_overwritten(call, tmp_path):
+    (suffix, write), source = WRITERS[call], tk.samples.path("training", "profile")
+    profile = shutil.copy(source, tmp_path / f"profile{suffix}")
+    best = tk.optimize(tk.plan(tk.load(tk.samples.path("training"))), costs=tk.load_profile(profile), trials=5)
+    with pytest.raises(tk.FormatError, match="never overwritten"):
+        write(best, profile)
+    assert profile.read_bytes() == source.read_bytes()
+
+
+@pytest.mark.parametrize("call", SPARING_PROFILES)
 def test_the_profile_of_a_mode_is_never_overwritten(plan, call, tmp_path):
     (suffix, write), source = WRITERS[call], tk.samples.path("training", "profile")
     profile = shutil.copy(source, tmp_path / f"profile{suffix}")

@@ -29,14 +29,15 @@ def refuse_inputs(target: Path, inputs: Iterable[Path | None]) -> None:
 def write_atomically(path: PathLike, content: str | bytes, inputs: Iterable[Path | None] = ()) -> Path:
     """Write the whole file or leave the old one. Refuse to replace any of `inputs`."""
     target = as_path(path)
-    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    real = Path(os.path.realpath(target))  # write through a symbolic link, and keep the link
+    draft = real.parent / f".{uuid.uuid4().hex}.tmp"
     refuse_inputs(target, inputs)
     try:
         if target.exists() and not target.is_file():  # renaming would replace even a device
             raise FormatError(f"{target}: cannot be written: it is not a regular file.")
         try:
             draft.write_bytes(content.encode() if isinstance(content, str) else content)
-            draft.replace(target)
+            draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

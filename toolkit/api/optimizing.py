@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -34,9 +35,10 @@ class OptimizedPlan(Plan):
     """A plan that displays as its `report`. Its `labels` option reproduces it."""
 
     def __init__(self, graph: Graph, found: outcome.Outcome) -> None:
-        super().__init__(graph, found.best.schedule, found.best.given)
+        best, join = found.best, found.best.run.join
+        schedule = replace(best.schedule, cost_files=join.profile.files) if join else best.schedule
+        super().__init__(graph, schedule, best.given)
         self.report = SearchReport(found)
-        self._cost_files = found.best.run.join.profile.files if found.best.run.join else ()
 
     def __repr__(self) -> str:
         return repr(self.report)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolkit.api.plan_views import PlanViews
@@ -14,9 +13,6 @@ if TYPE_CHECKING:
 
 
 class PlanExport(PlanViews):
-    _cost_files: tuple[Path, ...] = ()
-    """The profile that the plan was optimised for."""
-
     def export(self, path: PathLike) -> Export:
         """Write this plan's grouping in a form that GE takes, and return the steps to use it.
 
@@ -25,7 +21,7 @@ class PlanExport(PlanViews):
         """
         from toolkit.export.routes import export
 
-        return export(self.graph.planner, self.schedule, self.given.given, as_path(path), self._cost_files)
+        return export(self.graph.planner, self.schedule, self.given.given, as_path(path))
 
     def export_costs(self, path: PathLike, costs: CostsLike = None, device: Device | None = None) -> Export:
         """Write each operator's cost as the CSV file that `mode_profile`, and GE's weighted mode, read."""
@@ -34,5 +30,5 @@ class PlanExport(PlanViews):
         from toolkit.export.mode_costs import write_mode_profile
 
         priced, join = timing.as_pricing(costs).apply(self.schedule, timing.as_device(device))
-        inputs = [*self.schedule.input_files, *self._cost_files, *(join.profile.files if join else ())]
+        inputs = [*self.schedule.input_files, *(join.profile.files if join else ())]
         return write_mode_profile(mode_profile_of(self.schedule, priced), as_path(path), inputs)

@@ -1,7 +1,7 @@
 """The four ways back into GE, chosen by a file's suffix."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -142,11 +142,9 @@ def _table(plan: Labelled, path: Path) -> Export:
 _LABEL_ROUTES = {".py": _python_pass, ".air": _labelled_air, ".csv": _table}
 
 
-def export(
-    planner: Planner, schedule: Schedule, given: Mapping[str, Any], path: Path, spared: Sequence[Path]
-) -> Export:
-    """Write the plan, but over none of its inputs. `spared` lists those that the schedule does not know of."""
-    refuse_inputs(path, [*schedule.input_files, *spared])
+def export(planner: Planner, schedule: Schedule, given: Mapping[str, Any], path: Path) -> Export:
+    """Write the plan, but over none of its inputs."""
+    refuse_inputs(path, schedule.input_files)
     suffix = path.suffix.lower()
     if suffix in (".cc", ".cpp", ".cxx"):
         return _stream_pass(schedule, switches(schedule, ungrouped(given, schedule)), path)

@@ -196,12 +196,14 @@ class Schedule:
     """By row of `events`, the names that a file gives its Recv nodes."""
     recorded_tasks: Tasks | None = None
     """The file's own task list. See `tasks.task_list`."""
+    cost_files: tuple[Path, ...] = ()
+    """The profile that the plan was optimised for."""
 
     @property
     def input_files(self) -> list[Path | None]:
         """The files that this plan was made from, which nothing may overwrite."""
         profile = self.options.mode_profile
-        return [self.input.source.path, as_path(profile) if profile else None]
+        return [self.input.source.path, as_path(profile) if profile else None, *self.cost_files]
 
     @cached_property
     def names(self) -> NodeNames:
