@@ -82,3 +82,10 @@ def test_from_ge_takes_python_booleans():
     assert options == tk.Options(dynamic_multi_stream=True, single_stream=True)
     with pytest.raises(tk.OptionError, match="takes a dict"):
         tk.Options.from_ge("ge.hcomParallel=1")
+
+
+def test_a_list_in_place_of_a_dict_is_refused():
+    with pytest.raises(tk.OptionError, match="from_ge takes a dict"):
+        tk.Options.from_ge(["ge.hcomParallel=1"])
+    with pytest.raises(tk.OptionError, match="types must be a dict"):
+        tk.Clusters(tk.samples.load("training"), types=["unknown"])

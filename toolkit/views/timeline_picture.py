@@ -11,12 +11,12 @@ import numpy as np
 
 from toolkit.analysis.simulation import Simulation
 from toolkit.errors import FormatError, OptionError
-from toolkit.files import PathLike
+from toolkit.files import PathLike, as_path
 from toolkit.graph.arrays import Floats, rows, run_starts
 from toolkit.views import timeline_bars
 from toolkit.views.dot import INK, LINE, PAPER, Picture
 from toolkit.views.run_words import cost_shares
-from toolkit.views.summary import counted
+from toolkit.views.text_block import counted
 from toolkit.views.timeline_bars import Track, time_text
 
 MOST_LANES = 64
@@ -31,7 +31,7 @@ _PANEL, _GRID = "#f3f5f8", "#e1e5ea"
 class Plot(Picture):
     def save(self, path: PathLike) -> Path:
         """Write an ``.svg`` file."""
-        if Path(path).suffix.lower() != ".svg":
+        if as_path(path).suffix.lower() != ".svg":
             raise FormatError(f"{path}: a timeline is saved as .svg.")
         return super().save(path)
 

@@ -17,7 +17,7 @@ from toolkit.analysis.optimize.search import search
 from toolkit.analysis.precedence import Precedence
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
-from toolkit.graph.chips import CHIPS, chip_family
+from toolkit.graph.chips import limits_of
 from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks import totals
@@ -44,7 +44,6 @@ class Outcome:
     modes: dict[str, int]
     """The makespan of each of GE's modes that there was time to try."""
     lower_bound_ns: int
-    max_streams: int
     trials: int
     interrupted: bool
     noisy_gains: Floats
@@ -66,7 +65,7 @@ def _faults(schedule: Schedule) -> int:
 
 def _excess(schedule: Schedule, default: Schedule) -> float:
     """Return the highest ratio of a count to the chip's limit, or to the default's count where that is higher."""
-    chip = CHIPS[str(chip_family(schedule.options.chip))]
+    chip = limits_of(schedule.options.chip)
     limits = zip(totals(schedule), (chip.streams, chip.events, chip.notifies or np.inf), totals(default), strict=True)
     return max(count / max(limit, least) for count, limit, least in limits)
 
@@ -201,7 +200,6 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         default=default,
         modes={mode.mode: mode.makespan_ns for mode in modes},
         lower_bound_ns=bound,
-        max_streams=max_streams,
         trials=attempt.trials,
         interrupted=attempt.interrupted,
         noisy_gains=robustness.noisy_gains(best.run, default.run, request.seed),

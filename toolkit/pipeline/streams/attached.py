@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolkit.errors import PlanError
-from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rows, sort_order
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, int_columns, rows, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph_list_rank
 from toolkit.pipeline.rules import EventRule
@@ -33,7 +33,7 @@ class _Request(NamedTuple):
 
 def records(graph: GraphData, node: int, name: str) -> list[Mapping[str, Any]]:
     """Return an attribute that holds one record or a list of them."""
-    value = graph.nodes.attrs[name][node] if name in graph.nodes.attrs else None
+    value = graph.attr_of(node, name)
     found = [] if value is None else value if isinstance(value, list) else [value]
     if not all(isinstance(record, Mapping) for record in found):
         raise _refusal(graph, node, f"{name} must hold named attributes")
@@ -52,7 +52,7 @@ def _required(graph: GraphData, node: int, name: str) -> Iterator[dict[str, Any]
 
 
 def _own_group(graph: GraphData, node: int, record: Mapping[str, Any], prefix: str) -> tuple[str, str]:
-    group = graph.attr("group")[node] if "group" in graph.nodes.attrs else None
+    group = graph.attr_of(node, "group")
     if record.get(f"{prefix}_policy") != "group" or not isinstance(group, str):
         raise _refusal(graph, node, f"its {prefix}_info needs the policy 'group', and a `group` attribute")
     return group, str(record.get(f"{prefix}_key", ""))
@@ -68,7 +68,7 @@ def _stream_requests(graph: GraphData, node: int, main_stream: int) -> Iterator[
     if records(graph, node, STREAM_LIST):
         return
     for record in records(graph, node, OLD_STREAM):
-        if isinstance(graph.nodes.attrs[OLD_STREAM][node], list):
+        if isinstance(graph.attr_of(node, OLD_STREAM), list):
             yield _Request(_DEFAULT_GROUP, f"{record.get('_attached_stream_key', '')}{suffix}")
         else:
             yield _Request(*_own_group(graph, node, record, "_attached_stream"))
@@ -127,7 +127,7 @@ def attach_streams(graph: GraphData, model_of_graph: Ints, within: Bools, stream
     granted = _grant(
         graph, model_of_graph, asking, lambda node: _stream_requests(graph, node, streams.of_node[node]), count
     )
-    node, stream = map(ints, ints(granted).reshape(-1, 2).T)
+    node, stream = int_columns(granted, 2)
     return streams._replace(count=count, attached_node=node, attached_stream=stream)
 
 
@@ -145,7 +145,7 @@ def attach_syncs(graph: GraphData, model_of_graph: Ints, within: Bools, existing
         requests = partial(_sync_requests, graph, kind=kind, unshared=unshared)
         granted = _grant(graph, model_of_graph, asking, requests, next_id)
         pairs = sorted({(model_of_graph[graph.nodes.graph[node]], number) for node, number in granted})
-        model, number = map(ints, ints(pairs).reshape(-1, 2).T)
+        model, number = int_columns(pairs, 2)
         none, rule = filled(len(model), NONE), filled(len(model), EventRule.ATTACHED_RESOURCE)
         found = found.joined(Events(model, number, none, none, none, none, np.full(len(model), kind == _NOTIFY), rule))
     return found
