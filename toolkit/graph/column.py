@@ -99,7 +99,8 @@ class Text(Column):
 
     @classmethod
     def of(cls, strings: Sequence[str | None] | Objects) -> Text:
-        values = sorted({text for text in strings if text is not None})
+        # Unlike a set, a dict keeps the input's order, which is often nearly sorted already.
+        values = sorted(text for text in dict.fromkeys(strings) if text is not None)
         code: dict[str | None, int] = dict(zip(values, range(len(values)), strict=True))
         code[None] = NONE
         return cls(np.fromiter(map(code.__getitem__, strings), np.int32, len(strings)), objects(values))
