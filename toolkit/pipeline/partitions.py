@@ -99,7 +99,7 @@ def _merge_along_list(graph: GraphData, chosen: Bools, kind: Ints, labels: Label
 def partition(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> Partitions:
     """Partition the `wanted` graphs. A graph whose nodes have partition numbers keeps them."""
     engine, why = _partition_engines(graph), Decisions.all(len(graph), PartitionRule.NONE)
-    listed = wanted[graph.nodes.graph] & ~graph.is_input
+    listed = wanted.take(graph.nodes.graph) & ~graph.is_input
     given, number = listed & (graph.nodes.partition != UNSET), filled(len(graph))
     if given.any():
         numbers = graph.nodes.partition[given].astype(np.int64)
@@ -109,9 +109,9 @@ def partition(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> 
     if (chosen := listed & ~given).any():
         kind = sorted_classes(engine.codes, labels.stream.codes).of_row
         number[chosen] = (_merge_along_list if stable else _merge_along_edges)(graph, chosen, kind, labels, why)
-    members, of_node = rows(listed), filled(len(graph))
+    members, of_node = np.flatnonzero(listed), filled(len(graph))
     of_node[members], first = sorted_classes(graph.nodes.graph[members], number[members])
-    return Partitions(of_node, members[first], engine.take(members[first]), why)
+    return Partitions(of_node, ints(members[first]), engine.take(members[first]), why)
 
 
 class PartitionLinks:
@@ -120,12 +120,12 @@ class PartitionLinks:
     def __init__(self, graph: GraphData, partitions: Partitions, within: Bools) -> None:
         count = len(partitions.first)
         src, dst = partitions.of_node.take(graph.edges.src), partitions.of_node.take(graph.edges.dst)
-        crossing = rows((src != dst) & (src != NONE) & (dst != NONE) & within.take(graph.edges.dst))
+        crossing = np.flatnonzero((src != dst) & (src != NONE) & (dst != NONE) & within.take(graph.edges.dst))
         self.src, self.dst = src[crossing], dst[crossing]
 
         engine = partitions.engine.codes
-        alike = engine[self.src] == engine[self.dst]
+        alike = np.flatnonzero(engine.take(self.src) == engine.take(self.dst))
         heirs = self.src[alike], self.dst[alike], count
-        first_heir, last_heir = first_by(*heirs)[self.src], last_by(*heirs)[self.src]
+        first_heir, last_heir = first_by(*heirs).take(self.src), last_by(*heirs).take(self.src)
         self.has_rival = (first_heir != NONE) & ((first_heir != self.dst) | (last_heir != self.dst))
         """Per link: its source has another successor, with the source's own engine."""

@@ -112,10 +112,10 @@ def split(
     graph: GraphData, model: Ints, streams: Streams, events: Events, started: Activations, steps: Steps, limit: int
 ) -> tuple[Physical, Events]:
     """Cut the streams of static models. A new piece takes its model's next free id, and an event joins it on."""
-    count = np.maximum(streams.count, mask_of(model[steps.node], len(streams.count)))
+    count = np.maximum(streams.count, mask_of(model.take(steps.node), len(streams.count)))
     first_stream, stream_model = offsets(count), np.repeat(arange(len(count)), count)
-    base = first_stream[model]
-    totals = np.bincount(base[steps.node] + steps.stream, steps.tasks, len(stream_model)).astype(np.int64)
+    base = first_stream.take(model)
+    totals = np.bincount(base.take(steps.node) + steps.stream, steps.tasks, len(stream_model)).astype(np.int64)
     if len(started.node):
         steps = _with_activation_tasks(steps, graph, totals, started, base, limit)
         totals = np.bincount(base[steps.node] + steps.stream, steps.tasks, len(stream_model)).astype(np.int64)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup, rows, sort_order
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import last_descendants
 from toolkit.graph.source import TaskKind
@@ -34,7 +34,7 @@ def task_counts(graph: GraphData, fused: Bools, attached: bool = False) -> Ints:
     idle = engine.isin({engines.GE_LOCAL, engines.HOST_CPU}) | kind.isin(_NO_KERNEL) | graph.flag("_no_task")
     launches_body = np.zeros(len(graph), np.bool_)
     launches_body[graph.graphs.parent[1:][fused[1:]]] = True
-    count = ints((~idle | launches_body) & ~fused[graph.nodes.graph])
+    count = ints((~idle | launches_body) & ~fused.take(graph.nodes.graph))
     collective_attr = "_hccl_attached_task_num" if attached else "_hccl_task_num"
     if graph.has("_node_sqe_num", collective_attr).any():
         is_collective = engine.equals(engines.HCCL) | kind.where(lambda name: name.startswith("Hcom"))
@@ -85,7 +85,7 @@ def unordered_steps(graph: GraphData, fused: Bools, streams: Streams, events: Ev
     for task_kind, types in _KINDS_BY_TYPE.items():
         kind[graph.nodes.type.isin(types)] = task_kind
     stream = np.maximum(streams.of_node, 0)  # a streamless node that has tasks runs on stream 0
-    nodes = rows(((streams.of_node != NONE) | (count > 0)) & ~fused[graph.nodes.graph])
+    nodes = np.flatnonzero(((streams.of_node != NONE) | (count > 0)) & ~fused.take(graph.nodes.graph))
     parts = [_steps(nodes, _NODE, stream[nodes], count[nodes], kind[nodes])]
     if len(attached := streams.attached_node):
         on_attached = task_counts(graph, fused, attached=True)[attached]
@@ -94,8 +94,8 @@ def unordered_steps(graph: GraphData, fused: Bools, streams: Streams, events: Ev
         (events.receiver, _WAIT, events.to_stream, WAIT_TASKS, (TaskKind.NOTIFY_WAIT, TaskKind.WAIT)),
         (events.sender, _RECORD, events.from_stream, 1, (TaskKind.NOTIFY_RECORD, TaskKind.RECORD)),
     ):
-        own = rows((node != NONE) & (events.rule != EventRule.SPLIT))
-        own = own[~fused[graph.nodes.graph[node[own]]]]
+        own = np.flatnonzero((node != NONE) & (events.rule != EventRule.SPLIT))
+        own = own[~fused.take(graph.nodes.graph.take(node[own]))]
         notify = events.is_notify[own]
         parts.append(
             _steps(node[own], place, own_stream[own], np.where(notify, 1, tasks), np.where(notify, *kinds), event=own)

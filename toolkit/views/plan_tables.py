@@ -124,7 +124,7 @@ def _distinct_texts(row: Ints, text: Text, count: int) -> Objects:
 
 def streams(schedule: Schedule) -> pd.DataFrame:
     graph, physical, found, count = schedule.graph, schedule.physical, schedule.streams, len(schedule.physical.id)
-    placed = rows(physical.of_node != NONE)
+    placed = np.flatnonzero(physical.of_node != NONE)
     row = physical_rows(schedule, schedule.model[placed], physical.of_node[placed])
     attached = physical_rows(schedule, schedule.model[found.attached_node], found.attached_stream)
     by_label = rows(np.isin(found.why.rule[placed], _LABEL_RULES) & (schedule.label.codes[placed] != NONE))
@@ -146,7 +146,7 @@ def streams(schedule: Schedule) -> pd.DataFrame:
 
 def events(schedule: Schedule) -> pd.DataFrame:
     found, physical = schedule.events, schedule.physical
-    order = sort_order(found.model, found.is_notify)
+    order = sort_order(found.model, found.is_notify).astype(np.intp)
     found = found.take(order)
     return frame(
         {

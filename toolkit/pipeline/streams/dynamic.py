@@ -38,12 +38,13 @@ def _can_overlap(context: Context, links: PartitionLinks, owns: Bools, traits: T
 
 def _neighbours(engine: Ints, links: PartitionLinks, traits: Traits, is_aicpu: Bools) -> Candidates:
     """Any predecessor comes before any successor. AI CPU work never joins the collectives."""
-    follower, leader = np.concatenate([links.dst, links.src]), np.concatenate([links.src, links.dst])
+    follower = np.concatenate([links.dst, links.src], dtype=np.intp)  # numpy indexes fastest with its own type
+    leader = np.concatenate([links.src, links.dst], dtype=np.intp)
     preference = traits.cost[leader]
     preference[len(links.src) :] += _AFTER_ALL_PREDECESSORS
     always = traits.attach[follower] | (engine[follower] == engine[leader])
-    allowed = rows(~(is_aicpu[follower] & traits.independent[leader]))
-    return Candidates(follower[allowed], leader[allowed], preference[allowed], always[allowed])
+    allowed = ~(is_aicpu[follower] & traits.independent[leader])
+    return Candidates(ints(follower)[allowed], ints(leader)[allowed], preference[allowed], always[allowed])
 
 
 def _engine_streams(context: Context, within: Bools) -> tuple[Ints, Decisions, list[Note]]:
@@ -72,15 +73,15 @@ def _engine_streams(context: Context, within: Bools) -> tuple[Ints, Decisions, l
     why.set(followers, rule, partitions.first[following.leader[followers]])
     alone = ~placed & (following.choice == NONE)
     why.rule[alone & ~traits.skip] = StreamRule.NO_NEIGHBOUR
-    owner = ints(np.where(alone & traits.skip, NONE, engine.codes[following.anchor]))
+    owner = ints(np.where(alone & traits.skip, NONE, engine.codes.take(following.anchor)))
     return owner, why, following.tie_notes(graph, partitions, owner)
 
 
 def assign_dynamic(context: Context, streams: Streams) -> list[Note]:
     """Fill in the streams of the dynamic part: engines by cost and name, then labels by text."""
     graph, partitions, label = context.graph, context.partitions, context.labels.stream
-    within = context.dynamic_graphs[graph.nodes.graph]
-    nodes = rows(within)
+    within = context.dynamic_graphs.take(graph.nodes.graph)
+    nodes = np.flatnonzero(within)
     streams.of_node[nodes], streams.count[0] = MAIN_STREAM, 1
     if not context.options.dynamic_multi_stream or is_single_operator(graph):
         streams.why.set(nodes, StreamRule.MULTI_STREAM_OFF)

@@ -90,7 +90,7 @@ class Following(NamedTuple):
 def follow_neighbours(candidates: Candidates, engine: Ints, settled: Bools, ready: Bools) -> Following:
     """Let each partition that is not `settled` follow a neighbour whose anchor is `ready`."""
     count = len(engine)
-    start, order = group_by(candidates.follower, count, rows(~settled[candidates.follower]))
+    start, order = group_by(candidates.follower, count, rows(~settled.take(candidates.follower)))
     candidates = Candidates._make(column.take(order) for column in candidates)
     choice, anchor = filled(count), arange(count)
     _follow(start, candidates, engine, ready, choice, anchor)

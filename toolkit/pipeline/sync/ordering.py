@@ -30,17 +30,18 @@ def waits(schedule: Schedule) -> Waits:
     """
     stream, own, events = schedule.global_stream, schedule.streams.of_node, schedule.events
     on_stream = rows(stream != NONE)
-    first_node = first_by(stream[on_stream], on_stream, int(schedule.stream_base[-1]))
+    first_node = first_by(stream.take(on_stream), on_stream, int(schedule.stream_base[-1]))
     node, target, next_iteration = schedule.activations
     model = schedule.model[node]
     starts = ~next_iteration & (own[node] != NONE) & (target < np.diff(schedule.stream_base)[model])
     node, started = node[starts], first_node[(schedule.stream_base[model] + target)[starts]]
     node, started = node[started > node], started[started > node]
 
-    paired = rows((events.sender != NONE) & (events.receiver != NONE))
+    paired = np.flatnonzero((events.sender != NONE) & (events.receiver != NONE))
     sender, receiver = events.sender[paired], events.receiver[paired]
-    on_own = (events.from_stream[paired] == own[sender]) & (events.to_stream[paired] == own[receiver])
-    on_own &= (own[sender] != NONE) & (own[receiver] != NONE)
+    sends_on, receives_on = own.take(sender), own.take(receiver)
+    on_own = (events.from_stream[paired] == sends_on) & (events.to_stream[paired] == receives_on)
+    on_own &= (sends_on != NONE) & (receives_on != NONE)
     on_own &= (events.rule[paired] != EventRule.LOOP) | (sender < receiver)
     return Waits(
         ints(np.concatenate([node, sender[on_own]])),
@@ -52,7 +53,7 @@ def waits(schedule: Schedule) -> Waits:
 def redundant_events(schedule: Schedule) -> Bools:
     """Mark the events that stream order and the other events imply."""
     src, dst, event = waits(schedule)
-    forward = rows(src < dst)
+    forward = np.flatnonzero(src < dst)
     covered = covered_links(schedule.global_stream, src[forward], dst[forward], np.ones(len(forward), np.bool_))
     redundant = np.zeros(len(schedule.events.id) + 1, np.bool_)
     redundant[event[forward]] = covered
