@@ -92,7 +92,9 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
     target = write_atomically(tmp_path / "out.txt", "old")
     with pytest.raises(tk.FormatError, match="input file"):
         write_atomically(target, "new", inputs=[target])
-    for path, text in ((tmp_path, "new"), (tmp_path / "a\0b", "new"), (target, "\ud800")):
+    with pytest.raises(tk.OptionError, match="Expected the path"):
+        write_atomically(tmp_path / "a\0b", "new")
+    for path, text in ((tmp_path, "new"), (target, "\ud800")):
         with pytest.raises(tk.FormatError, match="cannot be written"):
             write_atomically(path, text)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.txt", "old")]
