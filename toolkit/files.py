@@ -40,6 +40,6 @@ def write_atomically(path: PathLike, content: str | bytes, inputs: Iterable[Path
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
-    except (OSError, ValueError) as error:  # the latter for a name or text that cannot be encoded
+    except (OSError, ValueError) as error:  # the latter for text that cannot be encoded
         raise FormatError(f"{target}: cannot be written: {getattr(error, 'strerror', error)}.") from error
     return target

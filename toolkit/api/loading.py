@@ -10,6 +10,7 @@ from toolkit.api.profile import Profile
 from toolkit.errors import OptionError
 from toolkit.files import PathLike, as_path
 from toolkit.formats import dump_folder, profile_reading, reading
+from toolkit.formats.input_shapes import InputShapes
 from toolkit.progress import announce
 from toolkit.views import file_tables
 
@@ -18,7 +19,7 @@ def load(
     path: PathLike,
     *,
     encoding: str | None = None,
-    input_shapes: reading.InputShapes | None = None,
+    input_shapes: InputShapes | None = None,
     graph: str | int | None = None,
     stage: str | None = None,
     weights: bool = False,

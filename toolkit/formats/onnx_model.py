@@ -9,7 +9,8 @@ import onnx
 from toolkit.errors import FormatError
 from toolkit.formats.attr_values import text_or_bytes
 from toolkit.formats.input_file import InputFile
-from toolkit.formats.onnx_shapes import InputShapes, fix_inputs, infer_shapes
+from toolkit.formats.input_shapes import InputShapes
+from toolkit.formats.onnx_shapes import fix_inputs, infer_shapes
 from toolkit.formats.weights import without_weights
 from toolkit.graph import attributes
 from toolkit.graph.builder import GraphBuilder, Input

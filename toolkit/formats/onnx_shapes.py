@@ -12,8 +12,7 @@ from onnx import numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
 from toolkit.errors import OptionError, did_you_mean
-
-InputShapes = Mapping[str, Sequence[int] | int]
+from toolkit.formats.input_shapes import InputShapes
 
 _MAX_ROUNDS = 200
 _MAX_ELEMENTS = 64

@@ -1,7 +1,6 @@
 """Telling a graph file's format from its content, and reading it."""
 
 import re
-from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -11,10 +10,9 @@ from toolkit.errors import FormatError, OptionError
 from toolkit.formats import air, atc_json, ge_proto, graph_json, om, torchair
 from toolkit.formats.gc_pause import gc_paused
 from toolkit.formats.input_file import InputFile, open_input
+from toolkit.formats.input_shapes import InputShapes
 from toolkit.formats.json_text import read_json
 from toolkit.graph.data import GraphData
-
-InputShapes = Mapping[str, Sequence[int] | int]
 
 _KNOWN = "ge_proto and ge_onnx dumps, .air, .om, atc's JSON, torchair dumps, ONNX and Graph JSON"
 _PROFILE = "It looks like a profile: use tk.load_profile."
