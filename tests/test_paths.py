@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import toolkit as tk
+from toolkit.files import check_destination
 
 WRITERS = {
     "save": (".json", lambda plan, path: plan.graph.save(path)),
@@ -59,6 +60,52 @@ def test_a_symbolic_link_is_written_through(plan, call, tmp_path):
     write(plan, link)
     assert link.is_symlink()
     assert real.stat().st_size
+
+
+@pytest.mark.parametrize("call", WRITERS)
+def test_a_read_only_file_is_never_replaced(plan, call, tmp_path):
+    suffix, write = WRITERS[call]
+    write(plan, path := tmp_path / f"kept{suffix}")
+    path.chmod(0o444)
+    before = path.stat().st_ino
+    with pytest.raises(tk.FormatError, match="read-only"):
+        write(plan, path)
+    assert path.stat().st_ino == before
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
+def test_a_replaced_file_keeps_its_mode(plan, mode, tmp_path):
+    plan.graph.save(path := tmp_path / "graph.json")
+    path.chmod(mode)
+    plan.graph.save(path)
+    assert path.stat().st_mode & 0o777 == mode
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("missing/new.py", "there is no folder"),
+        ("input.py/new.py", "there is no folder"),
+        ("locked/new.py", "locked is read-only"),
+        ("locked", "it is a folder"),
+        ("input.py", "never overwritten"),
+    ],
+)
+def test_a_destination_can_be_checked_without_writing(name, message, tmp_path):
+    (tmp_path / "locked").mkdir(0o555)
+    (source := tmp_path / "input.py").touch()
+    with pytest.raises(tk.FormatError, match=message):
+        check_destination(tmp_path / name, [source])
+    assert check_destination(tmp_path / "new.py", [source]) == tmp_path / "new.py"
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["input.py", "locked"]
+
+
+def test_a_home_folder_without_write_bits_is_left_to_the_system(tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir(0o550)
+    if not os.access(home, os.W_OK):
+        pytest.skip("only root can write there")
+    monkeypatch.setenv("HOME", str(home))
+    assert check_destination("~/new.py") == home / "new.py"
 
 
 SPARING_PROFILES = ["table", "stream_pass", "air", "costs", "trace", "report", "explorer"]
