@@ -8,20 +8,36 @@ from toolkit.api.plan_views import PlanViews
 from toolkit.files import PathLike, as_path
 
 if TYPE_CHECKING:
-    from toolkit.api.timing import CostsLike, Device
+    from toolkit.api.timing import CostsLike, Device, Numbers, Steps
     from toolkit.export.result import Export
 
 
 class PlanExport(PlanViews):
-    def export(self, path: PathLike) -> Export:
+    def export(
+        self,
+        path: PathLike,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        *,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+        replace: bool = False,
+    ) -> Export:
         """Write this plan's grouping in a form that GE takes, and return the steps to use it.
 
         The suffix picks the route: ``.py`` is a pass that sets labels, ``.air`` the labelled input graph, ``.cc`` or
         ``.cpp`` a C++ stream pass, and ``.csv`` a table that `labels` reads back.
+
+        costs, device, steps, overrides, scale: as for `simulate`.
+        replace: also replace a file that is not an earlier export. An input of the plan is never replaced.
         """
+        from toolkit.analysis.optimize.baselines import Bench
+        from toolkit.api import timing
         from toolkit.export.routes import export
 
-        return export(self.graph.planner, self.schedule, self.given.given, as_path(path))
+        bench = Bench(self.graph.planner, timing.as_pricing(costs, steps, overrides, scale), timing.as_device(device))
+        return export(bench, self.schedule, self.given.given, as_path(path), replace)
 
     def export_costs(self, path: PathLike, costs: CostsLike = None, device: Device | None = None) -> Export:
         """Write each operator's cost as the CSV file that `mode_profile`, and GE's weighted mode, read."""

@@ -18,6 +18,12 @@ class Export:
     """How many nodes of the plan the file is about."""
     unreached: tuple[str, ...] = ()
     """Those of them that the route cannot address, because GE makes them later."""
+    makespan_us: float | None = None
+    """The simulated step with the file as written. None for a file of costs."""
+    without_us: float | None = None
+    """The simulated step without the file."""
+    caveats: tuple[str, ...] = ()
+    """What qualifies those two times."""
 
     @property
     def unreached_share(self) -> float:

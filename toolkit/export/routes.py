@@ -5,22 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from toolkit.analysis.optimize.baselines import ungrouped
+from toolkit.analysis.optimize.baselines import Bench, ungrouped
 from toolkit.analysis.optimize.labelling import as_option
 from toolkit.errors import FormatError, PlanError
-from toolkit.export import sources
+from toolkit.export import destination, sources
 from toolkit.export.addresses import early_addresses
 from toolkit.export.labelled import Labelled, labelled, switches
 from toolkit.export.result import Export
-from toolkit.files import refuse_inputs, write_atomically
+from toolkit.files import write_atomically
 from toolkit.formats import label_table, saving
 from toolkit.formats.air_writer import why_not_compiler_input
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, rows
+from toolkit.graph.arrays import NONE, Ints, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.options import Options
 from toolkit.pipeline import intake
-from toolkit.pipeline.planner import Planner
 from toolkit.pipeline.schedule import Schedule
 
 _CHECK = "Build with DUMP_GE_GRAPH=2, load the Build dump, and check it: tk.compare(tk.recorded(dump), plan)."
@@ -65,13 +64,9 @@ def _python_pass(plan: Labelled, path: Path) -> Export:
 
 def _labelled_air(plan: Labelled, path: Path) -> Export:
     loaded, planned = plan.schedule.input, plan.schedule.graph
-    if cause := why_not_compiler_input(loaded):
-        raise PlanError(
-            f"{loaded.place}: GE could not compile it as {path.name}, because {cause}. Export a Python pass (.py), or "
-            "plan an .air file or the PreRunBegin dump taken with DUMP_GE_GRAPH=1."
-        )
     notes = (*_label_notes(plan), "GE does not fuse nodes whose labels differ.")
-    saving.save(loaded.with_attrs({USER_LABEL: plan.label.take(planned.nodes_from(loaded.nodes.origin))}), path)
+    marked = loaded.with_graphs(loaded.graphs.with_attrs(0, {destination.AIR_MARK: True}))
+    saving.save(marked.with_attrs({USER_LABEL: plan.label.take(planned.nodes_from(loaded.nodes.origin))}), path)
     command = plan.options.command().replace("  # and your --model, --framework and --output", "  # and your --output")
     model = shlex.quote(f"--model={path.name}")
     lines = [f"atc --framework=1 {model}{line[3:]}" if line[:4] == "atc " else line for line in command.split("\n")]
@@ -80,7 +75,7 @@ def _labelled_air(plan: Labelled, path: Path) -> Export:
     return Export(path, "the input graph with stream labels", steps, notes, plan.node_count, tuple(late))
 
 
-def _stream_pass(schedule: Schedule, options: Options, path: Path) -> Export:
+def _static_nodes(schedule: Schedule) -> Ints:
     graph = schedule.graph
     nodes = rows(~schedule.is_dynamic & (schedule.streams.of_node != NONE))
     is_dynamic, has_work = bool(graph.graphs.dynamic[0]), ~graph.nodes.type.equals(optypes.NET_OUTPUT)[nodes]
@@ -91,6 +86,11 @@ def _stream_pass(schedule: Schedule, options: Options, path: Path) -> Export:
         )
     if not len(nodes):
         raise PlanError(f"{graph.place}: no node of this plan has a stream, so there is nothing to export.")
+    return nodes
+
+
+def _stream_pass(schedule: Schedule, options: Options, path: Path) -> Export:
+    nodes, is_dynamic = _static_nodes(schedule), bool(schedule.graph.graphs.dynamic[0])
     library, vendor = (
         shlex.quote(f"lib{path.stem}.so"),
         '"$ASCEND_HOME_PATH"/opp/vendors/ge_toolkit/custom_fusion_passes',
@@ -111,21 +111,10 @@ def _stream_pass(schedule: Schedule, options: Options, path: Path) -> Export:
     return export
 
 
-def _is_source_of(path: Path, schedule: Schedule) -> bool:
-    """A plan does not know where its labels came from, so a table is known by holding only labels of the plan."""
-    try:
-        found = label_table.read_labels(path) if schedule.options.labels else {}
-    except FormatError:  # no such file, or no table
-        return False
-    return bool(found) and all(schedule.options.labels.get(name, "") == label for name, label in found.items())
-
-
 def _table(plan: Labelled, path: Path) -> Export:
     schedule = plan.schedule
     from_file = schedule.input.attr(USER_LABEL).take(schedule.input.nodes_from(schedule.graph.nodes.origin))
     text = label_table.to_text(as_option(schedule, plan.label, rows(plan.label.present | from_file.present)))
-    if _is_source_of(path, schedule) and path.read_bytes() != text.encode(errors="replace"):
-        raise FormatError(f"{path}: this table is an input of the plan, and is never overwritten. Choose another name.")
     try:
         write_atomically(path, text)
     except UnicodeError:
@@ -142,15 +131,36 @@ def _table(plan: Labelled, path: Path) -> Export:
 _LABEL_ROUTES = {".py": _python_pass, ".air": _labelled_air, ".csv": _table}
 
 
-def export(planner: Planner, schedule: Schedule, given: Mapping[str, Any], path: Path) -> Export:
-    """Write the plan, but over none of its inputs."""
-    refuse_inputs(path, schedule.input_files)
-    suffix = path.suffix.lower()
-    if suffix in (".cc", ".cpp", ".cxx"):
-        return _stream_pass(schedule, switches(schedule, ungrouped(given, schedule)), path)
-    if suffix not in _LABEL_ROUTES:
+_IS_OWN = {
+    ".py": destination.is_own_pass,
+    ".air": destination.is_own_air,
+    ".csv": destination.is_own_table,
+    **dict.fromkeys((".cc", ".cpp", ".cxx"), destination.is_own_pass),
+}
+
+
+def check_export(schedule: Schedule, path: Path, replace: bool = False) -> None:
+    """Raise what exporting this plan, or a regrouping of it, would raise for reasons that are known up front."""
+    suffix, loaded = path.suffix.lower(), schedule.input
+    if suffix not in _IS_OWN:
         raise FormatError(
             f"{path}: the suffix picks the route. Use .py for a Python pass that sets labels, .air for the labelled "
             "graph, .cc for a C++ stream pass, or .csv for a table."
         )
-    return _LABEL_ROUTES[suffix](labelled(planner, schedule, given), path)
+    destination.check_replaceable(path, schedule.input_files, _IS_OWN[suffix], replace)
+    if suffix == ".air" and (cause := why_not_compiler_input(loaded)):
+        raise PlanError(
+            f"{loaded.place}: GE could not compile it as {path.name}, because {cause}. Export a Python pass (.py), or "
+            "plan an .air file or the PreRunBegin dump taken with DUMP_GE_GRAPH=1."
+        )
+    if suffix not in _LABEL_ROUTES:
+        _static_nodes(schedule)
+
+
+def export(bench: Bench, schedule: Schedule, given: Mapping[str, Any], path: Path, replace: bool) -> Export:
+    """Write the plan, but over none of its inputs."""
+    check_export(schedule, path, replace)
+    suffix = path.suffix.lower()
+    if suffix not in _LABEL_ROUTES:
+        return _stream_pass(schedule, switches(schedule, ungrouped(given, schedule)), path)
+    return _LABEL_ROUTES[suffix](labelled(bench.planner, schedule, given), path)

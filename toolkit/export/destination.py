@@ -1,0 +1,49 @@
+"""Which files an export may replace: those that an export wrote, and never an input."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from toolkit.errors import FormatError
+from toolkit.files import check_destination
+from toolkit.formats import label_table
+from toolkit.formats.input_file import open_input
+
+AIR_MARK = "_labelled_by_ge_toolkit"
+"""An attribute of the root graph in an exported AIR file."""
+
+_PASS_MARKS = (b'"""A GE pass, written by ge-toolkit,', b"// A GE stream pass, written by ge-toolkit,")
+
+
+def starts_with(path: Path, marks: bytes | tuple[bytes, ...]) -> bool:
+    with open_input(path) as file:
+        return file.head.startswith(marks)
+
+
+def is_own_pass(path: Path) -> bool:
+    return starts_with(path, _PASS_MARKS)
+
+
+def is_own_air(path: Path) -> bool:
+    with open_input(path) as file, file.mapped() as content:
+        return content.find(AIR_MARK.encode()) >= 0
+
+
+def is_own_table(path: Path) -> bool:
+    """A table has no room for a mark, but people and spreadsheets do not quote cells as an export does."""
+    return label_table.to_text(label_table.read_labels(path)).encode() == path.read_bytes()
+
+
+def check_replaceable(path: Path, inputs: Iterable[Path | None], is_own: Callable[[Path], bool], replace: bool) -> None:
+    """Raise if `path` cannot be written, is an input, or holds something other than an export of its kind."""
+    check_destination(path, inputs)
+    if replace or not path.exists() or not path.stat().st_size:
+        return
+    try:
+        if is_own(path):
+            return
+    except FormatError:  # what cannot be read as an export is none
+        pass
+    raise FormatError(
+        f"{path}: this file is not an earlier export of this kind, so it is not overwritten. Choose another name, "
+        "remove the file, or pass replace=True."
+    )
