@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BOUNDS_TESTS := tests/pipeline/test_properties.py tests/pipeline/test_odd_graphs.py \
+	tests/pipeline/test_against_plain_rules.py tests/analysis/test_simulate.py tests/analysis/test_verify.py \
+	tests/optimize/test_search.py tests/optimize/test_modes.py tests/formats/test_text.py
 
-.PHONY: lab test lint benchmark docs
+.PHONY: lab test test-bounds lint benchmark docs
 
 lab: .venv  ## Install, and open the quickstart in JupyterLab
 	$(BIN)/python -m toolkit.ui.lab notebooks/01_quickstart.ipynb $(LAB_FLAGS)
@@ -9,6 +12,11 @@ lab: .venv  ## Install, and open the quickstart in JupyterLab
 test: lint  ## Install, and run every check
 	$(BIN)/pytest tests toolkit --doctest-modules
 	$(BIN)/pytest notebooks --nbval --nbval-current-env
+	$(MAKE) test-bounds
+
+# A kernel does not check its indices unless it is told to. toolkit/jit caches the checked code in files of its own.
+test-bounds: .venv  ## Run planner, simulator and search tests with bounds checks in every kernel
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest $(BOUNDS_TESTS)
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -7,4 +7,5 @@ dependencies:
   - python>=3.10
   - pip
   - pip:
+      - numba>=0.61,<0.69  # as in pyproject.toml
       - --editable .[dev]

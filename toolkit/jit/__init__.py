@@ -1,7 +1,6 @@
 """How the sequential loops are compiled.
 
-numba's cache notices edits to a kernel's own file only, so a kernel and the kernels it calls share a module.
-The search's kernels do not, and `analysis.optimize.rounds` makes up for it.
+This package reaches into numba's internals. Run tests/test_kernels.py before raising the bound on numba's version.
 """
 
 from collections.abc import Callable
@@ -10,22 +9,21 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from toolkit.jit.cache import KernelCache
+from toolkit.jit.interrupts import interruptible
 from toolkit.progress import announce
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _njit: Any = numba.njit  # its type hints leave out the flags that shorten compilation
 
 
-def _compile(function: Function, **flags: bool) -> Function:
-    try:
-        return cast(Function, _njit(cache=True, no_cfunc_wrapper=True, **flags)(function))
-    except RuntimeError:  # neither the install folder nor the user's cache folder is writable
-        return cast(Function, _njit(no_cfunc_wrapper=True, **flags)(function))
-
-
 def kernel(function: Function) -> Function:
-    """Compile a loop on first use, and keep the machine code on disk."""
-    return _compile(function, nogil=True)
+    """Compile a loop on first use, and keep the machine code on disk until anything that it uses changes."""
+    dispatcher = _njit(nogil=True, no_cfunc_wrapper=True)(function)
+    if dispatcher is not function:  # it is, under NUMBA_DISABLE_JIT
+        dispatcher._cache = KernelCache(dispatcher, compiled_with=_widened)
+        dispatcher.compile = interruptible(dispatcher.compile)
+    return cast(Function, dispatcher)
 
 
 def inner_kernel(function: Function) -> Function:
@@ -52,9 +50,14 @@ class _FirstCompileNotice(event.Listener):
     told = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.told and str(started.data["dispatcher"].py_func.__module__).startswith("toolkit."):
-            self.told = True
+        cache = getattr(started.data["dispatcher"], "_cache", None)
+        if self.told or not isinstance(cache, KernelCache):
+            return
+        self.told = True
+        if cache.cache_path:
             announce("compiling for this machine. This takes a few seconds, once.")
+        else:
+            announce("compiling for this machine. To do that only once, set NUMBA_CACHE_DIR to a writable folder.")
 
     def on_end(self, ended: event.Event) -> None:
         pass
