@@ -28,7 +28,7 @@ def test_an_operator_costs_its_median_and_steps_can_be_chosen(profile):
         profile("a 90", "b 1", "a 10", "b 2", "a 12", "b 3"),
         profile("a 90 0 1", "b 1 90 1", "a 10 100 2", "b 2 110 2", "a 12 200 3", "b 3 212 3"),
     ):
-        assert durations(graph_of("a>b"), costs) == {"a": 12, "b": 2}
+        assert durations(graph_of("a>b"), costs, steps=range(1, 4)) == {"a": 12, "b": 2}
         assert durations(graph_of("a>b"), costs, steps=range(2, 4)) == {"a": 11, "b": 2.5}
         assert durations(graph_of("a>b"), costs, steps=1) == {"a": 90, "b": 1}
         with pytest.raises(tk.ProfileError, match=r"no step 9\. Its steps go from 1 to 3"):
@@ -58,7 +58,7 @@ def test_collectives_of_another_bucket_count_are_not_joined(profile):
     costs = profile("a 1", *(f"hcom_allReduce__445_{number}_1 10" for number in range(3)))
     run = tk.plan(graph_of("a>reduce1>reduce2")).simulate(costs)
     assert run.timeline["cost_source"].tolist() == ["profile", "estimate", "estimate"]
-    assert "has 2 HcomAllReduce" in run.notes[0] and "97% of the profile's time belongs to no node" in run.notes[1]
+    assert "has 2 HcomAllReduce" in run.caveats[1] and "97% of the profile's time belongs to no node" in run.caveats[0]
 
 
 def test_a_profile_of_another_graph_is_refused_with_names_from_both_sides(profile):

@@ -9,7 +9,7 @@ import numpy as np
 from toolkit.analysis.device import Device
 from toolkit.analysis.estimate import Estimate, estimate
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Array, Bools, Floats, Ints, filled, ints, lookup, rows, run_starts
+from toolkit.graph.arrays import NONE, Array, Bools, Floats, Ints, filled, ints, lookup, mask_of, rows, run_starts
 from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
@@ -43,6 +43,8 @@ class Costs(NamedTuple):
     vector: Ints
     source: Ints
     """A CostSource."""
+    estimated: Bools
+    """The cost rests on the estimate, also if `scale` has changed it since."""
     vague: Bools
     """The cost is an estimate from unknown or missing shapes."""
     runs: Bools
@@ -56,6 +58,7 @@ class Costs(NamedTuple):
             cube=np.where(has_cores, given.cube, self.cube),
             vector=np.where(has_cores, given.vector, self.vector),
             source=ints(np.where(known, source, self.source)),
+            estimated=self.estimated & ~known,
             vague=self.vague & ~known,
         )
 
@@ -94,7 +97,8 @@ def _with_members_folded(graph: GraphData, costs: Costs) -> Costs:
     np.add.at(us, owner[members], costs.us[members])
     source[owner[members]] = CostSource.OVERRIDE
     np.minimum.at(source, owner[members], costs.source[members])  # no better than its least certain member
-    return costs._replace(us=us, cube=cube, vector=vector, source=source)
+    vague = costs.vague | mask_of(owner[members[costs.vague[members]]], len(graph))
+    return Costs(us, cube, vector, source, source == CostSource.ESTIMATE, vague, costs.runs)
 
 
 def _nested_totals(graph: GraphData, per_node: Array) -> Floats:
@@ -128,7 +132,8 @@ def node_costs(
 ) -> Costs:
     """An override beats the profile, which beats the node's own cost, which beats the estimate. `factors` scale."""
     us, cube, vector, vague = _cached_estimate(graph, device)
-    costs = Costs(us, cube, vector, filled(len(graph), CostSource.ESTIMATE), vague, np.ones(len(graph), np.bool_))
+    everywhere = np.ones(len(graph), np.bool_)
+    costs = Costs(us, cube, vector, filled(len(graph), CostSource.ESTIMATE), everywhere, vague, everywhere)
     costs = costs.replaced(Given(graph.nodes.cost_us, graph.nodes.cube, graph.nodes.vector), CostSource.GRAPH)
     for given, source in ((profiled, CostSource.PROFILE), (overrides, CostSource.OVERRIDE)):
         if given is not None:
@@ -136,5 +141,6 @@ def node_costs(
     if len(graph.graphs.name) > 1:
         costs = _with_one_branch(graph, _with_members_folded(graph, costs))
     if factors is not None:
-        costs = costs.replaced(Given.durations(costs.us * factors), CostSource.OVERRIDE)
+        scaled = costs.replaced(Given.durations(costs.us * factors), CostSource.OVERRIDE)
+        costs = costs._replace(us=scaled.us, source=scaled.source)
     return costs

@@ -7,12 +7,11 @@ import numpy as np
 from toolkit.analysis.device import POOLS, nanoseconds
 from toolkit.analysis.estimate import core_limits
 from toolkit.analysis.intervals import Busy, levels
-from toolkit.analysis.profile_join import take_rows, timed_rows
-from toolkit.analysis.profile_names import is_collective
+from toolkit.analysis.profile_join import timed_rows
 from toolkit.analysis.queueing import waiting_tasks
 from toolkit.analysis.simulation import Delay, Simulation
 from toolkit.errors import ProfileError
-from toolkit.formats.profile import NO_TIME, ProfileData
+from toolkit.formats.profile import NO_TIME, ProfileData, is_collective
 from toolkit.graph.arrays import NONE, Array, Ints, filled, ints, lookup, rows, run_starts, sorted_classes
 
 _LOOKAHEAD = 32
@@ -105,7 +104,7 @@ def profiled_overlap(profile: ProfileData) -> StreamOverlap:
     if not profile.has_start_times:
         raise ProfileError(f"{profile.path}: it has no start times, so it cannot show what overlaps.")
     is_wait = found.task_type.where(lambda kind: any(word in kind.upper() for word in ("WAIT", "RECORD", "PROFIL")))
-    found = take_rows(found, rows((found.start_ns != NO_TIME) & ~is_wait))
+    found = found.take(rows((found.start_ns != NO_TIME) & ~is_wait))
     collective, start = is_collective(found), found.start_ns - found.start_ns[:1].sum()
     group, first = sorted_classes(collective, np.unique(found.stream, return_inverse=True)[1])
     busy, hidden = hidden_ns(group, len(first), start, start + nanoseconds(found.duration_us))

@@ -9,7 +9,9 @@ import numpy as np
 
 from toolkit.analysis.costs import Costs, CostSource, Given, node_costs
 from toolkit.analysis.device import LONGEST_US, Device
-from toolkit.analysis.profile_join import Join, StepChoice
+from toolkit.analysis.profile_join import Join
+from toolkit.analysis.profile_models import LEAST_MATCHED
+from toolkit.analysis.profile_steps import StepChoice
 from toolkit.errors import OptionError, ProfileError
 from toolkit.formats.profile import ProfileData
 from toolkit.graph import engines
@@ -18,8 +20,6 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.pipeline.labels import match_patterns
 from toolkit.pipeline.schedule import Schedule
-
-_LEAST_MATCHED = 0.2
 
 
 class Priced(NamedTuple):
@@ -56,7 +56,7 @@ def _check_match(schedule: Schedule, costs: Costs, join: Join) -> None:
     if (named := counted & ~graph.nodes.engine.equals(engines.HCCL)).any():
         counted = named
     hits = int((matched & counted).sum())
-    if not hits or hits < _LEAST_MATCHED * counted.sum():
+    if not hits or hits < LEAST_MATCHED * counted.sum():
         raise ProfileError(
             f"{join.profile.path}: only {hits:,} of the {counted.sum():,} operators of {graph.place} are in this "
             f"profile. The graph has {_examples(schedule.names.of(rows(counted & ~matched)))}; the profile has "
@@ -96,7 +96,7 @@ class Pricing:
             overrides = Given.durations(_per_node(schedule, "overrides", self.overrides, works))
             factors = _per_node(schedule, "scale", self.scale, works)
             costs = node_costs(graph, device, profiled, overrides, factors)
-            for node in rows(costs.us > LONGEST_US)[:1]:
-                name = schedule.names.shown[node]
+            if (costs.us > LONGEST_US).any():
+                name = schedule.names.shown[costs.us.argmax()]
                 raise OptionError(f"`scale` makes {name!r} last longer than {LONGEST_US:,.0f} us, the limit.")
         return Priced(costs, join)

@@ -11,15 +11,15 @@ import pandas as pd
 
 from toolkit.analysis.costs import Given
 from toolkit.analysis.device import LONGEST_US, nanoseconds
+from toolkit.analysis.profile_models import rows_of_graph
 from toolkit.analysis.profile_names import Owners, owners
+from toolkit.analysis.profile_steps import StepChoice, counted_steps, stated_steps, steps_that_count
 from toolkit.errors import ProfileError
 from toolkit.formats.profile import NO_TIME, ProfileData, Rows
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled, first_by, ints, lookup, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
-
-StepChoice = tuple[int, ...] | None
 
 
 class Measured(NamedTuple):
@@ -32,10 +32,6 @@ class Measured(NamedTuple):
     span_ns: int
 
 
-def take_rows(found: Rows, index: Array) -> Rows:
-    return Rows._make(column.take(index) for column in found)
-
-
 def timed_rows(profile: ProfileData) -> Rows:
     """Return the first device's rows that have a duration, in the order in which they started."""
     found = profile.rows
@@ -45,26 +41,7 @@ def timed_rows(profile: ProfileData) -> Rows:
     usable = usable[found.device[usable] == found.device[usable[0]]]
     if (found.start_ns[usable] != NO_TIME).all():
         usable = usable[np.argsort(found.start_ns[usable], kind="stable")]
-    return take_rows(found, usable)
-
-
-def _stated_steps(profile: ProfileData, found: Rows) -> Array:
-    """Return each row's step by the file's own column, or else by the step trace; NONE where neither says."""
-    ended = rows(profile.steps.end_ns != NO_TIME)
-    if (found.step != NONE).any() or not len(ended) or (found.start_ns == NO_TIME).any():
-        return found.step
-    ended = ended[np.argsort(profile.steps.end_ns[ended])]
-    return np.append(profile.steps.step[ended], NONE)[np.searchsorted(profile.steps.end_ns[ended], found.start_ns)]
-
-
-def _chosen_rows(profile: ProfileData, step: Array, steps: StepChoice) -> Bools:
-    if steps is None:
-        return np.ones(len(step), np.bool_)
-    known = np.unique(step[step != NONE])
-    for missing in sorted(set(steps) - set(known.tolist()))[:1]:
-        has = f"Its steps go from {known[0]} to {known[-1]}." if len(known) else "It does not number its steps."
-        raise ProfileError(f"{profile.path}: there is no step {missing}. {has}")
-    return np.isin(step, steps)
+    return found.take(usable)
 
 
 def _in_loop(graph: GraphData) -> Bools:
@@ -72,35 +49,33 @@ def _in_loop(graph: GraphData) -> Bools:
     return (outermost(graph, is_body) != NONE)[graph.nodes.graph]
 
 
-def _counted_steps(owner: Owners, in_loop: Bools) -> Array:
-    """Number the steps from 1: outside loops, an operator runs once in each."""
-    step = pd.Series(owner.node).groupby([owner.node, owner.part]).cumcount().to_numpy() + 1
-    once = rows((owner.node != NONE) & ~lookup(in_loop, owner.node, False))
-    begins = np.sort(first_by(step[once] - 1, once, int(step[once].max(initial=0))))
-    counted = np.maximum(np.searchsorted(begins, arange(len(step)), side="right"), 1)
-    counted[once] = step[once]
-    return counted
-
-
 @dataclass(frozen=True, eq=False)
 class Join:
     profile: ProfileData
     graph: GraphData
     steps: StepChoice
+    """The steps that count; None for all."""
     rows: Rows
-    """Those of the chosen steps, each with its step."""
+    """Those of this graph's model and of the steps that count, each with its step."""
     owner: Owners
+    notes: tuple[str, ...]
+    """What was left out of the profile, or could not be joined."""
 
     @classmethod
-    def of(cls, profile: ProfileData, graph: GraphData, steps: StepChoice) -> Join:
-        found = timed_rows(profile)
-        found = found._replace(step=_stated_steps(profile, found))
-        owner = owners(graph, found)
-        if (found.step == NONE).all():
-            found = found._replace(step=_counted_steps(owner, _in_loop(graph)))
-        kept = rows(_chosen_rows(profile, found.step, steps))
-        owner = owner._replace(node=owner.node[kept], part=owner.part[kept])
-        return cls(profile, graph, steps, take_rows(found, kept), owner)
+    def of(cls, profile: ProfileData, graph: GraphData, asked: StepChoice) -> Join:
+        tasks = timed_rows(profile)
+        is_own, model_notes = rows_of_graph(profile, graph, tasks)
+        tasks = tasks.take(rows(is_own))
+        tasks = tasks._replace(step=stated_steps(profile, tasks))
+        owner = owners(graph, tasks)
+        if (tasks.step == NONE).all():
+            tasks = tasks._replace(step=counted_steps(owner, _in_loop(graph)))
+        steps, step_notes = steps_that_count(profile, tasks, owner, asked)
+        if steps is not None:
+            kept = rows(np.isin(tasks.step, steps))
+            tasks = tasks.take(kept)
+            owner = owner._replace(node=owner.node[kept], part=owner.part[kept])
+        return cls(profile, graph, steps, tasks, owner, (*model_notes, *step_notes, *owner.notes))
 
     @cached_property
     def joined(self) -> Ints:

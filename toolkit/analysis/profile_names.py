@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.formats.profile import Rows
+from toolkit.formats.profile import Rows, is_collective
 from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, filled, first_by, ints, lookup, mask_of, rows
 from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 
-COLLECTIVE_TASKS = ("HCCL", "COMMUNICATION")
 # msprof appends three digits of the group's hash, a running index and, in later releases, the iteration.
 _COLLECTIVE_NAME = re.compile(r"(.+?)_(\d{1,3})_\d+(?:_\d+)?")
 _MOST_PIECES = 64
@@ -28,10 +27,6 @@ class Owners(NamedTuple):
     absorbed: Ints
     """Nodes that ran inside another node's kernel."""
     notes: list[str]
-
-
-def is_collective(found: Rows) -> Bools:
-    return found.task_type.isin(COLLECTIVE_TASKS) | found.name.where(lambda name: name.startswith("hcom_"))
 
 
 def _by_original_name(graph: GraphData, names: list[str], node: Ints) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from toolkit.analysis.flattening import dependencies, dependents, flattened
 from toolkit.analysis.profile_join import Join
+from toolkit.analysis.profile_steps import traced_steps
 from toolkit.analysis.simulation import Simulation
 from toolkit.formats.profile import NO_TIME
 from toolkit.graph import engines, optypes
@@ -78,11 +79,8 @@ def _median(values: Array) -> float:
 
 def _traced_steps(join: Join) -> Ints:
     """The rows of the step trace for the chosen steps of the joined device and model."""
-    steps, chosen = join.profile.steps, np.ones(len(join.profile.steps.step), np.bool_)
-    for column in ("device", "model_id"):
-        same = np.isin(getattr(steps, column), np.unique(getattr(join.rows, column)[join.joined]))
-        chosen &= same | ~same.any()
-    return rows(chosen & (join.steps is None or np.isin(steps.step, join.steps)))
+    traced = traced_steps(join.profile, join.rows.take(join.joined))
+    return traced if join.steps is None else traced[np.isin(join.profile.steps.step[traced], join.steps)]
 
 
 def measured_split(join: Join, reduce_count: int) -> Split | None:

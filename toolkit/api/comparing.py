@@ -14,7 +14,8 @@ from toolkit.api import timing
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError
 from toolkit.views import comparison_tables, run_words
-from toolkit.views.text_block import Lines, TextBlock, micros
+from toolkit.views.caveats import shared_caveats
+from toolkit.views.text_block import Lines, TextBlock, headed, micros
 
 
 class Comparison(TextBlock):
@@ -36,6 +37,7 @@ class Comparison(TextBlock):
         if not self.same and (before.tasks.launched.any() or after.tasks.launched.any()):
             assumed = f"assumed to take {self._device.launch_us:g} us a launch"
             lines.append(("host", f"{assumed}; {run_words.break_even_words(self.break_even_launch_us)}"))
+        lines += headed("caveats", self.caveats)
         return "The same streams and events" if self.same else "The plans differ", lines
 
     @property
@@ -93,10 +95,16 @@ class Comparison(TextBlock):
         for plan, other, only_there in zip(
             (self.before, self.after), (self.after, self.before), self.data.unmatched[::-1], strict=True
         ):
-            absent = set(other.schedule.names.of(only_there))
+            absent = set(other.schedule.names.of(only_there)) - set(plan.schedule.graph.nodes.type.values)
             overrides = {name: us for name, us in self._pricing.overrides.items() if name not in absent}
-            runs.append(plan.simulate(replace(self._pricing, overrides=overrides), self._device))
+            scale = {name: factor for name, factor in self._pricing.scale.items() if name not in absent}
+            runs.append(plan.simulate(replace(self._pricing, overrides=overrides, scale=scale), self._device))
         return runs[0], runs[1]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What qualifies the time of either plan."""
+        return shared_caveats(run.data for run in self.runs)
 
     @property
     def change_us(self) -> float:
@@ -116,8 +124,12 @@ def compare(
     device: timing.Device | None = None,
     *,
     steps: timing.Steps = None,
+    overrides: timing.Numbers | None = None,
+    scale: timing.Numbers | None = None,
 ) -> Comparison:
     """Compare two plans of one graph, two builds, or two versions of a model. Nodes are matched by name.
+
+    costs, device, steps, overrides, scale: as for `Plan.simulate`.
 
     >>> import toolkit as tk
     >>> plan = tk.plan(tk.samples.load("training"))
@@ -127,4 +139,4 @@ def compare(
     for plan in (before, after):
         if not isinstance(plan, Plan):
             raise OptionError(f"compare takes two plans, from tk.plan or tk.recorded; found {type(plan).__name__}.")
-    return Comparison(before, after, timing.as_pricing(costs, steps), timing.as_device(device))
+    return Comparison(before, after, timing.as_pricing(costs, steps, overrides, scale), timing.as_device(device))

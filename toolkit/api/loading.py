@@ -48,6 +48,10 @@ def list_dumps(folder: PathLike) -> pd.DataFrame:
     return file_tables.dumps(dump_folder.find_dumps(as_path(folder).absolute()))
 
 
-def load_profile(path: PathLike, *, encoding: str | None = None) -> Profile:
-    """Open an op_summary, kernel_details, task_time or step_trace file, or the folder that holds them."""
-    return Profile(profile_reading.read_profile(as_path(path).absolute(), encoding))
+def load_profile(path: PathLike, *, encoding: str | None = None, model: int | str | None = None) -> Profile:
+    """Open an op_summary, kernel_details, task_time or step_trace file, or the folder that holds them.
+
+    model: the id or name of the one model to keep. By default, each graph takes the model whose operators fit it.
+    """
+    profile = profile_reading.read_profile(as_path(path).absolute(), encoding)
+    return Profile(profile if model is None else profile.of_model(model))

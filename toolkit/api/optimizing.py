@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,9 +13,11 @@ import pandas as pd
 from toolkit.analysis.optimize import baselines, outcome
 from toolkit.analysis.optimize.baselines import Bench, Candidate
 from toolkit.analysis.optimize.budget import Budget
+from toolkit.analysis.pricing import Pricing
 from toolkit.api import timing
 from toolkit.api.graph import Graph
 from toolkit.api.loading import load_profile
+from toolkit.api.optimized_plan import OptimizedPlan
 from toolkit.api.plan import Plan
 from toolkit.api.plan import plan as predict
 from toolkit.errors import OptionError, PlanError
@@ -27,24 +28,8 @@ from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.labels import match_patterns
 from toolkit.pipeline.streams.auto import ModeProfile
 from toolkit.progress import progress_bar
+from toolkit.views.caveats import caveats
 from toolkit.views.mode_ranking import ranking
-from toolkit.views.search_report import SearchReport
-
-
-class OptimizedPlan(Plan):
-    """A plan that displays as its `report`. Its `labels` option reproduces it."""
-
-    def __init__(self, graph: Graph, found: outcome.Outcome) -> None:
-        best, join = found.best, found.best.run.join
-        schedule = replace(best.schedule, cost_files=join.profile.files) if join else best.schedule
-        super().__init__(graph, schedule, best.given)
-        self.report = SearchReport(found)
-
-    def __repr__(self) -> str:
-        return repr(self.report)
-
-    def _repr_html_(self) -> str:
-        return self.report._repr_html_()
 
 
 def read_mode_profile(path: str) -> ModeProfile:
@@ -69,8 +54,8 @@ def _as_plan(plan: Plan | Graph | PathLike) -> Plan:
     return found
 
 
-def _start(plan: Plan, costs: timing.CostsLike, device: timing.Device | None) -> tuple[Bench, Candidate]:
-    bench = Bench(plan.graph.planner, timing.as_pricing(costs), timing.as_device(device))
+def _start(plan: Plan, pricing: Pricing, device: timing.Device | None) -> tuple[Bench, Candidate]:
+    bench = Bench(plan.graph.planner, pricing, timing.as_device(device))
     return bench, bench.simulate(plan.given.given, plan.schedule)
 
 
@@ -86,17 +71,20 @@ def optimize(
     plan: Plan | Graph | PathLike,
     costs: timing.CostsLike = None,
     *,
-    max_streams: int = 4,
+    max_streams: int | None = None,
     seconds: float = 2,
     trials: int | None = None,
     seed: int = 0,
     pin: str | Iterable[str] = (),
     device: timing.Device | None = None,
+    steps: timing.Steps = None,
+    overrides: timing.Numbers | None = None,
+    scale: timing.Numbers | None = None,
 ) -> OptimizedPlan:
     """Search for the grouping with the shortest simulated step, and return the plan that GE builds from its labels.
 
-    costs, device: as for `Plan.simulate`.
-    max_streams: the most logical streams that each model may have.
+    costs, device, steps, overrides, scale: as for `Plan.simulate`.
+    max_streams: the most logical streams that each model may have. By default 4, or as many as the graph needs.
     seconds: how long the call may take. An interrupt ends the search early and keeps its best.
     trials: in place of `seconds`, how many simulations to spend. The same trials and seed give the same plan.
     pin: names or globs. Those of these nodes that share a stream go on sharing one.
@@ -109,11 +97,15 @@ def optimize(
     if not isinstance(seconds, Real) or isinstance(seconds, bool) or not 0 <= seconds < math.inf:
         raise OptionError(f"`seconds` must be a number from 0 up; found {seconds!r:.80}.")
     budget = Budget(float(seconds), None if trials is None else _whole("trials", trials, 1))
-    max_streams, seed = min(_whole("max_streams", max_streams, 1), 2**20), _whole("seed", seed, 0)
+    if max_streams is not None:
+        max_streams = min(_whole("max_streams", max_streams, 1), 2**20)
+    seed = _whole("seed", seed, 0)
     with budget.running():
         plan = _as_plan(plan)
         request = outcome.Request(max_streams, _pinned(plan, pin), seed)
-        return OptimizedPlan(plan.graph, outcome.optimize(*_start(plan, costs, device), request, budget))
+        pricing = timing.as_pricing(costs, steps, overrides, scale)
+        bench, start = _start(plan, pricing, device)
+        return OptimizedPlan(plan.graph, outcome.optimize(bench, start, request, budget), pricing)
 
 
 def rank_modes(
@@ -122,9 +114,13 @@ def rank_modes(
     *,
     streams: int | Iterable[int] = (2, 4, 8),
     device: timing.Device | None = None,
+    steps: timing.Steps = None,
+    overrides: timing.Numbers | None = None,
+    scale: timing.Numbers | None = None,
 ) -> pd.DataFrame:
     """Rank the default, `cv` and GE's three ``:N`` modes by simulated time. The first row is the one to try.
 
+    costs, device, steps, overrides, scale: as for `Plan.simulate`.
     streams: the values of N. The plan's other options and the user's labels apply to every row.
 
     >>> import toolkit as tk
@@ -134,7 +130,8 @@ def rank_modes(
     """
     asked = streams if isinstance(streams, Iterable) else [streams]
     counts = sorted({_whole("streams", count, 1, MAX_AUTO_STREAMS) for count in asked})
-    bench, start = _start(_as_plan(plan), costs, device)
+    bench, start = _start(_as_plan(plan), timing.as_pricing(costs, steps, overrides, scale), device)
     default = bench.default(start)
     settings = baselines.settings(bench, default, counts)
-    return ranking(default, progress_bar("Ranking", len(settings), iterable=(build() for build in settings)))
+    table = ranking(default, progress_bar("Ranking", len(settings), iterable=(build() for build in settings)))
+    return table.assign(caveats=pd.Series(" ".join(caveats(default.run)), table.index, object))

@@ -39,11 +39,27 @@ class PlanAnalysis(PlanViews):
 
     @overload
     def explain(
-        self, node: str, other: str, costs: timing.CostsLike = None, device: timing.Device | None = None
+        self,
+        node: str,
+        other: str,
+        costs: timing.CostsLike = None,
+        device: timing.Device | None = None,
+        *,
+        steps: timing.Steps = None,
+        overrides: timing.Numbers | None = None,
+        scale: timing.Numbers | None = None,
     ) -> PairExplanation: ...
 
     def explain(
-        self, node: str, other: str | None = None, costs: timing.CostsLike = None, device: timing.Device | None = None
+        self,
+        node: str,
+        other: str | None = None,
+        costs: timing.CostsLike = None,
+        device: timing.Device | None = None,
+        *,
+        steps: timing.Steps = None,
+        overrides: timing.Numbers | None = None,
+        scale: timing.Numbers | None = None,
     ) -> Explanation | PairExplanation:
         """Say why a node is static or dynamic, on its engine, partition and stream, and what would move it.
 
@@ -61,7 +77,7 @@ class PlanAnalysis(PlanViews):
         if other is not None:
             if (other_row := self.schedule.names.find(other)) == row:
                 raise OptionError(f"explain: {node!r} is given twice. Pass one node, or two different ones.")
-            run = self.simulate(costs, device).data
+            run = self.simulate(costs, device, steps=steps, overrides=overrides, scale=scale).data
             return order_views.PairExplanation(run, relation.relate(self._precedence, run, row, other_row))
         if not self.is_recorded:
             return explanation.explain(self.schedule, row)
@@ -88,7 +104,7 @@ class PlanAnalysis(PlanViews):
         """Simulate one step. A node that `costs` leaves out has its own cost, or else an estimate.
 
         costs: a profile or its path, or microseconds by node name.
-        steps: the profile's steps to use; by default all.
+        steps: the profile's steps to use; by default all but a warm-up.
         overrides, scale: microseconds, and factors, by node name, glob or operator type.
 
         >>> import toolkit as tk

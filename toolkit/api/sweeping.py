@@ -95,6 +95,8 @@ def sweep(
     costs: timing.CostsLike | Mapping[str, timing.CostsLike] = None,
     device: timing.Device | None = None,
     steps: timing.Steps = None,
+    overrides: timing.Numbers | None = None,
+    scale: timing.Numbers | None = None,
     **fixed: Any,
 ) -> pd.DataFrame:
     """Return one row per graph and combination of options, with its counts and simulated time, or GE's refusal.
@@ -102,6 +104,7 @@ def sweep(
     graphs: one graph or path, a list of them, or a dict by name; or a plan, whose options are then the base.
     executor: any `concurrent.futures.Executor`, such as a process pool or a Dask client's `get_executor()`.
     costs: as for `Plan.simulate`, or a dict of those by graph name.
+    device, steps, overrides, scale: as for `Plan.simulate`.
     fixed: options that every combination has.
 
     >>> import toolkit as tk
@@ -122,7 +125,7 @@ def sweep(
     jobs = []
     for name, graph in named.items():
         own: Any = costs.get(name) if by_graph else costs  # type: ignore[union-attr]
-        pricing = timing.as_pricing(own, None if by_graph and own is None else steps)
+        pricing = timing.as_pricing(own, None if by_graph and own is None else steps, overrides, scale)
         for first in range(0, len(combinations), size):
             jobs.append((graph, [fixed | chosen for chosen in combinations[first : first + size]], pricing, device))
 

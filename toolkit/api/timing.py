@@ -13,7 +13,7 @@ import pandas as pd
 from toolkit.analysis import gains
 from toolkit.analysis.device import LONGEST_US, Device, is_duration
 from toolkit.analysis.pricing import Pricing
-from toolkit.analysis.profile_join import StepChoice
+from toolkit.analysis.profile_steps import StepChoice
 from toolkit.analysis.simulation import Bars, Simulation
 from toolkit.analysis.step_split import measured_step_us
 from toolkit.api.loading import load_profile
@@ -23,6 +23,7 @@ from toolkit.export import perfetto
 from toolkit.files import PathLike, write_atomically
 from toolkit.pipeline.schedule import Schedule
 from toolkit.views import run_words, step_tables, timeline_picture, timing_tables
+from toolkit.views.caveats import caveats
 from toolkit.views.text_block import Lines, TextBlock
 
 __all__ = ["CostsLike", "Device", "Run", "as_device", "as_pricing", "simulate"]
@@ -62,19 +63,29 @@ def as_steps(steps: Steps) -> StepChoice:
 def as_pricing(
     costs: CostsLike, steps: Steps = None, overrides: Numbers | None = None, scale: Numbers | None = None
 ) -> Pricing:
-    """Check the cost arguments of `Plan.simulate`, and open the profile if it is a path."""
-    if isinstance(costs, Pricing):
-        return costs
+    """Check the arguments by which every call takes costs, and open the profile if it is a path."""
     if isinstance(costs, str | os.PathLike):
         costs = load_profile(costs)
-    if costs is not None and not isinstance(costs, Profile | Mapping | pd.Series):
+    if isinstance(costs, Pricing):
+        base = costs
+    elif isinstance(costs, Profile):
+        base = Pricing(costs.data)
+    elif costs is None or isinstance(costs, Mapping | pd.Series):
+        base = Pricing(overrides=_numbers("costs", costs))
+    else:
         raise OptionError(
             f"`costs` must be a profile, its path, or microseconds by node name; found {type(costs).__name__}."
         )
-    profile, listed = (costs.data, {}) if isinstance(costs, Profile) else (None, _numbers("costs", costs))
-    if steps is not None and profile is None:
+    if steps is None and overrides is None and scale is None:
+        return base
+    if steps is not None and base.profile is None:
         raise OptionError("`steps` chooses among the steps of a profile, and `costs` is none.")
-    return Pricing(profile, as_steps(steps), listed | _numbers("overrides", overrides), _numbers("scale", scale))
+    return Pricing(
+        base.profile,
+        as_steps(steps) or base.steps,
+        {**base.overrides, **_numbers("overrides", overrides)},
+        {**base.scale, **_numbers("scale", scale)},
+    )
 
 
 def simulate(schedule: Schedule, pricing: Pricing, device: Device) -> Run:
@@ -186,9 +197,14 @@ class Run(TextBlock):
         return step_tables.proposed_points(self.data)
 
     @property
+    def caveats(self) -> list[str]:
+        """What qualifies these times: estimated costs, an unmatched profile, an approximate graph, unknown sizes."""
+        return caveats(self.data)
+
+    @property
     def notes(self) -> list[str]:
-        """What this run assumes or left out."""
-        return [*run_words.notes(self.data), *run_words.host_notes(self.data)]
+        """The caveats, and what else this run assumes or left out."""
+        return [*self.caveats, *run_words.notes(self.data), *run_words.host_notes(self.data)]
 
     @property
     def bars(self) -> Bars:

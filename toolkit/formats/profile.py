@@ -1,6 +1,6 @@
 """A profile as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.graph.arrays import NONE, Array, Floats, Ints, Objects
+from toolkit.errors import ProfileError
+from toolkit.graph.arrays import NONE, Array, Bools, Floats, Ints, Objects, rows
 from toolkit.graph.column import Text
 
 NO_TIME = np.iinfo(np.int64).min
 """In a column of nanoseconds: the file does not say."""
 
 NO_NAME = "N/A"
+NO_MODEL_IDS = (NONE, 2**32 - 1)
+"""What a task has as its model id if it was launched outside any model."""
 
 
 class Rows(NamedTuple):
@@ -39,6 +42,13 @@ class Rows(NamedTuple):
     cube: Ints
     vector: Ints
     """Cores held; 0 where the file does not say."""
+
+    def take(self, index: Array) -> "Rows":
+        return Rows._make(column.take(index) for column in self)
+
+
+def is_collective(tasks: Rows) -> Bools:
+    return tasks.task_type.isin(("HCCL", "COMMUNICATION")) | tasks.name.where(lambda name: name.startswith("hcom_"))
 
 
 class Steps(NamedTuple):
@@ -87,6 +97,19 @@ class ProfileData:
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
     """Every file that was read."""
+
+    def of_model(self, model: int | str) -> "ProfileData":
+        """Keep the tasks of the model with this id or name, and the HCCL operators that name no model."""
+        tasks = self.rows
+        is_own = tasks.model.equals(str(model))
+        if not is_own.any() and str(model).isdecimal():
+            is_own = tasks.model_id == min(int(model), 2**62)
+        if not is_own.any():
+            ids = np.unique(tasks.model_id[tasks.model_id != NONE]).tolist()
+            choices = ", ".join(map(repr, [*ids, *tasks.model.values][:20])) or "none"
+            raise ProfileError(f"{self.path}: there is no model {model!r}. Its model ids and names are: {choices}.")
+        is_own |= is_collective(tasks) & np.isin(tasks.model_id, NO_MODEL_IDS)
+        return replace(self, rows=tasks.take(rows(is_own)))
 
     @property
     def has_start_times(self) -> bool:

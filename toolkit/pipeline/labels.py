@@ -43,20 +43,29 @@ def match_patterns(
     """Return, per node, the pattern that decides it, or NONE. An exact name beats a glob, and a later glob an earlier.
 
     Globs only reach the nodes in `globbed`. `loaded` names the same model before the pipeline changed it.
+    With `by_type`, a pattern that is an operator type counts as a glob for that type, even if a node has that name:
+    frameworks name the first operator of a type after it.
     """
     graph, winner = names.graph, filled(len(names.graph))
     exact = names.get_each(patterns)
-    unknown = rows(exact == NONE)
+    is_name = exact != NONE
+    unknown = rows(~is_name)
     as_loaded = loaded.get_each([patterns[number] for number in unknown.tolist()])
     exact[unknown] = graph.nodes_from(lookup(loaded.graph.nodes.origin, as_loaded))
-    for number in unknown[as_loaded == NONE].tolist():
+    is_name[unknown] = as_loaded != NONE
+    types = set(graph.nodes.type.values[np.unique(graph.nodes.type.codes)]) if by_type else set()
+    is_type = np.array([pattern in types for pattern in patterns], np.bool_)
+    for number in rows(is_type | ~is_name).tolist():
         pattern = patterns[number]
-        found = glob_matches(graph, pattern) | (by_type and graph.nodes.type.equals(pattern))
-        if not found.any():
-            hint = did_you_mean(pattern, [*names.shown, *(graph.nodes.type.values if by_type else ())])
+        matches = graph.nodes.type.equals(pattern) if is_type[number] else glob_matches(graph, pattern)
+        if not matches.any():
+            hint = did_you_mean(pattern, [*names.shown, *types])
             raise OptionError(f"{graph.place}: the pattern {pattern!r} in `{option}` matches no node.{hint}")
-        winner[found & globbed] = number
-    winner[exact[exact != NONE]] = rows(exact != NONE)
+        winner[matches & globbed] = number
+        if exact[number] != NONE and matches[exact[number]]:
+            winner[exact[number]] = number
+    by_name = rows((exact != NONE) & ~is_type)
+    winner[exact[by_name]] = by_name
     return winner
 
 

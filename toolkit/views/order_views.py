@@ -9,6 +9,7 @@ from toolkit.analysis.simulation import Simulation
 from toolkit.graph.arrays import NONE, filled, ints, lookup
 from toolkit.graph.column import objects
 from toolkit.pipeline.schedule import Schedule
+from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame, optional, rule_names
 from toolkit.views.text_block import Lines, TextBlock, first_lines, headed, micros
 
@@ -92,4 +93,6 @@ class PairExplanation(TextBlock):
             if task != NONE
         ]
         lines = [("order", self._order()), *headed("chain", self._steps()), ("overlap", why)]
-        return f"{self.first!r} and {self.second!r}", lines + headed("simulated", times)
+        return f"{self.first!r} and {self.second!r}", lines + headed("simulated", times) + headed(
+            "caveats", caveats(run)
+        )

@@ -6,11 +6,13 @@ import numpy as np
 
 from toolkit.analysis import gains, overlap
 from toolkit.analysis.costs import CostSource, fused_into
+from toolkit.analysis.device import POOLS
 from toolkit.analysis.simulation import Simulation
 from toolkit.analysis.step_split import measured_step_us
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
-from toolkit.views.text_block import Lines, counted, headed, micros, some
+from toolkit.views.caveats import caveats
+from toolkit.views.text_block import Lines, counted, headed, micros
 from toolkit.views.timing_tables import path_parts_ns
 
 _SOURCES = {
@@ -28,7 +30,10 @@ def cost_shares(run: Simulation) -> str:
         for code, words in _SOURCES.items()
         if (source == code).any()
     ]
-    return ", ".join(parts) or "no operator takes time"
+    text = ", ".join(parts) or "no operator takes time"
+    if run.join and run.join.time_share < 0.9:
+        text += f"; but these are only {run.join.time_share:.0%} of the profile's time"
+    return text
 
 
 def break_even_words(launch_us: float) -> str:
@@ -39,27 +44,13 @@ def break_even_words(launch_us: float) -> str:
     return f"the gain is gone at {launch_us:g} us a launch"
 
 
-def _profile_notes(run: Simulation) -> Iterator[str]:
-    if (join := run.join) is None:
-        return
-    yield from join.owner.notes
-    if join.time_share < 0.995:
-        left = list(dict.fromkeys(join.rows.name.take(np.flatnonzero(join.owner.node == NONE)).decode()))
-        names = some([*map(repr, left[:3])], len(left))
-        yield f"{1 - join.time_share:.0%} of the profile's time belongs to no node: {names}."
-    if len(np.unique(join.profile.rows.device)) > 1:
-        yield f"The profile holds several devices. Only device {join.rows.device[0]} is used."
-    if (run.tasks.needs[:, -1] > 0)[run.costs.source[run.tasks.node] == CostSource.PROFILE].any():
-        yield "A collective's measured time includes its wait for other ranks."
-
-
 def notes(run: Simulation) -> Iterator[str]:
     graph, costs = run.schedule.graph, run.costs
     if conflicts := overlap.core_conflicts(run):
         yield f"Concurrent core limits exceed the device at {counted(len(conflicts), 'place')}; see .core_conflicts."
-    yield from _profile_notes(run)
-    if vague := int((costs.vague & (costs.us > 0)).sum()):
-        yield f"{counted(vague, 'estimate')} had unknown sizes, counted as 1, or missing shapes, counted as 0 bytes."
+    on_link = run.tasks.needs[:, POOLS.index("link")] > 0
+    if (costs.source[run.tasks.node[on_link]] == CostSource.PROFILE).any():
+        yield "The measured time of an HCCL operator includes its wait for other ranks."
     if graph.nodes.type.isin(optypes.WHILE | optypes.NEXT_ITERATION).any():
         yield "A loop turns once. A profiled operator in a While counts with all its calls of a step."
     if not costs.runs.all():
@@ -92,6 +83,5 @@ def text(run: Simulation) -> tuple[str, Lines]:
             f"assumed to take {run.device.launch_us:g} us for each of {np.count_nonzero(run.tasks.launched):,} launches"
         )
         lines.append(("host", host + (f"; {break_even_words(gains.against_one_stream(run))}" if several else "")))
-    return f"Simulated run of {run.schedule.graph.name!r} (a model, not a measurement)", lines + headed(
-        "notes", notes(run)
-    )
+    lines += headed("caveats", caveats(run)) + headed("notes", notes(run))
+    return f"Simulated run of {run.schedule.graph.name!r} (a model, not a measurement)", lines

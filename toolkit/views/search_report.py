@@ -10,6 +10,7 @@ from toolkit.analysis.optimize.baselines import size_of
 from toolkit.analysis.optimize.outcome import Outcome
 from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.graph.column import objects
+from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame, optional
 from toolkit.views.run_words import break_even_words, cost_shares
 from toolkit.views.text_block import Lines, TextBlock, counted, headed, micros
@@ -40,6 +41,7 @@ class SearchReport(TextBlock):
         self.slow_sync_gain = outcome.slow_sync_gain
         """The gain over the default if a sync takes five times as long."""
         self.is_robust = bool(min(self.gain_over_default, self.slow_sync_gain, *self.noisy_gains) > 0)
+        self.max_streams = outcome.max_streams
         self.trials, self.interrupted = outcome.trials, outcome.interrupted
 
     @property
@@ -58,6 +60,11 @@ class SearchReport(TextBlock):
                 "events": optional(events),
             }
         )
+
+    @property
+    def caveats(self) -> list[str]:
+        """What qualifies these times."""
+        return caveats(self._outcome.best.run)
 
     @property
     def notes(self) -> list[str]:
@@ -99,6 +106,7 @@ class SearchReport(TextBlock):
             ("bound", f"{micros(outcome.lower_bound_ns)}; this plan is {self.above_lower_bound:.1%} above it"),
             *headed("robust", self._robustness() if self.gain_over_default > 0 else ()),
             ("costs", cost_shares(run)),
+            *headed("caveats", self.caveats),
             *headed("notes", self._notes()),
         ]
         return f"Optimised plan of {run.schedule.graph.name!r} (simulated, not measured)", lines

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis.costs import CostSource
 from toolkit.analysis.simulation import Simulation
 from toolkit.graph.column import objects
 from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.pipeline.tasks import totals
+from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame
 
 _COUNTS = ("frames", "partitions", "streams", "events", "notifies", "redundant_events")
@@ -24,9 +24,10 @@ def row(run: Simulation) -> dict[str, Any]:
         *totals(schedule),
         int(redundant_events(schedule).sum()),
     )
-    estimated = ns[run.costs.source[run.tasks.node] == CostSource.ESTIMATE].sum() / (ns.sum() or 1)
+    estimated = ns[run.costs.estimated[run.tasks.node]].sum() / (ns.sum() or 1)
     figures = run.makespan_ns / 1000, run.lower_bound_ns / 1000, estimated
-    return dict(zip(_COUNTS + _FIGURES, (*counts, *map(float, figures)), strict=True))
+    numbers = dict(zip(_COUNTS + _FIGURES, (*counts, *map(float, figures)), strict=True))
+    return {**numbers, "caveats": " ".join(caveats(run))}
 
 
 def _option_column(values: list[Any]) -> Any:
@@ -45,5 +46,6 @@ def table(graphs: list[str], combinations: list[dict[str, Any]], rows: list[dict
             **{name: pd.array([found.get(name) for found in rows], "Int64") for name in _COUNTS},
             **{name: np.array([found.get(name, np.nan) for found in rows], np.float64) for name in _FIGURES},
             "error": objects([found.get("error") for found in rows]),
+            "caveats": objects([found.get("caveats") for found in rows]),
         }
     )

@@ -27,10 +27,12 @@ _SHARE_FOR_A_SECOND_TRY = 0.15
 _MODES_PER_RESULT = 9
 """Building the result and its report takes about as long as trying this many modes."""
 _MOST_RETREATS = 8
+_USUAL_STREAMS = 4
 
 
 class Request(NamedTuple):
-    max_streams: int
+    max_streams: int | None
+    """None for the usual number, or as many as the graph needs."""
     pinned: Bools
     """Per node of the given plan."""
     seed: int
@@ -43,6 +45,7 @@ class Outcome:
     default: Candidate
     modes: dict[str, int]
     """The makespan of each of GE's modes that there was time to try."""
+    max_streams: int
     lower_bound_ns: int
     trials: int
     interrupted: bool
@@ -150,13 +153,22 @@ class _Attempt:
         # Labels that had no effect with multi-stream off could now pull the collectives apart.
         is_safe = keeps_together(opened.schedule, default.schedule, collectives(default.schedule))
         self.opened = opened if is_safe else default
-        self.room = filled(len(self.opened.schedule.model_of_graph), request.max_streams)
-        self.lanes = Lanes(bench, self.opened, given.schedule, self.pinned, self.room)
+        self._make_room(request.max_streams or _USUAL_STREAMS)
+        if request.max_streams is None:
+            # The result must never be slower than the given plan, so that plan must fit too.
+            needed = int(max(self.lanes.fewest.max(), given.schedule.streams.count.max()))
+            if needed > _USUAL_STREAMS:
+                self._make_room(needed)
         self.candidates, self.notes = [default, given, self.opened], list[str]()
         self.trials, self.interrupted = 0, False
 
+    def _make_room(self, max_streams: int) -> None:
+        self.max_streams = max_streams
+        self.room = filled(len(self.opened.schedule.model_of_graph), max_streams)
+        self.lanes = Lanes(self.bench, self.opened, self.given.schedule, self.pinned, self.room)
+
     def search(self, starts: list[Ints], budget: Budget, reserve: float) -> None:
-        run, max_streams = self.opened.run, self.request.max_streams
+        run, max_streams = self.opened.run, self.max_streams
         while len(run.working) and self.lanes.width.any() and (self.lanes.fewest <= self.room).all():
             lanes = self.lanes
             found = search(
@@ -178,17 +190,18 @@ class _Attempt:
         return candidate is self.given or (is_kept and _faults(plan) <= _faults(given))
 
     def best(self) -> Candidate:
-        fitting = [each for each in self.candidates if _fits(each.schedule, self.request.max_streams)]
+        fitting = [each for each in self.candidates if _fits(each.schedule, self.max_streams)]
         best = next(filter(self._is_sound, sorted(fitting, key=size_of)), None)
         if best is None:
-            raise _too_few_streams(self.lanes, self.request.max_streams)
+            raise _too_few_streams(self.lanes, self.max_streams)
         return best
 
 
 def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -> Outcome:
     """Return the fastest plan found that fits. At equal time it has the fewest streams, and then events."""
-    default, max_streams = bench.default(given), request.max_streams
+    default = bench.default(given)
     attempt = _Attempt(bench, given, default, request)
+    max_streams = attempt.max_streams
     began, modes = budget.elapsed, _timed_modes(bench, attempt.opened, max_streams, budget)
     reserve = _MODES_PER_RESULT * (budget.elapsed - began) / len(modes)
     attempt.search(_starts(attempt.opened, given, modes), budget, reserve)
@@ -199,6 +212,7 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         given=given,
         default=default,
         modes={mode.mode: mode.makespan_ns for mode in modes},
+        max_streams=max_streams,
         lower_bound_ns=bound,
         trials=attempt.trials,
         interrupted=attempt.interrupted,

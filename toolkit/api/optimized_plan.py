@@ -1,0 +1,28 @@
+"""The plan that a search returns."""
+
+from dataclasses import replace
+
+from toolkit.analysis.optimize.outcome import Outcome
+from toolkit.analysis.pricing import Pricing
+from toolkit.api.graph import Graph
+from toolkit.api.plan import Plan
+from toolkit.views.search_report import SearchReport
+
+
+class OptimizedPlan(Plan):
+    """A plan that displays as its `report`. Its `labels` option reproduces it."""
+
+    def __init__(self, graph: Graph, outcome: Outcome, pricing: Pricing) -> None:
+        best = outcome.best
+        cost_files = pricing.profile.files if pricing.profile else ()
+        super().__init__(graph, replace(best.schedule, cost_files=cost_files), best.given)
+        self.report = SearchReport(outcome)
+        self.pricing = pricing
+        """The costs that the search used. Any call takes them as `costs`."""
+        self.device = best.run.device
+
+    def __repr__(self) -> str:
+        return repr(self.report)
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
