@@ -25,6 +25,7 @@ from toolkit.ui.action_panes import ExportPane, SearchPane
 from toolkit.ui.controls import OptionPanel
 from toolkit.ui.frame_panes import TABS, ExplanationPane, Headline, LabelBar, Tabs
 from toolkit.ui.graph_pane import GraphPane
+from toolkit.ui.page_setup import PageSetup
 from toolkit.ui.pane import Pane
 from toolkit.ui.report import report
 from toolkit.ui.session import Session, apart
@@ -62,7 +63,8 @@ class Explorer(widgets.VBox):
         self._current: set[Pane] = set()
         self._main = widgets.Box([self._tabs, *views, self._why, self._label_bar])
         self._update()
-        self.children = [self._headline, widgets.HBox([self._options, self._main], _dom_classes=["tk-body"])]
+        body = widgets.HBox([self._options, self._main], _dom_classes=["tk-body"])
+        self.children = [PageSetup(), self._headline, body]
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.plan.graph.name!r}>"

@@ -6,7 +6,7 @@ import traitlets
 
 from toolkit.errors import GraphError
 from toolkit.graph.arrays import NONE
-from toolkit.ui.assets import module, static
+from toolkit.ui.assets import module
 from toolkit.ui.pane import Pane
 from toolkit.views import headline
 from toolkit.views.text_block import counted
@@ -25,7 +25,6 @@ _SENTENCES_PER_TOPIC = 8
 class Headline(Pane):
     AREA = "top"
     _esm = module("headline.js")
-    _css = static("theme.css", "panes.css", "explorer.css")
 
     checks: traitlets.List[dict[str, str]] = traitlets.List().tag(sync=True)
 

@@ -9,6 +9,7 @@ function h(selector, properties = {}, ...children) {
     if (name.includes("-") || name === "role") element.setAttribute(name, value);
     else element[name] = value;
   }
+  element.handlers = Object.keys(properties).filter((name) => name.startsWith("on"));
   return fill(element, ...children);
 }
 
@@ -17,13 +18,52 @@ function fill(element, ...children) {
   return element;
 }
 
+/** Like `fill`, but elements that can stay do, so that a focus, an open menu and a click under way survive. */
+function update(element, ...children) {
+  const hadFocus = element.contains(document.activeElement);
+  copyChildren(element, h("div", {}, children));
+  if (hadFocus && !element.contains(document.activeElement)) holdFocus(element);
+  return element;
+}
+
+function copyChildren(element, model) {
+  const [present, wanted] = [[...element.childNodes], [...model.childNodes]];
+  wanted.forEach((node, index) => {
+    const old = present[index];
+    if (!old) element.append(node);
+    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
+    else if (old.nodeType === Node.ELEMENT_NODE) copyElement(old, node);
+    else if (old.data !== node.data) old.data = node.data;
+  });
+  for (const old of present.slice(wanted.length)) old.remove();
+}
+
+function copyElement(element, model) {
+  for (const name of element.getAttributeNames()) if (!model.hasAttribute(name)) element.removeAttribute(name);
+  for (const { name, value } of model.attributes) element.setAttribute(name, value);
+  for (const name of [...element.handlers, ...model.handlers]) element[name] = model[name];
+  element.handlers = model.handlers;
+  const chosen = model.value;
+  copyChildren(element, model);
+  // While someone steps through a menu, Python's answers lag behind the keys.
+  if (element.matches("select:not(:focus)")) element.value = chosen;
+}
+
+/** Keep the focus at this place, from where Tab goes on. */
+function holdFocus(element) {
+  if (!element.hasAttribute("tabindex")) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+}
+
 /** Show `code` in backticks as code. */
 function prose(text) {
   return text.split(/`([\w.()]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
-function button(text, onclick, properties = {}) {
-  return h("button.tk-button", { type: "button", onclick, ...properties }, text);
+/** A button that is off keeps the focus, which a disabled one would drop. */
+function button(text, onclick, { off = false, ...properties } = {}) {
+  const state = off ? { "aria-disabled": true } : { onclick };
+  return h("button.tk-button", { type: "button", ...state, ...properties }, text);
 }
 
 function field(text, control) {
@@ -37,7 +77,10 @@ function menu(name, choices, value, onchoose) {
 }
 
 function textBox(name, onenter, properties = {}) {
-  const onkeydown = (event) => event.key === "Enter" && !event.isComposing && onenter(event.target.value);
+  // A handler that returns false cancels the key, so this one returns nothing.
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && !event.isComposing) onenter(event.target.value);
+  };
   return h("input.tk-input", { "aria-label": name, placeholder: name, spellcheck: false, onkeydown, ...properties });
 }
 

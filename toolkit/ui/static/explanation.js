@@ -2,7 +2,7 @@
 
 function render({ model, el }) {
   watch(model, "data", ({ name, facts, topics }) => {
-    if (name === undefined) return fill(el);
+    if (name === undefined) return update(el);
     const close = button("×", () => act(model, "close"), { "aria-label": "Clear the selection" });
     const topic = ([title, sentences]) => [
       h("dt", {}, title),
@@ -13,6 +13,6 @@ function render({ model, el }) {
       ),
     ];
     const heading = h("header", {}, h("div", {}, h("b", {}, name), h("span.tk-quiet", {}, facts)), close);
-    fill(el, h("section.tk-explanation", { "aria-label": "Explanation" }, heading, h("dl", {}, topics.map(topic))));
+    update(el, h("section.tk-explanation", { "aria-label": "Explanation" }, heading, h("dl", {}, topics.map(topic))));
   });
 }

@@ -9,7 +9,7 @@ class Viewport {
   onchange = () => {};
 
   constructor() {
-    this.element = h("div.tk-graph");
+    this.element = h("div.tk-graph", { tabIndex: 0, role: "group", "aria-label": "Graph" });
     const wheel = (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
@@ -120,7 +120,7 @@ function render({ model, el }) {
         title,
         menu(title, options, data[name], (value) => act(model, name, value)),
       );
-    fill(choices, choose("show", "Show", data.levels), choose("by", "Colour", data.colorings));
+    update(choices, choose("show", "Show", data.levels), choose("by", "Colour", data.colorings));
     fill(status, prose(data.status));
     stage.classList.toggle("tk-stale", Boolean(data.status));
   });

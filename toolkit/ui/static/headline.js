@@ -17,27 +17,21 @@ function titleBar(model, data) {
       "Baseline",
       menu("Baseline", data.baselines, data.baseline, (name) => act(model, "use_baseline", name)),
     ),
-    button("Pin", () => act(model, "pin"), { title: "Make this plan the baseline", disabled: data.is_baseline }),
-    button("Reset", () => act(model, "reset"), { title: "Go to the baseline's plan", disabled: data.is_baseline }),
-    button("Undo", () => act(model, "undo"), { title: "Take back the last change", disabled: !data.can_undo }),
+    button("Pin", () => act(model, "pin"), { title: "Make this plan the baseline", off: data.is_baseline }),
+    button("Reset", () => act(model, "reset"), { title: "Go to the baseline's plan", off: data.is_baseline }),
+    button("Undo", () => act(model, "undo"), { title: "Take back the last change", off: !data.can_undo }),
   ];
 }
 
 function render({ model, el }) {
-  const bar = h("div.tk-toolbar");
+  const [bar, caveats] = [h("div.tk-toolbar"), h("div.tk-caveats")];
   const [figures, checks] = [h("div.tk-tile-group"), h("div.tk-tile-group")];
-  fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, checks)));
+  const tiles = (list) => list.map((figure) => tile(model, figure));
+  fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, checks), caveats));
   watch(model, "data", (data) => {
-    fill(bar, titleBar(model, data));
-    fill(
-      figures,
-      data.figures.map((figure) => tile(model, figure)),
-    );
+    update(bar, titleBar(model, data));
+    update(figures, tiles(data.figures));
+    update(caveats, prose((data.caveats ?? []).join(" ")));
   });
-  watch(model, "checks", (found) =>
-    fill(
-      checks,
-      found.map((figure) => tile(model, figure)),
-    ),
-  );
+  watch(model, "checks", (list) => update(checks, tiles(list)));
 }

@@ -23,7 +23,7 @@ function render({ model, el }) {
   const form = h("div.tk-toolbar", {}, field("Most streams", streams), field("Seconds", seconds), search, rank);
   fill(el, h("div.tk-pane", {}, form, h("div.tk-stage", {}, result)));
   watch(model, "data", ({ busy = false, text = "", lines, table }) => {
-    search.disabled = rank.disabled = busy;
+    search.ariaDisabled = rank.ariaDisabled = busy ? "true" : null;
     const paragraphs = text.split("\n").map((line) => h("p", {}, prose(line)));
     const facts =
       lines &&

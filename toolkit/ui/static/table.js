@@ -13,15 +13,42 @@ function bodyRow(model, { columns }, cells) {
   const cell = (text, index) => {
     const { numeric, is_node, is_prose } = columns[index];
     const kind = numeric ? "tk-number" : is_prose ? "tk-prose" : is_node && text ? "tk-node" : "";
-    return h(`td.${kind}`, text.length > 36 && !is_prose ? { title: text } : {}, is_prose ? prose(text) : text);
+    const element = h(`td.${kind}`, kind === "tk-node" ? { tabIndex: -1 } : {}, is_prose ? prose(text) : text);
+    if (text.length > 36 && !is_prose) element.title = text;
+    return element;
   };
   const onclick = ({ target }) => act(model, "pick", target.matches(".tk-node") ? target.textContent : nodes[0]);
-  return Object.assign(h("tr", nodes.length ? { onclick } : {}, cells.map(cell)), { nodes });
+  return h("tr", nodes.length ? { onclick } : {}, cells.map(cell));
+}
+
+/** Tab stops once at the names. The arrows move among them, and Enter selects one. */
+function onNameKey(event) {
+  const { key, target } = event;
+  if (!target.matches(".tk-node")) return;
+  const names = [...target.closest("tbody").querySelectorAll(".tk-node")];
+  const column = names.filter((name) => name.cellIndex === target.cellIndex);
+  const moves = { ArrowUp: [column, -1], ArrowDown: [column, 1], ArrowLeft: [names, -1], ArrowRight: [names, 1] };
+  if (key === "Enter" || key === " ") {
+    event.preventDefault();
+    target.click();
+  } else if (key in moves) {
+    event.preventDefault();
+    const [line, step] = moves[key];
+    line[line.indexOf(target) + step]?.focus();
+  }
+}
+
+function table(model, data) {
+  if (!data.rows.length) return h("p.tk-empty", {}, prose(data.empty));
+  const headings = data.columns.map((column) => headCell(model, data, column));
+  const rows = data.rows.map((cells) => bodyRow(model, data, cells));
+  const body = h("tbody", { onkeydown: onNameKey }, rows);
+  body.querySelector(".tk-node")?.setAttribute("tabindex", 0);
+  return h("table.tk-table", {}, h("thead", {}, h("tr", {}, headings)), body);
 }
 
 function pager(model, { page, pages, range }) {
-  const turn = (text, name, to, disabled) =>
-    button(text, () => act(model, "turn", to), { "aria-label": name, disabled });
+  const turn = (text, name, to, off) => button(text, () => act(model, "turn", to), { "aria-label": name, off });
   const back = [turn("«", "First page", 0, !page), turn("‹", "Previous page", page - 1, !page)];
   const isLast = page + 1 >= pages;
   const on = [turn("›", "Next page", page + 1, isLast), turn("»", "Last page", pages - 1, isLast)];
@@ -29,10 +56,19 @@ function pager(model, { page, pages, range }) {
 }
 
 function render({ model, el }) {
-  let timer;
-  const send = () => act(model, "search", search.value);
-  const oninput = () => (clearTimeout(timer), (timer = setTimeout(send, TYPING_PAUSE_MS)));
-  const search = textBox("Search", send, { type: "search", oninput });
+  let timer = null;
+  const send = () => {
+    clearTimeout(timer);
+    timer = null;
+    act(model, "search", search.value);
+  };
+  const oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(send, TYPING_PAUSE_MS);
+  };
+  // What was typed belongs to this table, and must not reach the next one.
+  const onblur = () => timer && send();
+  const search = textBox("Search", send, { type: "search", oninput, onblur });
   const [chips, paging, frame, caption] = [
     h("div.tk-chips"),
     h("div.tk-fields"),
@@ -43,8 +79,10 @@ function render({ model, el }) {
   fill(el, h("div.tk-pane", {}, chips, h("div.tk-stage", {}, frame), footer));
 
   const mark = () => {
-    const rows = [...frame.querySelectorAll("tbody tr")];
-    for (const row of rows) row.classList.toggle("selected", row.nodes.includes(model.get("selected")));
+    const isSelected = (name) => name.textContent === model.get("selected");
+    for (const row of frame.querySelectorAll("tbody tr")) {
+      row.classList.toggle("selected", [...row.querySelectorAll(".tk-node")].some(isSelected));
+    }
     const tops = [...frame.querySelectorAll("tr.selected")].map((row) => row.offsetTop - frame.scrollTop);
     if (tops.length && !tops.some((top) => top > 20 && top < frame.clientHeight - 20)) {
       frame.scrollBy(0, tops[0] - frame.clientHeight / 2);
@@ -54,26 +92,9 @@ function render({ model, el }) {
     if (!data.columns) return;
     const chip = (name) =>
       button(name.replaceAll("_", " "), () => act(model, "open", name), { "aria-pressed": name === data.table });
-    const head = h(
-      "thead",
-      {},
-      h(
-        "tr",
-        {},
-        data.columns.map((column) => headCell(model, data, column)),
-      ),
-    );
-    const body = h(
-      "tbody",
-      {},
-      data.rows.map((cells) => bodyRow(model, data, cells)),
-    );
-    fill(chips, data.tables.map(chip));
-    fill(
-      frame,
-      data.rows.length ? h("table.tk-table", {}, head, body) : h("p.tk-empty", {}, prose(data.empty)),
-    ).scrollTop = 0;
-    fill(paging, pager(model, data));
+    update(chips, data.tables.map(chip));
+    update(frame, table(model, data)).scrollTop = 0;
+    update(paging, pager(model, data));
     fill(caption, data.caption).title = data.caption;
     if (document.activeElement !== search) search.value = data.search;
     mark();

@@ -9,7 +9,7 @@ function render({ model, el }) {
       const onclick = () => act(model, "open", name);
       return h("button.tk-tab", { role: "tab", "aria-selected": name === current, onclick }, title);
     };
-    fill(list, tabs.map(tab));
+    update(list, tabs.map(tab));
     fill(message, prose(error || notice)).classList.toggle("tk-notice", !error);
   });
 }

@@ -49,7 +49,8 @@ function revealSelected(chart, frame) {
 function render({ model, el }) {
   const chart = new Chart(h("canvas", { role: "img", "aria-label": "Timeline" }));
   const [content, card, status] = [h("div", {}, chart.canvas), h("div.tk-card"), h("div.tk-status")];
-  const [frame, choices, caption] = [h("div.tk-timeline", {}, content), h("div.tk-fields"), h("span.tk-caption")];
+  const frame = h("div.tk-timeline", { tabIndex: 0 }, content);
+  const [choices, caption] = [h("div.tk-fields"), h("span.tk-caption")];
   let waiting = false;
   const repaint = () => {
     if (waiting) return;
@@ -58,6 +59,8 @@ function render({ model, el }) {
       waiting = false;
       chart.scrolled = frame.scrollTop;
       if (chart.width) chart.paint();
+      const [from, to] = [chart.from, chart.to].map((time) => timeText(time, chart.to, (chart.to - chart.from) / 100));
+      chart.canvas.ariaLabel = `Timeline from ${from} to ${to}`;
     });
   };
   const arrange = () => {
@@ -84,12 +87,19 @@ function render({ model, el }) {
 
   followPointer(chart, frame, card, repaint, (name) => act(model, "pick", name));
   frame.onscroll = repaint;
+  frame.onkeydown = (event) => {
+    const [direction, span] = [{ ArrowLeft: -1, ArrowRight: 1 }[event.key], chart.to - chart.from];
+    if (!direction) return;
+    event.preventDefault();
+    chart.look(chart.from + (direction * span) / 5, span);
+    repaint();
+  };
   watch(model, "data", (data) => {
     const showsAll = !chart.tracks.length || chart.to - chart.from >= chart.total;
     chart.tracks = (data.tracks ?? []).map(unpack);
     chart.look(chart.from, showsAll ? Infinity : chart.to - chart.from);
     const choose = (name) => act(model, "beside", name);
-    fill(choices, data.others && field("Compare with", menu("Compare with", data.others, data.beside, choose)));
+    update(choices, data.others && field("Compare with", menu("Compare with", data.others, data.beside, choose)));
     fill(status, prose(data.status ?? ""));
     fill(caption, data.caption).title = data.caption ?? "";
     arrange();
