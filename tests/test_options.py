@@ -1,3 +1,5 @@
+import copy
+import dataclasses
 import pickle
 import random
 import shlex
@@ -6,7 +8,9 @@ import numpy as np
 import pytest
 
 import toolkit as tk
+from tests.graphs import graph_of
 from tests.pipeline.random_graphs import random_options
+from toolkit.options import DECLARATIONS
 
 
 @pytest.mark.parametrize(
@@ -26,6 +30,7 @@ from tests.pipeline.random_graphs import random_options
         ({"engines": {"a": "AICoreEngine"}}, "Did you mean 'AIcoreEngine'"),
         ({"labels": ["a"]}, "a dict"),
         ({"labels": {"a": 1}}, "strings as labels"),
+        ({"mode_profile": "costs.CSV"}, "does not end in .csv. plan.export_costs"),
         ({"chip": "A100"}, "Ascend910B"),
         ({"stream_passes": ["name"]}, "functions"),
     ],
@@ -42,9 +47,9 @@ def test_other_spellings_give_the_same_options():
 
 def test_options_survive_the_trip_through_ges_keys():
     for seed in range(100):
-        options = tk.Options(
-            **random_options(random.Random(seed)) | {"task_limit": None, "fp_point": ["a b", None][seed % 2]}
-        )
+        drawn = random_options(random.Random(seed))
+        switches = {name: value for name, value in drawn.items() if DECLARATIONS[name].key or DECLARATIONS[name].env}
+        options = tk.Options(**switches | ({"fp_point": "a b"} if seed % 2 else {}))
         assert tk.Options.from_ge(options.to_ge()) == options
 
 
@@ -71,8 +76,8 @@ def test_options_are_frozen_hashable_and_pickle():
     labels = {"a": "s"}
     options = tk.Options(labels=labels)
     labels["b"] = "t"
-    copy = pickle.loads(pickle.dumps(options))
-    assert (copy, hash(copy), copy.given) == (options, hash(options), {"labels": {"a": "s"}})
+    loaded = pickle.loads(pickle.dumps(options))
+    assert (loaded, hash(loaded), loaded.given) == (options, hash(options), {"labels": {"a": "s"}})
     with pytest.raises(TypeError):
         options.labels["c"] = "u"
 
@@ -89,3 +94,38 @@ def test_a_list_in_place_of_a_dict_is_refused():
         tk.Options.from_ge(["ge.hcomParallel=1"])
     with pytest.raises(tk.OptionError, match="types must be a dict"):
         tk.Clusters(tk.samples.load("training"), types=["unknown"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        dataclasses.replace(tk.Options(), hcom_parallel=True),
+        dataclasses.replace(tk.Options(hcom_parallel=False), hcom_parallel=1),
+        dataclasses.replace(dataclasses.replace(tk.Options(hcom_parallel=True))),
+        copy.copy(tk.Options(hcom_parallel=True)),
+        copy.deepcopy(dataclasses.replace(tk.Options(), hcom_parallel=True)),
+        pickle.loads(pickle.dumps(dataclasses.replace(tk.Options(), hcom_parallel=True))),
+    ],
+)
+def test_equal_options_plan_alike_however_they_were_made(options):
+    graph, plain = graph_of("a>update", update={"type": "ApplyMomentum"}), tk.Options(hcom_parallel=True)
+    assert (options, hash(options), options.given) == (plain, hash(plain), {"hcom_parallel": True})
+    assert tk.plan(graph, options).settings.equals(tk.plan(graph, plain).settings)
+    assert tk.plan(graph, options).options.training
+
+
+def test_replace_can_pass_a_default_and_checks_its_changes():
+    assert dataclasses.replace(tk.Options(sync="notify"), training=False).given == {"sync": "notify", "training": False}
+    with pytest.raises(tk.OptionError, match="Did you mean 'training'"):
+        dataclasses.replace(tk.Options(), trainin=True)
+
+
+def test_options_that_can_plan_differently_are_not_equal():
+    assert tk.Options(training=False) != tk.Options()
+    assert tk.Options(labels={"a*": "p", "*": "q"}) != tk.Options(labels={"*": "q", "a*": "p"})
+    assert tk.Options(max_parallel={"AiCore": 2, "Dsa": 3}) == tk.Options(max_parallel={"Dsa": 3, "AiCore": 2})
+
+
+def test_the_command_spells_out_a_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/user")
+    assert tk.Options(mode_profile="~/costs.csv").environment() == {"MINIDAG_PROFILING_PATH": "/home/user/costs.csv"}

@@ -121,10 +121,10 @@ def test_the_profile_that_a_plan_was_optimised_for_is_never_overwritten(call, tm
     assert profile.read_bytes() == source.read_bytes()
 
 
-@pytest.mark.parametrize("call", SPARING_PROFILES)
+@pytest.mark.parametrize("call", ["table", "costs"])  # GE only reads a .csv
 def test_the_profile_of_a_mode_is_never_overwritten(plan, call, tmp_path):
-    (suffix, write), source = WRITERS[call], tk.samples.path("training", "profile")
-    profile = shutil.copy(source, tmp_path / f"profile{suffix}")
+    source = plan.export_costs(tmp_path / "costs.csv", {"a": 1, "b": 2}).path
+    profile = shutil.copy(source, tmp_path / "profile.csv")
     with pytest.raises(tk.FormatError, match="never overwritten"):
-        write(plan.replan(mode_profile=profile), profile)
+        WRITERS[call][1](plan.replan(mode_profile=profile), profile)
     assert profile.read_bytes() == source.read_bytes()

@@ -21,7 +21,7 @@ EFFECTS = {
     "ac_parallel": ("recommender", True, MULTI_STREAM),
     "single_stream": ("training", True, {}),
     "multi_stream_mode": ("inception", "cv", {}),
-    "mode_profile": ("inception", tk.samples.path("inception", "profile"), {"multi_stream_mode": "LoadBalance:3"}),
+    "mode_profile": ("inception", "costs.csv", {"multi_stream_mode": "LoadBalance:3"}),
     "max_parallel": ("inception", {"AIcoreEngine": 4}, {}),
     "hcom_parallel": ("training", True, {}),
     "sync": ("training", "notify", {}),
@@ -68,9 +68,11 @@ def test_every_option_is_tried():
 
 
 @pytest.mark.parametrize("option", EFFECTS)
-def test_the_option_changes_a_sample(option):
+def test_the_option_changes_a_sample(option, tmp_path):
     name, value, others = EFFECTS[option]
     before = tk.plan(tk.samples.load(name), **others)
+    if option == "mode_profile":
+        value = before.export_costs(tmp_path / value).path
     after = before.replan(**{option: value})
     views = ("nodes", "events", "profiling_points", "tasks")
     assert not all(getattr(before, view).equals(getattr(after, view)) for view in views)

@@ -85,7 +85,7 @@ def test_a_zero_in_the_profile_leaves_its_node_behind(tmp_path):
 
 def test_a_cycle_leaves_the_graph_unchanged():
     graph = graph_of(
-        "data>merge>a>turn>merge merge>out data>b>out", merge={"type": "Merge"}, turn={"type": "NextIteration"}
+        "data>merge>a>turn>merge merge>out data>b>out", merge={"type": "StreamMerge"}, turn={"type": "NextIteration"}
     )
     plan = tk.plan(graph, multi_stream_mode="LoadBalance:4")
     assert groups(plan) == groups(tk.plan(graph))

@@ -235,3 +235,23 @@ def test_reachability_searches_stay_linear(shape, monkeypatch):
     graph = shapes.build(shape, 6000)
     tk.plan(graph)
     assert np.max([clusters.search_steps for clusters in made]) < 6 * len(graph.data.edges.src)
+
+
+def test_a_label_table_stays_an_input_of_the_plan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = tmp_path / "labels.csv"
+    table.write_text("name,label\nb*,side\n")
+    plan = plan_of("a>b", {"labels": "labels.csv"})
+    for later in (plan, plan.replan(sync="notify"), tk.plan(plan.graph, plan.given), pickle.loads(pickle.dumps(plan))):
+        assert later.labels_path == table
+        with pytest.raises(tk.FormatError, match="input"):
+            later.export_costs(table)
+    assert plan.replan(labels={"b": "side"}).labels_path is None
+
+
+@pytest.mark.parametrize("option", ["fp_point", "bp_point"])
+@pytest.mark.parametrize("typed", ["network/block_0/MatMull", "matmul", "block_0/MatMul"])
+def test_a_mistyped_profiling_point_gets_the_nearest_names(option, typed):
+    plan = plan_of("data>network/block_0/MatMul>network/block_0/Relu>out", {option: typed})
+    assert f"names {typed!r}, but no operator has this name" in notes(plan)
+    assert "Did you mean 'network/block_0/MatMul'" in notes(plan)

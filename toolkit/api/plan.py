@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,15 +14,22 @@ from toolkit.api.plan_analysis import PlanAnalysis
 from toolkit.api.plan_drawing import PlanDrawing
 from toolkit.api.plan_export import PlanExport
 from toolkit.errors import GraphError, OptionError, PlanError
-from toolkit.files import PathLike
+from toolkit.files import PathLike, as_path
 from toolkit.flow.rewriting import is_data_flow
+from toolkit.formats.label_table import read_labels
+from toolkit.formats.mode_profile import read_mode_profile
 from toolkit.options import Options
+from toolkit.options.values import LabelTable
 from toolkit.pipeline.recorded import read_schedule
-from toolkit.pipeline.streams.auto import ModeProfile
 
 
 class Plan(PlanAnalysis, PlanDrawing, PlanExport):
     """What GE did with a graph, or would do. See `toolkit.plan` and `toolkit.recorded`."""
+
+    @property
+    def labels_path(self) -> Path | None:
+        """The file that the `labels` option was read from, or None if the labels were not given as a path."""
+        return self.schedule.labels_path
 
     def replan(self, options: Options | None = None, **changes: Any) -> Plan:
         """Predict a new plan with these options replaced. Stages that they do not affect are reused."""
@@ -48,21 +56,16 @@ def given_options(options: Options | None, changes: Mapping[str, Any]) -> dict[s
         raise OptionError(
             f"Expected tk.Options, not {type(options).__name__}. Pass options by keyword, or see from_ge."
         )
-    if isinstance(changes.get("labels"), (str, os.PathLike, pd.DataFrame)):
-        from toolkit.formats.label_table import read_labels
-
-        changes = {**changes, "labels": read_labels(changes["labels"])}
+    labels = changes.get("labels")
+    if isinstance(labels, pd.DataFrame):
+        changes = {**changes, "labels": read_labels(labels)}
+    elif isinstance(labels, (str, os.PathLike)):
+        changes = {**changes, "labels": LabelTable(read_labels(labels), as_path(labels).absolute())}
     return {**(options.given if options else {}), **Options(**changes).given}
 
 
-def _mode_profile(path: str) -> ModeProfile:
-    from toolkit.api.optimizing import read_mode_profile
-
-    return read_mode_profile(path)
-
-
 def _predict(graph: Graph, given: Mapping[str, Any]) -> Plan:
-    return Plan(graph, graph.planner.plan(given, _mode_profile), given)
+    return Plan(graph, graph.planner.plan(given, read_mode_profile), given)
 
 
 def plan(graph: Graph | PathLike, options: Options | None = None, **changes: Any) -> Plan:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import InitVar, dataclass, field, fields
 from typing import Any, NamedTuple
 
 from toolkit.errors import OptionError, did_you_mean
@@ -37,15 +37,19 @@ def _option(default: Any, kind: Kind, group: str, help: str, key: str = "", atc:
 _STREAMS, _ORDER, _SHAPES, _ENGINES, _PROFILING, _CHIP = "Streams", "Order", "Shapes", "Engines", "Profiling", "Chip"
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Options:
     """The switches of a build.
 
-    A field that is not passed takes the value that the graph's file records, or else GE's default.
+    A field that is not passed takes the value that the graph's file records, or else GE's default. Passing the default
+    therefore differs from passing nothing, and two Options are equal only if they pass the same fields alike.
 
     >>> Options(hcom_parallel=True).to_ge()
     {'ge.hcomParallel': '1'}
     """
+
+    # The names that were passed. `dataclasses.replace` hands it on; it must stay first (see `_passed_names`).
+    _given: InitVar[tuple[str, ...]] = ()
 
     # fmt: off
     dynamic_multi_stream: bool = _option(
@@ -143,21 +147,30 @@ class Options:
         None, Number(32, optional=True), _CHIP, "Tasks per stream, where a platform file overrides the chip's limit.")
     # fmt: on
 
-    def __new__(cls, **given: Any) -> Options:
-        for name in given.keys() - DECLARATIONS.keys():
-            ge_names = {spelling: known for known, found in DECLARATIONS.items() for spelling in (found.key, found.env)}
-            hint = f" Here it is called {ge_names[name]!r}." if name in ge_names else did_you_mean(name, DECLARATIONS)
-            raise OptionError(f"Unknown option {name!r}.{hint}")
+    def __new__(cls, **arguments: Any) -> Options:
+        names = _passed_names(arguments)
+        for name in names:
+            if name not in DECLARATIONS:
+                raise OptionError(f"Unknown option {name!r}.{_hint_for(name)}")
         options = super().__new__(cls)
-        vars(options)["_given"] = tuple(given)
+        vars(options)["_given"] = names
         return options
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, _given: tuple[str, ...]) -> None:
         for name, value in self.given.items():
             vars(self)[name] = _convert(name, value, DECLARATIONS[name].kind.check)
 
     def __repr__(self) -> str:
-        return f"Options({', '.join(f'{name}={value!r}' for name, value in self.changed.items())})"
+        return f"Options({', '.join(f'{name}={value!r}' for name, value in self.given.items())})"
+
+    def _identity(self) -> dict[str, Hashable]:
+        return {name: DECLARATIONS[name].kind.identity(value) for name, value in self.given.items()}
+
+    def __eq__(self, other: object) -> bool:
+        return self._identity() == other._identity() if isinstance(other, Options) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._identity().items()))
 
     @property
     def given(self) -> dict[str, Any]:
@@ -194,9 +207,8 @@ class Options:
         return cls(**given)
 
     def _spelt(self) -> list[tuple[Declaration, str]]:
-        """The declaration and GE's text of each switch that was passed; of a full set, those that differ."""
-        chosen = self.changed if len(self.given) == len(DECLARATIONS) else self.given
-        spelt = [(DECLARATIONS[name], DECLARATIONS[name].kind.write(value)) for name, value in chosen.items()]
+        """The declaration and GE's text of each switch that was passed."""
+        spelt = [(DECLARATIONS[name], DECLARATIONS[name].kind.write(value)) for name, value in self.given.items()]
         spelt = [(found, text) for found, text in spelt if (found.key or found.env) not in ("", PROFILING_OPTIONS)]
         points = {name: point for name in ("fp_point", "bp_point") if (point := getattr(self, name))}
         if self.profiling or points:
@@ -229,6 +241,25 @@ class Options:
         if self.labels:
             lines.append("# Labels go into the graph: see plan.export.")
         return "\n".join(lines)
+
+
+def _passed_names(arguments: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return the options that the caller chose.
+
+    `dataclasses.replace` passes every field: first the caller's changes, then `_given`, then the old values.
+    """
+    names = list(arguments)
+    if "_given" not in names:
+        return tuple(names)
+    changes = names[: names.index("_given")]
+    return tuple(dict.fromkeys([*arguments["_given"], *changes]))
+
+
+def _hint_for(unknown: str) -> str:
+    for name, declaration in DECLARATIONS.items():
+        if unknown and unknown in (declaration.key, declaration.env):
+            return f" Here it is called {name!r}."
+    return did_you_mean(unknown, DECLARATIONS)
 
 
 def _convert(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:

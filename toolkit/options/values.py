@@ -3,11 +3,13 @@
 import operator
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NoReturn
 
 from toolkit.errors import did_you_mean
+from toolkit.files import as_path
 from toolkit.graph.chips import CHIPS, chip_family
 from toolkit.graph.engines import ENGINE_OF_SHORT_NAME, ENGINES
 
@@ -27,6 +29,17 @@ class FrozenDict(dict[str, Any]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse  # type: ignore[assignment]
 
 
+class LabelTable(FrozenDict):
+    """Labels that remember the file they were read from, so that nothing overwrites it."""
+
+    def __init__(self, labels: Mapping[str, str | None], path: Path) -> None:
+        super().__init__(labels)
+        self.path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LabelTable, (dict(self), self.path)
+
+
 class Kind:
     """Methods raise ValueError with what a good value looks like."""
 
@@ -40,6 +53,10 @@ class Kind:
 
     def write(self, value: Any) -> str:
         return str(value)
+
+    def identity(self, value: Any) -> Hashable:
+        """Return what two values must share to give the same plan."""
+        return value  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -128,8 +145,18 @@ class Name(Kind):
 
 
 class FilePath(Name):
+    """The path of a CSV file that GE reads."""
+
     def check(self, value: Any) -> str | None:
-        return super().check(os.fspath(value) if isinstance(value, os.PathLike) else value)
+        path = super().check(os.fspath(value) if isinstance(value, os.PathLike) else value)
+        if path and not path.endswith(".csv"):
+            raise ValueError(
+                "GE ignores a profile whose name does not end in .csv. plan.export_costs writes a file that GE reads"
+            )
+        return path
+
+    def write(self, value: Any) -> str:
+        return str(as_path(value)) if value and value.startswith("~") else super().write(value)  # GE expands no ~
 
 
 AUTO_MODES = ("LoadBalance", "MainStream", "WeightedLoadBalance")
@@ -208,15 +235,22 @@ class EngineList(Kind):
         return "|".join(value)
 
 
-class Labels(Kind):
+class Patterns(Kind):
+    """A dict by node name or glob. A later glob beats an earlier one, so the order is part of the value."""
+
+    def identity(self, value: Any) -> Hashable:
+        return tuple(value.items())
+
+
+class Labels(Patterns):
     def check(self, value: Any) -> FrozenDict:
         pairs = _pairs(value, "{'tower_1/*': 'side'}")
         if not all(label is None or isinstance(label, str) for label in pairs.values()):
             raise ValueError("must have strings as labels, or None to remove one")
-        return pairs
+        return value if isinstance(value, LabelTable) else pairs
 
 
-class Placements(Kind):
+class Placements(Patterns):
     def check(self, value: Any) -> FrozenDict:
         return FrozenDict((key, _engine(name)) for key, name in _pairs(value, "{'TopK': 'DNN_VM_AICPU'}").items())
 

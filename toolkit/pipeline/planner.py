@@ -17,7 +17,7 @@ from toolkit.graph.engines import ENGINES, EngineTable
 from toolkit.graph.names import NodeNames
 from toolkit.graph.orders import is_topological
 from toolkit.options import Options
-from toolkit.pipeline import intake, placement, profiling, splitting
+from toolkit.pipeline import intake, placement, profiling, splitting, v1_control_flow
 from toolkit.pipeline.labels import labels_in_force, with_user_labels
 from toolkit.pipeline.partitions import CV_MARK, fused_graphs, overlapping_vector_nodes, partition
 from toolkit.pipeline.rules import EngineRule, PartitionRule, StreamRule
@@ -137,6 +137,7 @@ class Planner:
 
     @cached_property
     def _clean(self) -> GraphData:
+        v1_control_flow.require_lowered(self.input)
         return intake.without_results(self.input)
 
     @cached_property
@@ -250,6 +251,7 @@ class Planner:
         staged, context, (streams, _, _), events, activations = synchronise(staged, context, profile)
 
         graph, model = context.graph, context.model
+        v1_control_flow.require_no_wait_for_next_iteration(graph, events)
         points, point_notes = profiling.find_points(graph, context.fused, streams.of_node, events, options)
         marks = profiling.marks(graph, graph.graphs.dynamic[model], points) if options.profiling else None
         steps = unordered_steps(graph, context.fused, streams, events, marks)

@@ -1,5 +1,6 @@
 """Profiling points: the nodes around which GE puts timestamps, and the marks that result."""
 
+import difflib
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -24,6 +25,7 @@ FIRST_LOG_ID = {
     PointKind.ALL_REDUCE: 10000,
     PointKind.GET_NEXT: 20000,
 }
+_MOST_NAMES_COMPARED = 2000  # difflib is slow
 _GLOBAL_STEP = "ge_global_step"
 _GET_NEXT = optypes.GET_NEXT | {"IteratorV2"}
 _FIRST_INPUT = optypes.DATA | {"GetNext", "IteratorV2"}
@@ -55,9 +57,24 @@ class _Search:
         found = rows(self.candidate & (by_name | graph.attr(ORIGINAL_NAMES).where(lambda names: name in names)))
         if len(found):
             return _Found(found[which], PointRule.NAMED if by_name[found[which]] else PointRule.NAMED_BEFORE_FUSION)
-        message = f"No operator with a task is named {name!r}, and GE does not then search for a point."
-        self.notes.append(Note("warning", option, message + did_you_mean(name, graph.nodes.name.values)))
+        if by_name.any():
+            message = f"`{option}` names {name!r}, which has no task of its own, so GE sets no point there."
+        else:
+            message = f"`{option}` names {name!r}, but no operator has this name, so GE sets no such point."
+        self.notes.append(Note("warning", option, message + self._nearest_names(name)))
         return None
+
+    def _nearest_names(self, wanted: str) -> str:
+        """Suggest operators that can be a point. Users often leave out the scope, or mistake the case."""
+        names = self.graph.nodes.name.take(rows(self.candidate)).decode().tolist()
+        if hint := did_you_mean(wanted, names):
+            return hint
+        by_last_part = {name.rpartition("/")[2].lower(): name for name in reversed(names)}
+        wanted_part = wanted.rpartition("/")[2].lower()
+        closest = difflib.get_close_matches(wanted_part, list(by_last_part)[:_MOST_NAMES_COMPARED], n=3)
+        if closest:
+            return f" Did you mean {' or '.join(repr(by_last_part[part]) for part in closest)}?"
+        return " plan.nodes lists the names."
 
     def _readers(self, node: int) -> list[tuple[int, int]]:
         """Return each consumer of output 0 that has a task, with the input at which it reads."""

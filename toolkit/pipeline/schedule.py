@@ -17,6 +17,7 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.graph.source import Tasks
 from toolkit.options import Options
+from toolkit.options.values import LabelTable
 
 
 class Note(NamedTuple):
@@ -200,10 +201,16 @@ class Schedule:
     """The profile that the plan was optimised for."""
 
     @property
+    def labels_path(self) -> Path | None:
+        """The label table that the `labels` option was read from."""
+        labels = self.options.labels
+        return labels.path if isinstance(labels, LabelTable) else None
+
+    @property
     def input_files(self) -> list[Path | None]:
         """The files that this plan was made from, which nothing may overwrite."""
         profile = self.options.mode_profile
-        return [self.input.source.path, as_path(profile) if profile else None, *self.cost_files]
+        return [self.input.source.path, as_path(profile) if profile else None, self.labels_path, *self.cost_files]
 
     @cached_property
     def names(self) -> NodeNames:

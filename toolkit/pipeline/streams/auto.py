@@ -35,6 +35,9 @@ ModeProfile = Mapping[str, tuple[float, int, int]]
 
 _OPTION = "multi_stream_mode"
 _NO_DURATION_US = 1e-6
+_HOW_TO_PASS_COSTS = (
+    "Write the durations with plan.export_costs('costs.csv', profile), and pass mode_profile='costs.csv'."
+)
 
 
 class _Rows(NamedTuple):
@@ -96,7 +99,7 @@ def _notes(graph: GraphData, mode: int, has_profile: bool, timed: Bools, placed:
         notes.append(Note("warning", _OPTION, message))
     if mode == WEIGHTED and (placed & ~timed).any():
         message = f"WeightedLoadBalance has no durations for {_named(graph, placed & ~timed)}, so it uses one stream."
-        notes.append(Note("warning", _OPTION, f"{message} Pass a `mode_profile` that names its operators."))
+        notes.append(Note("warning", _OPTION, f"{message} {_HOW_TO_PASS_COSTS}"))
     elif has_profile and not timed.any():
         notes.append(Note("no effect", "mode_profile", "`mode_profile` names no operator of this model."))
     if mode == WEIGHTED and timed.any() and not has_profile:
