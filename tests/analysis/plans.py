@@ -43,9 +43,12 @@ def with_schedule(plan, **changes):
 
 
 def on_streams(plan, streams):
-    """The plan with its nodes put on these streams. Its events are stale, which a simulation does not mind."""
-    of_node = np.array([streams.get(name, -1) for name in plan.schedule.names.shown], np.int32)
-    return with_schedule(plan, streams=plan.schedule.streams._replace(of_node=of_node))
+    """The plan with its nodes put on these streams, and no events: a run waits for each edge anyway."""
+    schedule = plan.schedule
+    of_node = np.array([streams.get(name, -1) for name in schedule.names.shown], np.int32)
+    physical = schedule.physical._replace(of_node=of_node, from_stream=of_node[:0], to_stream=of_node[:0])
+    streams = schedule.streams._replace(of_node=of_node)
+    return with_schedule(plan, streams=streams, physical=physical, events=schedule.events.none())
 
 
 def without_event(plan, row):

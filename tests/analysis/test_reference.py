@@ -19,7 +19,9 @@ def assert_same_as_reference(graph, plan, streams, device=None):
     chip = model["Device"](units, round(device.sync_us * 1000))
     tasks = model["read_tasks"](graph, chip)
     expected = model["timeline"](tasks, model["read_streams"](tasks, streams), chip)
-    run = on_streams(plan, streams).simulate(device=device)
+    # The reference ignores the stream of a free node, so those get none here.
+    is_task = {node["name"]: node["cost"]["us"] >= 0.0005 for node in graph["nodes"]}
+    run = on_streams(plan, {name: stream for name, stream in streams.items() if is_task[name]}).simulate(device=device)
     assert list(zip(run.bars.start_ns.tolist(), run.bars.finish_ns.tolist(), strict=True)) == expected
     assert run.makespan_us == max((finish for _, finish in expected), default=0) / 1000
     assert run.lower_bound_us == model["lower_bound"](tasks, chip) / 1000

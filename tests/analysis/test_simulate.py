@@ -38,7 +38,7 @@ def test_the_critical_path_the_slack_and_the_waits():
     run = diamond().simulate()
     assert run.critical_path[["name", "gap_us"]].values.tolist() == [["a", 0], ["b", 2], ["d", 2]]
     assert run.timeline.set_index("name")["slack_us"].to_dict() == {"a": 0, "b": 0, "c": 29, "d": 0}
-    assert run.waits[["name", "blocker", "wait_us", "event"]].values.tolist() == [["d", "b", 29, 1], ["b", "a", 2, 0]]
+    assert run.waits[["name", "blocker", "wait_us", "event"]].values.tolist() == [["d", "b", 29, 1], ["b", "a", 12, 0]]
     assert run.streams[["busy_us", "hidden_us"]].values.tolist() == [[30, 3], [25, 3]]
 
 
@@ -124,7 +124,7 @@ def test_costs_are_overridden_by_name_glob_or_type_and_the_shares_say_so():
     assert plan.simulate(pd.Series({"cpu": 0, "a*": 1}), scale={"Relu": 2}).serial_us == 24
     shares = plan.simulate({"b": 60}).cost_sources
     assert shares[["source", "us"]].values.tolist() == [["override", 60], ["graph", 20], ["estimate", 20]]
-    assert "1 estimate had unknown sizes" in plan.simulate().notes[0]
+    assert "1 estimate had unknown sizes" in plan.simulate().caveats[1]
 
 
 def test_the_estimate_reads_formats_and_core_limits():

@@ -121,3 +121,13 @@ def dependencies(graph: GraphData, nodes: Array) -> Bools:
     reached, order = np.isin(flat.node, nodes), sort_order(-flat.dst)
     _spread(flat.dst[order], flat.src[order], reached)
     return reached[flat.closes == NONE]
+
+
+@kernel
+def pass_through(start: Ints, producers: Ints, is_free: Bools, finish: Array, inputs_done: Array) -> None:
+    """Write when the last producer of each item ends. A free producer counts as its own producers."""
+    for item in range(len(finish)):
+        for link in range(start[item], start[item + 1]):
+            producer = producers[link]
+            done = inputs_done[producer] if is_free[producer] else finish[producer]
+            inputs_done[item] = max(inputs_done[item], done)

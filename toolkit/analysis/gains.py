@@ -1,14 +1,12 @@
 """What streams gain, and how much of that the host's launch cost takes back."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from toolkit.analysis import queueing
 from toolkit.analysis.device import nanoseconds
 from toolkit.analysis.simulation import Simulation
-from toolkit.analysis.task_graph import task_graph
 from toolkit.graph.arrays import Ints, ints
 
 NEGLIGIBLE_GAIN = 0.01
@@ -23,14 +21,17 @@ def one_stream(run: Simulation) -> Ints:
     return ints(run.first_stream[run.schedule.model[run.tasks.node]])
 
 
-def by_launch_cost(run: Simulation, stream: Ints) -> Makespan:
-    tasks = task_graph(run.schedule, run.costs, replace(run.device, launch_us=0.001))
-    clock = queueing.Clock.of(tasks, run.first_stream[-1])
-    return lambda launch_ns: int(queueing.run(tasks._replace(launched=tasks.launched * launch_ns), stream, clock))
+def _by_launch_cost(run: Simulation, tasks: queueing.TaskGraph, stream: Ints) -> Makespan:
+    clock, number = queueing.Clock.of(tasks, run.first_stream[-1]), run.launch_number.astype(np.int64)
+    return lambda launch_ns: int(queueing.run(tasks._replace(launched=number * launch_ns), stream, clock))
+
+
+def by_launch_cost(run: Simulation) -> Makespan:
+    return _by_launch_cost(run, run.tasks, run.stream)
 
 
 def one_stream_ns(run: Simulation) -> int:
-    return by_launch_cost(run, one_stream(run))(int(nanoseconds(run.device.launch_us)))
+    return _by_launch_cost(run, run.dependencies, one_stream(run))(int(nanoseconds(run.device.launch_us)))
 
 
 def break_even_launch_us(slow: Makespan, fast: Makespan) -> float:
@@ -53,4 +54,4 @@ def break_even_launch_us(slow: Makespan, fast: Makespan) -> float:
 
 
 def against_one_stream(run: Simulation) -> float:
-    return break_even_launch_us(by_launch_cost(run, one_stream(run)), by_launch_cost(run, run.stream))
+    return break_even_launch_us(_by_launch_cost(run, run.dependencies, one_stream(run)), by_launch_cost(run))

@@ -8,7 +8,6 @@ from toolkit.analysis.device import POOLS, nanoseconds
 from toolkit.analysis.estimate import core_limits
 from toolkit.analysis.intervals import Busy, levels
 from toolkit.analysis.profile_join import timed_rows
-from toolkit.analysis.queueing import waiting_tasks
 from toolkit.analysis.simulation import Delay, Simulation
 from toolkit.errors import ProfileError
 from toolkit.formats.profile import NO_TIME, ProfileData, is_collective
@@ -65,12 +64,11 @@ def _blockers(run: Simulation, group: Ints, count: int) -> Ints:
 
 def _stalled_behind(run: Simulation, blocker: Array) -> Array:
     """Return the longest of the next tasks on each blocker's stream whose inputs were there while it still waited."""
-    tasks, clock, inputs_at = run.tasks, run.clock, np.zeros(len(run.stream), np.int64)
-    np.maximum.at(inputs_at, waiting_tasks(tasks), clock.finish[tasks.producers])
+    tasks, clock, inputs_at = run.tasks, run.clock, run.inputs_done_ns
     task = np.where(lookup(run.delays.kind, blocker) == Delay.EVENT, blocker, NONE)
     released, best = lookup(clock.finish, lookup(run.delays.blocker, blocker), 0), filled(len(blocker))
     for _ in range(_LOOKAHEAD):
-        task = lookup(clock.next_on_stream, task)
+        task = lookup(run.next_on_stream, task)
         is_longer = lookup(tasks.ns, task, 0) > lookup(tasks.ns, best, 0)
         best = ints(np.where(is_longer & (lookup(inputs_at, task) < released), task, best))
     return best

@@ -1,4 +1,7 @@
-"""What a plan's streams, events and activations put in order. Nothing here asks why the allocators chose them."""
+"""What a plan's streams, events and activations put in order. Nothing here asks why the allocators chose them.
+
+This is the only model of that order: `redundant`, `verify`, `explain`, the simulator and the search all read it.
+"""
 
 from __future__ import annotations
 
@@ -25,11 +28,17 @@ from toolkit.graph.arrays import (
     ints,
     last_by,
     lookup,
+    mask_of,
     offsets,
+    positions_in,
     rows,
 )
+from toolkit.graph.happens_before import covered_links
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule
+
+# Within one step these look needless, but they also order other steps or the work of attached streams.
+_NEVER_REDUNDANT = (EventRule.LOOP, EventRule.SPLIT, EventRule.ATTACHED_JOIN, EventRule.VALUE_DEPENDENCY)
 
 
 class Via(IntEnum):
@@ -71,12 +80,13 @@ class Precedence:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule, graph = schedule, schedule.graph
         self.fused_into = fused_into(graph) if len(graph.graphs.name) > 1 else filled(len(graph))
-        flat = flattened(graph)
+        self.flat = flat = flattened(graph)
         is_node = flat.closes == NONE
         width = 1 + (is_node & graph.has_subgraphs[flat.node])
         point = offsets(width)[:-1]
-        self.node: Ints = np.repeat(flat.node, width)
-        """Per point."""
+        self.slot: Ints = np.repeat(arange(len(width)), width)
+        """Per point, its slot in `flat`."""
+        self.node: Ints = flat.node[self.slot]
         self.begin: Ints = point[is_node]
         self.exit: Ints = np.maximum(self.begin, last_by(flat.node[~is_node], point[~is_node], len(graph)))
         """Per node, the point behind its last nested graph, or else its own."""
@@ -203,7 +213,8 @@ class Precedence:
 
     @cached_property
     def links(self) -> Links:
-        return self._event_links().joined(self._activation_links(), self._call_links())
+        """Events come last, so that an event is the redundant one of two equal links."""
+        return self._activation_links().joined(self._call_links(), self._event_links())
 
     def lane_links(self) -> Links:
         """Each point and the next on its lane."""
@@ -235,3 +246,37 @@ class Precedence:
         waits.remove_edges_from(zip(links.src[cyclic].tolist(), links.dst[cyclic].tolist(), strict=True))
         rank[list(nx.topological_sort(waits))] = np.arange(low, high + 1)
         return rank, links.take(~cyclic), links.take(cyclic)
+
+    def implies(self, src: Ints, dst: Ints) -> Bools:
+        """Tell, for each pair of points on different lanes, whether the first always ends before the second starts."""
+        rank = self.untangled[0]
+        forward = rows(rank[src] < rank[dst])
+        is_implied = np.zeros(len(src), np.bool_)
+        is_implied[forward] = self._covered(src[forward], dst[forward])[1]
+        return is_implied
+
+    def _covered(self, asked_src: Ints, asked_dst: Ints) -> tuple[Bools, Bools]:
+        """Return which untangled links, and which of these pairs, the lanes and the other links put in order."""
+        rank, links, _ = self.untangled
+        count = len(links.src)
+        src, dst = np.concatenate([links.src, asked_src]), np.concatenate([links.dst, asked_dst])
+        lane = self.lane[positions_in(rank, len(rank))]
+        covered = covered_links(lane, rank[src], rank[dst], arange(len(src)) < count)
+        return covered[:count], covered[count:]
+
+    @cached_property
+    def redundant(self) -> Bools:
+        """Per event: stream order and the other links imply it."""
+        events, links = self.schedule.events, self.untangled[1]
+        covered = self._covered(filled(0), filled(0))[0]
+        is_covered = mask_of(links.event[covered & (links.event != NONE)], len(events.id))
+        return is_covered & ~np.isin(events.rule, _NEVER_REDUNDANT)
+
+
+def precedence_of(schedule: Schedule) -> Precedence:
+    return schedule.derived(Precedence)
+
+
+def redundant_events(schedule: Schedule) -> Bools:
+    """Mark the events that stream order and the other events imply."""
+    return precedence_of(schedule).redundant if len(schedule.events.id) else np.zeros(0, np.bool_)

@@ -9,14 +9,17 @@ from toolkit.jit import inner_kernel, kernel
 
 
 class TaskGraph(NamedTuple):
-    """The work of a whole model, in node order. It does not depend on the streams, and kernels can take it whole.
+    """The work of a whole model, in node order. Kernels can take it whole.
 
-    Two kinds of task last 0 ns. A *join* stands for a free node with too many producers to bypass: it has no stream,
-    and its consumers wait for its producers. A *gate* opens or closes a static part, on the stream of its call.
+    Three kinds of task last 0 ns. A free node with a stream keeps its place in that stream. A *join* stands for a free
+    node without one that has too many producers to bypass: its consumers wait for its producers. A *gate* opens or
+    closes a known-shape subgraph, on the stream of its call.
     """
 
     node: Ints
     ns: Array
+    is_free: Bools
+    """It lasts 0 ns and is no gate."""
     is_join: Bools
     needs: Ints
     """By task and pool, the units held."""
@@ -164,7 +167,7 @@ def _place(tasks: TaskGraph, clock: Clock, task: int, begin: int) -> None:
 
 @inner_kernel
 def run_tasks(tasks: TaskGraph, stream: Ints, clock: Clock, first: int, end: int, begin: int) -> int:
-    """Run tasks `first` to `end - 1` on an idle device from time `begin`, and return the latest finish.
+    """Run tasks `first` to `end - 1` on an idle device from time `begin`, and return the latest finish of any work.
 
     The task that is ready earliest, and then the one with the lowest number, takes its cores next. Tasks outside
     the range are ignored, and so is a join's stream. Kernels call this; Python calls `run`.
@@ -182,7 +185,8 @@ def run_tasks(tasks: TaskGraph, stream: Ints, clock: Clock, first: int, end: int
         task, size = clock.queue[0], size - 1
         _drop_first(clock.queue, size, clock.ready)
         _place(tasks, clock, task, begin)
-        makespan = max(makespan, clock.finish[task])
+        if not tasks.is_free[task]:
+            makespan = max(makespan, clock.finish[task])
         done, also_done = (clock.awaited[task], clock.runner_up[task]) if tasks.is_join[task] else (task, NONE)
         last_link = tasks.consumer_start[task + 1]
         for link in range(tasks.consumer_start[task], last_link + 1):

@@ -12,19 +12,16 @@ from toolkit.graph.arrays import (
     NONE,
     Bools,
     Ints,
-    arange,
     classes,
     filled,
     group_by,
     ints,
     lookup,
     mask_of,
-    positions_in,
     rows,
 )
 from toolkit.graph.attributes import PARENT_INDEX
 from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL, limits_of
-from toolkit.graph.happens_before import covered_links
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks import totals
@@ -126,12 +123,8 @@ def _between_lanes(src: Ints, dst: Ints, lane: Ints) -> Pairs:
 def _races(order: Precedence) -> Iterator[Finding]:
     src, dst = _between_lanes(*_dependencies(order), order.lane)
     crossing = rows(order.lane[src] != order.lane[dst])
-    src, dst, (rank, links, _) = src[crossing], dst[crossing], order.untangled
-    asked = rows(rank[src] < rank[dst])
-    is_wait = arange(len(links.src) + len(asked)) < len(links.src)
-    before, after = rank[np.concatenate([links.src, src[asked]])], rank[np.concatenate([links.dst, dst[asked]])]
-    covered = covered_links(order.lane[positions_in(rank, len(rank))], before, after, is_wait)[~is_wait]
-    unordered = rows(~mask_of(asked[covered], len(src)))
+    src, dst = src[crossing], dst[crossing]
+    unordered = rows(~order.implies(src, dst))
     if not len(unordered):
         return
     names, stream = order.schedule.names.shown, order.schedule.physical.of_node

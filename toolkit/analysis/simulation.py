@@ -13,10 +13,24 @@ import pandas as pd
 from toolkit.analysis import queueing, slack
 from toolkit.analysis.costs import Costs
 from toolkit.analysis.device import Device
+from toolkit.analysis.flattening import pass_through
 from toolkit.analysis.profile_join import Join
 from toolkit.analysis.queueing import Clock, TaskGraph
-from toolkit.analysis.task_graph import first_streams, task_graph, task_streams
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup, mask_of, rows
+from toolkit.analysis.task_graph import TaskGraphs, first_streams, run_streams, with_links
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    arange,
+    chain_ends,
+    filled,
+    ints,
+    lookup,
+    mask_of,
+    rows,
+    sort_order,
+)
 from toolkit.pipeline.schedule import Schedule
 
 
@@ -29,7 +43,7 @@ class Delay(IntEnum):
     STREAM = auto()
     """The task before it on its stream, which it does not read."""
     EVENT = auto()
-    """A producer on another stream."""
+    """An event from another stream."""
     CORES = auto()
     HOST = auto()
 
@@ -39,7 +53,7 @@ class Delays(NamedTuple):
 
     kind: Ints
     blocker: Ints
-    """The task whose end let it start, or NONE."""
+    """The task whose end let it start, or NONE. It is never a free one."""
     pool: Ints
     """The pool that was full, or NONE."""
 
@@ -67,11 +81,33 @@ def nearest_bars(schedule: Schedule, shown: Ints, nodes: Ints, before: bool) -> 
 class Simulation:
     def __init__(self, schedule: Schedule, costs: Costs, device: Device, join: Join | None = None) -> None:
         self.schedule, self.costs, self.device, self.join = schedule, costs, device, join
-        self.tasks: TaskGraph = task_graph(schedule, costs, device)
-        self.stream = task_streams(schedule, self.tasks)
+        self._graphs = TaskGraphs(schedule, costs, device)
+        self.tasks = self._graphs.as_planned
+        self.stream = run_streams(schedule, self.tasks.node)
         self.first_stream = first_streams(schedule)
         self.clock = Clock.of(self.tasks, self.first_stream[-1])
+        if len(self._graphs.backward_links[0]):
+            self._add_backward_links()
         self.makespan_ns = int(queueing.run(self.tasks, self.stream, self.clock))
+
+    def _add_backward_links(self) -> None:
+        """They are left out if they contradict an edge, which `verify` then reports as a race."""
+        src, dst = self._graphs.backward_links
+        src = np.concatenate([self.tasks.producers, src])
+        dst = np.concatenate([queueing.waiting_tasks(self.tasks), dst])
+        tasks = with_links(self.tasks, src, dst)
+        queueing.run(tasks, self.stream, self.clock)
+        if not self.clock.missing.any():
+            self.tasks = tasks
+
+    @property
+    def dependencies(self) -> TaskGraph:
+        """The same tasks without this plan's events, to try other streams on."""
+        return self._graphs.by_dependency
+
+    @property
+    def launch_number(self) -> Ints:
+        return self._graphs.launch_number
 
     @property
     def input_files(self) -> list[Path | None]:
@@ -80,7 +116,7 @@ class Simulation:
 
     @cached_property
     def lower_bound_ns(self) -> int:
-        return queueing.lower_bound_ns(self.tasks)
+        return queueing.lower_bound_ns(self.dependencies)
 
     @cached_property
     def working(self) -> Ints:
@@ -94,34 +130,69 @@ class Simulation:
         task[self.tasks.node[self.working]] = self.working
         return task
 
+    def _past_free_tasks(self, pointer: Ints) -> Ints:
+        """Follow a pointer from each task, on through free tasks, to one that is not free or to NONE."""
+        end = chain_ends(np.where(self.tasks.is_free, pointer, arange(len(pointer))))
+        return lookup(end, pointer)
+
     @cached_property
     def previous_on_stream(self) -> Ints:
+        """Per task, the last one before it on its stream that is not free, or NONE."""
         previous, followed = filled(len(self.stream)), rows(self.clock.next_on_stream != NONE)
         previous[self.clock.next_on_stream[followed]] = followed
-        return previous
+        return self._past_free_tasks(previous)
+
+    @cached_property
+    def next_on_stream(self) -> Ints:
+        """Likewise the next one."""
+        return self._past_free_tasks(self.clock.next_on_stream)
+
+    @cached_property
+    def inputs_done_ns(self) -> Array:
+        """Per task, when the last work that it depends on ends."""
+        tasks, done = self.dependencies, np.zeros(len(self.stream), np.int64)
+        pass_through(tasks.producer_start, tasks.producers, tasks.is_free, self.clock.finish, done)
+        return done
+
+    @cached_property
+    def wait_ns(self) -> Array:
+        """Per task, how long its stream stood idle before it. This is what every table means by a wait.
+
+        The first task of a stream counts from the start of the step, or of its known-shape subgraph.
+        """
+        schedule, tasks, clock = self.schedule, self.tasks, self.clock
+        gates = rows((tasks.ns == 0) & ~tasks.is_free)[::-1]
+        entered = np.zeros(len(schedule.graph) + 1, np.int64)  # the spare row is for the root, which has no call
+        entered[tasks.node[gates]] = clock.start[gates]
+        since = entered[schedule.graph.graphs.parent[schedule.model[tasks.node]]]
+        return clock.start - np.maximum(lookup(clock.finish, self.previous_on_stream, 0), since)
 
     @cached_property
     def handovers(self) -> slack.Handovers:
         return slack.handovers(self.tasks, self.clock)
 
-    def _reads_previous(self) -> Bools:
-        """Mark the tasks that depend on the one before them on their stream, directly or through one join."""
-        tasks, previous = self.tasks, self.previous_on_stream
-        consumer = queueing.waiting_tasks(tasks)
-        producer = np.where(tasks.is_join[tasks.producers], self.clock.awaited[tasks.producers], tasks.producers)
-        return mask_of(consumer[producer == previous[consumer]], len(previous))
+    @cached_property
+    def _last_crossing(self) -> Ints:
+        """Per task, the one at which its wait last came over from another stream: itself, a free task, or NONE."""
+        awaited = self.clock.awaited
+        crosses = (awaited != NONE) & (self.stream[awaited] != self.stream)
+        onward = np.where(lookup(self.tasks.is_free, awaited, False), awaited, NONE)
+        return chain_ends(np.where(crosses, arange(len(awaited)), onward))
 
     @cached_property
     def delays(self) -> Delays:
-        clock, blocker, pool = self.clock, self.clock.awaited.copy(), filled(len(self.stream))
-        crosses = (blocker != NONE) & (self.stream[blocker] != self.stream)
-        by_host = clock.ready > lookup(clock.finish, blocker, 0) + crosses * self.tasks.sync_ns
+        clock, pool = self.clock, filled(len(self.stream))
+        blocker, crossing = self._past_free_tasks(clock.awaited), self._last_crossing
+        syncs = crossing == arange(len(crossing))
+        by_host = clock.ready > lookup(clock.finish, clock.awaited, 0) + syncs * self.tasks.sync_ns
+        reads_blocker = self.inputs_done_ns >= lookup(clock.finish, blocker, 0)
         giver, taker, of_pool = self.handovers
         binding = (clock.finish[giver] == clock.start[taker]) & (clock.start[taker] > clock.ready[taker])
         blocker[by_host] = NONE
-        blocker[taker[binding]], pool[taker[binding]] = giver[binding], of_pool[binding]
+        blocker[taker[binding]] = giver[binding]
+        pool[taker[binding]] = of_pool[binding]
         kind = np.select(
-            [pool != NONE, by_host, crosses, blocker == NONE, self._reads_previous()],
+            [pool != NONE, by_host, crossing != NONE, blocker == NONE, reads_blocker],
             [Delay.CORES, Delay.HOST, Delay.EVENT, Delay.NOTHING, Delay.DEPENDENCY],
             Delay.STREAM,
         )
@@ -132,7 +203,7 @@ class Simulation:
         """The chain of tasks that ends last, each held back by the one before it."""
         if not len(self.working):
             return filled(0)
-        path, blocker = [int(np.argmax(self.clock.finish * ~self.tasks.is_join))], self.delays.blocker.tolist()
+        path, blocker = [int(np.argmax(self.clock.finish * ~self.tasks.is_free))], self.delays.blocker.tolist()
         while (before := blocker[path[-1]]) != NONE:
             path.append(before)
         return ints(path[::-1])
@@ -141,13 +212,27 @@ class Simulation:
     def slack_ns(self) -> Array:
         return slack.slack_ns(self.tasks, self.stream, self.clock, self.handovers, self.makespan_ns)
 
-    def event_between(self, senders: Ints, receivers: Ints) -> Ints:
-        """Return the row of the plan's event between each two tasks, or NONE if it reaches them through free nodes."""
+    def awaited_event(self, tasks: Ints) -> Ints:
+        """Return the row of the event that each task waited for last, or NONE.
+
+        Of the events from the awaited stream, it is the one that is received last before the wait ends.
+        """
         events, node = self.schedule.events, self.tasks.node
-        known = pd.Index(events.sender.astype(np.int64) << 32 | events.receiver)
-        first = rows(~known.duplicated() & (events.sender != NONE) & (events.receiver != NONE))
-        wanted = lookup(node, senders).astype(np.int64) << 32 | node[receivers]
-        return lookup(first, known[first].get_indexer(pd.Index(wanted)))
+        paired = rows((events.sender != NONE) & (events.receiver != NONE))
+        paired = paired[sort_order(events.receiver[paired], events.sender[paired])]
+        offered = pd.DataFrame({"row": paired, "receiver": events.receiver[paired]})
+        offered["from"] = run_streams(self.schedule, events.sender[paired])
+        offered["to"] = run_streams(self.schedule, events.receiver[paired])
+
+        asked = rows(self._last_crossing[tasks] != NONE)
+        asked = asked[sort_order(node[self._last_crossing[tasks[asked]]])]
+        receiver = self._last_crossing[tasks[asked]]
+        sender = self.clock.awaited[receiver]
+        wanted = pd.DataFrame({"receiver": node[receiver], "from": self.stream[sender], "to": self.stream[receiver]})
+        row = ints(pd.merge_asof(wanted, offered, on="receiver", by=["from", "to"])["row"].fillna(NONE))
+        event = filled(len(tasks))
+        event[asked] = np.where(lookup(events.sender, row) >= node[sender], row, NONE)
+        return event
 
     def stream_names(self, streams: Array) -> list[str]:
         """Name streams by their logical id, after their model unless that is the root."""

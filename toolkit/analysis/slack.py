@@ -75,7 +75,8 @@ def slack_ns(tasks: TaskGraph, stream: Ints, clock: Clock, handed: Handovers, ma
     start, link = group_by(src, count)
     own = ints(np.where(tasks.is_join, NONE, stream))
     backwards = ints(np.argsort(clock.start, kind="stable")[::-1])
-    deadline, never = np.full(count, makespan_ns, np.int64), np.full(count, 2**62, np.int64)
+    never = np.full(count, 2**62, np.int64)
+    deadline = np.where(tasks.is_free, never, makespan_ns)
     syncs = link < len(consumers)
     _latest_finishes(backwards, start, dst[link], syncs, own, tasks.ns, tasks.sync_ns, deadline, own.copy(), never)
     return deadline - clock.finish

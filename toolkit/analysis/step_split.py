@@ -3,16 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from toolkit.analysis.flattening import dependencies, dependents, flattened
+from toolkit.analysis.flattening import dependencies, dependents, pass_through
+from toolkit.analysis.precedence import precedence_of
 from toolkit.analysis.profile_join import Join
 from toolkit.analysis.profile_steps import traced_steps
 from toolkit.analysis.simulation import Simulation
 from toolkit.formats.profile import NO_TIME
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, group_by, lookup, rows
-from toolkit.jit import kernel
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, first_by, group_by, lookup, rows
 from toolkit.pipeline import profiling
 from toolkit.pipeline.rules import PointKind, PointRule
 from toolkit.pipeline.schedule import Schedule
@@ -32,30 +31,18 @@ class Split(NamedTuple):
     reduce_duration: Array
 
 
-@kernel
-def _pass_free_slots(start: Ints, before: Ints, is_free: Bools, time: Array) -> None:
-    """A free slot is passed as soon as all that it waits for has ended."""
-    for slot in range(len(time)):
-        if is_free[slot]:
-            for link in range(start[slot], start[slot + 1]):
-                time[slot] = max(time[slot], time[before[link]])
-
-
 def node_times(run: Simulation) -> tuple[Array, Array]:
-    """Return when each node starts and ends. A free node's marks are issued on its stream, so it keeps its turn."""
-    flat = flattened(run.schedule.graph)
-    task = np.where(flat.closes == NONE, run.task_of_node[flat.node], NONE)
-    time = lookup(run.clock.finish, task, 0)
-    start, link = group_by(flat.dst, len(time))
-    _pass_free_slots(start, flat.src[link], task == NONE, time)
-    count = len(run.schedule.graph)
-    begin, end = time[flat.closes == NONE], np.zeros(count, np.int64)
-    np.maximum.at(end, flat.node, time)
-
-    stream = run.schedule.global_stream
-    begin = np.where(stream == NONE, begin, pd.Series(begin).groupby(stream).cummax())
-    begin = np.where(run.task_of_node == NONE, begin, lookup(run.clock.start, run.task_of_node, 0))
-    return begin, np.maximum(begin, end)
+    """Return when each node starts and ends. A node without a stream is passed as soon as its producers have ended."""
+    flat, clock, count = precedence_of(run.schedule).flat, run.clock, len(run.schedule.graph)
+    placed = rows(~run.tasks.is_join)
+    task = np.where(flat.closes == NONE, first_by(run.tasks.node[placed], placed, count)[flat.node], NONE)
+    finish, inputs_done = lookup(clock.finish, task, 0), np.zeros(len(task), np.int64)
+    start, link = group_by(flat.dst, len(task))
+    pass_through(start, flat.src[link], task == NONE, finish, inputs_done)
+    begin = np.where(task == NONE, inputs_done, lookup(clock.start, task, 0))
+    end = np.zeros(count, np.int64)
+    np.maximum.at(end, flat.node, np.maximum(begin, finish))
+    return begin[flat.closes == NONE], end
 
 
 def simulated_split(run: Simulation) -> Split:

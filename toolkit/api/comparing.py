@@ -114,7 +114,7 @@ class Comparison(TextBlock):
     @property
     def break_even_launch_us(self) -> float:
         """The host's launch cost from which the second plan gains under 1 %; infinite if it always gains."""
-        return gains.break_even_launch_us(*(gains.by_launch_cost(run.data, run.data.stream) for run in self.runs))
+        return gains.break_even_launch_us(*(gains.by_launch_cost(run.data) for run in self.runs))
 
 
 def compare(

@@ -7,24 +7,18 @@ from typing import TYPE_CHECKING, overload
 
 import pandas as pd
 
+from toolkit.analysis.precedence import precedence_of
 from toolkit.api.plan_views import PlanViews
 from toolkit.errors import OptionError, ToolkitError
 
 if TYPE_CHECKING:
     from toolkit.analysis.comparison import Difference
-    from toolkit.analysis.precedence import Precedence
     from toolkit.api import timing
     from toolkit.views.explanation import Explanation
     from toolkit.views.order_views import PairExplanation
 
 
 class PlanAnalysis(PlanViews):
-    @cached_property
-    def _precedence(self) -> Precedence:
-        from toolkit.analysis.precedence import Precedence
-
-        return Precedence(self.schedule)
-
     @cached_property
     def _against_prediction(self) -> Difference | ToolkitError:
         from toolkit.analysis.comparison import Difference
@@ -78,7 +72,7 @@ class PlanAnalysis(PlanViews):
             if (other_row := self.schedule.names.find(other)) == row:
                 raise OptionError(f"explain: {node!r} is given twice. Pass one node, or two different ones.")
             run = self.simulate(costs, device, steps=steps, overrides=overrides, scale=scale).data
-            return order_views.PairExplanation(run, relation.relate(self._precedence, run, row, other_row))
+            return order_views.PairExplanation(run, relation.relate(precedence_of(self.schedule), run, row, other_row))
         if not self.is_recorded:
             return explanation.explain(self.schedule, row)
         if isinstance(found := self._against_prediction, ToolkitError):
@@ -90,7 +84,7 @@ class PlanAnalysis(PlanViews):
         from toolkit.analysis import safety
         from toolkit.views import order_views
 
-        return order_views.findings(self.schedule, safety.findings(self._precedence))
+        return order_views.findings(self.schedule, safety.findings(precedence_of(self.schedule)))
 
     def simulate(
         self,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from toolkit.graph.names import NodeNames
 from toolkit.graph.source import Tasks
 from toolkit.options import Options
 from toolkit.options.values import LabelTable
+
+Result = TypeVar("Result")
 
 
 class Note(NamedTuple):
@@ -211,6 +213,16 @@ class Schedule:
         """The files that this plan was made from, which nothing may overwrite."""
         profile = self.options.mode_profile
         return [self.input.source.path, as_path(profile) if profile else None, self.labels_path, *self.cost_files]
+
+    @cached_property
+    def _derived(self) -> dict[object, Any]:
+        return {}
+
+    def derived(self, work_out: Callable[[Schedule], Result]) -> Result:
+        """Return `work_out(self)`, which is called once for each schedule."""
+        if work_out not in self._derived:
+            self._derived[work_out] = work_out(self)
+        return self._derived[work_out]
 
     @cached_property
     def names(self) -> NodeNames:

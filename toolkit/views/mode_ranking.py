@@ -33,9 +33,9 @@ def _row(setting: Candidate, default: Candidate) -> dict[str, Any]:
 
 def _why_default(default: Candidate) -> str:
     run = default.run
-    launched = queueing.longest_path_ns(run.tasks)
+    launched = queueing.longest_path_ns(run.dependencies)
     if (
-        launched > queueing.longest_path_ns(run.tasks, launches=False)
+        launched > queueing.longest_path_ns(run.dependencies, launches=False)
         and run.makespan_ns < launched * WORTHWHILE_SPEEDUP
     ):
         return "keep the default: the host's launches limit this run"

@@ -6,11 +6,11 @@ import graphviz
 import numpy as np
 
 from toolkit.analysis.comparison import Difference
+from toolkit.analysis.precedence import redundant_events
 from toolkit.analysis.safety import event_name
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, classes, group_by, mask_of, rows
 from toolkit.pipeline.rules import PointKind
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.views import colors, dot
 from toolkit.views.plan_boxes import Boxes, box_events
 from toolkit.views.text_block import counted

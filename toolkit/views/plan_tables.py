@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from toolkit.analysis.precedence import redundant_events
 from toolkit.graph.arrays import (
     NONE,
     Array,
@@ -24,7 +25,6 @@ from toolkit.options import DECLARATIONS
 from toolkit.pipeline.relevance import all_notes
 from toolkit.pipeline.rules import EngineRule, EventRule, PartitionRule, PointKind, PointRule, ShapeRule, StreamRule
 from toolkit.pipeline.schedule import Note, Schedule
-from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.pipeline.tasks import task_list
 from toolkit.views.cells import frame, graph_names, optional, rule_names
 from toolkit.views.shape_words import frame_reasons

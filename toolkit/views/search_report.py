@@ -91,7 +91,7 @@ class SearchReport(TextBlock):
         yield f"costs off by {NOISE:.0%}: {typical}, at worst {worst} ({len(noisy)} draws)"
         yield f"a sync of {best.device.sync_us * SLOWER_SYNC:g} us: {_saving(self.slow_sync_gain)}"
         if best.schedule.is_dynamic[best.tasks.node].any():
-            slow, fast = (gains.by_launch_cost(run, run.stream) for run in (default, best))
+            slow, fast = (gains.by_launch_cost(run) for run in (default, best))
             yield f"host: {break_even_words(gains.break_even_launch_us(slow, fast))}"
 
     def _text(self) -> tuple[str, Lines]:

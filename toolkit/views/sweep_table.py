@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from toolkit.analysis.precedence import redundant_events
 from toolkit.analysis.simulation import Simulation
 from toolkit.graph.column import objects
-from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.pipeline.tasks import totals
 from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from toolkit.analysis.precedence import redundant_events
 from toolkit.analysis.simulation import Bars, Simulation, nearest_bars
 from toolkit.graph.arrays import NONE, Bools, Floats, Ints, Objects, arange, first_by, lookup, offsets, rows
 from toolkit.pipeline.rules import PointKind, PointRule
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.views import colors
 
 _NAMED_POINTS = {PointKind.FP: "FP", PointKind.BP: "BP", PointKind.END: "end"}

@@ -9,11 +9,11 @@ from toolkit.analysis import gains, queueing
 from toolkit.analysis.costs import CostSource
 from toolkit.analysis.device import POOLS
 from toolkit.analysis.intervals import Busy, levels
+from toolkit.analysis.precedence import redundant_events
 from toolkit.analysis.simulation import Delay, Simulation
 from toolkit.analysis.step_split import measured_step_us
-from toolkit.graph.arrays import NONE, Array, Floats, Ints, lookup, mask_of, rows, sorted_classes
+from toolkit.graph.arrays import NONE, Floats, Ints, lookup, mask_of, rows, sorted_classes
 from toolkit.graph.column import Column, objects
-from toolkit.pipeline.sync.ordering import redundant_events
 from toolkit.views.cells import frame, graph_names, optional, rule_names
 
 
@@ -30,12 +30,6 @@ def _waits(run: Simulation, tasks: Ints) -> dict[str, Any]:
         "blocker": run.schedule.names.of(lookup(run.tasks.node, blocker)),
         "pool": Column(pool, objects(POOLS)).decode(),
     }
-
-
-def _wait_ns(run: Simulation) -> Array:
-    """How long each task's stream stood idle before it. A stream's first task counts from the end of its input."""
-    previous = run.previous_on_stream
-    return run.clock.start - lookup(run.clock.finish, np.where(previous == NONE, run.clock.awaited, previous), 0)
 
 
 def _measured(run: Simulation, nodes: Ints) -> dict[str, Floats]:
@@ -66,7 +60,7 @@ def timeline(run: Simulation) -> pd.DataFrame:
             **_task_columns(run, tasks),
             "slack_us": run.slack_ns[tasks] / 1000,
             "critical": run.bars.critical,
-            "wait_us": _wait_ns(run)[tasks] / 1000,
+            "wait_us": run.wait_ns[tasks] / 1000,
             **_waits(run, tasks),
             "cube": run.tasks.needs[tasks, 0].astype(np.int64),
             "vector": run.tasks.needs[tasks, 1].astype(np.int64),
@@ -83,6 +77,7 @@ def critical_path(run: Simulation) -> pd.DataFrame:
         {
             **_task_columns(run, path),
             "gap_us": gap / 1000,
+            "wait_us": run.wait_ns[path] / 1000,
             "waited_for": rule_names(run.delays.kind[path], Delay),
             "cost_source": rule_names(run.costs.source[run.tasks.node[path]], CostSource),
             **_measured(run, run.tasks.node[path]),
@@ -115,7 +110,7 @@ def breakdown(run: Simulation) -> pd.DataFrame:
 
 
 def bounds(run: Simulation) -> pd.DataFrame:
-    measured, tasks = measured_step_us(run), run.tasks
+    measured, tasks = measured_step_us(run), run.dependencies
     pools = zip(POOLS, queueing.pool_bounds_ns(tasks), strict=True)
     found = [
         *([("measured step", measured * 1000, "from the profile")] if measured is not None else []),
@@ -132,10 +127,10 @@ def bounds(run: Simulation) -> pd.DataFrame:
 
 
 def waits(run: Simulation) -> pd.DataFrame:
-    lost = _wait_ns(run)
+    lost = run.wait_ns
     tasks = run.working[lost[run.working] > 0]
     tasks = tasks[np.argsort(-lost[tasks], kind="stable")]
-    event = run.event_between(run.clock.awaited[tasks], tasks)
+    event = run.awaited_event(tasks)
     return frame(
         {
             "name": run.schedule.names.of(run.tasks.node[tasks]),
@@ -164,7 +159,7 @@ def streams(run: Simulation) -> pd.DataFrame:
             "use": busy / (run.makespan_ns or 1),
             "hidden_us": hidden / 1000,
             "exposed_us": (busy - hidden) / 1000,
-            "wait_us": np.bincount(lane, _wait_ns(run)[run.working], len(first)) / 1000,
+            "wait_us": np.bincount(lane, run.wait_ns[run.working], len(first)) / 1000,
         }
     )
 

@@ -5,27 +5,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from toolkit.analysis import queueing
 from toolkit.analysis.costs import Costs
 from toolkit.analysis.device import Device
 from toolkit.analysis.optimize.labelling import is_own_label
 from toolkit.analysis.pricing import Pricing
 from toolkit.analysis.simulation import Simulation
-from toolkit.graph.arrays import Ints, ints, rows, sorted_classes
+from toolkit.analysis.task_graph import run_streams
+from toolkit.errors import PlanError
+from toolkit.graph.arrays import Ints, arange, rows
 from toolkit.graph.attributes import USER_LABEL
-from toolkit.graph.engines import ENGINES
 from toolkit.graph.names import NodeNames
-from toolkit.options import Options
 from toolkit.options.values import AUTO_MODES
-from toolkit.pipeline.labels import Labels
-from toolkit.pipeline.partitions import core_kinds, fused_graphs
+from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.planner import Planner
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.streams.assignment import assign_streams
 from toolkit.pipeline.streams.auto import ModeProfile
-from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.streams.dynamic import is_single_operator
 from toolkit.pipeline.tasks import totals
 
@@ -121,24 +115,20 @@ class ModeRun(NamedTuple):
     mode: str
     makespan_ns: int
     stream: Ints
-    """Per task of the plan that the mode was tried on."""
+    """Per node."""
 
 
 def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterator[ModeRun]:
-    """Time the modes, the likeliest winner first. Events and tasks do not bear on the time, so none are derived."""
-    run, schedule, (us, cube, vector, *_) = default.run, default.schedule, default.run.costs
-    graph, nodes = schedule.graph.with_columns(cost_us=us, cube=ints(cube), vector=ints(vector)), run.tasks.node
-    labels, fused = Labels(schedule.label, schedule.user_label), fused_graphs(graph)
-    for mode in mode_names(counts):
-        options = Options(**{**schedule.options.given, "multi_stream_mode": mode})
-        context = Context(graph, labels, schedule.partitions, options, ENGINES, schedule.model_of_graph, fused)
-        stream, first = sorted_classes(
-            schedule.model[nodes], np.maximum(assign_streams(context).streams.of_node[nodes], 0)
-        )
-        yield ModeRun(mode, int(queueing.run(run.tasks, stream, queueing.Clock.of(run.tasks, len(first)))), stream)
-    if has_vector_kernels(schedule):
-        run = with_mode(bench, default, "cv").run
-        yield ModeRun("cv", run.makespan_ns, run.stream)
+    """Plan and time the modes, the likeliest winner first."""
+    modes = mode_names(counts)
+    if has_vector_kernels(default.schedule):
+        modes.append("cv")
+    for mode in modes:
+        try:
+            run = with_mode(bench, default, mode).run
+        except PlanError:  # GE refuses it, as it does a mode that needs too many notifies
+            continue
+        yield ModeRun(mode, run.makespan_ns, run_streams(run.schedule, arange(len(run.schedule.graph))))
 
 
 def settings(bench: Bench, default: Candidate, counts: Sequence[int]) -> list[Callable[[], Candidate]]:

@@ -35,40 +35,8 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.column import Column, objects
-from toolkit.graph.edges import Adjacency
-from toolkit.jit import kernel
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.streams.dynamic import forced_to_main
-
-
-@kernel
-def _place_free_nodes(incoming: Adjacency, outgoing: Adjacency, is_open: Bools, lane: Ints, last_task: Ints) -> None:
-    """Give each open node without a lane one on which it delays nothing.
-
-    That is its producers' lane if they share one and no other task has been queued there since. Otherwise it is its
-    first consumer's, which has to wait for them anyway.
-    """
-    for node in range(len(lane)):
-        if lane[node] != NONE:
-            last_task[lane[node]] = node
-        elif is_open[node]:
-            latest, agreed = NONE, True
-            for row in range(incoming.start[node], incoming.start[node + 1]):
-                producer = incoming.node[row]
-                if is_open[producer]:
-                    agreed &= latest == NONE or lane[producer] == lane[latest]
-                    latest = max(latest, producer)
-            if latest != NONE and lane[latest] != NONE:
-                is_sink = outgoing.start[node] == outgoing.start[node + 1]
-                if is_sink or (agreed and last_task[lane[latest]] <= latest):
-                    lane[node] = lane[latest]
-    for node in range(len(lane) - 1, -1, -1):
-        earliest = len(lane)
-        if is_open[node] and lane[node] == NONE:
-            for row in range(outgoing.start[node], outgoing.start[node + 1]):
-                if outgoing.node[row] < earliest and lane[outgoing.node[row]] != NONE:
-                    earliest = outgoing.node[row]
-                    lane[node] = lane[earliest]
 
 
 def _rank_within(owner: Array, key: Array, owner_count: int) -> tuple[Ints, Ints]:
@@ -203,12 +171,12 @@ class Lanes:
 
     def options_for(self, lane: Ints) -> dict[str, object]:
         """Return the options that give each task this lane."""
-        run, schedule = self.default.run, self.default.schedule
-        graph, model, tasks = schedule.graph, schedule.model, run.working
-        is_open, of_node = self.is_open & ~self._gains_nothing(lane)[model], self._pinned_lane.copy()
-        of_node[run.tasks.node[tasks]] = lane[tasks]
+        tasks, model = self.default.run.tasks, self.default.schedule.model
+        is_open = self.is_open & ~self._gains_nothing(lane)[model]
+        on_stream = rows(~tasks.is_join)
+        of_node = self._pinned_lane.copy()
+        of_node[tasks.node[on_stream]] = lane[on_stream]
         of_node[~is_open] = NONE
-        _place_free_nodes(graph.incoming, graph.outgoing, is_open, of_node, filled(self._first[-1]))
         # The rest, and those that a bare lane cannot hold, take a label that is in use anyway.
         least = self._first[model] + self._lowest_rank
         placed = rows(of_node >= (self._first[:-1] + self._bare)[model])

@@ -14,7 +14,8 @@ from toolkit.analysis.optimize.groups import collectives, keeps_together, placed
 from toolkit.analysis.optimize.labelling import LOOP_TYPES
 from toolkit.analysis.optimize.lanes import Lanes
 from toolkit.analysis.optimize.search import search
-from toolkit.analysis.precedence import Precedence
+from toolkit.analysis.precedence import precedence_of
+from toolkit.analysis.task_graph import run_streams
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
 from toolkit.graph.chips import limits_of
@@ -24,7 +25,7 @@ from toolkit.pipeline.tasks import totals
 
 _SHARE_FOR_MODES = 0.25
 _SHARE_FOR_A_SECOND_TRY = 0.15
-_MODES_PER_RESULT = 9
+_MODES_PER_RESULT = 5
 """Building the result and its report takes about as long as trying this many modes."""
 _MOST_RETREATS = 8
 _USUAL_STREAMS = 4
@@ -63,7 +64,7 @@ def _faults(schedule: Schedule) -> int:
     """Count the races and deadlocks. GE leaves out events only where it trusts control flow to keep the order."""
     if not len(schedule.activations.node) and not schedule.graph.nodes.type.isin(LOOP_TYPES).any():
         return 0
-    return sum(finding.kind != "limit" for finding in safety.findings(Precedence(schedule)))
+    return sum(finding.kind != "limit" for finding in safety.findings(precedence_of(schedule)))
 
 
 def _excess(schedule: Schedule, default: Schedule) -> float:
@@ -111,7 +112,7 @@ def _timed_modes(bench: Bench, default: Candidate, max_streams: int, budget: Bud
         modes.append(mode)
         if budget.has_used(_SHARE_FOR_MODES):
             break
-    return modes
+    return modes or list(try_modes(bench, default, [1]))
 
 
 def _too_few_streams(lanes: Lanes, max_streams: int) -> PlanError:
@@ -138,9 +139,11 @@ def _notes(lanes: Lanes, best: Candidate, default: Candidate) -> Iterator[str]:
 
 def _starts(opened: Candidate, given: Candidate, modes: list[ModeRun]) -> list[Ints]:
     """Return the known groupings of the tasks of `opened`, and the one in which nothing overlaps."""
-    nodes = opened.run.tasks.node
-    plans = [opened, given] if given is not opened and np.array_equal(given.run.tasks.node, nodes) else [opened]
-    return [*(plan.run.stream for plan in plans), *(mode.stream for mode in modes), filled(len(nodes), 0)]
+    nodes, count = opened.run.tasks.node, len(opened.schedule.graph)
+    plans = [opened] if given is opened else [opened, given]
+    of_node = [run_streams(plan.schedule, arange(len(plan.schedule.graph))) for plan in plans]
+    of_node += [mode.stream for mode in modes]
+    return [*(stream[nodes] for stream in of_node if len(stream) == count), filled(len(nodes), 0)]
 
 
 class _Attempt:
@@ -172,7 +175,7 @@ class _Attempt:
         while len(run.working) and self.lanes.width.any() and (self.lanes.fewest <= self.room).all():
             lanes = self.lanes
             found = search(
-                run.tasks, lanes.choices, list(map(lanes.nearest, starts)), budget, reserve, self.request.seed
+                run.dependencies, lanes.choices, list(map(lanes.nearest, starts)), budget, reserve, self.request.seed
             )
             self.trials, self.interrupted = self.trials + found.trials, self.interrupted or found.interrupted
             built, self.notes = _within_limits(self.bench, lanes, found.lane)
@@ -202,11 +205,14 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
     default = bench.default(given)
     attempt = _Attempt(bench, given, default, request)
     max_streams = attempt.max_streams
-    began, modes = budget.elapsed, _timed_modes(bench, attempt.opened, max_streams, budget)
+    began = budget.elapsed
+    modes = _timed_modes(bench, attempt.opened, max_streams, budget)
     reserve = _MODES_PER_RESULT * (budget.elapsed - began) / len(modes)
     attempt.search(_starts(attempt.opened, given, modes), budget, reserve)
     best = attempt.best()
-    bound = queueing.lower_bound_ns(best.run.tasks, max_streams if len(best.schedule.model_of_graph) == 1 else None)
+    bound = queueing.lower_bound_ns(
+        best.run.dependencies, max_streams if len(best.schedule.model_of_graph) == 1 else None
+    )
     return Outcome(
         best=best,
         given=given,

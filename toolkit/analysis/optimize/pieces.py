@@ -7,18 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.analysis.flattening import bypassed
 from toolkit.analysis.queueing import TaskGraph, waiting_tasks
+from toolkit.analysis.task_graph import with_links
 from toolkit.graph.arrays import (
     NONE,
     Array,
     Bools,
+    Classes,
     Ints,
     arange,
     classes,
     first_by,
-    group_by,
     ints,
     last_by,
+    mask_of,
     offsets,
     positions_in,
     rank_in_run,
@@ -48,14 +51,22 @@ def _links(tasks: TaskGraph) -> tuple[Ints, Ints]:
 
 
 def _solitary(tasks: TaskGraph) -> Bools:
-    """Mark the tasks that all earlier ones lead to, and that lead to all later ones."""
-    (src, dst), task = _links(tasks), arange(len(tasks.ns))
-    first_consumer, last_producer = first_by(src, dst, len(task)), last_by(dst, src, len(task))
-    first_consumer[first_consumer < 0] = len(task)
-    solitary = ~tasks.is_join
-    solitary[1:] &= np.maximum.accumulate(first_consumer)[:-1] <= task[1:]
-    solitary[:-1] &= np.minimum.accumulate(last_producer[::-1])[::-1][1:] >= task[:-1]
-    return solitary
+    """Mark the work that all earlier work leads to, and that leads to all later work."""
+    kept, src, dst = bypassed(*_links(tasks), ~tasks.is_free)
+    place = arange(len(kept))
+    first_consumer, last_producer = first_by(src, dst, len(kept)), last_by(dst, src, len(kept))
+    first_consumer[first_consumer < 0] = len(kept)
+    solitary = ~tasks.is_free[kept]
+    solitary[1:] &= np.maximum.accumulate(first_consumer)[:-1] <= place[1:]
+    solitary[:-1] &= np.minimum.accumulate(last_producer[::-1])[::-1][1:] >= place[:-1]
+    return mask_of(kept[solitary], len(tasks.ns))
+
+
+def _cuts(tasks: TaskGraph, solitary: Bools) -> Bools:
+    """Cut at each solitary task that has overlapping work before or after it."""
+    work = rows(~tasks.is_free)
+    alone = solitary[work]
+    return mask_of(work[1:-1][alone[1:-1] & ~(alone[:-2] & alone[2:])], len(solitary))
 
 
 def _with_cuts_settled(choices: Choices, is_cut: Bools, solitary: Bools, lane: Ints) -> Choices:
@@ -75,18 +86,11 @@ def _with_cuts_settled(choices: Choices, is_cut: Bools, solitary: Bools, lane: I
     return Choices(low, alike, high)
 
 
-def _with_links(tasks: TaskGraph, origin: Ints, src: Array, dst: Array, launched: Array) -> TaskGraph:
-    """Return these tasks with other links. A task's producers stand latest first."""
-    producer_start, by_consumer = group_by(dst, len(origin), sort_order(-src))
-    consumer_start, by_producer = group_by(src, len(origin), by_consumer)
-    return tasks._replace(
-        **{name: getattr(tasks, name)[origin] for name in ("node", "ns", "is_join", "needs")},
-        launched=launched,
-        producer_start=producer_start,
-        producers=ints(src[by_consumer]),
-        consumer_start=consumer_start,
-        consumers=ints(dst[by_producer]),
-    )
+def _some_tasks(tasks: TaskGraph, origin: Ints, src: Ints, dst: Ints, launched: Array) -> TaskGraph:
+    """Return copies of these tasks, with other links. A task's producers stand latest first."""
+    columns = {name: getattr(tasks, name)[origin] for name in ("node", "ns", "is_free", "is_join", "needs")}
+    latest_first = sort_order(-src)
+    return with_links(tasks._replace(**columns, launched=launched), src[latest_first], dst[latest_first])
 
 
 def _mixed(*columns: Array) -> Array:
@@ -98,40 +102,79 @@ def _mixed(*columns: Array) -> Array:
     return mixed
 
 
+class _Cut(NamedTuple):
+    """All pieces side by side, as rows. A task at a cut ends one piece and, as a second row, starts the next."""
+
+    origin: Ints
+    """Per row, its task."""
+    piece: Ints
+    start: Ints
+    """Per piece, its first row; the total comes last."""
+    last_row: Ints
+    """Per task."""
+    src: Ints
+    """With `dst`, the links between rows. Those that would leave a piece are implied by its cut, and left out."""
+    dst: Ints
+
+    @classmethod
+    def of(cls, tasks: TaskGraph, is_cut: Bools) -> "_Cut":
+        origin = np.repeat(arange(len(is_cut)), 1 + is_cut)
+        last_row = ints(arange(len(is_cut)) + np.cumsum(is_cut))
+        first_row = last_row - is_cut
+        start = ints([0, *last_row[is_cut].tolist(), len(origin)])
+        piece = np.repeat(arange(len(start) - 1), np.diff(start))
+        producer, consumer = _links(tasks)
+        src, dst = last_row[producer], first_row[consumer]
+        inside = piece[src] == piece[dst]
+        return cls(origin, piece, start, last_row, src[inside], dst[inside])
+
+    @property
+    def place(self) -> Ints:
+        """Per row, its position in its piece."""
+        return arange(len(self.origin)) - self.start[self.piece]
+
+
+def _launches_within(tasks: TaskGraph, cut: _Cut, start_ns: Array) -> Array:
+    """Return, per row, when the host launches it, counted from the start of its piece."""
+    begins = start_ns[cut.origin[cut.start[:-1]]]
+    begins[0] = 0
+    return np.maximum(tasks.launched[cut.origin] - begins[cut.piece], 0)
+
+
+def _equal_pieces(tasks: TaskGraph, cut: _Cut, launched: Array, choices: Choices) -> Classes:
+    """Group the pieces that have the same tasks, links and choices."""
+    origin, place = cut.origin, cut.place
+    kinds = tasks.is_free[origin], tasks.is_join[origin]
+    hashes = _mixed(place, tasks.ns[origin], *kinds, *tasks.needs[origin].T, launched, *choices)
+    np.add.at(hashes, cut.dst, _mixed(place[cut.src], place[cut.dst]))
+    _, by_hash = np.unique(np.add.reduceat(hashes, cut.start[:-1]), return_inverse=True)
+    return classes(by_hash, np.diff(cut.start))
+
+
 class Pieces:
-    """The distinct pieces, side by side in `tasks`. A task at a cut ends one piece and, as a copy, starts the next."""
+    """The distinct pieces, side by side in `tasks`."""
 
     def __init__(self, whole: TaskGraph, choices: Choices, lane: Ints, start_ns: Array) -> None:
         """`lane` and `start_ns` are of a known run, which says how far ahead the host is when each piece starts."""
-        solitary, count = _solitary(whole), len(whole.ns)
-        is_cut = np.zeros(count, np.bool_)
-        is_cut[1:-1] = solitary[1:-1] & ~(solitary[:-2] & solitary[2:])
-        as_producer = ints(arange(count) + np.cumsum(is_cut))
-        as_consumer, origin = as_producer - is_cut, np.repeat(arange(count), 1 + is_cut)
-        start = ints([0, *as_producer[is_cut].tolist(), len(origin)])
-        sizes = np.diff(start)
-        piece = np.repeat(arange(len(sizes)), sizes)
+        solitary = _solitary(whole)
+        is_cut = _cuts(whole, solitary)
+        self._cut = cut = _Cut.of(whole, is_cut)
+        self._choices = _with_cuts_settled(choices, is_cut, solitary, lane).take(cut.origin)
+        launched = _launches_within(whole, cut, start_ns)
 
-        src, dst = _links(whole)
-        inside = piece[as_producer[src]] == piece[as_consumer[dst]]
-        src, dst = as_producer[src[inside]], as_consumer[dst[inside]]
-        begins = start_ns[origin[start[:-1]]] * (start[:-1] > 0)
-        launched = np.maximum(whole.launched[origin] - begins[piece], 0)
-        self._choices = _with_cuts_settled(choices, is_cut, solitary, lane).take(origin)
-
-        place = arange(len(origin)) - start[piece]
-        marks = _mixed(place, whole.ns[origin], whole.is_join[origin], *whole.needs[origin].T, launched, *self._choices)
-        np.add.at(marks, dst, _mixed(place[src], place[dst]))
-        kind, first = classes(np.unique(np.add.reduceat(marks, start[:-1]), return_inverse=True)[1], sizes)
-        kept = spans(start[first], sizes[first])
-        row = positions_in(kept, len(origin))
-
-        self.start, self.origin, self.choices = offsets(sizes[first]), origin[kept], self._choices.take(kept)
+        kind, first_of_kind = _equal_pieces(whole, cut, launched, self._choices)
+        sizes = np.diff(cut.start)[first_of_kind]
+        kept = spans(cut.start[first_of_kind], sizes)
+        self.start = offsets(sizes)
         self.copies = np.bincount(kind)
-        self.is_chain = np.minimum.reduceat(solitary[self.origin], self.start[:-1])
-        self.tasks = _with_links(whole, self.origin, row[src[row[src] >= 0]], row[dst[row[src] >= 0]], launched[kept])
-        self._start, self._piece, self._row = start, piece, self.start[kind[piece]] + place
-        self._position = as_producer
+        self.origin = cut.origin[kept]
+        self.choices = self._choices.take(kept)
+        self.is_chain = np.minimum.reduceat((solitary | whole.is_free)[self.origin], self.start[:-1])
+        self._searched_as = self.start[kind[cut.piece]] + cut.place
+
+        task = positions_in(kept, len(cut.origin))
+        is_kept = task[cut.src] != NONE
+        self.tasks = _some_tasks(whole, self.origin, task[cut.src[is_kept]], task[cut.dst[is_kept]], launched[kept])
 
     def cut(self, lane: Ints) -> Ints:
         """Return the pieces' share of an assignment of the whole graph."""
@@ -139,7 +182,9 @@ class Pieces:
 
     def joined(self, lane: Ints) -> Ints:
         """Return the assignment of the whole graph, in which each piece uses the lowest lanes it can."""
-        lane, piece, (_, alike, high) = lane[self._row], self._piece, self._choices
+        lane = lane[self._searched_as]
+        piece, start = self._cut.piece, self._cut.start
+        _, alike, high = self._choices
         loose = rows((lane >= alike) & (alike < high))
         of_row, first = classes(piece[loose], lane[loose])
         order = sort_order(piece[loose[first]], alike[loose[first]])
@@ -147,10 +192,10 @@ class Pieces:
         lane[loose] = alike[loose] + rank[positions_in(order, len(order))][of_row]
 
         # Each piece exchanges the lane that it starts on for the one that the piece before it ended on.
-        own, wanted = lane[self._start[:-1]], []
+        own, wanted = lane[start[:-1]], []
         ended = int(own[0])
-        for starts_on, ends_on in zip(own.tolist(), lane[self._start[1:] - 1].tolist(), strict=True):
+        for starts_on, ends_on in zip(own.tolist(), lane[start[1:] - 1].tolist(), strict=True):
             wanted.append(ended)
             ended = {starts_on: ended, ended: starts_on}.get(ends_on, ends_on)
         one, other = own[piece], ints(wanted)[piece]
-        return ints(np.where(lane == one, other, np.where(lane == other, one, lane))[self._position])
+        return ints(np.where(lane == one, other, np.where(lane == other, one, lane))[self._cut.last_row])

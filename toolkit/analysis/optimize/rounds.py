@@ -1,14 +1,8 @@
 """One round of the search on every piece: list scheduling from many starts, or simulated annealing."""
 
 import math
-import zlib
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
-from toolkit.analysis import queueing
-from toolkit.analysis.optimize import listing, moves
-from toolkit.analysis.optimize import state as shared
 from toolkit.analysis.optimize.listing import draw_recipe, list_schedule
 from toolkit.analysis.optimize.moves import may_finish_by, note_times, propose
 from toolkit.analysis.optimize.state import State, below, copy_range, keep_if_best, score_of, uniform
@@ -81,22 +75,11 @@ def _anneal(tasks: TaskGraph, clock: Clock, state: State, round: Round, piece: i
                     break
 
 
-def _round_kernel(digest: int) -> Callable[[TaskGraph, Clock, State, Round], None]:
-    """numba keys its cache by a kernel's own file and its closure, so the closure holds a digest of the other files."""
-
-    @kernel
-    def run_round(tasks: TaskGraph, clock: Clock, state: State, round: Round) -> None:
-        """Give each piece its trials."""
-        if digest < 0:  # never; it only brings the digest into the closure
-            return
-        for piece in range(len(round.trials)):
-            if round.trials[piece] and round.phase[piece] == ANNEAL:
-                _anneal(tasks, clock, state, round, piece)
-            elif round.trials[piece]:
-                _try_starts(tasks, clock, state, round, piece)
-
-    return run_round
-
-
-_SOURCES = b"".join(Path(str(module.__file__)).read_bytes() for module in (queueing, shared, listing, moves))
-run_round = _round_kernel(zlib.crc32(_SOURCES))
+@kernel
+def run_round(tasks: TaskGraph, clock: Clock, state: State, round: Round) -> None:
+    """Give each piece its trials."""
+    for piece in range(len(round.trials)):
+        if round.trials[piece] and round.phase[piece] == ANNEAL:
+            _anneal(tasks, clock, state, round, piece)
+        elif round.trials[piece]:
+            _try_starts(tasks, clock, state, round, piece)

@@ -46,7 +46,9 @@ class _Search:
         (low, _, high), heads = pieces.choices, pieces.start[:-1]
         self.state = State.of(low, high, np.tile(FIRST_RECIPE, (len(heads) + 1, 1)), price, seed)
         self.clock = Clock.of(pieces.tasks, int(high.max()))
-        self.typical_ns = np.add.reduceat(pieces.tasks.ns, heads) / self.size
+        self.typical_ns = np.add.reduceat(pieces.tasks.ns, heads) / np.add.reduceat(
+            ~pieces.tasks.is_free, heads, dtype=np.int64
+        )
         has_choice = np.maximum.reduceat(high - low, heads) > 1
         fits_one_lane = np.maximum.reduceat(low, heads) < np.minimum.reduceat(high, heads)
         self.is_open = has_choice & ~(pieces.is_chain & fits_one_lane)
@@ -109,7 +111,7 @@ def search(
     fastest = min(starts, key=makespan)
     to_beat = makespan(fastest)
     pieces = Pieces(tasks, choices, fastest, clock.start)
-    searching, interrupted = _Search(pieces, _price(to_beat, count), seed), False
+    searching, interrupted = _Search(pieces, _price(to_beat, int((~tasks.is_free).sum())), seed), False
     try:
         for lane in starts:
             searching.start_from(lane)
