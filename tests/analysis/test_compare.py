@@ -85,3 +85,18 @@ def test_real_builds_equal_their_predictions():
     for path in (path for path in known if "tar.gz" not in path):
         graph = tk.load(SHARED / "real" / path)
         assert tk.compare(tk.recorded(graph), tk.plan(graph, **known[path])).same, path
+
+
+def test_a_static_and_a_dynamic_plan_of_one_model_differ():
+    static, dynamic = (tk.plan(graph_of("data>a>b>out", dynamic=dynamic)) for dynamic in (False, True))
+    change = tk.compare(static, dynamic)
+    assert not change.same and not tk.compare(dynamic, static).same
+    assert "The plans differ" in repr(change) and "now dynamic  2 nodes" in repr(change)
+
+
+def test_a_build_is_held_to_the_labels_in_the_first_graphs_attributes():
+    asked = tk.plan(graph_of("a>b>c", b={"attrs": {"_user_stream_label": "side"}}))
+    build = recorded_plan("a>b>c", "a b c")
+    for after in (build, build.replan()):
+        assert tk.compare(asked, after).labels[["label", "plan", "example"]].values.tolist() == [["side", "after", "b"]]
+    assert tk.compare(asked, asked.replan(labels={"b": None})).labels.empty

@@ -93,6 +93,12 @@ class Difference:
         return nodes[~(same_kind & _stays(a.frames.of_node[nodes], b.frames.of_node[twins], same_kind))]
 
     @cached_property
+    def turned(self) -> Ints:
+        """The operators of `a` that are static in one plan and dynamic in the other."""
+        nodes = self.reframed
+        return nodes[self.a.is_dynamic[nodes] != self.b.is_dynamic[self.in_b[nodes]]]
+
+    @cached_property
     def shared_id(self) -> tuple[Ints, Ints]:
         """Per node of each plan, a number that the same node has in the other."""
         count = len(self.b.graph)
@@ -114,4 +120,4 @@ class Difference:
     def same(self) -> bool:
         removed, added = self.unmatched
         regrouped = (self.a.streams.of_node[removed] != NONE).any() or (self.b.streams.of_node[added] != NONE).any()
-        return not (regrouped or len(self.moved) or len(self.events.removed) or len(self.events.added))
+        return not regrouped and not any(map(len, (self.moved, self.turned, *self.events)))

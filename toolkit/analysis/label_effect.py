@@ -8,6 +8,7 @@ import numpy as np
 from toolkit.analysis.comparison import Difference
 from toolkit.graph.arrays import NONE, Bools, first_by, last_by, rows, sorted_classes
 from toolkit.graph.column import Text
+from toolkit.pipeline import intake
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Schedule
@@ -62,10 +63,11 @@ def _grouped(schedule: Schedule, side: int, label: Text) -> Iterator[IdleLabel]:
 
 
 def idle_labels(difference: Difference) -> list[IdleLabel]:
-    """Check each plan's own labels. A recorded second plan is also held to those that the first was given."""
+    """Check each plan's own labels. A second plan that is of a build is also held to the labels of the first."""
     a, b, matched = difference.a, difference.b, rows(difference.in_b != NONE)
     wanted = b.user_label
-    if b.is_recorded and a.options.labels:
+    is_other_build = b.input is not a.input and intake.is_assigned(b.input) and not b.options.labels
+    if b.is_recorded or is_other_build:
         asked = matched[a.user_label.present[matched]]
         wanted = wanted.assigned(difference.in_b[asked], a.user_label.take(asked))
     found: list[IdleLabel] = []

@@ -44,7 +44,7 @@ class Comparison(TextBlock):
     def same(self) -> bool:
         """Both group the nodes into the same logical streams, and have the same pairs of sender and receiver.
 
-        Streamless nodes and split events are left out.
+        No operator is static in one and dynamic in the other. Streamless nodes and split events are left out.
         """
         return self.data.same
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from toolkit.analysis.optimize import baselines, outcome
@@ -16,7 +15,6 @@ from toolkit.analysis.optimize.budget import Budget
 from toolkit.analysis.pricing import Pricing
 from toolkit.api import timing
 from toolkit.api.graph import Graph
-from toolkit.api.loading import load_profile
 from toolkit.api.optimized_plan import OptimizedPlan
 from toolkit.api.plan import Plan
 from toolkit.api.plan import plan as predict
@@ -26,18 +24,9 @@ from toolkit.graph.arrays import NONE, Bools
 from toolkit.graph.names import NodeNames
 from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.labels import match_patterns
-from toolkit.pipeline.streams.auto import ModeProfile
 from toolkit.progress import progress_bar
 from toolkit.views.caveats import caveats
 from toolkit.views.mode_ranking import ranking
-
-
-def read_mode_profile(path: str) -> ModeProfile:
-    """Read `mode_profile` as GE does: the last row of each operator counts."""
-    rows = load_profile(path).data.rows
-    timed = np.flatnonzero(~np.isnan(rows.duration_us))
-    columns = (column[timed].tolist() for column in (rows.duration_us, rows.cube, rows.vector))
-    return dict(zip(rows.name.take(timed).decode(), zip(*columns, strict=True), strict=True))
 
 
 def _whole(name: str, value: Any, least: int, most: float = math.inf) -> int:

@@ -227,4 +227,4 @@ class Run(TextBlock):
 
     def save_trace(self, path: PathLike) -> Path:
         """Write a JSON trace for Perfetto, with a track per stream and an arrow per event."""
-        return write_atomically(path, perfetto.trace(self.data), self.data.input_files)
+        return write_atomically(path, perfetto.trace(self.data, self.caveats), self.data.input_files)

@@ -68,9 +68,11 @@ def _arrows(run: Simulation) -> Iterator[TraceEvent]:
         yield flow | {"ph": "f", "bp": "e", "tid": int(bars.lane[target]) + 1, "ts": float(arrives[target])}
 
 
-def trace(run: Simulation) -> str:
+def trace(run: Simulation, caveats: list[str]) -> str:
     """Return a track per stream and an arrow per event, and beside them the measured step if there is one."""
     events = [*_process(run, run.bars, _SIMULATED, f"{run.schedule.graph.name} (simulated)"), *_arrows(run)]
     if run.measured_bars is not None:
         events += _process(run, run.measured_bars, _MEASURED, f"{run.schedule.graph.name} (profile)")
-    return json.dumps({"displayTimeUnit": "ns", "traceEvents": events}, separators=(",", ":"))
+    return json.dumps(
+        {"displayTimeUnit": "ns", "otherData": {"caveats": caveats}, "traceEvents": events}, separators=(",", ":")
+    )

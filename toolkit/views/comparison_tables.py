@@ -142,7 +142,9 @@ def lines(difference: Difference) -> list[tuple[str, str]]:
             (heading, first_names(schedule, nodes) if len(nodes) else "")
             for heading, schedule, nodes in (
                 ("moved", a, difference.moved),
-                ("reframed", a, difference.reframed),
+                ("now dynamic", a, difference.turned[~a.is_dynamic[difference.turned]]),
+                ("now static", a, difference.turned[a.is_dynamic[difference.turned]]),
+                ("regrouped", a, np.setdiff1d(difference.reframed, difference.turned)),
                 ("removed", a, difference.unmatched.removed),
                 ("added", b, difference.unmatched.added),
             )
