@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from xml.etree import ElementTree
 
 import pytest
 
@@ -108,7 +109,28 @@ def test_a_home_folder_without_write_bits_is_left_to_the_system(tmp_path, monkey
     assert check_destination("~/new.py") == home / "new.py"
 
 
-SPARING_PROFILES = ["table", "stream_pass", "air", "costs", "trace", "report", "explorer"]
+@pytest.mark.parametrize("call", WRITERS)
+def test_the_file_of_the_graph_is_never_overwritten(plan, call, tmp_path):
+    suffix, write = WRITERS[call]
+    source = plan.graph.save(tmp_path / "graph.json").rename(tmp_path / f"graph{suffix}")
+    before = source.read_bytes()
+    with pytest.raises(tk.FormatError, match="never overwritten"):
+        write(tk.plan(source, labels={"b": "side"}), source)
+    assert source.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [lambda plan, was: plan.draw(baseline=was), lambda plan, was: plan.simulate().plot(was.simulate())],
+    ids=["picture", "plot"],
+)
+def test_the_file_of_a_baseline_is_never_overwritten(plan, draw, tmp_path):
+    source = plan.graph.save(tmp_path / "graph.json").rename(tmp_path / "graph.svg")
+    with pytest.raises(tk.FormatError, match="never overwritten"):
+        draw(plan, tk.plan(source)).save(source)
+
+
+SPARING_PROFILES = ["table", "stream_pass", "air", "costs", "trace", "plot", "picture", "report", "explorer"]
 
 
 @pytest.mark.parametrize("call", SPARING_PROFILES)
@@ -128,3 +150,10 @@ def test_the_profile_of_a_mode_is_never_overwritten(plan, call, tmp_path):
     with pytest.raises(tk.FormatError, match="never overwritten"):
         WRITERS[call][1](plan.replan(mode_profile=profile), profile)
     assert profile.read_bytes() == source.read_bytes()
+
+
+def test_a_saved_timeline_keeps_its_caveats(plan, tmp_path):
+    run = plan.simulate()
+    text = " ".join(ElementTree.parse(run.plot().save(tmp_path / "run.svg")).getroot().itertext())
+    assert run.caveats
+    assert all(caveat in text for caveat in run.caveats)

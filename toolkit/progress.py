@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 from tqdm import tqdm
@@ -16,12 +17,21 @@ def _runs_unattended() -> bool:
     return _in_notebook() and "JPY_SESSION_NAME" not in os.environ
 
 
+def _has_live_display() -> bool:
+    """A log file or a pipe would keep every state of a bar."""
+    if _in_notebook():
+        return not _runs_unattended()
+    return sys.stderr is not None and not sys.stderr.closed and sys.stderr.isatty()
+
+
 def announce(message: str) -> None:
-    if not _runs_unattended():
-        # A notebook shows standard error in red, as if something had failed.
-        print(f"ge-toolkit: {message}", file=sys.stdout if _in_notebook() else sys.stderr, flush=True)
+    # A notebook shows standard error in red, as if something had failed.
+    stream = sys.stdout if _in_notebook() else sys.stderr
+    if stream is not None and not _runs_unattended():
+        with suppress(OSError, ValueError):  # a full or closed log is no reason to stop the work
+            print(f"ge-toolkit: {message}", file=stream, flush=True)
 
 
 def progress_bar(description: str, total: float | None, **style: Any) -> "tqdm[Any]":
-    """Return a bar that appears only once the work has taken a second, and then clears itself."""
-    return tqdm(desc=description, total=total, delay=1, leave=False, disable=_runs_unattended(), **style)
+    """Return a bar that appears in a terminal or notebook once the work has taken a second, and then clears itself."""
+    return tqdm(desc=description, total=total, delay=1, leave=False, disable=not _has_live_display(), **style)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from toolkit.analysis.comparison import Difference
@@ -54,4 +55,6 @@ class PlanDrawing(PlanViews):
         changes = Difference(baseline.schedule, self.schedule) if baseline else None
         centre = NONE if around is None else self.schedule.names.find(around)
         boxes = plan_boxes.choose(self.schedule, show if around is None else "neighbourhood", centre, size)
-        return plan_picture.drawing_of(self.schedule, boxes, by, changes, centre, across).render()
+        picture = plan_picture.drawing_of(self.schedule, boxes, by, changes, centre, across).render()
+        baseline_files = baseline.schedule.input_files if baseline else ()
+        return replace(picture, inputs=(*self.schedule.input_files, *baseline_files))

@@ -141,7 +141,7 @@ class _Translator:
                 if node.op_type != "subgraph":
                     translated.op.append(self.op(node))
             except (TypeError, ValueError, AttributeError, RecursionError) as error:
-                raise FormatError(f"{self.place}: node {node.name!r} has an invalid attribute: {error}.") from None
+                raise FormatError(f"{self.place}: node {node.name!r} has an invalid attribute: {error}.") from error
         return translated
 
 

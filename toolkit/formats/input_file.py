@@ -22,6 +22,21 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257
 
 
+@contextmanager
+def _reading(place: str) -> Iterator[None]:
+    """Name the file in an error. Only calls on the file itself belong in here: other faults are not the file's."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise _damaged_archive(place, error) from None
+    except OSError as error:
+        raise FormatError(f"{place}: cannot be read: {error.strerror or error}.") from error
+
+
+def _damaged_archive(place: str, cause: Exception) -> FormatError:
+    return FormatError(f"{place}: the archive is truncated or damaged: {cause}.")
+
+
 class _Watched(io.RawIOBase):
     """Passes a stream's bytes on, moving the progress bar and stopping a file that unpacks out of all proportion."""
 
@@ -35,10 +50,12 @@ class _Watched(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        return int(self.stream.seek(offset, whence))
+        with _reading(self.place):
+            return int(self.stream.seek(offset, whence))
 
     def readinto(self, buffer: Any) -> int:
-        count = self.stream.readinto(memoryview(buffer)[: 64 * CHUNK_BYTES])
+        with _reading(self.place):
+            count = self.stream.readinto(memoryview(buffer)[: 64 * CHUNK_BYTES])
         packed = self.on_disk.tell()
         self.bar.update(max(packed - self.bar.n, 0))
         if self.stream.tell() > max(limits.UNPACKED_BYTES_AT_ANY_RATIO, limits.MAX_PACKING_RATIO * packed):
@@ -67,7 +84,8 @@ class InputFile:
         self.path, self.place, self.encoding = path, str(path), encoding
         self._stream, self._plain = stream, plain
         self.head = stream.read(HEAD_BYTES)
-        status = path.stat()
+        with _reading(self.place):
+            status = path.stat()
         self.stamp = (status.st_size, status.st_mtime_ns)
         """Changes when the file does."""
 
@@ -118,27 +136,38 @@ class InputFile:
     def mapped(self) -> Iterator[mmap.mmap]:
         """Map the bytes, so that only the parts that are looked at are ever read."""
         with ExitStack() as stack:
-            file = self._plain
-            if file is None:
-                file = stack.enter_context(tempfile.TemporaryFile())
+            file = self._plain or stack.enter_context(self._unpacked())
+            yield stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+    def _unpacked(self) -> IO[bytes]:
+        try:
+            with ExitStack() as on_failure:
+                file = on_failure.enter_context(tempfile.TemporaryFile())
                 self._stream.seek(0)
                 shutil.copyfileobj(self._stream, file, CHUNK_BYTES)
                 file.flush()
-            yield stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                on_failure.pop_all()
+        except OSError as error:
+            remedy = "Set TMPDIR to a folder with more room"
+            raise OSError(error.errno, f"{error.strerror}, while unpacking to a temporary file. {remedy}") from error
+        return file
 
 
 @contextmanager
 def open_input(path: Path, encoding: str | None = None) -> Iterator[InputFile]:
-    """Open a file, a gzipped file, or a tar archive of one file. Whatever goes wrong becomes a FormatError."""
+    """Open a file, a gzipped file, or a tar archive of one file. A fault of the file becomes a FormatError."""
     place = str(path)
     try:
-        if path.exists() and not path.is_file():
-            raise FormatError(f"{place}: is not a regular file.")
         with ExitStack() as stack:
-            on_disk, size = stack.enter_context(path.open("rb")), path.stat().st_size
+            with _reading(place):
+                if path.exists() and not path.is_file():
+                    raise FormatError(f"{place}: is not a regular file.")
+                on_disk = stack.enter_context(path.open("rb"))
+                size = path.stat().st_size
+                is_gzipped = on_disk.peek().startswith(_GZIP_MAGIC)
             limits.check_size(place, "the file", size, limits.MAX_FILE_BYTES)
             bar = stack.enter_context(progress_bar(path.name, size, unit="B", unit_scale=True))
-            content: Any = gzip.GzipFile(fileobj=on_disk) if on_disk.peek().startswith(_GZIP_MAGIC) else on_disk
+            content: Any = gzip.GzipFile(fileobj=on_disk) if is_gzipped else on_disk
             stream: Any = io.BufferedReader(_Watched(place, content, on_disk, bar), CHUNK_BYTES)
             files: Iterator[IO[bytes]] = iter(())
             if stream.peek()[_TAR_MAGIC_AT:].startswith((_TAR_MAGIC + b"\0", _TAR_MAGIC + b"  \0")):
@@ -149,7 +178,5 @@ def open_input(path: Path, encoding: str | None = None) -> Iterator[InputFile]:
                 raise FormatError(f"{place}: the file is empty.")
             yield file
             next(files, None)
-    except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError) as error:
-        raise FormatError(f"{place}: the archive is truncated or damaged: {error}.") from None
-    except OSError as error:
-        raise FormatError(f"{place}: cannot be read: {error.strerror or error}.") from None
+    except tarfile.TarError as error:
+        raise _damaged_archive(place, error) from None

@@ -17,5 +17,7 @@ def read_json(file: InputFile, **hooks: Any) -> Any:
         raise FormatError(f"{file.place}: line {error.lineno:,}, column {error.colno:,}: not JSON: {cause}.") from None
     except RecursionError:
         raise FormatError(f"{file.place}: its JSON is nested too deeply.") from None
-    except ValueError:
+    except ValueError as error:
+        if "integer string conversion" not in str(error):  # Python has no class of its own for this limit
+            raise
         raise FormatError(f"{file.place}: its JSON holds a number with thousands of digits.") from None

@@ -59,7 +59,8 @@ def fix_inputs(place: str, graph: Any, shapes: InputShapes) -> None:
             for axis, size in enumerate(sizes):
                 _set_size(tensor.shape.dim[axis] if axis < len(tensor.shape.dim) else tensor.shape.dim.add(), size)
         elif name in symbols:
-            (size,) = _sizes(place, name, [given])
+            is_one_size = isinstance(given, list | tuple) and len(given) == 1  # as the command line passes it
+            (size,) = _sizes(place, name, given if is_one_size else [given])
             for dimension in (found for tensor in inputs.values() for found in tensor.shape.dim):
                 if dimension.dim_param == name:
                     _set_size(dimension, size)
@@ -111,6 +112,8 @@ def _evaluate(node: Any, values: Mapping[str, Any], shapes: Mapping[str, list[in
         with np.errstate(all="ignore"):
             graph = onnx.GraphProto(node=[node], output=[onnx.ValueInfoProto(name=node.output[0])])
             return np.asarray(ReferenceEvaluator(graph, opsets={"": opset}).run(None, inputs)[0])  # type: ignore[index]
+    except MemoryError:
+        raise
     except Exception:  # the evaluator raises whatever numpy does; the node then stays as it is
         return None
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,8 @@ class Picture:
     description: str
     svg: str = field(repr=False)
     dot: str = field(repr=False)
+    inputs: Sequence[Path | None] = field(default=(), repr=False, compare=False)
+    """The files that it was made from, which `save` never replaces."""
 
     def __repr__(self) -> str:
         return f"<Picture: {self.description}>"
@@ -74,7 +77,7 @@ class Picture:
         content = {".svg": self.svg, ".dot": self.dot, ".gv": self.dot}.get(as_path(path).suffix.lower())
         if content is None:
             raise FormatError(f"{path}: a picture is saved as .svg, .dot or .gv.")
-        return write_atomically(path, content)
+        return write_atomically(path, content, self.inputs)
 
 
 def render(drawing: graphviz.Digraph, description: str, timeout: float = TIMEOUT_SECONDS) -> Picture:

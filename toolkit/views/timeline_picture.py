@@ -1,7 +1,9 @@
 """A run as an SVG picture. Its size depends on its lanes and width, not on the number of bars."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +16,7 @@ from toolkit.errors import FormatError, OptionError
 from toolkit.files import PathLike, as_path
 from toolkit.graph.arrays import Floats, rows, run_starts
 from toolkit.views import timeline_bars
+from toolkit.views.caveats import shared_caveats
 from toolkit.views.dot import INK, LINE, PAPER, Picture
 from toolkit.views.run_words import cost_shares
 from toolkit.views.text_block import counted
@@ -24,6 +27,8 @@ _MOST_ARROWS = 300
 _WIDTH, _GUTTER, _PLOT = 900, 150, 734
 _AXIS, _HEADING, _PITCH, _BAR = 24, 26, 34, 18
 _LETTER = 5.6
+_FOOTER_PITCH = 15
+_KEY = "underlined: critical path · arrow: event, dashed if redundant · ◆ profiling point · dashed line: lower bound"
 _SHADES = 6
 _PANEL, _GRID = "#f3f5f8", "#e1e5ea"
 
@@ -171,11 +176,13 @@ def _window(tracks: Sequence[Track], start_us: float, end_us: float | None) -> _
 
 
 def plot_tracks(
-    tracks: Sequence[Track], name: str, costs: str, start_us: float = 0, end_us: float | None = None
+    tracks: Sequence[Track], name: str, footnotes: Sequence[str], start_us: float = 0, end_us: float | None = None
 ) -> Plot:
-    """Draw runs of the graph `name` below each other, on one time axis. `costs` says where theirs are from."""
+    """Draw runs of the graph `name` below each other, on one time axis. `footnotes` qualify their times."""
     window, bottom = _window(tracks, start_us, end_us), _AXIS + sum(map(_height, tracks))
-    size = {"width": str(_WIDTH), "height": str(bottom + 38), "viewBox": f"0 0 {_WIDTH} {bottom + 38}"}
+    footer = [_KEY, *(line for note in footnotes for line in textwrap.wrap(note, int(_WIDTH / _LETTER)))]
+    height = bottom + _FOOTER_PITCH * len(footer) + 8
+    size = {"width": str(_WIDTH), "height": str(height), "viewBox": f"0 0 {_WIDTH} {height}"}
     look = {"font-family": "Helvetica, Arial, sans-serif", "font-size": "10", "fill": INK}
     svg = Element("svg", size | look, xmlns="http://www.w3.org/2000/svg", style="max-width:100%;height:auto")
     _add(svg, "rect", width="100%", height="100%", fill=PAPER)
@@ -184,9 +191,8 @@ def plot_tracks(
     for track in tracks:
         _track(svg, track, top, window)
         top += _height(track)
-    key = "underlined: critical path · arrow: event, dashed if redundant · ◆ profiling point · dashed line: lower bound"
-    _write(svg, key, 8, bottom + 15, fill=LINE)
-    _write(svg, f"costs: {costs}", 8, bottom + 30, fill=LINE)
+    for number, line in enumerate(footer, start=1):
+        _write(svg, line, 8, bottom + _FOOTER_PITCH * number, fill=LINE)
     parts = (f"{track.title.lower()} on {counted(len(track.lanes), 'stream')}" for track in tracks)
     return Plot(f"timeline of {name!r}, {' and '.join(parts)}", tostring(svg, "unicode"), "")
 
@@ -205,4 +211,7 @@ def plot(
         tracks.append(timeline_bars.simulated(baseline, "Baseline, simulated"))
     if measured and (step := timeline_bars.measured(run)):
         tracks.append(step)
-    return plot_tracks(tracks, run.schedule.graph.name, cost_shares(run), start_us, end_us)
+    runs = [run] if baseline is None else [run, baseline]
+    footnotes = [f"costs: {cost_shares(run)}", *shared_caveats(runs)]
+    picture = plot_tracks(tracks, run.schedule.graph.name, footnotes, start_us, end_us)
+    return replace(picture, inputs=[file for each in runs for file in each.input_files])
