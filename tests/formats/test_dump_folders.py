@@ -53,3 +53,38 @@ def test_a_folder_without_dumps(tmp_path):
     assert tk.list_dumps(tmp_path).empty
     with pytest.raises(tk.FormatError, match="DUMP_GE_GRAPH"):
         tk.load(tmp_path)
+
+
+FLOW_STAGES = ["FlowGraphPreRunBegin", "DataFlowGraph", "AfterConvertBatchAttrToUdfPass", "AfterBuildFlowModel"]
+
+
+def dumped(folder, *stages):
+    return fill(folder, *(f"ge_proto_{at:05}_graph_0_{stage}.txt" for at, stage in enumerate(stages)))
+
+
+def chosen(folder, **choice):
+    return tk.load(folder, **choice).data.source.path.name
+
+
+@pytest.mark.parametrize("first", range(4))
+def test_a_data_flow_graph_is_loaded_from_its_earliest_stage(first, tmp_path):
+    dumped(tmp_path, *FLOW_STAGES[first:], "LoadGraphProcessPoint")
+    assert chosen(tmp_path) == f"ge_proto_00000_graph_0_{FLOW_STAGES[first]}.txt"
+    assert tk.list_dumps(tmp_path).query("best")["stage"].tolist() == [FLOW_STAGES[first]]
+
+
+def test_the_outer_data_flow_graph_beats_a_nested_one(tmp_path):
+    assert "00000" in chosen(dumped(tmp_path, "DataFlowGraph", "DataFlowGraph"))
+
+
+def test_a_data_flow_graph_that_is_compiled_again_is_another_graph(tmp_path):
+    dumped(tmp_path, *FLOW_STAGES, *FLOW_STAGES)
+    assert tk.list_dumps(tmp_path)["graph"].tolist() == ["graph_0"] * 4 + ["graph_0#2"] * 4
+
+
+def test_a_stage_that_only_one_graph_has_chooses_that_graph(tmp_path):
+    dumped(tmp_path, "FlowGraphPreRunBegin", "PreRunBegin", "Build", "PreRunBegin", "Build", "AfterBuildFlowModel")
+    assert "00000" in chosen(tmp_path, stage="FlowGraphPreRunBegin")
+    assert "00002" in chosen(tmp_path, graph=0)
+    with pytest.raises(tk.FormatError, match="holds 2 graphs"):
+        tk.load(tmp_path, stage="Build")

@@ -24,11 +24,11 @@ def parse_dump_name(name: str) -> DumpName | None:
     >>> parse_dump_name("ge_proto_00000042_graph_0_Build.txt")
     DumpName(format='ge_proto', counter=42, graph='graph_0', stage='Build')
     """
-    found = _NAME.fullmatch(name)
-    if not found:
+    parts = _NAME.fullmatch(name)
+    if not parts:
         return None
-    graph = (found["graph"] or "").rstrip("_").lower()
-    return DumpName(found["format"].lower(), int(found["counter"]), graph, found["stage"])
+    graph = (parts["graph"] or "").rstrip("_").lower()
+    return DumpName(parts["format"].lower(), int(parts["counter"]), graph, parts["stage"])
 
 
 def is_build_dump(name: str) -> bool:
