@@ -8,7 +8,7 @@ from benchmarks.measure import Figure, best_seconds
 
 USER_CODE = {
     "workspace": "udf",
-    "target_bin": "f.so",
+    "target_bin": "libf.so",
     "input_num": 2,
     "output_num": 1,
     "func_list": [{"func_name": "F"}],
@@ -27,7 +27,9 @@ COMPUTE = {
 
 def flow_of(size: int) -> tk.Graph:
     """A chain with skip edges. Every fourth node runs a compute graph, and every fifth has a batched input."""
-    rng, compute, builder = random.Random(size), tk.Graph.from_dict(COMPUTE), tk.dataflow.Builder("flow")
+    rng = random.Random(size)
+    compute = tk.Graph.from_dict(COMPUTE)
+    builder = tk.dataflow.Builder("flow")
     ports = [builder.input("x")]
     for index in range(size):
         name = f"point_{index}"

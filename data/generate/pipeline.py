@@ -10,7 +10,8 @@ from toolkit.data.generate.net import Net
 def _detector() -> Net:
     net = Net("detector", compiled=True)
     x = net.conv("backbone/conv_2", net.conv("backbone/conv_1", net.data("frames", [8, 3, 128, 128]), 32, stride=2), 64)
-    boxes, scores = net.conv("boxes", x, 4, (1, 1)), net.conv("scores", x, 1, (1, 1))
+    boxes = net.conv("boxes", x, 4, (1, 1))
+    scores = net.conv("scores", x, 1, (1, 1))
     kept = net.op("select/NMS", "NonMaxSuppressionV4", boxes, scores, shape=[8, 16], dtype="int32")
     features = net.conv("features", x, 128)
     return net.output(net.op("select/GatherV2", "GatherV2", features, kept, shape=[8, 16, 128]))

@@ -43,24 +43,25 @@ def test_a_flow_goes_through_air_before_and_after_compiling(tmp_path):
     ("mistake", "message"),
     [
         (lambda b, x: b.input("x"), "already has a node named 'x'"),
-        (lambda b, x: b.node("n", x), "node 'n': needs at least one process point"),
-        (lambda b, x: b.node("n", "x", udf("p")), "node 'n', input 0: expected what input or node returns"),
-        (lambda b, x: b.node("n", x, net()), "expected a process point"),
+        (lambda b, x: b.node("n", x), "node 'n': A flow node needs at least one process point"),
+        (lambda b, x: b.node("n", "x", udf("p")), "node 'n', input 0: A producer must be"),
+        (lambda b, x: b.node("n", x, net()), "A process point must come from"),
         (lambda b, x: b.node("n", x, df.model("m", "m.om")), "only a function can invoke"),
         (lambda b, x: b.node("n", x, df.graph("g", one_node(udf("p")))), "only a function can invoke"),
         (lambda b, x: b.node("n", x, udf("p"), balance="both"), "balance must be"),
         (lambda b, x: b.node("n", x, udf("p"), queue_policy="fifo"), "FIFO or OVERWRITE"),
-        (lambda b, x: b.node("n", x, udf("p"))[1], "node 'n': an output must be a whole number from 0 to 0"),
-        (lambda b, x: b.build(b.node("n", x, udf("p"), outputs=0)), "output 0: node 'n'"),
+        (lambda b, x: b.node("n", x, udf("p"))[1], "node 'n': An output must be a whole number from 0 to 0"),
+        (lambda b, x: b.build(b.node("n", x, udf("p"), outputs=0)), "output 0: The node 'n'"),
         (lambda b, x: b.node("n", x.batched([df.TimeBatch(1), df.CountBatch(1)]), udf("p")), "input 0: .*never both"),
         (lambda b, x: b.node("n", x.batched(df.TimeBatch(1)).batched(df.CountBatch(1)), udf("p")), "'n', input 0"),
-        (lambda b, x: b.build(x.batched(df.TimeBatch(1))), "only the input of a flow node"),
-        (lambda b, x: udf("p", invokes={"k": udf("q")}), "key 'k': a function can invoke only"),
-        (lambda b, x: udf("p").mapped([-1]), "a port must be"),
+        (lambda b, x: b.build(x.batched(df.TimeBatch(1))), "Only the input of a flow node"),
+        (lambda b, x: udf("p", invokes={"k": udf("q")}), "key 'k': A function can invoke only"),
+        (lambda b, x: udf("p").mapped([-1]), "A port must be"),
         (lambda b, x: df.function("p", config(workspace={1})), "is not JSON"),
         (lambda b, x: df.function("p", 3), "a path or a dict"),
-        (lambda b, x: df.graph("g", graph_dict("a>b")), r"Expected a tk\.Graph"),
+        (lambda b, x: df.graph("g", graph_dict("a>b")), r"must be a tk\.Graph"),
         (lambda b, x: df.graph("g", net(), {"build_options": {"k": 1}}), "'build_options' must map"),
+        (lambda b, x: df.graph("g", net(), {"inputs_tensor_desc": [{"data_type": 0}]}), "'data_type' must be a string"),
         (lambda b, x: df.Builder("f", exception_catch=True), "needs input alignment"),
     ],
 )
@@ -82,8 +83,8 @@ def test_the_drawing_shows_boxes_calls_and_names_as_text():
 def test_a_large_flow_is_not_drawn():
     builder = df.Builder("f")
     ports = [builder.input(f"x{index}") for index in range(600)]
-    with pytest.raises(tk.PlanError, match="601 boxes"):
-        df.compile(builder.build(*ports)).draw()
+    with pytest.raises(tk.PlanError, match="602 boxes"):
+        df.compile(builder.build(builder.node("n", ports, udf("p", 600)))).draw()
 
 
 def test_the_widget_applies_good_settings_and_reports_bad_ones():
@@ -92,7 +93,7 @@ def test_the_widget_applies_good_settings_and_reports_bad_ones():
     widget.settings["batch_size"].value = 16
     widget.settings["slide_stride"].value = 17
     assert "slide_stride must be" in widget.status.value
-    assert widget.flow.batch("see") == df.CountBatch(16, 50, True)
+    assert widget.flow.batch("see") == df.CountBatch(16, timeout=50, padding=True)
     widget.kind.value = "none"
     widget.input.value = ("hear", 0)
     assert (widget.kind.value, widget.settings["window"].value) == ("time", 2000)
@@ -105,9 +106,9 @@ def test_the_widget_applies_good_settings_and_reports_bad_ones():
     [
         (lambda: df.function("p", None, invokes=[df.model("m", "m.om")]), "'p': invokes must be a dict"),
         (lambda: df.function("p", None, attrs=["n"]), "'p': attrs must be a dict"),
-        (lambda: df.built_in("p", ["_BuiltIn_TimeBatch"]), "'p': expected a list of Function"),
-        (lambda: df.built_in("p", None), "'p': expected a list of Function"),
-        (lambda: df.model("m", None), "'m': expected the path"),
+        (lambda: df.built_in("p", ["_BuiltIn_TimeBatch"]), "'p': .* must be a list of Function"),
+        (lambda: df.built_in("p", None), "'p': .* must be a list of Function"),
+        (lambda: df.model("m", None), "'m': .* by its path"),
         (lambda: (builder := df.Builder("f")).build(builder.input("x", 8)), "'x'.*'shape' must be a list"),
     ],
 )

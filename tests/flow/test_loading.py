@@ -48,33 +48,39 @@ def two_callers(first, second):
 @pytest.mark.parametrize(
     ("graph", "message"),
     [
-        (one_node(udf("p"), inputs=2), "node 'n', input 1: not mapped"),
-        (one_node(udf("p"), outputs=2), "node 'n', output 1: not mapped"),
+        (one_node(udf("p"), inputs=2), "node 'n', input 1: This port is not mapped"),
+        (one_node(udf("p"), outputs=2), "node 'n', output 1: This port is not mapped"),
         (one_node(udf("p", 2).mapped([0, 0]), inputs=2), "input 0 of node 'n', which is mapped twice"),
         (one_node(udf("p"), udf("q", 0).mapped(outputs=[0])), "output 0 of node 'n', which is mapped twice"),
         (one_node(udf("p").mapped([1]), udf("q", 2, 0), inputs=3), "'q'.*input 1 of node 'n', which is mapped twice"),
         (one_node(udf("p").mapped([1])), "maps to input 1 of node 'n', which has 1 input"),
         (one_node(udf("p", 1, 2)), "maps to output 1 of node 'n', which has 1 output"),
-        (one_node(udf("p", 2).mapped([0]), inputs=2), "node 'n', process point 'p': has 2 inputs, but .* maps 1"),
-        (flow(node("n", ["x"], built_in("p", node=""))), "node 'n'.*its input 0 is mapped to no node"),
+        (
+            one_node(udf("p", 2).mapped([0]), inputs=2),
+            "node 'n', process point 'p': The process point has 2 inputs, but .* maps 1",
+        ),
+        (flow(node("n", ["x"], built_in("p", node=""))), "node 'n'.*Its input 0 is mapped to no node"),
         (flow(node("n", ["x"], built_in("p", node="z"))), "input 0 of node 'z', which is neither"),
-        (flow(node("n", ["x"], built_in("p"), b"\x0a\x05p")), "node 'n': process point number 1: it is corrupt"),
+        (flow(node("n", ["x"], built_in("p"), b"\x0a\x05p")), "node 'n': process point number 1: .* is corrupt"),
         (flow(node("n", ["x"], b"")), "node 'n': process point number 0: .*needs a name"),
         (flow(node("n", ["x"], b"\x0a\x01p\x10\x04")), "node 'n'.*invalid type 4"),
         (flow(node("n", ["x"], b"\x0a\x01p\x4a\x03\x0a\x01a")), "no value for its attribute 'a'"),
-        (flow({"name": "n", "type": "FlowNode"}), "node 'n': needs the attribute _dflow_process_points"),
-        (flow(node("m", ["x"]), {"name": "n", "type": "Relu", "inputs": ["m"]}), "node 'n': is a Relu"),
+        (flow({"name": "n", "type": "FlowNode"}), "node 'n': .* needs the attribute _dflow_process_points"),
+        (flow(node("m", ["x"]), {"name": "n", "type": "Relu", "inputs": ["m"]}), "node 'n': The node is a Relu"),
         (one_node(udf("p"), udf("p"), inputs=2, outputs=2), "node 'n' has the same name"),
-        (flow(node("n", ["x"], GRAPH)), "its graph 'body' is not a subgraph"),
-        (flow(node("n", ["x"], replace(GRAPH, graphs=()), subgraphs=BODY)), "exactly one graph, but names 0"),
+        (
+            flow(node("n", ["x"], GRAPH)),
+            "Its graph 'body' is not a subgraph.*Load the dump of the stage FlowGraphPreRunBegin",
+        ),
+        (flow(node("n", ["x"], replace(GRAPH, graphs=()), subgraphs=BODY)), "exactly one graph, but it names 0"),
         (flow(node("n", ["x"], replace(GRAPH, type="flow_graph"), subgraphs=BODY)), "not a data-flow graph"),
         (flow(node("n", ["x"], df.model("m", "m.om").point)), "only a function can invoke"),
-        (calling(k=df.ProcessPoint("q")), "invoked process point 'q': is a function"),
-        (calling(k=df.ProcessPoint("m", "inner")), "a compiled model needs"),
+        (calling(k=df.ProcessPoint("q")), "invoked process point 'q': It is a function"),
+        (calling(k=df.ProcessPoint("m", "inner")), "A compiled model needs"),
         (two_callers({"k": df.graph("a", net())}, {"k": df.graph("b", net())}), "key 'k' already stands for 'a'"),
         (two_callers({"k": df.model("m", "m.om")}, {"j": df.model("m", "m.om")}), "used only once"),
-        (flow(node("n", ["x"], attrs=SCATTER | GATHER)), "node 'n': has both _balance_scatter and _balance_gather"),
-        (flow(node("m", ["x"], attrs=GATHER), node("n", ["m", "x"])), "node 'n': its producer 'm' has a balance"),
+        (flow(node("n", ["x"], attrs=SCATTER | GATHER)), "node 'n': .* has both _balance_scatter and _balance_gather"),
+        (flow(node("m", ["x"], attrs=GATHER), node("n", ["m", "x"])), "node 'n': Its producer 'm' has a balance"),
         (
             flow(node("m", ["x"], attrs={"_balance_gather": False}), node("n", ["m", "^x"], built_in("p"))),
             "'x' has none",
@@ -85,6 +91,11 @@ def two_callers(first, second):
             "node 'n', input 0: .* must be FIFO or OVERWRITE",
         ),
         (one_node(df.graph("g", net(), {"inputs_tensor_desc": [{}, {}]})), "describes 2 inputs, but the graph has 1"),
+        (flow(node("n", ["x"]), results=("n", "x")), "The input 'x' is wired straight to output 1"),
+        (flow(node("n", ["x", ""])), "node 'n', input 1: Nothing is connected"),
+        (flow(node("n", ["x"]), results=("", "n")), "node 'out', input 0: Nothing is connected"),
+        (flow(results=(), attrs={"_dflow_is_data_flow_graph": True}), "has no flow node"),
+        (flow(node("n", ["x"], GRAPH, subgraphs=BODY, attrs={"_eschedEventPriority": 3})), "from 0 to 2, not 3"),
         (net(), "is not a data-flow graph"),
         (df.Builder("f"), "Call its build method"),
     ],
@@ -115,17 +126,13 @@ def test_graph_attributes_have_their_ranges(name, good, bad):
             df.compile(flow(node("n", ["x"]), attrs={name: value}))
 
 
-def test_queue_settings_come_from_the_tensor_else_the_node_else_the_graph():
-    def depth(number):
-        return {"_flow_attr": True, "_flow_attr_depth": number}
-
-    nodes = (
-        node("m", ["x"], attrs={"_flow_attr_depth": 9}),
-        node("n", ["m"], attrs=depth(2), input_attrs={"0": depth(3)}),
-    )
-    ports = df.compile(flow(*nodes, attrs=depth(1) | {"_flow_attr_enqueue_policy": "OVERWRITE"})).ports
-    assert ports["queue_depth"].tolist() == [1, 1, 3, 2]
-    assert ports["queue_policy"].tolist() == ["OVERWRITE", "OVERWRITE", "FIFO", "FIFO"]
+def test_data_flow_graphs_nest_four_deep():
+    graph = one_node(udf("p"))
+    for _ in range(4):
+        graph = one_node(udf("p", invokes={"k": df.graph("g", graph)}))
+    assert "g/g/g/g/p" in list(df.compile(graph))
+    with pytest.raises(tk.GraphError, match="nested 5 deep"):
+        df.compile(one_node(udf("p", invokes={"k": df.graph("g", graph)})))
 
 
 def test_user_code_is_lowered_to_a_flow_func():
@@ -170,21 +177,58 @@ def reads(name, *inputs):
     return {"func_name": name, "inputs_index": list(inputs)}
 
 
+def pool(**changes):
+    return {"total_size": 2**21, "blk_size": 256, "max_buf_size": 8192, "page_type": "normal"} | changes
+
+
+def test_resources_that_ge_accepts_are_accepted():
+    pools = [pool(), pool(page_type="huge"), pool(max_buf_size=8193)]
+    content = config(buf_cfg=pools, heavy_load=True, running_resources_info=[{"type": "cpu", "num": 2}])
+    assert df.compile(one_node(df.function("p", content))).notes.empty
+
+
+@pytest.mark.parametrize(("key", "value"), [("target_bin", "f.so"), ("workspace", "my udf"), ("cmakelist_path", "a b")])
+def test_a_name_that_ge_cannot_build_with_gets_a_warning(key, value):
+    [message] = df.compile(one_node(df.function("p", config(**{key: value})))).notes["message"]
+    assert "refuse to build" in message and key in message
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (config(2, 1, reads("A", 0), reads("A", 1)), "two functions are named 'A'"),
-        (config(2, 1, reads("A", 0), reads("B", 0)), "input 0 is read by 'A' and again by 'B'"),
-        (config(2, 1, reads("A", 0)), "input 1 is read by no function"),
-        (config(2, 1, {"func_name": "A"}, {"func_name": "B"}), "with several functions"),
-        (config(1, 1, reads("A", 1)), "function 'A': a port in inputs_index"),
+        (config(2, 1, reads("A", 0), reads("A", 1)), "Two functions are named 'A'"),
+        (config(2, 1, reads("A", 0), reads("B", 0)), "Input 0 is read by 'A' and again by 'B'"),
+        (config(2, 1, reads("A", 0)), "Input 1 is read by no function"),
+        (config(2, 1, {"func_name": "A"}, {"func_name": "B"}), "With several functions"),
+        (config(1, 1, reads("A", 1)), "function 'A': A port in inputs_index"),
         (config(1, 1, reads("A")), "'inputs_index' is empty"),
-        (config(1, 1, {"func_name": "A", "outputs_index": [1]}), "a port in outputs_index"),
+        (config(1, 1, {"func_name": "A", "outputs_index": [1]}), "A port in outputs_index"),
         (config(1, 1, {}), "'func_name'"),
         (config(func_list=[]), "at least one function"),
         (config(func_list=["A"]), "a list of objects"),
         (config(10**9), "'input_num'"),
         (config(workspace=""), "'workspace'"),
+        (config(heavy_load="true"), "'heavy_load' must be true or false"),
+        (config(visible_device_enable=1), "'visible_device_enable' must be true or false"),
+        (config(built_in_flow_func=0), "'built_in_flow_func' must be true or false"),
+        (config(1, 1, {"func_name": "A", "stream_input": 1}), "'stream_input' must be true or false"),
+        (config(compiler=["gcc"]), "'compiler' must be a string"),
+        (config(running_resources_info=[{"type": "cpu", "num": 0.5}]), "entry 0: 'num' must be a whole number"),
+        (config(running_resources_info=[{"num": 1}]), "'type' is missing"),
+        (config(running_resources_info=[]), "'running_resources_info' is empty"),
+        (config(buf_cfg=[]), "'buf_cfg' is empty"),
+        (config(buf_cfg=[pool(blk_size=300)]), "a power of two"),
+        (config(buf_cfg=[pool(blk_size=0)]), "'blk_size' must be a whole number"),
+        (config(buf_cfg=[pool(blk_size=2**22)]), "'blk_size' must be a whole number"),
+        (config(buf_cfg=[pool(max_buf_size=128)]), "at least 'blk_size'"),
+        (config(buf_cfg=[pool(max_buf_size=2**21)]), "below 'total_size'"),
+        (config(buf_cfg=[pool(total_size=12288, blk_size=8192)]), "a multiple of 'blk_size'"),
+        (config(buf_cfg=[pool(total_size=2**20 + 256)]), "a multiple of a normal page"),
+        (config(buf_cfg=[pool(total_size=2**20, page_type="huge")]), "a multiple of a huge page"),
+        (config(buf_cfg=[pool(page_type="large")]), "'normal' or 'huge'"),
+        (config(buf_cfg=[pool(), pool()]), "entry 1: .*Sort the entries"),
+        (config(buf_cfg=[pool(max_buf_size=256 + size) for size in range(65)]), "GE allows 64"),
+        (config(gain=float("nan")), "JSON has no NaN"),
         ("{", "is not JSON"),
         ("[" * 100_000, "is not JSON"),
         ("[]", "must hold a JSON object"),

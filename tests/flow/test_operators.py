@@ -22,7 +22,7 @@ def test_a_flow_func_counts_its_outputs_under_the_name_x():
 
 @pytest.mark.parametrize("count", [-1, 1.5, True, 2**32])
 def test_a_bad_port_count_is_refused(count):
-    with pytest.raises(tk.GraphError, match="node 'n': the number of outputs"):
+    with pytest.raises(tk.GraphError, match="node 'n': The number of outputs"):
         df.flow_node("n", 1, count)
 
 
@@ -74,7 +74,7 @@ def test_binding_replaces_the_list_and_refuses_a_bound_point():
     [raw] = df.bind(df.built_in_point("second", []), node)["attrs"][POINTS]
     bound = df.ProcessPoint.from_bytes(raw)
     assert (bound.name, bound.in_edges, bound.out_edges) == ("second", (("n", 0),), (("n", 0),))
-    with pytest.raises(tk.GraphError, match="node 'n': process point 'second' is already bound"):
+    with pytest.raises(tk.GraphError, match="node 'n': The process point 'second' is already bound"):
         df.bind(bound, node)
 
 

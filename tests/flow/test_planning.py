@@ -80,14 +80,14 @@ def test_build_options_count_as_the_files_and_the_call_beats_them():
 
 
 def test_missing_files_and_unapplied_shapes_are_noted():
-    reshaped = df.graph("g", net(), {"inputs_tensor_desc": [{"shape": [-1, 2]}]})
+    reshaped = df.graph("g", net(), {"inputs_tensor_desc": [{"shape": [4, 2]}]})
     graph = one_node(df.function("f", "absent.json"), reshaped, df.graph("h", net(), "gone.json"), inputs=3, outputs=3)
     messages = " ".join(tk.plan(graph).notes["message"])
-    assert all(part in messages for part in ("port mapping is not checked", "not applied", "the shape [-1, 2]"))
+    assert all(part in messages for part in ("port mapping is not checked", "not applied", "the shape [4, 2]"))
 
 
 def test_planning_checks_the_flow():
-    with pytest.raises(tk.GraphError, match="input 1: not mapped"):
+    with pytest.raises(tk.GraphError, match="input 1: This port is not mapped"):
         tk.plan(one_node(df.graph("g", net()), inputs=2))
 
 

@@ -67,6 +67,13 @@ def test_only_the_trigger_attribute_asks_for_a_batch():
     assert list(df.compile(batched({"_count_batch_timeout": 5, "_time_batch_dim": 0}))) == ["n_pp"]
 
 
+def test_a_count_batch_takes_only_its_size_by_position():
+    with pytest.raises(tk.OptionError, match=r"CountBatch\(4, slide_stride=2\).*CountBatch\(4, timeout=2\)"):
+        df.CountBatch(4, 2)
+    batch = df.CountBatch(4, slide_stride=2)
+    assert pickle.loads(pickle.dumps(batch)) == batch == df.CountBatch(batch_size=4, timeout=0, slide_stride=2)
+
+
 BAD_BATCHES = [
     (df.TimeBatch(0), "window must be a whole number from 1 up, or -1, not 0"),
     (df.TimeBatch(-2), "window"),
@@ -148,7 +155,7 @@ def random_flow(rng, name="f", depth=0):
         if depth < 2 and rng.random() < 0.3:
             invokes[f"key{index}"] = df.graph(f"g{index}", rng.choice([net(), random_flow(rng, "in", depth + 1)]))
         ports += builder.node(f"n{index}", inputs, udf(f"p{index}", len(inputs), 2, invokes=invokes), outputs=2)
-    return builder.build(*rng.sample(ports, 2))
+    return builder.build(*rng.sample([port for port in ports if port.node.startswith("n")], 2))
 
 
 @pytest.mark.parametrize("seed", range(40))

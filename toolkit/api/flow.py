@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.graph import Graph
 from toolkit.errors import GraphError, OptionError
 from toolkit.flow import bodies, building, rewriting
 from toolkit.flow.batches import Batch, CountBatch, TimeBatch, read_batch
-from toolkit.flow.building import ConfigSource, Port, Step, built_in, function, model
+from toolkit.flow.building import ConfigSource, PointDraft, Port, built_in, function, model
 from toolkit.flow.compiler import Flow, NMapping, compile_flow
 from toolkit.flow.operators import bind, built_in_point, ensure_n_mapping, flow_func, flow_node
 from toolkit.flow.process_point import Edge, Function, ProcessPoint
@@ -29,7 +30,6 @@ from toolkit.graph.names import NodeNames
 from toolkit.views import flow_tables
 
 if TYPE_CHECKING:
-    from toolkit.api.flow_plan import FlowPlan
     from toolkit.views.dot import Picture
 
 __all__ = [
@@ -58,7 +58,7 @@ __all__ = [
 def _data(graph: Graph) -> GraphData:
     if not isinstance(graph, Graph):
         hint = "Call its build method" if isinstance(graph, Builder) else "Get one from tk.load or a Builder"
-        raise GraphError(f"Expected a tk.Graph, found {type(graph).__name__}. {hint}.")
+        raise GraphError(f"The graph must be a tk.Graph, not a {type(graph).__name__}. {hint}.")
     return graph.data
 
 
@@ -73,7 +73,7 @@ class Builder(building.Draft):
         return Graph(self._finish(outputs))
 
 
-def graph(name: str, graph: Graph, config: ConfigSource = None) -> Step:
+def graph(name: str, graph: Graph, config: ConfigSource = None) -> PointDraft:
     """Describe a process point that runs a compute graph. A data-flow graph can be invoked by a function.
 
     `config` is the path of a JSON file with `build_options`, or that file's content as a dict.
@@ -129,7 +129,7 @@ class CompiledFlow:
 
     @property
     def notes(self) -> pd.DataFrame:
-        """Removed nodes, and settings that GE ignores."""
+        """One row per removed node, setting that GE ignores, or warning."""
         return flow_tables.notes(self._flow.notes)
 
     def process_point(self, name: str) -> ProcessPoint:
@@ -142,13 +142,16 @@ class CompiledFlow:
 
     def draw(self, process_point: str | None = None) -> Picture:
         """Draw the graph, or the nested data-flow graph of a process point."""
-        from toolkit.views import flow_drawing
+        from toolkit.views import flow_drawing  # Graphviz is loaded only to draw
 
         if process_point is None:
             return flow_drawing.draw(self._flow)
         loaded = bodies.find_point(self._flow, process_point)
         if not loaded.is_flow:
-            raise OptionError(f"{process_point!r} is no nested flow. Draw a compute graph with plan[name].draw().")
+            raise OptionError(
+                f"The process point {process_point!r} is not a nested data-flow graph. "
+                "Draw a compute graph with plans[name].draw()."
+            )
         return flow_drawing.draw(self._flow, loaded.graph)
 
 
@@ -164,6 +167,4 @@ def compile(graph: Graph, configs: Mapping[str, ConfigSource] | None = None) -> 
 
 def plan_flow(graph: Graph, options: dict[str, Any]) -> FlowPlan:
     """Plan each compute graph of a data-flow graph. `tk.plan` calls this."""
-    from toolkit.api.flow_plan import FlowPlan
-
     return FlowPlan(graph, compile_flow(graph.data, {}, files_required=False), options)

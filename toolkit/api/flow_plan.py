@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class _NeedsOnePlan(PlanError, AttributeError):
-    """Also an AttributeError, so that `hasattr` and completion keep working."""
+    """Also an AttributeError, so that `getattr` with a default and completion keep working."""
 
 
 def _view(name: str) -> Any:
@@ -36,7 +36,9 @@ class FlowPlan:
     def __init__(
         self, graph: Graph, flow: Flow, given: Mapping[str, Any], graphs: Mapping[str, Graph] | None = None
     ) -> None:
-        self.graph, self.given, self._flow = graph, Options(**given), flow
+        self.graph = graph
+        self.given = Options(**given)
+        self._flow = flow
         graphs = graphs or {
             point.name: Graph(bodies.body_of(flow, point.name)) for point in bodies.compute_points(flow)
         }
@@ -48,7 +50,7 @@ class FlowPlan:
     def __getitem__(self, process_point: str) -> Plan:
         if not isinstance(process_point, str) or process_point not in self._plans:
             hint = did_you_mean(str(process_point), self._plans) or f" These do: {list(self._plans)[:10]}."
-            raise GraphError(f"{self.graph.data.place}: no process point {process_point!r} runs a compute graph.{hint}")
+            raise GraphError(f"{self.graph.data.place}: No process point {process_point!r} runs a compute graph.{hint}")
         return self._plans[process_point]
 
     def __iter__(self) -> Iterator[str]:
@@ -58,7 +60,7 @@ class FlowPlan:
         return len(self._plans)
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and (name == "schedule" or hasattr(Plan, name)):
+        if not name.startswith("_") and (name == "schedule" or name in dir(Plan)):
             example = next(iter(self._plans), "name")
             raise _NeedsOnePlan(
                 f"A data-flow graph has one plan per compute graph. Pick one, as in plans[{example!r}]."
@@ -71,8 +73,14 @@ class FlowPlan:
         blank = plan(Graph.from_dict({"name": "blank", "nodes": [{"name": "x", "type": "Data"}]}))
         return flow_tables.by_process_point({None: view(blank).head(0)})
 
-    nodes, frames, partitions, streams = map(_view, ("nodes", "frames", "partitions", "streams"))
-    events, activations, tasks, settings = map(_view, ("events", "activations", "tasks", "settings"))
+    nodes = _view("nodes")
+    frames = _view("frames")
+    partitions = _view("partitions")
+    streams = _view("streams")
+    events = _view("events")
+    activations = _view("activations")
+    tasks = _view("tasks")
+    settings = _view("settings")
     profiling_points = _view("profiling_points")
 
     @property
@@ -101,7 +109,7 @@ class FlowPlan:
 
     def draw(self) -> Picture:
         """Draw the data-flow graph. `plans[name].draw()` draws one compute graph."""
-        from toolkit.views import flow_drawing
+        from toolkit.views import flow_drawing  # Graphviz is loaded only to draw
 
         return flow_drawing.draw(self._flow)
 

@@ -1,10 +1,10 @@
 """The two ways to batch an input of a flow node, and the tensor attributes that ask for them."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
-from toolkit.errors import GraphError
-from toolkit.flow.faults import flag, whole
+from toolkit.errors import GraphError, OptionError
+from toolkit.flow.checks import flag, whole
 from toolkit.graph.source import Attrs
 
 
@@ -38,25 +38,32 @@ class TimeBatch(Batch):
 
     def checked(self) -> dict[str, Any]:
         return {
-            "window": whole("the time batch's window", self.window, 1, or_else=-1),
-            "batch_dim": whole("the time batch's batch_dim", self.batch_dim, -1),
-            "drop_remainder": flag("the time batch's drop_remainder", self.drop_remainder),
+            "window": whole("The time batch's window", self.window, 1, or_else=-1),
+            "batch_dim": whole("The time batch's batch_dim", self.batch_dim, -1),
+            "drop_remainder": flag("The time batch's drop_remainder", self.drop_remainder),
         }
 
     def __str__(self) -> str:
-        span = "each segment" if self.window == -1 else f"every {self.window} ms"
-        extras = [f"along axis {self.batch_dim}"] * (self.batch_dim >= 0) + ["drop the rest"] * self.drop_remainder
-        return ", ".join([span, *extras])
+        parts = ["each segment" if self.window == -1 else f"every {self.window} ms"]
+        if self.batch_dim >= 0:
+            parts.append(f"along axis {self.batch_dim}")
+        if self.drop_remainder:
+            parts.append("drop the rest")
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True)
 class CountBatch(Batch):
-    """Join `batch_size` items, or those that arrive within `timeout` ms. `slide_stride` makes batches overlap."""
+    """Join `batch_size` items, or those that arrive within `timeout` ms. `slide_stride` makes batches overlap.
+
+    Only `batch_size` can be given by position.
+    """
 
     batch_size: int
+    _: KW_ONLY
+    slide_stride: int = 0
     timeout: int = 0
     padding: bool = False
-    slide_stride: int = 0
 
     FUNCTION = "_BuiltIn_CountBatch"
     TENSOR_ATTRS: ClassVar = {
@@ -66,22 +73,35 @@ class CountBatch(Batch):
         "slide_stride": "_count_batch_slide_stride",
     }
 
+    def __new__(cls, *by_position: Any, **by_name: Any) -> "CountBatch":
+        # Programs exist that mean a stride by the second argument, and others a timeout. Neither may change silently.
+        if len(by_position) > 1:
+            size, second = by_position[:2]
+            raise OptionError(
+                f"CountBatch takes only batch_size by position. Write CountBatch({size!r}, slide_stride={second!r}), "
+                f"which is what the second argument means in GE's Python API, or CountBatch({size!r}, "
+                f"timeout={second!r})."
+            )
+        return super().__new__(cls)
+
     def checked(self) -> dict[str, Any]:
-        size = whole("the count batch's batch_size", self.batch_size, 1)
+        size = whole("The count batch's batch_size", self.batch_size, 1)
         return {
             "batch_size": size,
-            "timeout": whole("the count batch's timeout", self.timeout, 0),
-            "padding": flag("the count batch's padding", self.padding),
-            "slide_stride": whole("the count batch's slide_stride", self.slide_stride, 0, size),
+            "timeout": whole("The count batch's timeout", self.timeout, 0),
+            "padding": flag("The count batch's padding", self.padding),
+            "slide_stride": whole("The count batch's slide_stride", self.slide_stride, 0, size),
         }
 
     def __str__(self) -> str:
-        extras = {
-            f"or {self.timeout} ms": self.timeout,
-            "padded": self.padding,
-            f"sliding by {self.slide_stride}": self.slide_stride,
-        }
-        return ", ".join([f"{self.batch_size} items", *(text for text, applies in extras.items() if applies)])
+        parts = [f"{self.batch_size} items"]
+        if self.timeout:
+            parts.append(f"or {self.timeout} ms")
+        if self.padding:
+            parts.append("padded")
+        if self.slide_stride:
+            parts.append(f"sliding by {self.slide_stride}")
+        return ", ".join(parts)
 
 
 KINDS: tuple[type[Batch], ...] = (TimeBatch, CountBatch)
@@ -95,18 +115,19 @@ IGNORED_ATTRS = (
 def read_batch(tensor_attrs: Attrs) -> Batch | None:
     """Return the batch that the attributes of an input ask for, checked."""
     asked = [kind for kind in KINDS if next(iter(kind.TENSOR_ATTRS.values())) in tensor_attrs]
+    if not asked:
+        return None
     if len(asked) > 1:
-        raise GraphError("has both a time batch and a count batch. An input can have only one.")
-    for kind in asked:
-        given = {name: tensor_attrs[attr] for name, attr in kind.TENSOR_ATTRS.items() if attr in tensor_attrs}
-        return kind(**kind(**given).checked())
-    return None
+        raise GraphError("The input has both a time batch and a count batch. It can have only one.")
+    kind = asked[0]
+    given = {name: tensor_attrs[attr] for name, attr in kind.TENSOR_ATTRS.items() if attr in tensor_attrs}
+    return kind(**kind(**given).checked())
 
 
 def tensor_attrs(batch: Batch | None) -> dict[str, Any]:
     """Return the attributes with which an input asks for a batch."""
     if batch is not None and not isinstance(batch, KINDS):
-        raise GraphError(f"a batch is one TimeBatch or one CountBatch, never both; found {batch!r:.120}.")
+        raise GraphError(f"A batch is one TimeBatch or one CountBatch, never both. This is {batch!r:.120}.")
     return {batch.TENSOR_ATTRS[name]: value for name, value in batch.checked().items()} if batch else {}
 
 

@@ -1,13 +1,16 @@
 """The graph that a process point runs: a lowered function, or a compute graph cut out of the model."""
 
+from dataclasses import replace
 from typing import Any
 
 from toolkit.errors import GraphError, did_you_mean
 from toolkit.flow import vocabulary as names
 from toolkit.flow.compiler import Flow
+from toolkit.flow.input_shapes import configured_inputs
 from toolkit.flow.loading import Loaded
 from toolkit.flow.operators import Node, flow_func
 from toolkit.flow.process_point import FUNCTION, INNER
+from toolkit.flow.unknown_shapes import with_dynamic_inputs
 from toolkit.formats import graph_json
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
@@ -15,12 +18,15 @@ from toolkit.graph.attributes import OPTION_SCOPES
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph
 from toolkit.graph.source import Attrs
+from toolkit.words import quoted
 
 FUNCTION_LIST = "_flow_func_func_list"
+_NAMES_SHOWN = 5
 
 
 def _function_attrs(loaded: Loaded, node_attrs: Attrs) -> dict[str, Any]:
-    point, attrs = loaded.point, dict[str, Any]()
+    point = loaded.point
+    attrs: dict[str, Any] = {}
     if loaded.functions:
         attrs[FUNCTION_LIST] = [
             {"name": f.name, "_flow_func_func_inputs_index": f.inputs, "_flow_func_func_outputs_index": f.outputs}
@@ -56,17 +62,32 @@ def _lowered(graph: GraphData, loaded: Loaded) -> GraphData:
 def _detached(graph: GraphData, loaded: Loaded) -> GraphData:
     """Cut a graph out. It takes its process point's name, and records its build options above the model's own."""
     body = subgraph(graph, loaded.graph)
-    options = {key: dict(found) for key in OPTION_SCOPES if isinstance(found := graph.graphs.attrs[0].get(key), dict)}
+    outer = graph.graphs.attrs[0]
+    options = {scope: dict(outer[scope]) for scope in OPTION_SCOPES if isinstance(outer.get(scope), dict)}
     if loaded.config.build_options:
         options["GraphOptions"] = {**options.get("GraphOptions", {}), **loaded.config.build_options}
     graphs = body.graphs.with_attrs(0, options)
     return body.with_graphs(graphs._replace(name=(loaded.name, *graphs.name[1:])))
 
 
+def _with_configured_shapes(body: GraphData, loaded: Loaded) -> GraphData:
+    """Make the inputs dynamic that the configuration leaves open, with a note that stays with every plan."""
+    dynamic = {node: tensor for node, tensor in configured_inputs(body, 0, loaded.config).items() if tensor.is_unknown}
+    if loaded.is_flow or not dynamic:
+        return body
+    inputs = quoted([body.nodes.name[node] for node in dynamic], _NAMES_SHOWN)
+    note = (
+        f"The plan is approximate. The configuration gives {inputs} an unknown shape, and GE's shape inference was "
+        "not run, so each tensor that depends on such an input is taken to have an unknown shape."
+    )
+    source = replace(body.source, notes=(*body.source.notes, note))
+    return replace(with_dynamic_inputs(body, dynamic), source=source)
+
+
 def find_point(flow: Flow, name: str) -> Loaded:
     if not isinstance(name, str) or name not in flow.points:
         raise GraphError(
-            f"{flow.graph.place}: no process point is named {name!r}.{did_you_mean(str(name), flow.points)}"
+            f"{flow.graph.place}: No process point is named {name!r}.{did_you_mean(str(name), flow.points)}"
         )
     return flow.points[name]
 
@@ -76,8 +97,12 @@ def body_of(flow: Flow, name: str) -> GraphData:
     loaded = find_point(flow, name)
     if loaded.point.type == INNER:
         path = loaded.point.extend_attrs[names.MODEL_PATH]
-        raise GraphError(f"{flow.graph.place}: process point {name!r} is a compiled model. Load {path!r} to see it.")
-    return _lowered(flow.graph, loaded) if loaded.point.type == FUNCTION else _detached(flow.graph, loaded)
+        raise GraphError(
+            f"{flow.graph.place}: The process point {name!r} is a compiled model. Load {path!r} to see it."
+        )
+    if loaded.point.type == FUNCTION:
+        return _lowered(flow.graph, loaded)
+    return _with_configured_shapes(_detached(flow.graph, loaded), loaded)
 
 
 def compute_points(flow: Flow) -> list[Loaded]:

@@ -1,21 +1,20 @@
-"""What GE's compiler does with a data-flow graph, in its order."""
+"""What GE's compiler does with a data-flow graph, in its order: `FlowModelBuilder::BuildDataFlowGraph`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from toolkit.errors import GraphError, OptionError, did_you_mean
 from toolkit.flow import settings
 from toolkit.flow import vocabulary as names
 from toolkit.flow.batches import IGNORED_ATTRS, Batch, read_batch
-from toolkit.flow.faults import at
+from toolkit.flow.checks import at
 from toolkit.flow.loading import Loaded, Loader, stored_points
 from toolkit.flow.operators import ensure_n_mapping
 from toolkit.flow.ports import PortMap, Target
+from toolkit.flow.queues import Queue, Queues
 from toolkit.flow.rewriting import insert_batch_nodes, is_data_flow, prune
-from toolkit.flow.settings import Queue
+from toolkit.flow.walking import used_output_counts
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.data import GraphData
@@ -23,6 +22,8 @@ from toolkit.graph.source import NodeDetails
 from toolkit.pipeline.schedule import Note
 
 INPUT, OUTPUT = SIDES = ("input", "output")
+MAX_NESTING = 4
+_CAUSES_SHOWN = 3
 
 
 class Port(NamedTuple):
@@ -52,8 +53,11 @@ class NMapping:
 
     @property
     def sentence(self) -> str:
-        more = f", and {len(self.causes) - 3:,} more" if len(self.causes) > 3 else ""
-        return f"N-mapping is on, because {'; '.join(self.causes[:3])}{more}" if self else "N-mapping is off"
+        if not self:
+            return "N-mapping is off"
+        sentence = f"N-mapping is on, because {'; '.join(self.causes[:_CAUSES_SHOWN])}"
+        hidden = len(self.causes) - _CAUSES_SHOWN
+        return f"{sentence}, and {hidden:,} more" if hidden > 0 else sentence
 
     def __repr__(self) -> str:
         return f"<{self.sentence}>"
@@ -72,16 +76,20 @@ class _Level:
     """One data-flow graph of the model, while its flow nodes are loaded."""
 
     def __init__(self, graph: GraphData, row: int, scope: str) -> None:
-        self.graph, self.attrs, self.scope = graph, graph.graphs.attrs[row], scope
+        self.graph = graph
+        self.attrs = graph.graphs.attrs[row]
+        self.scope = scope
         self.details = {node: graph.details(node) for node in graph.members.of(row).tolist()}
         self.flow_nodes: dict[int, str] = {}
         self.maps = {side: PortMap(side) for side in SIDES}
         self.points: list[Loaded] = []
 
     def load(self, loader: Loader, output_counts: list[int]) -> None:
-        nodes, can_map = self.graph.nodes, True
+        nodes = self.graph.nodes
+        can_map = True
         for node, details in self.details.items():
-            name, kind = nodes.name[node], nodes.type[node]
+            name = nodes.name[node]
+            kind = nodes.type[node]
             if kind in optypes.DATA or kind == optypes.NET_OUTPUT:
                 continue
             with at(f"node {name!r}"):
@@ -98,34 +106,48 @@ class _Level:
                     if can_map:
                         self.maps[INPUT].map(name, own.name, own.inputs, point.in_edges)
                         self.maps[OUTPUT].map(name, own.name, own.outputs, point.out_edges)
-        for ports in self.maps.values() if can_map else ():
-            ports.require_complete()
+        if can_map:
+            for ports in self.maps.values():
+                ports.require_complete()
+
+    def check_wiring(self) -> None:
+        """Every queue has a flow node at one end at least, as in GE's `DataFlowGraphModelRelationBuilder`."""
+        nodes = self.graph.nodes
+        for node in self.details:
+            is_output = nodes.type[node] == optypes.NET_OUTPUT
+            if not is_output and node not in self.flow_nodes:
+                continue
+            producers = self.graph.data_producers(node).tolist()
+            if len(producers) < nodes.input_count[node]:
+                edges = self.graph.edges.take(self.graph.incoming.edges_of(node))
+                port = min(set(range(nodes.input_count[node])) - set(edges.slot[~edges.is_control].tolist()))
+                raise GraphError(f"node {nodes.name[node]!r}, input {port}: Nothing is connected to this input.")
+            for port, producer in enumerate(producers):
+                if is_output and nodes.type[producer] in optypes.DATA:
+                    raise GraphError(
+                        f"The input {nodes.name[producer]!r} is wired straight to output {port} of the graph. "
+                        "GE needs a flow node between them."
+                    )
+        if not self.flow_nodes:
+            raise GraphError("The data-flow graph has no flow node. GE needs at least one.")
 
     def _check(self, node: int, kind: str, details: NodeDetails) -> None:
         if kind != names.FLOW_NODE:
-            raise GraphError(f"is a {kind}, but a data-flow graph holds only Data, FlowNode and NetOutput nodes.")
+            raise GraphError(f"The node is a {kind}, but a data-flow graph holds only Data, FlowNode and NetOutput.")
         settings.check_balance(details.attrs)
         producers = self.graph.incoming.of(node).tolist()
         if len(producers) > 1:
             settings.check_balanced_producers([(self.graph.nodes.name[p], self.details[p].attrs) for p in producers])
 
-    def ports(self) -> Iterator[Port]:
-        of_graph = settings.read_queue(self.attrs, Queue())
+    def ports(self, queues: Queues) -> Iterator[Port]:
         for node, name in self.flow_nodes.items():
-            details = self.details[node]
-            with at(f"node {name!r}"):
-                of_node = settings.read_queue(details.attrs, of_graph)
-            for side, tensors in zip(SIDES, (details.input_attrs, details.output_attrs), strict=True):
-                for port, target in enumerate(self.maps[side].targets[name]):
-                    batch, queue = None, of_node
-                    if attrs := tensors.get(port):
-                        with at(f"node {name!r}, {side} {port}"):
-                            batch, queue = (
-                                read_batch(attrs) if side == INPUT else None,
-                                settings.read_queue(attrs, queue),
-                            )
-                    if target:
-                        yield Port(node, side, port, target, batch, queue)
+            for port, target in enumerate(self.maps[INPUT].targets[name]):
+                if target:
+                    batch = read_batch(self.details[node].input_attrs.get(port, {}))
+                    yield Port(node, INPUT, port, target, batch, queues.of_input(node, port))
+            for port, target in enumerate(self.maps[OUTPUT].targets[name]):
+                if target:
+                    yield Port(node, OUTPUT, port, target, None, queues.of_output(node, port))
 
     def n_mapping(self, ports: list[Port]) -> NMapping:
         causes = ["exception catching is on"] if self.attrs.get(names.EXCEPTION_CATCH) else []
@@ -136,7 +158,9 @@ class _Level:
             for function in loaded.functions
             if function.stream_input
         ]
-        return NMapping(tuple(causes or ["the graph says so"] * bool(self.attrs.get(names.N_MAPPING))))
+        if not causes and self.attrs.get(names.N_MAPPING):
+            causes.append("the graph says so")
+        return NMapping(tuple(causes))
 
     def notes(self) -> Iterator[Note]:
         for node, name in self.flow_nodes.items():
@@ -146,50 +170,55 @@ class _Level:
         for loaded in self.points:
             if loaded.lacks_config:
                 loss = "port mapping is not checked" if loaded.graph == NONE else "its build options are not applied"
-                yield Note("assumption", loaded.name, f"{loaded.point.config_file!r} was not found, so {loss}.")
-
-
-def _output_counts(graph: GraphData) -> list[int]:
-    """A hand-written flow node need not describe the outputs that it uses."""
-    counts = graph.nodes.output_count.copy()
-    np.maximum.at(counts, graph.edges.src, graph.edges.port + 1)
-    return list(counts.tolist())
+                message = f"The configuration {loaded.point.config_file!r} was not found, so {loss}."
+                yield Note("assumption", loaded.name, message)
+            for warning in loaded.build_warnings:
+                yield Note("warning", loaded.name, warning)
 
 
 def _pruning_notes(before: GraphData, dropped: list[int]) -> list[Note]:
-    return [Note("warning", before.nodes.name[node], "Removed, because it reaches no output.") for node in dropped]
+    message = "GE removes this node, because it reaches no output."
+    return [Note("warning", before.nodes.name[node], message) for node in dropped]
 
 
 def _load(graph: GraphData, loader: Loader, notes: list[Note]) -> Flow:
     """Load the root and then each data-flow graph that it invokes."""
-    pending, output_counts = [(0, "")], _output_counts(graph)
+    output_counts = used_output_counts(graph).tolist()
+    graph_attrs = list(graph.graphs.attrs)
     ports: list[Port] = []
-    graph_attrs, flags = list(graph.graphs.attrs), []
-    for row, scope in pending:
+    n_mappings = []
+    pending = [(0, "", 0)]
+    for row, scope, depth in pending:
         level = _Level(graph, row, scope)
-        with at(f"{graph.place}, nested flow {scope[:-1]!r}" if row else graph.place):
+        with at(f"{graph.place}, nested data-flow graph {scope[:-1]!r}" if row else graph.place):
+            if depth > MAX_NESTING:
+                raise GraphError(f"The graph is nested {depth} deep. GE allows {MAX_NESTING}.")
             settings.check_graph(level.attrs)
             level.load(loader, output_counts)
-            own_ports = list(level.ports())
+            level.check_wiring()
+            queues = Queues(graph, level.attrs, level.details)
+            own_ports = list(level.ports(queues))
         ports += own_ports
-        notes += level.notes()
-        flags.append(level.n_mapping(own_ports))
-        if flags[-1]:
+        notes += [*level.notes(), *queues.notes()]
+        n_mappings.append(level.n_mapping(own_ports))
+        if n_mappings[-1]:
             graph_attrs[row] = ensure_n_mapping(level.attrs)
-        pending += [(loaded.graph, f"{loaded.name}/") for loaded in level.points if loaded.is_flow]
+        pending += [(loaded.graph, f"{loaded.name}/", depth + 1) for loaded in level.points if loaded.is_flow]
     graph = graph.with_graphs(graph.graphs._replace(attrs=tuple(graph_attrs)))
-    return Flow(graph, loader.points, tuple(ports), flags[0], tuple(notes))
+    return Flow(graph, loader.points, tuple(ports), n_mappings[0], tuple(notes))
 
 
 def compile_flow(source: GraphData, configs: Mapping[str, Any], files_required: bool = True) -> Flow:
     """Check, prune, batch, load and map. Without `files_required`, a missing configuration only gives a note."""
     with at(source.place):
         if not is_data_flow(source):
-            raise GraphError(f"is not a data-flow graph: it has no FlowNode and no {names.IS_DATA_FLOW}.")
+            raise GraphError(f"This is not a data-flow graph. It has no FlowNode and no {names.IS_DATA_FLOW}.")
         settings.check_graph(source.graphs.attrs[0])
         graph, dropped = prune(source)
         graph = insert_batch_nodes(graph)
     flow = _load(graph, Loader(graph, configs, files_required), _pruning_notes(source, dropped.tolist()))
-    for name in (name for name in configs if name not in flow.points):
-        raise OptionError(f"configs names {name!r}, which is no process point.{did_you_mean(str(name), flow.points)}")
+    for name in configs:
+        if name not in flow.points:
+            hint = did_you_mean(str(name), flow.points)
+            raise OptionError(f"configs names {name!r}, which is no process point.{hint}")
     return flow

@@ -15,7 +15,11 @@ class _Extended(Sequence[NodeDetails]):
     added: list[NodeDetails]
 
     def __init__(self, base: Sequence[NodeDetails], added: list[NodeDetails]) -> None:
-        self.base, self.added = (base.base, base.added + added) if isinstance(base, _Extended) else (base, added)
+        self.base = base
+        self.added = added
+        if isinstance(base, _Extended):  # many edits must not make a long chain
+            self.base = base.base
+            self.added = base.added + added
 
     def __len__(self) -> int:
         return len(self.base) + len(self.added)
@@ -29,7 +33,8 @@ def with_details(graph: GraphData, changed: Mapping[int, NodeDetails]) -> GraphD
 
     The result has a plain Source, because a writer could no longer produce it by patching the original file.
     """
-    old, origin = graph.source, graph.nodes.origin.copy()
+    old = graph.source
+    origin = graph.nodes.origin.copy()
     origin[list(changed)] = range(len(old.details), len(old.details) + len(changed))
     details = _Extended(old.details, list(changed.values()))
     source = Source(old.format, old.path, details, old.model_attrs, old.notes, old.from_compiler)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from toolkit.errors import GraphError
-from toolkit.flow.faults import at, whole
+from toolkit.flow.checks import at, whole
 from toolkit.flow.process_point import Edge, Function, ProcessPoint
 from toolkit.flow.vocabulary import FLOW_FUNC, FLOW_NODE, N_MAPPING, PROCESS_POINTS
 from toolkit.graph.source import Attrs
@@ -20,7 +20,7 @@ def _operator(name: str, kind: str, inputs: tuple[str, int], outputs: tuple[str,
     attrs: dict[str, Any] = {}
     for side, (prefix, count) in (("input", inputs), ("output", outputs)):
         with at(f"node {name!r}"):
-            ports = range(whole(f"the number of {side}s", count, 0, MAX_PORTS))
+            ports = range(whole(f"The number of {side}s", count, 0, MAX_PORTS))
         if ports:
             attrs |= {f"_{side}_name_key": [f"{prefix}{port}" for port in ports], f"_{side}_name_value": list(ports)}
     descriptors: list[dict[str, Any]] = [{} for _ in range(outputs[1])]
@@ -55,19 +55,24 @@ def built_in_point(name: str, functions: Iterable[Function], attrs: Attrs | None
     """Return a process point that runs functions which ship with GE."""
     listed = tuple(functions) if isinstance(functions, Iterable) else (functions,)
     if not all(isinstance(function, Function) for function in listed):
-        raise GraphError(f"process point {name!r}: expected a list of Function, not {functions!r:.60}.")
+        raise GraphError(f"process point {name!r}: The functions must be a list of Function, not {functions!r:.60}.")
     return ProcessPoint(name, functions=listed, attrs=parameters(name, attrs), built_in=True)
+
+
+def on_ports(point: ProcessPoint, node: Node, inputs: Iterable[int], outputs: Iterable[int]) -> ProcessPoint:
+    """Map the ports of the process point, in order, to these ports of the node."""
+    in_edges = tuple(Edge(node["name"], port) for port in inputs)
+    out_edges = tuple(Edge(node["name"], port) for port in outputs)
+    return replace(point, in_edges=in_edges, out_edges=out_edges)
 
 
 def on_all_ports(point: ProcessPoint, node: Node) -> ProcessPoint:
     """Map each port of the process point to the node's port of the same number."""
     if point.in_edges or point.out_edges:  # GE would append to the lists, and map every port twice
-        raise GraphError(f"node {node['name']!r}: process point {point.name!r} is already bound to ports.")
+        raise GraphError(f"node {node['name']!r}: The process point {point.name!r} is already bound to ports.")
     inputs = sum(not text.startswith("^") for text in node.get("inputs", ()))
-    in_edges, out_edges = (
-        tuple(Edge(node["name"], port) for port in range(count)) for count in (inputs, len(node.get("outputs", ())))
-    )
-    return replace(point, in_edges=in_edges, out_edges=out_edges)
+    outputs = len(node.get("outputs", ()))
+    return on_ports(point, node, range(inputs), range(outputs))
 
 
 def bind(point: ProcessPoint, node: Node) -> Node:

@@ -7,8 +7,10 @@ import numpy as np
 
 from toolkit.errors import OptionError, did_you_mean
 from toolkit.flow.compiler import Flow
-from toolkit.graph import attributes, optypes
-from toolkit.graph.arrays import NONE, rows
+from toolkit.flow.config import GraphConfig
+from toolkit.flow.input_shapes import GEARS, INPUT_SHAPE, configured_inputs, has_ranges, recorded_tensor
+from toolkit.graph import attributes
+from toolkit.graph.arrays import NONE
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.pipeline.labels import glob_matches
@@ -27,42 +29,57 @@ def _holds_point(names: NodeNames, name: str) -> bool:
     return bool(names.get(name) != NONE or np.any(fused))
 
 
+def _share_of(names: NodeNames, option: str, value: Any) -> Any:
+    """Return the part of an option's value that applies to one graph. It is empty if nothing does."""
+    if isinstance(value, str):
+        return value if _holds_point(names, value) else ""
+    return {pattern: value[pattern] for pattern in _matching(names, list(value), by_type=option == "engines")}
+
+
+def _patterns(value: Any) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
 def share_options(place: str, bodies: Mapping[str, GraphData], given: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Return each graph's options. One that names nodes goes only where it matches, and must match somewhere."""
     shares = {point: dict(given) for point in bodies}
     names = {point: NodeNames(body) for point, body in bodies.items()}
     for option in filter(given.get, ("labels", "engines", "fp_point", "bp_point")):
-        value = given[option]
-        unmatched = dict.fromkeys([value] if isinstance(value, str) else value)
+        matched: set[str] = set()
         for point, share in shares.items():
-            if isinstance(value, str):
-                found = [value] if _holds_point(names[point], value) else []
-                share[option] = value if found else None
+            if value := _share_of(names[point], option, given[option]):
+                share[option] = value
+                matched.update(_patterns(value))
             else:
-                found = list(_matching(names[point], list(value), by_type=option == "engines"))
-                share[option] = {pattern: value[pattern] for pattern in found}
-            if not found:
                 del share[option]
-            for pattern in found:
-                unmatched.pop(pattern, None)
-        for pattern in unmatched:
-            hint = did_you_mean(pattern, {name: None for known in names.values() for name in known.shown})
-            raise OptionError(f"{place}: {pattern!r} in `{option}` matches no node of any compute graph.{hint}")
+        for pattern in _patterns(given[option]):
+            if pattern not in matched:
+                hint = did_you_mean(pattern, {name: None for known in names.values() for name in known.shown})
+                raise OptionError(f"{place}: {pattern!r} in `{option}` matches no node of any compute graph.{hint}")
     return shares
 
 
+def _shape_notes(point: str, body: GraphData, config: GraphConfig) -> Iterator[Note]:
+    """Say which shapes of a configuration the plan does not follow."""
+    input_shape = config.build_options.get(INPUT_SHAPE)
+    if config.build_options.get(GEARS):
+        message = f"GE builds a branch for each gear in {GEARS}, but the plan shows the graph once, as it is recorded."
+        yield Note("warning", point, message)
+    elif input_shape and not has_ranges(input_shape):
+        message = f"GE takes only ranges from {INPUT_SHAPE}, and this value has none. Use 'inputs_tensor_desc'."
+        yield Note("no effect", point, message)
+    for node, tensor in configured_inputs(body, 0, config).items():
+        if tensor.shape != recorded_tensor(body, node).shape:
+            change = f"The configuration gives {body.nodes.name[node]!r} the shape {list(tensor.shape)}"
+            yield Note("warning", point, f"{change}, but the plan uses the shapes that the graph records.")
+
+
 def planning_notes(flow: Flow, bodies: Mapping[str, GraphData]) -> Iterator[Note]:
-    """What holds for the data-flow graph as a whole."""
+    """Yield the notes on the data-flow graph as a whole."""
     yield from flow.notes
     if not bodies:
+        # The plans of the compute graphs would have carried these.
+        yield from (Note("assumption", "input", text) for text in flow.graph.source.notes)
         yield Note("warning", flow.graph.name, "No process point runs a compute graph, so there is nothing to plan.")
     for point, body in bodies.items():
-        shapes = flow.points[point].config.input_shapes
-        inputs = rows((body.nodes.graph == 0) & body.nodes.type.isin(optypes.DATA)).tolist() if shapes else []
-        for position, node in enumerate(inputs):
-            attrs, tensor = body.details(node).attrs, next(iter(body.outputs(node)), None)
-            index = attrs.get(attributes.PARENT_INDEX, attrs.get("index", position))
-            wanted = shapes[index] if isinstance(index, int) and 0 <= index < len(shapes) else None
-            if wanted is not None and (tensor is None or tensor.shape != wanted):
-                change = f"Its configuration gives {body.nodes.name[node]!r} the shape {list(wanted)}"
-                yield Note("warning", point, f"{change}, but the plan uses the shapes that the graph records.")
+        yield from _shape_notes(point, body, flow.points[point].config)

@@ -1,10 +1,11 @@
-"""Mapping the ports of process points to those of flow nodes."""
+"""Mapping the ports of process points to those of flow nodes, as in GE's `DataFlowGraph::MapNodeInputs`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolkit.errors import GraphError
 from toolkit.flow.process_point import Edge
+from toolkit.words import counted
 
 
 class Target(NamedTuple):
@@ -31,19 +32,20 @@ class PortMap:
             first = own.index(None) if None in own else len(own)
             edges = [Edge(node, first + port) for port in range(ports)]
         if len(edges) != ports:
-            raise GraphError(f"has {_count(ports, self.side)}, but its edge list maps {len(edges)}.")
+            raise GraphError(f"The process point has {counted(ports, self.side)}, but its edge list maps {len(edges)}.")
         for port, edge in enumerate(edges):
             self._claim(edge, Target(process_point, port))
 
     def _claim(self, edge: Edge, target: Target) -> None:
-        own, wanted = f"its {self.side} {target.port}", f"{self.side} {edge.port} of node {edge.node!r}"
+        own = f"Its {self.side} {target.port}"
+        wanted = f"{self.side} {edge.port} of node {edge.node!r}"
         if not edge.node:
-            raise GraphError(f"{own} is mapped to no node: a later port was mapped, and this one left out.")
+            raise GraphError(f"{own} is mapped to no node. A later port was mapped, and this one was left out.")
         if edge.node not in self.targets:
             raise GraphError(f"{own} maps to {wanted}, which is neither this flow node nor an earlier one.")
         targets = self.targets[edge.node]
         if edge.port >= len(targets):
-            raise GraphError(f"{own} maps to {wanted}, which has {_count(len(targets), self.side)}.")
+            raise GraphError(f"{own} maps to {wanted}, which has {counted(len(targets), self.side)}.")
         if taken := targets[edge.port]:
             holder = f"{self.side} {taken.port} of process point {taken.process_point!r}"
             raise GraphError(f"{own} maps to {wanted}, which is mapped twice: {holder} already has it.")
@@ -52,8 +54,5 @@ class PortMap:
     def require_complete(self) -> None:
         for node, targets in self.targets.items():
             if None in targets:
-                raise GraphError(f"node {node!r}, {self.side} {targets.index(None)}: not mapped to a process point.")
-
-
-def _count(ports: int, side: str) -> str:
-    return f"{ports} {side}{'s' * (ports != 1)}"
+                place = f"node {node!r}, {self.side} {targets.index(None)}"
+                raise GraphError(f"{place}: This port is not mapped to a process point.")

@@ -69,9 +69,9 @@ class ProcessPoint:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not 0 < len(self.name.encode(errors="replace")) <= MAX_NAME_BYTES:
-            raise GraphError(f"a process point needs a name of 1 to {MAX_NAME_BYTES} bytes, not {self.name!r:.200}.")
+            raise GraphError(f"A process point needs a name of 1 to {MAX_NAME_BYTES} bytes, not {self.name!r:.200}.")
         if self.type not in TYPES:
-            raise GraphError(f"process point {self.name!r} has the invalid type {self.type!r}.")
+            raise GraphError(f"The process point {self.name!r} has the invalid type {self.type!r}.")
 
     def _message(self) -> Any:
         message = _messages.ProcessPoint(
@@ -95,20 +95,21 @@ class ProcessPoint:
         try:
             return bytes(self._message().SerializeToString(deterministic=True))
         except (TypeError, ValueError) as error:
-            raise GraphError(f"process point {self.name!r} cannot be stored: {error}.") from None
+            raise GraphError(f"The process point {self.name!r} cannot be stored: {error}.") from None
 
     @classmethod
     def from_bytes(cls, raw: bytes) -> ProcessPoint:
         try:
             return cls._from_message(_messages.ProcessPoint.FromString(raw))
         except (DecodeError, UnicodeDecodeError):
-            raise GraphError("it is corrupt: the bytes are not a ProcessPoint message.") from None
+            raise GraphError("The process point is corrupt: its bytes are not a ProcessPoint message.") from None
 
     @classmethod
     def _from_message(cls, message: Any) -> ProcessPoint:
         attrs = {name: read_value(message.attrs[name], name, weights=True) for name in sorted(message.attrs)}
-        for name in (name for name, value in attrs.items() if value is None):
-            raise GraphError(f"process point {message.name!r} has no value for its attribute {name!r}.")
+        for name, value in attrs.items():
+            if value is None:
+                raise GraphError(f"The process point {message.name!r} has no value for its attribute {name!r}.")
         return cls(
             name=message.name,
             type=TYPES[message.type] if 0 <= message.type < len(TYPES) else message.type,

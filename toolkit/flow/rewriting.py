@@ -1,4 +1,7 @@
-"""Changes to the outer graph: pruning, the insertion of batch nodes, and new batch settings."""
+"""Changes to the outer graph: pruning, the insertion of batch nodes, and new batch settings.
+
+The first two are GE's `DataFlowGraphPrunePass` and `ConvertBatchAttrToUdfPass`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,10 +12,11 @@ import numpy as np
 from toolkit.errors import GraphError
 from toolkit.flow import vocabulary as names
 from toolkit.flow.batches import IGNORED_ATTRS, KINDS, Batch, batch_node_name, read_batch, tensor_attrs
+from toolkit.flow.checks import at, whole
 from toolkit.flow.editing import with_details
-from toolkit.flow.faults import at, whole
 from toolkit.flow.operators import bind, built_in_point, flow_node
 from toolkit.flow.process_point import Function
+from toolkit.flow.walking import reachable
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, filled, first_by, ints, mask_of, rows
 from toolkit.graph.column import Column, Text
@@ -35,20 +39,8 @@ def is_data_flow(graph: GraphData) -> bool:
 def node_place(graph: GraphData, node: int) -> str:
     """Name a node in an error message."""
     row = graph.nodes.graph[node]
-    return f"node {graph.nodes.name[node]!r}" + (f" of graph {graph.graphs.name[row]!r}" if row else "")
-
-
-def _ancestors(graph: GraphData, roots: Ints) -> Bools:
-    """Mark the roots and all nodes that reach one."""
-    start, producers = graph.incoming.start.tolist(), graph.incoming.node.tolist()
-    pending = roots.tolist()
-    reached = set(pending)
-    while pending:
-        node = pending.pop()
-        found = set(producers[start[node] : start[node + 1]]) - reached
-        reached |= found
-        pending += found
-    return mask_of(ints(list(reached)), len(graph))
+    place = f"node {graph.nodes.name[node]!r}"
+    return f"{place} of graph {graph.graphs.name[row]!r}" if row else place
 
 
 def prune(graph: GraphData) -> tuple[GraphData, Ints]:
@@ -56,15 +48,17 @@ def prune(graph: GraphData) -> tuple[GraphData, Ints]:
 
     An unused input stays, so that callers still feed it, and is tied to the first output's producer.
     """
-    nodes, edges = graph.nodes, graph.edges.take(graph.incoming.edge)
+    nodes = graph.nodes
+    edges = graph.edges.take(graph.incoming.edge)
     is_output = nodes.type.equals(optypes.NET_OUTPUT)
     results = edges.src[is_output[edges.dst] & ~edges.is_control & flow_graphs(graph)[nodes.graph[edges.dst]]]
     first = first_by(nodes.graph[results], arange(len(results)), len(graph.graphs.name))[nodes.graph]
-    unused = (first != NONE) & ~is_output & ~_ancestors(graph, results)
+    unused = (first != NONE) & ~is_output & ~reachable(graph.incoming.start, graph.incoming.node, results)
     is_data = nodes.type.isin(optypes.DATA)
-    isolated, dropped = rows(unused & is_data), unused & ~is_data
+    isolated = rows(unused & is_data)
+    dropped = unused & ~is_data
     details = {node: graph.details(node) for node in isolated.tolist()}
-    marked = {node: found._replace(attrs={**found.attrs, names.ISOLATED: True}) for node, found in details.items()}
+    marked = {node: old._replace(attrs={**old.attrs, names.ISOLATED: True}) for node, old in details.items()}
     ties = Edges.control(isolated, results[first[isolated]], rank=len(edges.src))
     graph = with_details(replace(graph, edges=Edges.linked(graph.edges, ties)), marked)
     return arranged(graph, rows(~dropped))[0], rows(dropped)
@@ -79,17 +73,18 @@ class _Splice(NamedTuple):
 
 
 def _splice(graph: GraphData, node: int, port: int, batch: Batch, taken: set[tuple[int, str]]) -> _Splice | None:
-    row, name = graph.nodes.graph[node], batch_node_name(graph.nodes.name[node], type(batch), port)
+    row = graph.nodes.graph[node]
+    name = batch_node_name(graph.nodes.name[node], type(batch), port)
     if graph.graphs.attrs[row].get(names.EXCEPTION_CATCH):
-        raise GraphError(f"cannot be batched, because the graph has {names.EXCEPTION_CATCH}.")
+        raise GraphError(f"The input cannot be batched, because the graph has {names.EXCEPTION_CATCH}.")
     edges = graph.incoming.edges_of(node)
     edges = edges[(graph.edges.slot[edges] == port) & (graph.edges.port[edges] >= 0)]
     if not len(edges):
-        raise GraphError("is batched, but nothing is connected to it.")
+        raise GraphError("The input is batched, but nothing is connected to it.")
     if graph.nodes.name[graph.edges.src[edges[0]]] == name:
         return None  # GE leaves the request in place, and would insert the node a second time
     if (row, name) in taken:
-        raise GraphError(f"its batch node would be named {name!r}, as another node already is.")
+        raise GraphError(f"Its batch node would be named {name!r}, as another node already is.")
     taken.add((row, name))
     point = built_in_point(name, [Function(batch.FUNCTION, (0,), (0,))], batch.checked())
     return _Splice(edges[0], name, bind(point, flow_node(name, 1, 1))["attrs"])
@@ -102,7 +97,7 @@ def _splices(graph: GraphData) -> Iterator[_Splice]:
         for port, attrs in sorted(graph.details(node).input_attrs.items()):
             with at(f"{node_place(graph, node)}, input {port}"):
                 batch = read_batch(attrs)
-                splice = batch and _splice(graph, node, port, batch, taken)
+                splice = _splice(graph, node, port, batch, taken) if batch else None
             if splice:
                 yield splice
 
@@ -112,8 +107,12 @@ def insert_batch_nodes(graph: GraphData) -> GraphData:
     splices = list(_splices(graph))
     if not splices:
         return graph
-    count, cut = len(splices), ints([splice.edge for splice in splices])
-    old, zeros, ones, new_ids = graph.edges.take(cut), filled(count, 0), filled(count, 1), len(graph) + arange(count)
+    count = len(splices)
+    cut = ints([splice.edge for splice in splices])
+    old = graph.edges.take(cut)
+    zeros = filled(count, 0)
+    ones = filled(count, 1)
+    new_ids = len(graph) + arange(count)
     added = Nodes.made(
         Text.of([splice.name for splice in splices]),
         Text.constant(names.FLOW_NODE, count),
@@ -136,11 +135,11 @@ def with_batch(graph: GraphData, node: int, port: int, batch: Batch | None) -> G
     """Replace the batch that an input asks for."""
     with at(f"{graph.place}: {node_place(graph, node)}, input {port}"):
         if graph.nodes.type[node] != names.FLOW_NODE or not graph.nodes.input_count[node]:
-            raise GraphError("only the input of a flow node can be batched.")
-        port = whole("the input", port, 0, int(graph.nodes.input_count[node]) - 1)
+            raise GraphError("Only the input of a flow node can be batched.")
+        port = whole("The input", port, 0, int(graph.nodes.input_count[node]) - 1)
         inserted = {batch_node_name(graph.nodes.name[node], kind, port) for kind in KINDS}
         if any(graph.nodes.name[producer] in inserted for producer in graph.incoming.of(node)):
-            raise GraphError("its batch node is already in place. Change the graph from before compiling.")
+            raise GraphError("Its batch node is already in place. Change the graph from before compiling.")
         asked = tensor_attrs(batch)
     details = graph.details(node)
     stale = {*IGNORED_ATTRS, *(attr for kind in KINDS for attr in kind.TENSOR_ATTRS.values())}

@@ -1,21 +1,15 @@
-"""Checks of the settings on a data-flow graph, its nodes and their ports."""
+"""Checks of the settings on a data-flow graph and its nodes, as in GE's `DataFlowGraph::Initialize`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from toolkit.errors import GraphError
 from toolkit.flow import vocabulary as names
-from toolkit.flow.faults import flag, whole
+from toolkit.flow.checks import flag, whole
 from toolkit.graph.source import Attrs
 
 MAX_ALIGN_CACHE = 1024
 MAX_ALIGN_TIMEOUT_MS = 600_000
-POLICIES = ("FIFO", "OVERWRITE")
-
-
-class Queue(NamedTuple):
-    depth: int = 128
-    policy: str = "FIFO"
+LOWEST_PRIORITY = 2
 
 
 def check_graph(attrs: Attrs) -> None:
@@ -29,23 +23,17 @@ def check_graph(attrs: Attrs) -> None:
 
 def check_balance(attrs: Attrs) -> None:
     if sum(flag(name, attrs[name]) for name in (names.SCATTER, names.GATHER) if name in attrs) > 1:
-        raise GraphError(f"has both {names.SCATTER} and {names.GATHER}. A node can have only one.")
+        raise GraphError(f"The flow node has both {names.SCATTER} and {names.GATHER}. It can have only one.")
 
 
 def check_balanced_producers(producers: Sequence[tuple[str, Attrs]]) -> None:
     """All producers of a node balance their load, or none. For GE the attribute's presence is enough."""
     example = {names.SCATTER in attrs or names.GATHER in attrs: name for name, attrs in producers}
     if len(example) > 1:
-        mixed = f"its producer {example[True]!r} has a balance attribute and {example[False]!r} has none"
+        mixed = f"Its producer {example[True]!r} has a balance attribute and {example[False]!r} has none"
         raise GraphError(f"{mixed}. All producers of a node must have one, or none.")
 
 
-def read_queue(attrs: Attrs, inherited: Queue) -> Queue:
-    """Return the queue settings of a graph, node or tensor. The switch works by its presence, as in GE."""
-    if names.QUEUE not in attrs:
-        return inherited
-    default = Queue()
-    policy = attrs.get(names.QUEUE_POLICY, default.policy)
-    if policy not in POLICIES:
-        raise GraphError(f"{names.QUEUE_POLICY} must be {' or '.join(POLICIES)}, not {policy!r:.60}.")
-    return Queue(whole(names.QUEUE_DEPTH, attrs.get(names.QUEUE_DEPTH, default.depth), 1), policy)
+def check_priorities(attrs: Attrs) -> None:
+    for name in names.PRIORITIES:
+        whole(name, attrs.get(name, 0), 0, LOWEST_PRIORITY)

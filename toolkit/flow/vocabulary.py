@@ -16,6 +16,7 @@ ENGINE_ID = "_process_node_engine_id"
 PROCESS_POINTS = "_dflow_process_points"
 SCATTER = "_balance_scatter"
 GATHER = "_balance_gather"
+PRIORITIES = ("_eschedProcessPriority", "_eschedEventPriority")
 ISOLATED = "_isolate_data_after_prune"
 INLINE_CONFIGS = "_toolkit_process_point_configs"
 """Not GE's: JSON text that maps process points to configurations given as dicts, so that they travel with the graph."""

@@ -22,7 +22,8 @@ _FILL = {"function": "#fff1c2", "built-in": "#e9dcff", "graph": "#d3e8ff", "flow
 
 def _described(flow: Flow, loaded: Loaded, batches: dict[int, str]) -> tuple[str, list[str]]:
     """Return a process point's kind and the lines of its label."""
-    name, functions = loaded.point.name, ", ".join(function.name for function in loaded.functions)
+    name = loaded.point.name
+    functions = ", ".join(function.name for function in loaded.functions)
     if loaded.node in batches and functions in _BATCH_KINDS:
         return "built-in", [_BATCH_KINDS[functions].__name__, batches[loaded.node]]
     if loaded.point.type == FUNCTION:
@@ -35,12 +36,14 @@ def _described(flow: Flow, loaded: Loaded, batches: dict[int, str]) -> tuple[str
 
 
 def _add_flow_nodes(drawing: graphviz.Digraph, flow: Flow, points: list[Loaded], ids: dict[str, str]) -> None:
-    graph, batched = flow.graph, {(port.node, port.port): port.batch for port in flow.ports if port.batch}
+    graph = flow.graph
+    batched = {(port.node, port.port): port.batch for port in flow.ports if port.batch}
     edges = zip(*(column.tolist() for column in graph.edges.take(~graph.edges.is_control)), strict=True)
     batches = {src: str(batched[dst, slot]) for src, _, dst, slot in edges if (dst, slot) in batched}
     for node, members in groupby(points, key=lambda loaded: loaded.node):
         # A batch node holds nothing else, and its long name says nothing new.
-        name, box = graph.nodes.name[node], graphviz.Digraph(None if node in batches else f"cluster_{node}")
+        name = graph.nodes.name[node]
+        box = graphviz.Digraph(None if node in batches else f"cluster_{node}")
         box.attr(label=dot.text(name, width=_WIDTH), tooltip=dot.tooltip(name), style="rounded", labeljust="l")
         for loaded in members:
             kind, lines = _described(flow, loaded, batches)
@@ -54,14 +57,15 @@ def _add_flow_nodes(drawing: graphviz.Digraph, flow: Flow, points: list[Loaded],
 
 def _add_edges(drawing: graphviz.Digraph, flow: Flow, row: int, points: list[Loaded], ids: dict[str, str]) -> None:
     """Join the process points that the ports map to. A port's number is shown where there is a choice."""
-    graph, targets = flow.graph, {(port.node, port.side, port.port): port.target for port in flow.ports}
+    graph = flow.graph
+    targets = {(port.node, port.side, port.port): port.target for port in flow.ports}
     first_point = {loaded.node: ids[loaded.name] for loaded in reversed(points)}
 
     def end(node: int, side: str, port: int) -> tuple[str, str]:
         if target := targets.get((node, side, port)):
             loaded = flow.points[target.process_point]
             count = loaded.inputs if side == INPUT else loaded.outputs
-            return ids[loaded.name], f"{side} {target.port}" * (count > 1)
+            return ids[loaded.name], f"{side} {target.port}" if count > 1 else ""
         has_choice = side == INPUT and port != CONTROL and graph.nodes.input_count[node] > 1
         return first_point.get(node, f"n{node}"), f"output {port}" if has_choice else ""
 
@@ -80,8 +84,9 @@ def draw(flow: Flow, row: int = 0) -> dot.Picture:
     ends = rows((graph.nodes.graph == row) & graph.nodes.type.isin({*optypes.DATA, optypes.NET_OUTPUT})).tolist()
     if len(points) + len(ends) > MAX_BOXES:
         size = f"{len(points) + len(ends):,} boxes, and a drawing holds {MAX_BOXES}"
-        raise PlanError(f"{graph.place}: it would take {size}. See process_points and ports.")
-    drawing, ids = dot.new_graph(ranksep="0.25"), {loaded.name: f"p{index}" for index, loaded in enumerate(points)}
+        raise PlanError(f"{graph.place}: The data-flow graph needs {size}. See process_points and ports.")
+    drawing = dot.new_graph(ranksep="0.25")
+    ids = {loaded.name: f"p{index}" for index, loaded in enumerate(points)}
     for node in ends:
         name = graph.nodes.name[node]
         drawing.node(f"n{node}", dot.text(name, width=_WIDTH), shape="ellipse", tooltip=dot.tooltip(name))

@@ -15,14 +15,15 @@ from toolkit.graph.names import NodeNames
 from toolkit.pipeline.schedule import Note
 from toolkit.views.cells import frame, optional
 from toolkit.views.summary import Summary
-from toolkit.views.text_block import counted, first_lines, headed
+from toolkit.views.text_block import first_lines, headed
+from toolkit.words import counted
 
 _LINES_SHOWN = 8
 
 
 def headline(flow: Flow) -> str:
     nodes = int(flow.graph.nodes.type.equals(vocabulary.FLOW_NODE).sum())
-    counts = f"{nodes:,} flow nodes, {len(flow.points):,} process points"
+    counts = f"{counted(nodes, 'flow node')}, {counted(len(flow.points), 'process point')}"
     return f"<Flow {flow.graph.name!r}: {counts}; N-mapping {'on' if flow.n_mapping else 'off'}>"
 
 
@@ -49,7 +50,8 @@ def process_points(flow: Flow, names: NodeNames) -> pd.DataFrame:
 
 
 def ports(flow: Flow, names: NodeNames) -> pd.DataFrame:
-    listed, edges = flow.ports, flow.graph.edges.take(~flow.graph.edges.is_control)
+    listed = flow.ports
+    edges = flow.graph.edges.take(~flow.graph.edges.is_control)
     feeds = dict(zip(zip(edges.dst.tolist(), edges.slot.tolist(), strict=True), edges.src.tolist(), strict=True))
     return frame(
         {
@@ -61,7 +63,7 @@ def ports(flow: Flow, names: NodeNames) -> pd.DataFrame:
             "producer": names.of(
                 ints([feeds.get((p.node, p.port), NONE) if p.side == INPUT else NONE for p in listed])
             ),
-            "batch": objects([p.batch and str(p.batch) for p in listed]),
+            "batch": objects([str(p.batch) if p.batch else None for p in listed]),
             "queue_depth": objects([p.queue.depth for p in listed]).astype("int64"),
             "queue_policy": objects([p.queue.policy for p in listed]),
         }
@@ -74,7 +76,9 @@ def notes(listed: Sequence[Note]) -> pd.DataFrame:
 
 def by_process_point(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
     """Stack one view of several plans, with the process point as the first column."""
-    stacked = pd.concat([table for table in tables.values() if len(table)] or [*tables.values()][:1], ignore_index=True)
+    # An empty table would change the column types, so one is used only if all are empty.
+    filled = [table for table in tables.values() if len(table)]
+    stacked = pd.concat(filled or [next(iter(tables.values()))], ignore_index=True)
     keys = objects(tables).repeat([len(table) for table in tables.values()])
     stacked.insert(0, "process_point", pd.Series(keys, stacked.index, dtype=object))
     return stacked
@@ -82,10 +86,12 @@ def by_process_point(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
 
 def summary(name: str, plans: Mapping[str, Summary], flow_notes: Sequence[Note]) -> Summary:
     def counts(one: Summary) -> str:
-        syncs = [counted(one.events, "event"), *[counted(one.notifies, "notify", "notifies")] * (one.notifies > 0)]
-        return ", ".join([counted(one.nodes, "node"), counted(one.streams, "stream"), *syncs])
+        parts = [counted(one.nodes, "node"), counted(one.streams, "stream"), counted(one.events, "event")]
+        if one.notifies:
+            parts.append(counted(one.notifies, "notify", "notifies"))
+        return ", ".join(parts)
 
-    counters = [found.name for found in fields(Summary) if found.name not in ("title", "lines")]
+    counters = [field.name for field in fields(Summary) if field.name not in ("title", "lines")]
     totals = {counter: sum(getattr(one, counter) for one in plans.values()) for counter in counters}
     total = Summary(title=f"Predicted plans of the data-flow graph {name!r}", lines=(), **totals)
     lines = [

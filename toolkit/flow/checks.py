@@ -1,4 +1,4 @@
-"""Errors that gain their place on the way out."""
+"""Checks of numbers and flags, and errors that gain their place on the way out."""
 
 import numbers
 from typing import Any
