@@ -60,6 +60,13 @@ def test_a_graph_with_open_sizes_is_planned_as_one_that_records_them(config):
     expected = tk.plan(two_inputs(batch=-1))
     assert len(plan.frames) and plan.frames.equals(expected.frames) and plan.streams.equals(expected.streams)
     assert "approximate" in plan.replan(single_stream=True).notes["message"][0]
+    assert any("shape inference was not run" in caveat for caveat in plan.simulate().caveats)
+
+
+def test_a_graph_that_ge_has_built_keeps_its_shapes_with_a_note():
+    built = graph_of("data>a>out", data=shaped(4, stream=0), a=shaped(4, stream=0), out={"stream": 0})
+    assert shapes(built, input_shape("-1")) == {"data": [4], "a": [4]}
+    assert "uses the shapes that the graph records" in tk.plan(wrapping(built, input_shape("-1"))).notes["message"][0]
 
 
 def test_an_input_keeps_its_ranges():

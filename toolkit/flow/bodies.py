@@ -18,6 +18,7 @@ from toolkit.graph.attributes import OPTION_SCOPES
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph
 from toolkit.graph.source import Attrs
+from toolkit.pipeline import intake
 from toolkit.words import quoted
 
 FUNCTION_LIST = "_flow_func_func_list"
@@ -73,11 +74,12 @@ def _detached(graph: GraphData, loaded: Loaded) -> GraphData:
 def _with_configured_shapes(body: GraphData, loaded: Loaded) -> GraphData:
     """Make the inputs dynamic that the configuration leaves open, with a note that stays with every plan."""
     dynamic = {node: tensor for node, tensor in configured_inputs(body, 0, loaded.config).items() if tensor.is_unknown}
-    if loaded.is_flow or not dynamic:
+    # A graph that GE has already built keeps its split into known-shape and unknown-shape subgraphs.
+    if not dynamic or loaded.is_flow or intake.is_assigned(body) or intake.is_framed(body):
         return body
     inputs = quoted([body.nodes.name[node] for node in dynamic], _NAMES_SHOWN)
     note = (
-        f"The plan is approximate. The configuration gives {inputs} an unknown shape, and GE's shape inference was "
+        f"This plan is approximate. The configuration gives {inputs} an unknown shape, and GE's shape inference was "
         "not run, so each tensor that depends on such an input is taken to have an unknown shape."
     )
     source = replace(body.source, notes=(*body.source.notes, note))

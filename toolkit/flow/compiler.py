@@ -177,7 +177,7 @@ class _Level:
 
 
 def _pruning_notes(before: GraphData, dropped: list[int]) -> list[Note]:
-    message = "GE removes this node, because it reaches no output."
+    message = "GE removes this node: it reaches no output."
     return [Note("warning", before.nodes.name[node], message) for node in dropped]
 
 
