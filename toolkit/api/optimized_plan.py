@@ -1,11 +1,15 @@
 """The plan that a search returns."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
+from toolkit.analysis.optimize.baselines import Bench
 from toolkit.analysis.optimize.outcome import Outcome
 from toolkit.analysis.pricing import Pricing
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan
+from toolkit.api.timing import CostsLike, Device, Numbers, Steps
 from toolkit.views.search_report import SearchReport
 
 
@@ -15,11 +19,19 @@ class OptimizedPlan(Plan):
     def __init__(self, graph: Graph, outcome: Outcome, pricing: Pricing) -> None:
         best = outcome.best
         cost_files = pricing.profile.files if pricing.profile else ()
+        # The search may have dropped a label table or a mode's profile from the options. They are still its inputs.
+        cost_files += tuple(filter(None, outcome.given.schedule.input_files))
         super().__init__(graph, replace(best.schedule, cost_files=cost_files), best.given)
         self.report = SearchReport(outcome)
         self.pricing = pricing
         """The costs that the search used. Any call takes them as `costs`."""
         self.device = best.run.device
+        self._searched_from = outcome.given.given
+
+    def _bench(
+        self, costs: CostsLike, device: Device | None, steps: Steps, overrides: Numbers | None, scale: Numbers | None
+    ) -> Bench:
+        return super()._bench(self.pricing if costs is None else costs, device or self.device, steps, overrides, scale)
 
     def __repr__(self) -> str:
         return repr(self.report)

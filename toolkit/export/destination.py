@@ -1,12 +1,15 @@
 """Which files an export may replace: those that an export wrote, and never an input."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from toolkit.errors import FormatError
-from toolkit.files import check_destination
+from toolkit.files import check_destination, refuse_inputs
 from toolkit.formats import label_table
+from toolkit.formats.air_writer import weight_files
 from toolkit.formats.input_file import open_input
+from toolkit.pipeline.schedule import Schedule
 
 AIR_MARK = "_labelled_by_ge_toolkit"
 """An attribute of the root graph in an exported AIR file."""
@@ -33,16 +36,22 @@ def is_own_table(path: Path) -> bool:
     return label_table.to_text(label_table.read_labels(path)).encode() == path.read_bytes()
 
 
-def check_replaceable(path: Path, inputs: Iterable[Path | None], is_own: Callable[[Path], bool], replace: bool) -> None:
+def is_label_table_of(path: Path, schedule: Schedule) -> bool:
+    source = schedule.labels_path
+    with suppress(OSError):  # one of the two does not exist
+        return source is not None and path.samefile(source)
+    return False
+
+
+def check_replaceable(path: Path, schedule: Schedule, is_own: Callable[[Path], bool], replace: bool) -> None:
     """Raise if `path` cannot be written, is an input, or holds something other than an export of its kind."""
-    check_destination(path, inputs)
-    if replace or not path.exists() or not path.stat().st_size:
+    check_destination(path, schedule.input_files)
+    if not path.exists():
         return
-    try:
-        if is_own(path):
+    refuse_inputs(path, weight_files(schedule.input))
+    with suppress(FormatError):  # what cannot be read as an export is none
+        if replace or not path.stat().st_size or is_own(path):
             return
-    except FormatError:  # what cannot be read as an export is none
-        pass
     raise FormatError(
         f"{path}: this file is not an earlier export of this kind, so it is not overwritten. Choose another name, "
         "remove the file, or pass replace=True."

@@ -1,70 +1,102 @@
 """The labels and options from which GE builds a given plan."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from toolkit.analysis.comparison import Difference
 from toolkit.analysis.optimize.baselines import ungrouped
-from toolkit.analysis.optimize.labelling import as_option, labels_by_stream
-from toolkit.graph.arrays import NONE, Ints, arange, rows
+from toolkit.analysis.optimize.labelling import as_option, is_own_label, labels_by_stream
+from toolkit.graph.arrays import NONE, arange, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.column import Column, Text
+from toolkit.graph.data import GraphData
+from toolkit.graph.names import NodeNames
 from toolkit.options import Options
-from toolkit.pipeline.planner import Planner
+from toolkit.pipeline import intake
 from toolkit.pipeline.schedule import Schedule
+from toolkit.words import counted
+
+Given = Mapping[str, Any]
+"""Options as a call passes them."""
 
 _NOT_SWITCHES = ("labels", "stream_passes")
+
+
+def model_labels(loaded: GraphData) -> Text:
+    """Return the labels that the model has without an export. Ours in a build came from the export before it."""
+    label = loaded.attr(USER_LABEL)
+    if intake.is_assigned(loaded):
+        label = label.take(np.where(label.where(is_own_label), NONE, arange(len(loaded))))
+    return Text.from_column(label)
+
+
+def switches(given: Given) -> dict[str, Any]:
+    """Return the options that reach GE without a file."""
+    return {name: value for name, value in given.items() if name not in _NOT_SWITCHES}
+
+
+def with_labels(given: Given, loaded: GraphData, label: Column) -> dict[str, Any]:
+    """Return these switches, and the `labels` option that leaves the loaded nodes with exactly these labels."""
+    changed = rows(label.decode() != Text.from_column(loaded.attr(USER_LABEL)).decode())
+    if not len(changed):
+        return switches(given)
+    labels = zip(NodeNames(loaded).of(changed).tolist(), label.take(changed).decode().tolist(), strict=True)
+    return {**switches(given), "labels": dict(labels)}
 
 
 class Labelled(NamedTuple):
     schedule: Schedule
     label: Column
     """Per node of the plan."""
-    options: Options
+    given: Given
     """What the build needs besides the labels."""
-    notes: tuple[str, ...]
+    regroups: bool = False
+    """The grouping comes from something other than labels, which stand in for it."""
+    notes: tuple[str, ...] = ()
 
     @property
     def node_count(self) -> int:
         return int(self.label.present.sum())
 
+    @property
+    def options(self) -> Options:
+        """The options to build with. Dynamic multi-stream is named even where only the file implies it."""
+        if self.schedule.options.dynamic_multi_stream:
+            return Options(**{**self.given, "dynamic_multi_stream": True})
+        return Options(**self.given)
 
-def switches(schedule: Schedule, given: Mapping[str, Any]) -> Options:
-    """Return the options to build with. Dynamic multi-stream is named even where only the file implies it."""
-    needed = {"dynamic_multi_stream": True} if schedule.options.dynamic_multi_stream else {}
-    return Options(**{name: value for name, value in {**given, **needed}.items() if name not in _NOT_SWITCHES})
+    @property
+    def input_label(self) -> Text:
+        """Per loaded node. Those that the plan has no place for, such as inputs, keep the model's label."""
+        loaded, graph = self.schedule.input, self.schedule.graph
+        planned = rows((graph.nodes.origin != NONE) & ~graph.is_input)
+        label = Text.from_column(self.label).take(planned)
+        return model_labels(loaded).assigned(loaded.nodes_from(graph.nodes.origin[planned]), label)
+
+    @property
+    def changes_the_model(self) -> bool:
+        return self.regroups or bool((self.input_label.decode() != model_labels(self.schedule.input).decode()).any())
 
 
-def _user_labels(schedule: Schedule) -> Text:
+def own_labels(schedule: Schedule, given: Given) -> Labelled:
+    """Return the labels that a plan was made with."""
     graph = schedule.graph
-    return Text.from_column(graph.attr(USER_LABEL).take(np.where(graph.is_input, NONE, arange(len(graph)))))
+    label = graph.attr(USER_LABEL).take(np.where(graph.is_input, NONE, arange(len(graph))))
+    return Labelled(schedule, Text.from_column(label), switches(given))
 
 
-def _by_stream(planner: Planner, schedule: Schedule, given: Mapping[str, Any]) -> tuple[Text, Ints]:
-    """Return a label per stream, and the nodes that end up in other company when GE builds from those labels."""
-    label, own = labels_by_stream(schedule), _user_labels(schedule)
-    others = rows(own.present & ~label.present)
-    label = label.assigned(others, own.take(others))
-    return label, Difference(schedule, planner.plan({**given, "labels": as_option(schedule, label)})).moved
-
-
-def labelled(planner: Planner, schedule: Schedule, given: Mapping[str, Any]) -> Labelled:
-    """Keep the labels of a plan that was made with labels. Give any other plan a label per stream."""
-    own, notes = _user_labels(schedule), []
-    if schedule.options.engines:
-        notes.append("The plan overrides `engines`, which an export does not carry.")
-    if schedule.options.labels and not schedule.options.stream_passes:
-        return Labelled(schedule, own, switches(schedule, given), tuple(notes))
-
+def labelled(predict: Callable[[Given], Schedule], schedule: Schedule, given: Given) -> Labelled:
+    """Keep the labels of a plan that labels and options make. Give any other plan a label per stream."""
     plain = ungrouped(given, schedule)
-    label, moved = _by_stream(planner, schedule, plain)
-    if len(moved) and plain == given and not schedule.is_recorded:
-        label = own  # GE builds this very plan from the options alone
-    elif len(moved):
+    if not schedule.is_recorded and not schedule.options.stream_passes and (schedule.options.labels or plain == given):
+        return own_labels(schedule, given)
+    label, notes = labels_by_stream(schedule), []
+    moved = Difference(schedule, predict({**switches(plain), "labels": as_option(schedule, label)})).moved
+    if len(moved):
         notes.append(
-            f"Labels cannot say this grouping exactly: {len(moved):,} node(s), such as "
-            f"{schedule.names.shown[moved[0]]!r}, get another stream. The C++ pass is exact for static models."
+            f"Labels cannot say this grouping exactly: GE puts {counted(len(moved), 'node')}, such as "
+            f"{schedule.names.shown[moved[0]]!r}, on another stream. The C++ pass is exact for static models."
         )
-    return Labelled(schedule, label, switches(schedule, plain), tuple(notes))
+    return Labelled(schedule, label, switches(plain), True, tuple(notes))

@@ -2,13 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 
+from toolkit.analysis.costs import Costs
+from toolkit.analysis.optimize.baselines import mode_profile_of
 from toolkit.errors import FormatError
+from toolkit.export.destination import check_replaceable, starts_with
 from toolkit.export.result import Export
 from toolkit.files import write_atomically
-from toolkit.pipeline.streams.auto import ModeProfile
+from toolkit.pipeline.schedule import Schedule
+from toolkit.words import counted
 
 _HEADER = "Op Name,Task Type,Task Duration(us),Block Num,Mix Block Num"
 # GE's reader knows no quotes, and a spreadsheet would run a name that starts like a formula.
@@ -20,19 +23,24 @@ def _row(name: str, us: float, cube: int, vector: int) -> str:
     return f"{name},{kind},{us!r},{cube or vector},{vector if cube else 0}"
 
 
-def write_mode_profile(profile: ModeProfile, path: Path, inputs: Iterable[Path | None]) -> Export:
+def _is_own(path: Path) -> bool:
+    return starts_with(path, f"{_HEADER}\n".encode())
+
+
+def write_mode_profile(schedule: Schedule, costs: Costs, path: Path, replace: bool) -> Export:
     if path.suffix != ".csv":
         raise FormatError(f"{path}: GE ignores a profile whose name does not end in .csv.")
+    check_replaceable(path, schedule, _is_own, replace)
+    profile = mode_profile_of(schedule, costs)
     left_out = tuple(name for name in profile if not _WRITABLE.fullmatch(name))
     lines = [_row(name, *cost) for name, cost in profile.items() if _WRITABLE.fullmatch(name)]
-    write_atomically(path, "\n".join([_HEADER, *lines, ""]), inputs)
+    write_atomically(path, "\n".join([_HEADER, *lines, ""]))
     steps = (
         f'export MINIDAG_PROFILING_PATH="$PWD"/{shlex.quote(path.name)}',
         "Compile with --multi_stream_parallel_mode=WeightedLoadBalance:N. With this file set, GE runs that mode "
         "whichever :N mode is asked for.",
     )
-    notes = [
-        f"{len(left_out):,} name(s), such as {name!r}, cannot be written unquoted, and are left out."
-        for name in left_out[:1]
-    ]
+    notes = []
+    if left_out:
+        notes.append(f"It leaves out {counted(len(left_out), 'name')} that would need quotes, such as {left_out[0]!r}.")
     return Export(path, "a profile for GE's weighted mode", steps, tuple(notes), len(profile), left_out)

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from toolkit.words import counted
+
 UNTESTED = "This file has not been run against CANN. Check GE's result before you rely on it."
+
+
+def micros(us: float) -> str:
+    """In ASCII, as the sources of the passes are."""
+    return f"{us:,.1f} us"
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,9 +36,15 @@ class Export:
     def unreached_share(self) -> float:
         return len(self.unreached) / max(self.nodes, 1)
 
+    def _times(self) -> list[str]:
+        if self.makespan_us is None or self.without_us is None:
+            return []
+        times = f"Simulated step: {micros(self.makespan_us)} with this export, {micros(self.without_us)} without it."
+        return [times, *self.caveats]
+
     def instructions(self) -> list[str]:
         steps = [f"{number}. {step}".replace("\n", "\n     ") for number, step in enumerate(self.steps, start=1)]
-        return "\n".join([*steps, *(f"Note: {note}" for note in (*self.notes, UNTESTED))]).split("\n")
+        return "\n".join([*self._times(), *steps, *(f"Note: {note}" for note in (*self.notes, UNTESTED))]).split("\n")
 
     def as_comment(self, mark: str) -> str:
         """Return the instructions as comment lines. They quote users' text, which must not end a line."""
@@ -41,4 +54,4 @@ class Export:
         return str(self.path)
 
     def __repr__(self) -> str:
-        return "\n".join([f"Wrote {self.path}: {self.what} for {self.nodes:,} nodes.", *self.instructions()])
+        return "\n".join([f"Wrote {self.path}: {self.what} for {counted(self.nodes, 'node')}.", *self.instructions()])

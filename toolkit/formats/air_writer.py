@@ -19,7 +19,7 @@ from toolkit.graph import attributes, optypes
 from toolkit.graph.arrays import lookup, rows
 from toolkit.graph.column import Column
 from toolkit.graph.data import INPUT_ATTRS, OUTPUT_ATTRS, UNSET, GraphData
-from toolkit.graph.source import Attrs, Source
+from toolkit.graph.source import Attrs
 
 _WIRE_READERS = {air.FORMAT: air.read_wire, ge_proto.FORMAT: ge_proto.read_wire}
 _WHY_NOT = {
@@ -129,13 +129,25 @@ def _patch(model: Any, graph: GraphData) -> None:
         _patch_all(message.attr, graph.graphs.attrs[row])
 
 
-def _check_external_weights(graph: GraphData, source: Source, target: Path) -> None:
+def _weight_locations(graph: GraphData, *attributes: str) -> list[str]:
+    constants = rows(graph.nodes.type.isin({*optypes.CONST, "FileConstant"})).tolist()
+    values = (graph.details(node).attrs.get(name) for node in constants for name in attributes)
+    return list(dict.fromkeys(value for value in values if isinstance(value, str) and value))
+
+
+def weight_files(graph: GraphData) -> list[Path]:
+    """Return the files that the graph's constants name."""
+    folder = graph.source.path.parent if graph.source.path else Path()
+    return [folder / location for location in _weight_locations(graph, _EXTERNAL_WEIGHT, "file_path")]
+
+
+def check_external_weights(graph: GraphData, target: Path) -> None:
     """A constant can name its weight file relative to the AIR file, so a copy elsewhere would lose it."""
+    source = graph.source
     if not source.path or target.resolve().parent == source.path.resolve().parent:
         return
-    for node in rows(graph.nodes.type.isin({*optypes.CONST, "FileConstant"})).tolist():
-        location = graph.details(node).attrs.get(_EXTERNAL_WEIGHT)
-        if isinstance(location, str) and location and not (target.parent / location).is_file():
+    for location in _weight_locations(graph, _EXTERNAL_WEIGHT):
+        if not (target.parent / location).is_file():
             raise _refusal(graph, f"its weights are in {location!r}. Save beside it, or copy that file first")
 
 
@@ -144,7 +156,7 @@ def to_air(graph: GraphData, target: Path) -> bytes:
     source = graph.source
     if source.format in _WHY_NOT:
         raise _refusal(graph, f"{_WHY_NOT[source.format]}. Save it as Graph JSON")
-    _check_external_weights(graph, source, target)
+    check_external_weights(graph, target)
     try:
         if isinstance(source, ModelSource):
             model = _read_again(graph, source)

@@ -4,7 +4,7 @@ import gzip
 from pathlib import Path
 
 from toolkit.errors import FormatError
-from toolkit.files import PathLike, as_path, write_atomically
+from toolkit.files import PathLike, as_path, check_destination, refuse_inputs, write_atomically
 from toolkit.formats import air_writer, graph_json
 from toolkit.graph.data import GraphData
 
@@ -17,10 +17,12 @@ def save(data: GraphData, path: PathLike) -> Path:
     suffix = target.suffix.lower()
     if suffix in _READ_ONLY:
         raise FormatError(f"{target}: {suffix} files cannot be written. Save as .json or .air.")
+    if check_destination(target, [data.source.path]).exists():
+        refuse_inputs(target, air_writer.weight_files(data))
     # A lone surrogate, which JSON can hold, goes back into the escape that it came from.
     content = (
         air_writer.to_air(data, target)
         if suffix == ".air"
         else graph_json.to_text(data).encode(errors="backslashreplace")
     )
-    return write_atomically(target, gzip.compress(content, mtime=0) if suffix == ".gz" else content, [data.source.path])
+    return write_atomically(target, gzip.compress(content, mtime=0) if suffix == ".gz" else content)

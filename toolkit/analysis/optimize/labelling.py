@@ -5,14 +5,20 @@ import re
 import numpy as np
 
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, mask_of, rows
-from toolkit.graph.attributes import STREAM_LABEL
+from toolkit.graph.arrays import NONE, Bools, Ints, first_by, lookup, mask_of, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES, STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column, Text, objects
+from toolkit.graph.data import GraphData
+from toolkit.pipeline import intake
 from toolkit.pipeline.labels import control_flow_nodes
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.schedule import Schedule
+from toolkit.pipeline.shapes.bodies import frame_bodies
 
 LOOP_TYPES = optypes.ENTER | optypes.NEXT_ITERATION
+MADE_BY_BUILD = frozenset({"AtomicAddrClean", "DynamicAtomicAddrClean", "MemSet", "MemcpyAsync", "MemcpyAddrAsync"})
+CONVERSION_PREFIX = "trans_"
+"""How GE names the format and type conversions that it inserts, as in ``trans_TransData_7``."""
 
 _OWN_LABEL = re.compile(r"tk_stream_\d+")
 
@@ -26,8 +32,32 @@ def is_own_label(label: str | None) -> bool:
     return bool(label and _OWN_LABEL.fullmatch(label))
 
 
+def made_late(graph: GraphData) -> Bools:
+    """Mark the nodes of a dump that GE made after the last stage at which a pass can set labels.
+
+    GE gives most nodes that it inserts an empty list of original names. Its conversions have one too, but come
+    before that stage (`GraphManager::PreRunOptimizeOriginalGraph`).
+    """
+    is_output = graph.nodes.type.equals(optypes.NET_OUTPUT)
+    late = graph.attr(ORIGINAL_NAMES).where(lambda names: not names) & ~is_output
+    inserted = rows(late)
+    late[inserted] = [not name.startswith(CONVERSION_PREFIX) for name in graph.nodes.name.take(inserted).decode()]
+    if intake.is_assigned(graph):
+        late |= graph.nodes.type.isin(MADE_BY_BUILD)
+    if intake.is_framed(graph):
+        frames = frame_bodies(graph)
+        late |= (is_output & frames[graph.nodes.graph]) | mask_of(graph.graphs.parent[frames], len(graph))
+    return late
+
+
+def within_reach(schedule: Schedule) -> Bools:
+    """Mark the nodes of a plan that exist, perhaps still unfused, when a pass sets labels."""
+    loaded = schedule.input
+    return lookup(~made_late(loaded), loaded.nodes_from(schedule.graph.nodes.origin), False)
+
+
 def can_be_labelled(schedule: Schedule) -> Bools:
-    """Mark the nodes that have a stream, exist before the build, and that a label would move without harm."""
+    """Mark the nodes that have a stream, that a pass can reach, and that a label would move without harm."""
     graph = schedule.graph
     has_label_of_ge = graph.flag(STREAM_LABEL) & (~schedule.user_label.present | graph.flag("_enable_inner_parallel"))
     ruled_by_ge = has_label_of_ge | control_flow_nodes(graph) | fused_graphs(graph)[graph.nodes.graph]
@@ -37,13 +67,23 @@ def can_be_labelled(schedule: Schedule) -> Bools:
     loops = graph.nodes.type.isin(LOOP_TYPES)
     ruled_by_ge |= loops | mask_of(graph.edges.dst[loops[graph.edges.src]], len(graph))
     listens = ~schedule.is_dynamic | schedule.options.dynamic_multi_stream
-    return (schedule.streams.of_node != NONE) & ~graph.is_input & (graph.nodes.origin != NONE) & ~ruled_by_ge & listens
+    return (schedule.streams.of_node != NONE) & ~graph.is_input & within_reach(schedule) & ~ruled_by_ge & listens
 
 
 def labels_by_stream(schedule: Schedule) -> Text:
-    """Return, per node, a label that names its stream."""
+    """Return, per node, a label that names its stream. A user's label stays, and names the stream that it is on."""
+    graph = schedule.graph
     stream = np.where(can_be_labelled(schedule), schedule.streams.of_node, NONE)
-    return Text.from_column(Column(stream, objects([own_label(number) for number in range(stream.max(initial=0) + 1)])))
+    label = Column(stream, objects([own_label(number) for number in range(stream.max(initial=0) + 1)]))
+    user = graph.attr(USER_LABEL)
+    by_user = user.where(lambda text: text and not is_own_label(text)) & ~graph.is_input
+    leaders = rows(by_user & (stream != NONE))
+    leader = lookup(
+        first_by(schedule.global_stream[leaders], leaders, schedule.stream_base[-1]), schedule.global_stream
+    )
+    joining = rows((stream != NONE) & (leader != NONE))
+    label = label.assigned(joining, user.take(leader[joining]))
+    return Text.from_column(label.assigned(rows(by_user), user.take(rows(by_user))))
 
 
 def as_option(schedule: Schedule, label: Column, nodes: Ints | None = None) -> dict[str, str | None]:

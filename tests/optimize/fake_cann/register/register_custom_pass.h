@@ -1,11 +1,46 @@
 // The declarations that a stream pass uses, with GE's signatures, and a main that runs the pass on one model.
-// Each argument is a node: its name, then after a \x1f one original name. The streams go to standard error.
+// fake_ge.py writes the model to standard input. The streams go to standard error.
+#include <algorithm>
 #include <cstdint>
-#include <cstdio>
 #include <functional>
+#include <iostream>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
+
+namespace fake {
+struct Node {
+  std::string name, type;
+  std::map<std::string, std::string> labels;
+  int64_t stream, is_in_unknown_graph, has_output;
+  std::vector<std::string> originals;
+  std::vector<int64_t> original_shape, stored_shape, producers;
+};
+inline std::vector<Node> nodes;
+
+inline void Read(int64_t &number) { std::cin >> number; }
+
+inline void Read(std::string &text) {
+  std::string word;
+  std::cin >> word;
+  for (size_t at = 1; at < word.size(); at += 2) text += static_cast<char>(std::stoi(word.substr(at, 2), nullptr, 16));
+}
+
+template <typename Item>
+void Read(std::vector<Item> &items) {
+  int64_t count;
+  Read(count);
+  items.resize(count);
+  for (Item &item : items) Read(item);
+}
+
+inline void Read(Node &node) {
+  Read(node.name), Read(node.type), Read(node.labels["_user_stream_label"]), Read(node.labels["_stream_label"]);
+  Read(node.stream), Read(node.is_in_unknown_graph), Read(node.has_output), Read(node.originals);
+  Read(node.original_shape), Read(node.stored_shape), Read(node.producers);
+}
+}  // namespace fake
 
 namespace ge {
 using Status = uint32_t;
@@ -14,34 +49,67 @@ constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF;
 constexpr int64_t INVALID_STREAM_ID = -1;
 
 struct AscendString {
-  AscendString(const char *text = "") : text(text) {}
-  const char *GetString() const { return text.c_str(); }
-  std::string text;
+  AscendString() = default;
+  AscendString(const char *text) : text(std::make_shared<std::string>(text)) {}
+  const char *GetString() const { return text ? text->c_str() : nullptr; }
+  std::shared_ptr<std::string> text;
+};
+
+struct Shape {
+  std::vector<int64_t> GetDims() const { return dims; }
+  std::vector<int64_t> dims;
+};
+
+struct TensorDesc {
+  Shape GetOriginShape() const { return original; }
+  Shape GetShape() const { return stored; }
+  Shape original, stored;
 };
 
 struct GNode {
-  graphStatus GetName(AscendString &name) const { return name = text.substr(0, text.find('\x1f')).c_str(), 0; }
-  bool HasAttr(const AscendString &) { return text.find('\x1f') != std::string::npos; }
-  graphStatus GetAttr(const AscendString &, std::vector<AscendString> &values) const {
-    return values = {text.substr(text.find('\x1f') + 1).c_str()}, 0;
+  graphStatus GetName(AscendString &name) const { return name = data().name.c_str(), 0; }
+  graphStatus GetType(AscendString &type) const { return type = data().type.c_str(), 0; }
+  bool HasAttr(const AscendString &name) {
+    if (*name.text == "OwnerGraphIsUnknown") return true;
+    if (*name.text == "_datadump_original_op_names") return !data().originals.empty();
+    return !data().labels.at(*name.text).empty();
   }
-  std::string text;
+  graphStatus GetAttr(const AscendString &, bool &value) const { return value = data().is_in_unknown_graph, 0; }
+  graphStatus GetAttr(const AscendString &name, AscendString &value) const {
+    return value = data().labels.at(*name.text).c_str(), 0;
+  }
+  graphStatus GetAttr(const AscendString &, std::vector<AscendString> &values) const {
+    for (const std::string &name : data().originals) values.emplace_back(name.c_str());
+    return GRAPH_SUCCESS;
+  }
+  size_t GetInputsSize() const { return data().producers.size(); }
+  size_t GetOutputsSize() const { return data().has_output; }
+  graphStatus GetOutputDesc(const int32_t, TensorDesc &desc) const {
+    return desc = {{data().original_shape}, {data().stored_shape}}, 0;
+  }
+  std::pair<std::shared_ptr<GNode>, int32_t> GetInDataNodesAndPortIndexs(const int32_t input) const {
+    const int64_t producer = data().producers.at(input);
+    return {producer < 0 ? nullptr : std::make_shared<GNode>(GNode{static_cast<size_t>(producer)}), 0};
+  }
+  fake::Node &data() const { return fake::nodes[index]; }
   size_t index;
 };
 
 struct Graph {
-  std::vector<GNode> GetAllNodes() const { return nodes; }
-  std::vector<GNode> nodes;
+  std::vector<GNode> GetAllNodes() const {
+    std::vector<GNode> all;
+    while (all.size() < fake::nodes.size()) all.push_back({all.size()});
+    return all;
+  }
 };
 using ConstGraphPtr = std::shared_ptr<const Graph>;
 
 struct StreamPassContext {
   graphStatus SetStreamId(const GNode &node, int64_t id) {
-    return id < 0 || id > highest ? GRAPH_FAILED : (streams[node.index] = id, GRAPH_SUCCESS);
+    return id < 0 || id > highest ? GRAPH_FAILED : (node.data().stream = id, GRAPH_SUCCESS);
   }
-  int64_t GetStreamId(const GNode &node) const { return streams[node.index]; }
+  int64_t GetStreamId(const GNode &node) const { return node.data().stream; }
   int64_t AllocateNextStreamId() { return ++highest; }
-  std::vector<int64_t> streams;
   int64_t highest;
 };
 
@@ -57,11 +125,11 @@ struct PassRegistrationData {
 
 #define REGISTER_CUSTOM_PASS(name) static ge::PassRegistrationData receiver = ge::PassRegistrationData(name)
 
-int main(int count, char **arguments) {
-  auto graph = std::make_shared<ge::Graph>();
-  for (int index = 1; index < count; ++index) graph->nodes.push_back({arguments[index], graph->nodes.size()});
-  ge::StreamPassContext context{std::vector<int64_t>(graph->nodes.size(), 0), 0};
-  const ge::Status status = ge::registered(graph, context);
-  for (const int64_t stream : context.streams) std::fprintf(stderr, "%d\n", static_cast<int>(stream));
+int main() {
+  fake::Read(fake::nodes);
+  ge::StreamPassContext context{0};
+  for (const fake::Node &node : fake::nodes) context.highest = std::max(context.highest, node.stream);
+  const ge::Status status = ge::registered(std::make_shared<ge::Graph>(), context);
+  for (const fake::Node &node : fake::nodes) std::cerr << node.stream << "\n";
   return status != ge::GRAPH_SUCCESS;
 }

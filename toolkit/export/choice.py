@@ -1,0 +1,144 @@
+"""What goes into a file. Each candidate is planned and simulated as GE would apply it, and ours must gain."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from toolkit.analysis.optimize.baselines import Bench
+from toolkit.analysis.optimize.labelling import is_own_label
+from toolkit.analysis.simulation import Simulation
+from toolkit.export.labelled import Given, Labelled, labelled, model_labels, own_labels, with_labels
+from toolkit.export.result import Export, micros
+from toolkit.graph.attributes import USER_LABEL
+from toolkit.pipeline.schedule import Schedule
+
+_GROUPING_SWITCHES = ("multi_stream_mode", "mode_profile", "single_stream")
+
+ReadBack = Callable[[Labelled], Given]
+"""Returns the options that stand for a build with the file, as one route writes it."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A plan to export, and the means to judge the file."""
+
+    schedule: Schedule
+    given: Given
+    searched_from: Given | None
+    """The options of the plan that a search started from, if this plan is its result."""
+    bench: Bench
+    predict: Callable[[Given], Schedule]
+    caveats: Callable[[Simulation], list[str]]
+
+    @property
+    def start(self) -> Given:
+        """The options that the user builds with anyway. A mode that the labels stand in for is not among them."""
+        if self.searched_from is not None:
+            return self.searched_from
+        if self.schedule.options.labels:
+            return self.given
+        return {name: value for name, value in self.given.items() if name not in _GROUPING_SWITCHES}
+
+
+class Choice(NamedTuple):
+    plan: Labelled
+    makespan_us: float
+    without_us: float
+    caveats: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def export(
+        self,
+        path: Path,
+        what: str,
+        steps: Sequence[str],
+        notes: Sequence[str],
+        nodes: int,
+        unreached: Sequence[str] = (),
+    ) -> Export:
+        """Describe the file that holds this choice."""
+        notes = [*self.notes, *notes]
+        if not self.plan.changes_the_model:
+            notes.append("GE builds this plan from the options alone, so you do not need this file.")
+        times = self.makespan_us, self.without_us, self.caveats
+        return Export(path, what, tuple(steps), tuple(notes), nodes, tuple(unreached), *times)
+
+
+class _Runs:
+    """Plans and simulates each set of options once. Most exports meet the same few several times."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.planned = request.bench.simulate(request.given, request.schedule).run
+        self._known = [] if request.schedule.is_recorded else [(request.given, self.planned)]
+
+    def of(self, given: Given) -> Simulation:
+        for known, run in self._known:
+            if _in_order(known) == _in_order(given):
+                return run
+        run = self._request.bench.simulate(given, self._request.predict(given)).run
+        self._known.append((given, run))
+        return run
+
+
+def _in_order(given: Given) -> Given:
+    """A later pattern wins, so labels are only equal in the same order."""
+    return {**given, "labels": list(given.get("labels", {}).items())}
+
+
+def _without_ours(request: Request, runs: _Runs, start: Given) -> Labelled:
+    """Return what the user has asked for: the model's labels, those of the call, and a custom pass's grouping."""
+    loaded = request.schedule.input
+    given = with_labels(start, loaded, model_labels(loaded))
+    users = {name: label for name, label in start.get("labels", {}).items() if not is_own_label(label)}
+    if users:
+        given["labels"] = {**given.get("labels", {}), **users}
+    if start.get("stream_passes"):
+        given["stream_passes"] = start["stream_passes"]
+        return labelled(request.predict, runs.of(given).schedule, given)
+    return own_labels(runs.of(given).schedule, given)
+
+
+def _candidates(request: Request, runs: _Runs) -> Iterator[Labelled]:
+    """Yield what a file could hold, from the least change to the plan itself."""
+    users = _without_ours(request, runs, request.start)
+    yield users
+    if request.schedule.options.dynamic_multi_stream and not users.schedule.options.dynamic_multi_stream:
+        switched = _without_ours(request, runs, {**request.start, "dynamic_multi_stream": True})
+        # With more streams than the plan has, it could break the search's `max_streams`.
+        if switched.schedule.streams.count.max() <= request.schedule.streams.count.max():
+            yield switched
+    yield labelled(request.predict, request.schedule, request.given)
+
+
+def _left_out_note(request: Request, whole: Simulation, chosen: Simulation) -> str:
+    note = (
+        f"The plan's grouping is left out, because it gains nothing: as written it would take "
+        f"{micros(whole.makespan_ns / 1000)}, against {micros(chosen.makespan_ns / 1000)}."
+    )
+    if request.searched_from is None and not whole.join:
+        return f"{note} If it was chosen for other costs, pass them to `export`."
+    return note
+
+
+def choose(request: Request, read_back: ReadBack) -> Choice:
+    """Return the fastest candidate as written. At equal time, it is the one that changes least."""
+    runs, loaded, notes = _Runs(request), request.schedule.input, []
+    tried = [(plan, runs.of(read_back(plan))) for plan in _candidates(request, runs)]
+    plan, run = min(tried, key=lambda candidate: candidate[1].makespan_ns)
+    whole, whole_run = tried[-1]
+    without = runs.of(with_labels(request.start, loaded, model_labels(loaded)))
+    if whole.changes_the_model and (whole.input_label.decode() != plan.input_label.decode()).any():
+        notes.append(_left_out_note(request, whole_run, run))
+    if runs.planned.makespan_ns < run.makespan_ns:
+        notes.append(
+            f"The plan itself takes {micros(runs.planned.makespan_ns / 1000)}. This file cannot say all of it."
+        )
+    if run.makespan_ns > without.makespan_ns:
+        notes.append("This file makes the model slower. It holds your own labels or streams, which are always written.")
+    if (loaded.attr(USER_LABEL).where(is_own_label) & ~model_labels(loaded).present).any():
+        notes.append("This build has the labels of an earlier export. Remove that one: both times assume it is gone.")
+    if request.schedule.options.engines:
+        notes.append("The plan overrides `engines`. Both times assume that, but an export does not carry it.")
+    return Choice(plan, run.makespan_ns / 1000, without.makespan_ns / 1000, tuple(request.caveats(run)), tuple(notes))

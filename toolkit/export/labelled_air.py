@@ -1,0 +1,49 @@
+"""The input graph with labels, as an AIR file."""
+
+import shlex
+from pathlib import Path
+
+from toolkit.errors import PlanError
+from toolkit.export import steps
+from toolkit.export.choice import Choice
+from toolkit.export.destination import AIR_MARK
+from toolkit.export.labelled import Given, Labelled, with_labels
+from toolkit.export.result import Export
+from toolkit.formats import air_writer
+from toolkit.graph.arrays import NONE, rows
+from toolkit.graph.attributes import USER_LABEL
+from toolkit.pipeline.schedule import Schedule
+
+
+def check(schedule: Schedule, path: Path) -> None:
+    loaded = schedule.input
+    if cause := air_writer.why_not_compiler_input(loaded):
+        raise PlanError(
+            f"{loaded.place}: GE could not compile it as {path.name}, because {cause}. Export a Python pass (.py), or "
+            "plan an .air file or the PreRunBegin dump taken with DUMP_GE_GRAPH=1."
+        )
+    air_writer.check_external_weights(loaded, path)
+
+
+def read_back(plan: Labelled) -> Given:
+    return with_labels(plan.given, plan.schedule.input, plan.input_label)
+
+
+def write(choice: Choice, path: Path) -> tuple[Export, bytes]:
+    plan, schedule = choice.plan, choice.plan.schedule
+    command = plan.options.command().replace("  # and your --model, --framework and --output", "  # and your --output")
+    model = shlex.quote(f"--model={path.name}")
+    lines = [f"atc --framework=1 {model}{line[3:]}" if line[:4] == "atc " else line for line in command.split("\n")]
+    how = (
+        "\n".join(["Compile it in place of the original model, adding --soc_version if needed:", *lines]),
+        steps.CHECK,
+    )
+    notes = (
+        *plan.notes,
+        "GE does not fuse nodes whose labels differ, and its older fusions drop labels. Neither is simulated. The "
+        "Python pass sets labels after those fusions.",
+    )
+    late = schedule.names.of(rows(plan.label.present & (schedule.graph.nodes.origin == NONE))).tolist()
+    graph = schedule.input.with_attrs({USER_LABEL: plan.input_label})
+    content = air_writer.to_air(graph.with_graphs(graph.graphs.with_attrs(0, {AIR_MARK: True})), path)
+    return choice.export(path, "the input graph with stream labels", how, notes, plan.node_count, late), content

@@ -1,0 +1,104 @@
+"""The Python pass, which sets labels after GE's graph fusion and conversions, and before its UB fusion."""
+
+import re
+import shlex
+from pathlib import Path
+
+from toolkit.analysis.optimize.labelling import CONVERSION_PREFIX, made_late, within_reach
+from toolkit.export import recognition, sources, steps
+from toolkit.export.choice import Choice
+from toolkit.export.labelled import Given, Labelled, model_labels, with_labels
+from toolkit.export.result import Export
+from toolkit.graph import optypes
+from toolkit.graph.arrays import Objects, arange, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES
+from toolkit.graph.column import Column, objects
+from toolkit.graph.data import GraphData
+from toolkit.pipeline.shapes.bodies import frame_bodies
+from toolkit.words import counted
+
+_CONVERSION = re.compile(rf"{CONVERSION_PREFIX}[A-Za-z0-9]+_\d+")
+
+
+def _labels_after_the_pass(plan: Labelled) -> Column:
+    """Per loaded node. GE's Python API cannot remove an attribute, so the pass only sets labels."""
+    loaded, label = plan.schedule.input, plan.input_label
+    reached = rows(label.present & ~made_late(loaded))
+    return model_labels(loaded).assigned(reached, label.take(reached))
+
+
+def read_back(plan: Labelled) -> Given:
+    return with_labels(plan.given, plan.schedule.input, _labels_after_the_pass(plan))
+
+
+def _graph_names(loaded: GraphData) -> Objects:
+    """Per graph, where its nodes are before dynamic-shape partitioning. GE renames the root, which is "" here."""
+    names = ["", *loaded.graphs.name[1:]]
+    for row in rows(frame_bodies(loaded)).tolist():
+        names[row] = names[loaded.outer_graph[row]]
+    return objects(names)
+
+
+def _names(name: str, originals: list[str]) -> tuple[str, ...]:
+    """GE names a fused kernel by joining the names of its operators. Conversions have no original names."""
+    return tuple(dict.fromkeys([name, *filter(None, originals), *_CONVERSION.findall(name)]))
+
+
+def _tables(plan: Labelled) -> tuple[list[str], list[str]]:
+    """List the unlabelled operators too: the pass knows its model by them, and must not take them for new ones."""
+    if not plan.node_count:
+        return [], []
+    loaded, label = plan.schedule.input, plan.input_label
+    is_expected = recognition.expected(loaded)
+    is_left_out = made_late(loaded) & loaded.nodes.type.isin(
+        recognition.LEFT_TO_GE | {optypes.CALL, optypes.NET_OUTPUT}
+    )
+    nodes = rows(~loaded.is_input & (label.present | ~is_left_out))
+    columns = (
+        label.take(nodes).decode(),
+        model_labels(loaded).take(nodes).decode(),
+        _graph_names(loaded)[loaded.nodes.graph[nodes]],
+        is_expected[nodes].tolist(),
+        map(_names, loaded.nodes.name.take(nodes).decode(), loaded.attr(ORIGINAL_NAMES).take(nodes).decode(())),
+    )
+    witnesses = recognition.Witnesses(loaded, is_expected).among(arange(len(loaded)))
+    return [f"    {row!a}," for row in zip(*columns, strict=True)], [f"    {tuple(each)!a}," for each in witnesses]
+
+
+def _limits(plan: Labelled, unreached: list[str]) -> list[str]:
+    notes = []
+    if unreached:
+        notes.append(
+            f"GE makes {len(unreached):,} of the {plan.node_count:,} labelled nodes "
+            f"({len(unreached) / plan.node_count:.1%}), such as {unreached[0]!r}, after the pass runs. The time "
+            "counts them as unlabelled. The C++ pass reaches them."
+        )
+    loaded = plan.schedule.input
+    kept = rows(model_labels(loaded).present & ~plan.input_label.present)
+    if len(kept):
+        notes.append(
+            f"The plan removes the label of {counted(len(kept), 'node')}, such as {loaded.nodes.name[kept[0]]!r}, "
+            "which a pass cannot do. The time counts them as labelled. Remove those labels in the model's own code."
+        )
+    return notes
+
+
+def write(choice: Choice, path: Path) -> tuple[Export, str]:
+    plan, schedule = choice.plan, choice.plan.schedule
+    unreached = schedule.names.of(rows(plan.label.present & ~within_reach(schedule))).tolist()
+    how = (
+        "Copy this file to the machine that compiles the model. It needs CANN 9.1 or later; earlier releases ignore "
+        "it without a word. For an offline model, run pyatc in place of atc. It takes the same flags.",
+        steps.CLEAR_CACHE,
+        steps.compile_step(plan.options, f'export ASCEND_GE_PY_PASS_PATH="$PWD"/{shlex.quote(path.name)}'),
+        steps.READ_OUTPUT,
+        steps.CHECK,
+        "To remove the pass, clear the compile cache and compile again after:\nunset ASCEND_GE_PY_PASS_PATH",
+    )
+    notes = [*plan.notes, *_limits(plan, unreached)]
+    export = choice.export(path, "a Python pass that sets stream labels", how, notes, plan.node_count, unreached)
+    nodes, shapes = _tables(plan)
+    comment = export.as_comment("#")
+    return export, sources.filled_in(
+        "python_pass.py.in", comment, nodes=nodes, shapes=shapes, types=sources.type_list()
+    )

@@ -1,0 +1,38 @@
+"""The label table, which `labels=` reads back."""
+
+from pathlib import Path
+
+from toolkit.analysis.optimize.labelling import as_option
+from toolkit.errors import FormatError
+from toolkit.export.choice import Choice
+from toolkit.export.labelled import Given, Labelled
+from toolkit.export.result import Export
+from toolkit.formats import label_table
+from toolkit.graph.arrays import rows
+from toolkit.graph.attributes import USER_LABEL
+
+
+def _labels(plan: Labelled) -> dict[str, str | None]:
+    """A label of the graph's file that the plan lacks needs an empty cell."""
+    schedule = plan.schedule
+    from_file = schedule.input.attr(USER_LABEL).take(schedule.input.nodes_from(schedule.graph.nodes.origin))
+    return as_option(schedule, plan.label, rows(plan.label.present | (from_file.present & ~schedule.graph.is_input)))
+
+
+def read_back(plan: Labelled) -> Given:
+    return {**plan.given, "labels": _labels(plan)}
+
+
+def write(choice: Choice, path: Path) -> tuple[Export, bytes]:
+    plan = choice.plan
+    try:
+        content = label_table.to_text(_labels(plan)).encode()
+    except UnicodeError:
+        raise FormatError(f"{path}: a node's name is not valid Unicode. Export a Python pass (.py).") from None
+    options = "".join(f", {name}={value!r}" for name, value in plan.options.given.items())
+    how = (
+        "Edit it if you like. An apostrophe at the start of a cell only keeps a spreadsheet from converting it.",
+        f"Plan with it: tk.plan(graph, labels={str(path)!r}{options})",
+        "GE does not read this table: export that plan as .py, .air or .cc.",
+    )
+    return choice.export(path, "a table of stream labels", how, plan.notes, plan.node_count), content
