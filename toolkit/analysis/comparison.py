@@ -21,17 +21,18 @@ class Changed(NamedTuple):
 
 def counterparts(a: Schedule, b: Schedule) -> Ints:
     """Return, per node of `a`, the same node in `b`, or NONE: by its place in a shared input, or else by name."""
-    found = b.graph.nodes_from(a.graph.nodes.origin) if a.input is b.input else filled(len(a.graph))
+    twin = b.graph.nodes_from(a.graph.nodes.origin) if a.input is b.input else filled(len(a.graph))
     for names_a, names_b in (
         (a.names.shown, b.names.shown),
         (a.graph.nodes.name.decode(), b.graph.nodes.name.decode()),
     ):
-        left, right = rows(found == NONE), rows(~mask_of(found[found != NONE], len(b.graph)))
-        wanted, offered = pd.Index(names_a[left], dtype=object), pd.Index(names_b[right], dtype=object)
+        left, right = rows(twin == NONE), rows(~mask_of(twin[twin != NONE], len(b.graph)))
+        wanted = pd.Index(names_a[left], dtype=object)
+        offered = pd.Index(names_b[right], dtype=object)
         only_one = ~offered.duplicated(keep=False)
         matched = lookup(right[only_one], offered[only_one].get_indexer(wanted))
-        found[left] = np.where(wanted.duplicated(keep=False), NONE, matched)
-    return found
+        twin[left] = np.where(wanted.duplicated(keep=False), NONE, matched)
+    return twin
 
 
 def _stays(stream_a: Array, stream_b: Array, untouched: Bools) -> Bools:
@@ -40,7 +41,9 @@ def _stays(stream_a: Array, stream_b: Array, untouched: Bools) -> Bools:
     Streams that share the most nodes pair up first; of those, the ones with the most `untouched` nodes.
     """
     pair, first = classes(stream_a, stream_b)
-    taken_a, taken_b, paired = set(), set(), np.zeros(len(first), np.bool_)
+    taken_a = set()
+    taken_b = set()
+    paired = np.zeros(len(first), np.bool_)
     order = np.lexsort((stream_a[first] != stream_b[first], -np.bincount(pair, untouched), -np.bincount(pair)))
     for number, old, new in zip(order, stream_a[first[order]].tolist(), stream_b[first[order]].tolist(), strict=True):
         if old not in taken_a and new not in taken_b:

@@ -70,10 +70,10 @@ _estimates: WeakKeyDictionary[Column, tuple[Column, Device, Estimate]] = WeakKey
 def _cached_estimate(graph: GraphData, device: Device) -> Estimate:
     if not np.isnan(graph.nodes.cost_us).any():
         return Estimate(graph.nodes.cost_us, graph.nodes.cube, graph.nodes.vector, np.zeros(len(graph), np.bool_))
-    found = _estimates.get(graph.nodes.engine)
-    if found is None or found[0] is not graph.nodes.tensors or found[1] != device:
-        found = _estimates[graph.nodes.engine] = graph.nodes.tensors, device, estimate(graph, device)
-    return found[2]
+    cached = _estimates.get(graph.nodes.engine)
+    if cached is None or cached[0] is not graph.nodes.tensors or cached[1] != device:
+        cached = _estimates[graph.nodes.engine] = graph.nodes.tensors, device, estimate(graph, device)
+    return cached[2]
 
 
 def fused_into(graph: GraphData) -> Ints:
@@ -87,7 +87,10 @@ def _with_members_folded(graph: GraphData, costs: Costs) -> Costs:
     members = rows(owner != NONE)
     if not len(members):
         return costs
-    us, cube, vector, source = costs.us.copy(), costs.cube.copy(), costs.vector.copy(), costs.source.copy()
+    us = costs.us.copy()
+    cube = costs.cube.copy()
+    vector = costs.vector.copy()
+    source = costs.source.copy()
     us[members] = 0
     for cores in (cube, vector):
         lacking = members[cores[owner[members]] == 0]

@@ -65,7 +65,8 @@ def _multiply_adds(graph: GraphData, nodes: Ints) -> Floats:
     """Return the output elements of each product or convolution, times the terms of each element's sum."""
     if not len(nodes):
         return np.zeros(0)
-    output, left = graph.tensors_at(nodes, filled(len(nodes), 0)), _input_tensors(graph, nodes, 0)
+    output = graph.tensors_at(nodes, filled(len(nodes), 0))
+    left = _input_tensors(graph, nodes, 0)
     transposed = (graph.flag("transpose_x1") | graph.flag("adj_x1"))[nodes]
     terms = np.where(transposed, _measure(left, _rows), _measure(left, _columns))
     is_convolution = graph.nodes.type.equals("Conv2D")[nodes]
@@ -104,12 +105,14 @@ def estimate(graph: GraphData, device: Device) -> Estimate:
     on_cube = kind.where(lambda name: "MatMul" in name or name == "Conv2D")
     work = moved / _CORE_BYTES_PER_US
     work[on_cube] = np.maximum(work[on_cube], _multiply_adds(graph, rows(on_cube)) / _CORE_MULTIPLY_ADDS_PER_US)
-    pool, limit = np.where(on_cube, device.cube, device.vector), np.where(on_cube, *core_limits(graph))
+    pool = np.where(on_cube, device.cube, device.vector)
+    limit = np.where(on_cube, *core_limits(graph))
     cores = np.clip(np.ceil(work / _WORK_PER_CORE_US), 1, np.where(limit == NONE, pool, np.minimum(pool, limit)))
 
     idle = engine.isin({engines.GE_LOCAL, engines.HOST_CPU}) | kind.equals(optypes.NET_OUTPUT)
     idle |= graph.has_subgraphs | graph.flag("_no_task")
-    on_link, on_aicpu = engine.equals(engines.HCCL), engine.isin(engines.AICPU_ENGINES)
+    on_link = engine.equals(engines.HCCL)
+    on_aicpu = engine.isin(engines.AICPU_ENGINES)
     us = np.select(
         [idle, on_link, on_aicpu],
         [0.0, _LINK_FLOOR_US + moved / _LINK_BYTES_PER_US, _AICPU_FLOOR_US + moved / _AICPU_BYTES_PER_US],

@@ -41,19 +41,24 @@ class Flat(NamedTuple):
 
 def flattened(graph: GraphData) -> Flat:
     """A node's graphs run in turn, after the node itself and before its consumers. Loops turn once."""
-    count, forward = len(graph), graph.edges.src < graph.edges.dst
+    count = len(graph)
+    forward = graph.edges.src < graph.edges.dst
     src, dst = graph.edges.src[forward], graph.edges.dst[forward]
     if len(graph.graphs.name) == 1:
         return Flat(arange(count), filled(count), src, dst)
     bodies = rows(graph.members.sizes[1:] > 0) + 1
     bodies = bodies[sort_order(graph.graphs.parent[bodies])]
-    parent, closing = graph.graphs.parent[bodies], count + arange(len(bodies))
-    opened_by, closed_by = filled(len(graph.graphs.name)), filled(len(graph.graphs.name))
-    opened_by[bodies], closed_by[bodies] = np.where(run_starts(parent), parent, closing - 1), closing
+    parent = graph.graphs.parent[bodies]
+    closing = count + arange(len(bodies))
+    opened_by = filled(len(graph.graphs.name))
+    closed_by = filled(len(graph.graphs.name))
+    opened_by[bodies] = np.where(run_starts(parent), parent, closing - 1)
+    closed_by[bodies] = closing
     done = np.maximum(arange(count), last_by(parent, closing, count))
 
     nested = graph.nodes.graph != 0
-    sources, sinks = rows(nested & ~mask_of(dst, count)), rows(nested & ~mask_of(src, count))
+    sources = rows(nested & ~mask_of(dst, count))
+    sinks = rows(nested & ~mask_of(src, count))
     src = np.concatenate([done[src], opened_by[graph.nodes.graph[sources]], done[sinks]])
     dst = np.concatenate([dst, sources, closed_by[graph.nodes.graph[sinks]]])
     closes = np.concatenate([filled(count), bodies])
@@ -67,21 +72,21 @@ def flattened(graph: GraphData) -> Flat:
 
 @kernel
 def _bypass(
-    start: Ints, producers: Ints, is_read: Bools, kept: Bools, seen_by: Ints, found_start: Ints, found: Ints
+    start: Ints, producers: Ints, is_read: Bools, kept: Bools, seen_by: Ints, origin_start: Ints, origins: Ints
 ) -> None:
     """List, per slot, the kept slots that it depends on. A free slot whose list is too long is kept as well."""
     size = 0
     for slot in range(len(kept)):
         for link in range(start[slot], start[slot + 1]):
             producer = producers[link]
-            low, high = (0, 1) if kept[producer] else (found_start[producer], found_start[producer + 1])
+            low, high = (0, 1) if kept[producer] else (origin_start[producer], origin_start[producer + 1])
             for place in range(low, high):
-                origin = producer if kept[producer] else found[place]
+                origin = producer if kept[producer] else origins[place]
                 if seen_by[origin] != slot:
-                    seen_by[origin], found[size] = slot, origin
+                    seen_by[origin], origins[size] = slot, origin
                     size += 1
-        found_start[slot + 1] = size
-        if size - found_start[slot] > _WIDEST_BYPASS and is_read[slot]:
+        origin_start[slot + 1] = size
+        if size - origin_start[slot] > _WIDEST_BYPASS and is_read[slot]:
             kept[slot] = True
 
 
@@ -91,13 +96,14 @@ def bypassed(src: Ints, dst: Ints, wanted: Bools) -> tuple[Ints, Ints, Ints]:
     Return the slots that stay, and the links between their positions, by consumer. Besides the wanted slots, those
     stay that would take too many links to replace.
     """
-    count, kept = len(wanted), wanted.copy()
+    count = len(wanted)
+    kept = wanted.copy()
     start, link = group_by(dst, count)
     room = len(src) + (_WIDEST_BYPASS - 1) * int(np.count_nonzero(~wanted[src]))
-    found = Groups(filled(count + 1, 0), np.empty(room, np.int32))
-    _bypass(start, src[link], mask_of(src, count), kept, filled(count), *found)
+    origins = Groups(filled(count + 1, 0), np.empty(room, np.int32))
+    _bypass(start, src[link], mask_of(src, count), kept, filled(count), *origins)
     slots = rows(kept)
-    consumer, producer = found.of_each(slots)
+    consumer, producer = origins.of_each(slots)
     return slots, positions_in(slots, count)[producer], consumer
 
 
@@ -110,7 +116,8 @@ def _spread(src: Ints, dst: Ints, reached: Bools) -> None:
 def dependents(graph: GraphData, nodes: Array) -> Bools:
     """Mark these nodes and all that depend on them."""
     flat = flattened(graph)
-    reached, order = np.isin(flat.node, nodes), sort_order(flat.src)
+    reached = np.isin(flat.node, nodes)
+    order = sort_order(flat.src)
     _spread(flat.src[order], flat.dst[order], reached)
     return reached[flat.closes == NONE]
 
@@ -118,7 +125,8 @@ def dependents(graph: GraphData, nodes: Array) -> Bools:
 def dependencies(graph: GraphData, nodes: Array) -> Bools:
     """Mark these nodes and all that they depend on."""
     flat = flattened(graph)
-    reached, order = np.isin(flat.node, nodes), sort_order(-flat.dst)
+    reached = np.isin(flat.node, nodes)
+    order = sort_order(-flat.dst)
     _spread(flat.dst[order], flat.src[order], reached)
     return reached[flat.closes == NONE]
 

@@ -10,7 +10,8 @@ from toolkit.analysis.simulation import Simulation
 from toolkit.graph.arrays import Ints, ints
 
 NEGLIGIBLE_GAIN = 0.01
-_FIRST_GUESS_NS, _MOST_LAUNCH_NS = 1000, 10**7
+_FIRST_GUESS_NS = 1000
+_MOST_LAUNCH_NS = 10**7
 
 Makespan = Callable[[int], int]
 """From the nanoseconds of one launch to those of the whole run."""
@@ -22,7 +23,8 @@ def one_stream(run: Simulation) -> Ints:
 
 
 def _by_launch_cost(run: Simulation, tasks: queueing.TaskGraph, stream: Ints) -> Makespan:
-    clock, number = queueing.Clock.of(tasks, run.first_stream[-1]), run.launch_number.astype(np.int64)
+    clock = queueing.Clock.of(tasks, run.first_stream[-1])
+    number = run.launch_number.astype(np.int64)
     return lambda launch_ns: int(queueing.run(tasks._replace(launched=number * launch_ns), stream, clock))
 
 

@@ -18,7 +18,8 @@ class Busy(NamedTuple):
     @classmethod
     def union(cls, start: Array, end: Array) -> Busy:
         order = np.argsort(start, kind="stable")
-        start, reach = start[order], np.maximum.accumulate(end[order])
+        start = start[order]
+        reach = np.maximum.accumulate(end[order])
         opens = np.ones(len(start), np.bool_)
         opens[1:] = start[1:] > reach[:-1]
         return cls(start[opens], reach[np.roll(opens, -1)])

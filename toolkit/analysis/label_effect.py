@@ -37,7 +37,8 @@ class IdleLabel(NamedTuple):
 def without_effect(schedule: Schedule, label: Text) -> Bools:
     """Mark the labelled nodes that share their stream with unlabelled operators or another label, or are kept apart
     from the rest of their label. Nodes that run no kernel are no company."""
-    stream, count = schedule.global_stream, int(schedule.stream_base[-1])
+    stream = schedule.global_stream
+    count = int(schedule.stream_base[-1])
     placed = (stream != NONE) & ~schedule.graph.is_input
     company = rows(placed & (label.present | (task_counts(schedule.graph, fused_graphs(schedule.graph)) > 0)))
     codes = label.codes[company] + 1
@@ -64,14 +65,16 @@ def _grouped(schedule: Schedule, side: int, label: Text) -> Iterator[IdleLabel]:
 
 def idle_labels(difference: Difference) -> list[IdleLabel]:
     """Check each plan's own labels. A second plan that is of a build is also held to the labels of the first."""
-    a, b, matched = difference.a, difference.b, rows(difference.in_b != NONE)
+    a = difference.a
+    b = difference.b
+    matched = rows(difference.in_b != NONE)
     wanted = b.user_label
     is_other_build = b.input is not a.input and intake.is_assigned(b.input) and not b.options.labels
     if b.is_recorded or is_other_build:
         asked = matched[a.user_label.present[matched]]
         wanted = wanted.assigned(difference.in_b[asked], a.user_label.take(asked))
-    found: list[IdleLabel] = []
+    idle: list[IdleLabel] = []
     for side, (schedule, label) in enumerate(((a, a.user_label), (b, wanted))):
         if label.present.any():
-            found += _grouped(schedule, side, label)
-    return found
+            idle += _grouped(schedule, side, label)
+    return idle

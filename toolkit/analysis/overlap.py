@@ -26,7 +26,9 @@ def hidden_ns(group: Ints, count: int, start: Array, finish: Array) -> tuple[Arr
     # Giving each group a stretch of its own on the axis lets one union merge them all.
     times, place = np.unique(np.concatenate([start[own], finish[own]]), return_inverse=True)
     merged = Busy.union(*(place.reshape(2, -1) + group[own].astype(np.int64) * len(times)))
-    owner, begins, ends = merged.start // len(times), times[merged.start % len(times)], times[merged.end % len(times)]
+    owner = merged.start // len(times)
+    begins = times[merged.start % len(times)]
+    ends = times[merged.end % len(times)]
     everything = np.concatenate([begins, np.delete(start, own)]), np.concatenate([ends, np.delete(finish, own)])
     hidden = Busy.at_least(2, *everything).within(begins, ends)
     return np.bincount(owner, ends - begins, count), np.bincount(owner, hidden, count)
@@ -47,26 +49,30 @@ class Overlap(NamedTuple):
 
 def _blockers(run: Simulation, group: Ints, count: int) -> Ints:
     """Return, per group, the task outside it that waits for it through the most time without overlap."""
-    bars, blocker = run.bars, run.delays.blocker
+    bars = run.bars
+    blocker = run.delays.blocker
     awaited = lookup(group, blocker)
     waiting = rows((awaited != NONE) & (awaited != group) & (run.tasks.ns > 0))
-    since, until = lookup(run.clock.finish, run.previous_on_stream[waiting], 0), run.clock.finish[blocker[waiting]]
+    since = lookup(run.clock.finish, run.previous_on_stream[waiting], 0)
+    until = run.clock.finish[blocker[waiting]]
     in_line = run.stream[waiting] == run.stream[blocker[waiting]]
     since = np.where(in_line, run.clock.start[blocker[waiting]], since)
     alone = until - since - Busy.at_least(2, bars.start_ns, bars.finish_ns).within(since, until)
     # The next collective of a stream always waits for this one, which says little. Prefer a wait across streams.
     order = np.lexsort((-alone, in_line, awaited[waiting]))
     waiting = waiting[order[alone[order] > 0]]
-    best, found = waiting[run_starts(awaited[waiting])], filled(count)
-    found[awaited[best]] = best
-    return found
+    best = waiting[run_starts(awaited[waiting])]
+    blocker_of_group = filled(count)
+    blocker_of_group[awaited[best]] = best
+    return blocker_of_group
 
 
 def _stalled_behind(run: Simulation, blocker: Array) -> Array:
     """Return the longest of the next tasks on each blocker's stream whose inputs were there while it still waited."""
     tasks, clock, inputs_at = run.tasks, run.clock, run.inputs_done_ns
     task = np.where(lookup(run.delays.kind, blocker) == Delay.EVENT, blocker, NONE)
-    released, best = lookup(clock.finish, lookup(run.delays.blocker, blocker), 0), filled(len(blocker))
+    released = lookup(clock.finish, lookup(run.delays.blocker, blocker), 0)
+    best = filled(len(blocker))
     for _ in range(_LOOKAHEAD):
         task = lookup(run.next_on_stream, task)
         is_longer = lookup(tasks.ns, task, 0) > lookup(tasks.ns, best, 0)
@@ -75,12 +81,14 @@ def _stalled_behind(run: Simulation, blocker: Array) -> Array:
 
 
 def simulated_overlap(run: Simulation, group_of_node: Ints, count: int) -> Overlap:
-    bars, node = run.bars, run.tasks.node
+    bars = run.bars
+    node = run.tasks.node
     group = np.where(run.tasks.ns > 0, group_of_node[node], NONE)
     busy, hidden = hidden_ns(group[run.working], count, bars.start_ns, bars.finish_ns)
     blocker = np.where(busy > hidden, _blockers(run, group, count), NONE)
     stalled = _stalled_behind(run, blocker)
-    members, started_by = rows(group != NONE), filled(count)
+    members = rows(group != NONE)
+    started_by = filled(count)
     first = members[sorted_classes(group[members]).first]
     started_by[group[first]] = run.delays.blocker[first]
     return Overlap(busy, hidden, lookup(node, blocker), lookup(node, stalled), lookup(node, started_by))
@@ -98,15 +106,16 @@ class StreamOverlap(NamedTuple):
 
 def profiled_overlap(profile: ProfileData) -> StreamOverlap:
     """Collectives, which mostly have no stream in a profile, count apart. Waits and records are no work."""
-    found = timed_rows(profile)
+    tasks = timed_rows(profile)
     if not profile.has_start_times:
         raise ProfileError(f"{profile.path}: it has no start times, so it cannot show what overlaps.")
-    is_wait = found.task_type.where(lambda kind: any(word in kind.upper() for word in ("WAIT", "RECORD", "PROFIL")))
-    found = found.take(rows((found.start_ns != NO_TIME) & ~is_wait))
-    collective, start = is_collective(found), found.start_ns - found.start_ns[:1].sum()
-    group, first = sorted_classes(collective, np.unique(found.stream, return_inverse=True)[1])
-    busy, hidden = hidden_ns(group, len(first), start, start + nanoseconds(found.duration_us))
-    return StreamOverlap(found.stream[first], collective[first], np.bincount(group, minlength=len(first)), busy, hidden)
+    is_wait = tasks.task_type.where(lambda kind: any(word in kind.upper() for word in ("WAIT", "RECORD", "PROFIL")))
+    tasks = tasks.take(rows((tasks.start_ns != NO_TIME) & ~is_wait))
+    collective = is_collective(tasks)
+    start = tasks.start_ns - tasks.start_ns[:1].sum()
+    group, first = sorted_classes(collective, np.unique(tasks.stream, return_inverse=True)[1])
+    busy, hidden = hidden_ns(group, len(first), start, start + nanoseconds(tasks.duration_us))
+    return StreamOverlap(tasks.stream[first], collective[first], np.bincount(group, minlength=len(first)), busy, hidden)
 
 
 class Conflict(NamedTuple):
@@ -118,7 +127,7 @@ class Conflict(NamedTuple):
 
 def core_conflicts(run: Simulation) -> list[Conflict]:
     """Find where operators with core limits are ready together, and their limits add up to more than the chip has."""
-    found = []
+    conflicts = []
     for pool, limit in zip(POOLS, core_limits(run.schedule.graph), strict=False):
         limit = limit[run.tasks.node]
         holds = run.tasks.needs[:, POOLS.index(pool)] > 0
@@ -128,5 +137,5 @@ def core_conflicts(run: Simulation) -> list[Conflict]:
         over = load > getattr(run.device, pool)
         for moment in time[over & run_starts(over)][:_MOST_CONFLICTS].tolist():
             own = tasks[(ready <= moment) & (moment < finish)]
-            found.append(Conflict(pool, moment, run.tasks.node[own], limit[own]))
-    return found
+            conflicts.append(Conflict(pool, moment, run.tasks.node[own], limit[own]))
+    return conflicts

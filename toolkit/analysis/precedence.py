@@ -71,14 +71,15 @@ class Links(NamedTuple):
 
 
 class Precedence:
-    """A plan as *points* on *lanes*, which run in point order, and links between them.
+    """A plan as *points* on *queues*, which run in point order, and links between them.
 
-    Each node is a point. A node with nested graphs has one more in front of them, and one behind each. A lane is a
+    Each node is a point. A node with nested graphs has one more in front of them, and one behind each. A queue is a
     physical stream with the pieces that split events join on to it, or one stream inside one super kernel.
     """
 
     def __init__(self, schedule: Schedule) -> None:
-        self.schedule, graph = schedule, schedule.graph
+        self.schedule = schedule
+        graph = schedule.graph
         self.fused_into = fused_into(graph) if len(graph.graphs.name) > 1 else filled(len(graph))
         self.flat = flat = flattened(graph)
         is_node = flat.closes == NONE
@@ -92,12 +93,14 @@ class Precedence:
         """Per node, the point behind its last nested graph, or else its own."""
         self.closing = filled(len(graph.graphs.name))
         self.closing[flat.closes[~is_node]] = point[~is_node]
-        self._assign_lanes()
+        self._assign_queues()
 
     @cached_property
     def _first_piece(self) -> Ints:
         """Per graph, what to add to its model's physical stream ids to make them unique."""
-        schedule, physical, events = self.schedule, self.schedule.physical, self.schedule.events
+        schedule = self.schedule
+        physical = self.schedule.physical
+        events = self.schedule.events
         model = np.concatenate([schedule.model, events.model, events.model])
         used = np.concatenate([physical.of_node, physical.from_stream, physical.to_stream])
         return offsets(last_by(model, used, len(schedule.model_of_graph)) + 1)
@@ -106,41 +109,45 @@ class Precedence:
         return ints(np.where(stream == NONE, NONE, self._first_piece[model] + stream))
 
     def _joined_pieces(self, piece: Ints) -> Ints:
-        """Return each piece's lane. A split event joins two if it links the end of one to the start of the next."""
-        events, physical, count = self.schedule.events, self.schedule.physical, int(self._first_piece[-1])
-        lane = arange(count)
+        """Return each piece's queue. A split event joins two if it links the end of one to the start of the next."""
+        events = self.schedule.events
+        physical = self.schedule.physical
+        count = int(self._first_piece[-1])
+        queue = arange(count)
         splits = rows((events.rule == EventRule.SPLIT) & (events.sender != NONE) & (events.receiver != NONE))
         if not len(splits):
-            return lane
+            return queue
         old, new = (self._pieces(events.model, side)[splits] for side in (physical.from_stream, physical.to_stream))
         placed = rows((piece != NONE) & (self.fused_into == NONE))
         last, first = last_by(piece[placed], placed, count)[old], first_by(piece[placed], placed, count)[new]
         joins = (old != NONE) & (old < new) & (last <= events.sender[splits])
         joins &= (first == NONE) | ((first >= events.receiver[splits]) & (first > last))
         once = classes(old[joins]).first
-        lane[new[joins][once]] = old[joins][once]
-        return chain_ends(lane)
+        queue[new[joins][once]] = old[joins][once]
+        return chain_ends(queue)
 
-    def _assign_lanes(self) -> None:
-        schedule, graph, owner = self.schedule, self.schedule.graph, self.fused_into
+    def _assign_queues(self) -> None:
+        schedule = self.schedule
+        graph = self.schedule.graph
+        owner = self.fused_into
         piece = self._pieces(schedule.model, schedule.physical.of_node)
-        self._lane_of_piece = self._joined_pieces(piece)
-        lane = ints(lookup(self._lane_of_piece, piece))
+        self._queue_of_piece = self._joined_pieces(piece)
+        queue = ints(lookup(self._queue_of_piece, piece))
         members = rows(owner != NONE)
         is_port = (graph.is_input | graph.nodes.type.equals(optypes.NET_OUTPUT))[members]
         inner = np.where(piece[members] == NONE, piece[owner[members]], piece[members])
-        private = classes(owner[members], inner).of_row + len(self._lane_of_piece)
-        lane[members] = np.where(is_port | (piece[owner[members]] == NONE), NONE, private)
+        private = classes(owner[members], inner).of_row + len(self._queue_of_piece)
+        queue[members] = np.where(is_port | (piece[owner[members]] == NONE), NONE, private)
 
-        self.lane = filled(len(self.node))
+        self.queue = filled(len(self.node))
         """Per point; NONE for one that needs no ordering."""
-        self.lane[self.begin] = lane
-        self.lane_count = max(len(self._lane_of_piece), int(lane.max(initial=NONE)) + 1)
+        self.queue[self.begin] = queue
+        self.queue_count = max(len(self._queue_of_piece), int(queue.max(initial=NONE)) + 1)
         # The host also runs a dynamic node's graphs before it issues that node's records.
         called = rows((self.is_called | graph.graphs.dynamic[schedule.model_of_graph]) & (self.closing != NONE))
-        self.lane[self.closing[called]] = lane[graph.graphs.parent[called]]
+        self.queue[self.closing[called]] = queue[graph.graphs.parent[called]]
         self.end: Ints = np.maximum(self.begin, last_by(graph.graphs.parent[called], self.closing[called], len(graph)))
-        """Per node, the point at which it ends on its own lane."""
+        """Per node, the point at which it ends on its own queue."""
 
     @cached_property
     def is_called(self) -> Bools:
@@ -150,25 +157,27 @@ class Precedence:
         return (graph.graphs.parent != NONE) & (is_fused | (model == arange(len(model))))
 
     @cached_property
-    def _by_lane(self) -> tuple[Ints, Array]:
-        """The points that have a lane, lane after lane, and a key that ascends with them."""
-        points = group_by(self.lane, self.lane_count, rows(self.lane != NONE)).items
-        return points, self.lane[points].astype(np.int64) * len(self.lane) + points
+    def _by_queue(self) -> tuple[Ints, Array]:
+        """The points that have a queue, queue after queue, and a key that ascends with them."""
+        points = group_by(self.queue, self.queue_count, rows(self.queue != NONE)).items
+        return points, self.queue[points].astype(np.int64) * len(self.queue) + points
 
     @cached_property
-    def _lane_ends(self) -> tuple[Ints, Ints]:
-        points = rows(self.lane != NONE)
-        return first_by(self.lane[points], points, self.lane_count), last_by(self.lane[points], points, self.lane_count)
+    def _queue_ends(self) -> tuple[Ints, Ints]:
+        points = rows(self.queue != NONE)
+        return first_by(self.queue[points], points, self.queue_count), last_by(
+            self.queue[points], points, self.queue_count
+        )
 
-    def _beside(self, point: Ints, lane: Ints, after: bool) -> Ints:
-        """Move each point to the nearest one on the given lane, after or before it; NONE if there is none."""
-        away = rows((lane != self.lane[point]) & (self.fused_into[self.node[point]] == NONE))
+    def _beside(self, point: Ints, queue: Ints, after: bool) -> Ints:
+        """Move each point to the nearest one on the given queue, after or before it; NONE if there is none."""
+        away = rows((queue != self.queue[point]) & (self.fused_into[self.node[point]] == NONE))
         if len(away):
-            points, keys = self._by_lane
-            place = np.searchsorted(keys, lane[away].astype(np.int64) * len(self.lane) + point[away]) - (not after)
-            found = lookup(points, np.where(place < len(points), place, NONE))
-            point[away] = np.where(lookup(self.lane, found) == lane[away], found, NONE)
-        return ints(np.where(lookup(self.lane, point) == NONE, NONE, point))
+            points, keys = self._by_queue
+            place = np.searchsorted(keys, queue[away].astype(np.int64) * len(self.queue) + point[away]) - (not after)
+            nearest = lookup(points, np.where(place < len(points), place, NONE))
+            point[away] = np.where(lookup(self.queue, nearest) == queue[away], nearest, NONE)
+        return ints(np.where(lookup(self.queue, point) == NONE, NONE, point))
 
     def _event_links(self) -> Links:
         """A record or a wait acts on the stream that it stands on, which need not be its node's."""
@@ -176,7 +185,7 @@ class Precedence:
         next_turn = (events.rule == EventRule.LOOP) & (events.sender >= events.receiver)
         own = rows((events.sender != NONE) & (events.receiver != NONE) & ~next_turn)
         sending, receiving = (
-            lookup(self._lane_of_piece, self._pieces(events.model, side)[own])
+            lookup(self._queue_of_piece, self._pieces(events.model, side)[own])
             for side in (physical.from_stream, physical.to_stream)
         )
         src = self._beside(self.end[events.sender[own]], sending, after=False)
@@ -186,28 +195,29 @@ class Precedence:
 
     def _activation_links(self) -> Links:
         """An activator holds back the first node of each stream that it starts in this turn of the loop."""
-        schedule, (node, stream, next_turn) = self.schedule, self.schedule.activations
+        schedule = self.schedule
+        node, stream, next_turn = self.schedule.activations
         if not len(node):
             return Links.of(node, node, Via.ACTIVATION)
-        first = self._lane_ends[0][: len(self._lane_of_piece)]
+        first = self._queue_ends[0][: len(self._queue_of_piece)]
         first = first[first != NONE]
         by_stream = group_by(schedule.global_stream[self.node[first]], int(schedule.stream_base[-1]))
         model = schedule.model[node]
         known = rows(~next_turn & (stream < np.diff(schedule.stream_base)[model]))
-        row, lane = by_stream.of_each((schedule.stream_base[model] + stream)[known])
-        links = Links.of(self.begin[node[known][row]], first[lane], Via.ACTIVATION)
-        return links.take((links.src < links.dst) & (self.lane[links.src] != NONE))
+        row, queue = by_stream.of_each((schedule.stream_base[model] + stream)[known])
+        links = Links.of(self.begin[node[known][row]], first[queue], Via.ACTIVATION)
+        return links.take((links.src < links.dst) & (self.queue[links.src] != NONE))
 
     def _call_links(self) -> Links:
         if not self.is_called.any():
             return Links.of(filled(0), filled(0), Via.CALL)
-        first, last = (points[self._lane_ends[0] != NONE] for points in self._lane_ends)
+        first, last = (points[self._queue_ends[0] != NONE] for points in self._queue_ends)
         node = self.node[first]
         model = self.schedule.model[node]
         is_member = self.fused_into[node] != NONE
         parent = np.where(is_member, self.fused_into[node], self.schedule.graph.graphs.parent[model])
         closing = np.where(is_member, self.exit[parent], self.closing[model])
-        own = (parent != NONE) & (self.lane[self.begin[parent]] != NONE)
+        own = (parent != NONE) & (self.queue[self.begin[parent]] != NONE)
         src, dst = np.concatenate([self.begin[parent][own], last[own]]), np.concatenate([first[own], closing[own]])
         return Links.of(src, dst, Via.CALL)
 
@@ -216,16 +226,17 @@ class Precedence:
         """Events come last, so that an event is the redundant one of two equal links."""
         return self._activation_links().joined(self._call_links(), self._event_links())
 
-    def lane_links(self) -> Links:
-        """Each point and the next on its lane."""
-        points = self._by_lane[0]
-        follows = self.lane[points[:-1]] == self.lane[points[1:]]
+    def queue_links(self) -> Links:
+        """Each point and the next on its queue."""
+        points = self._by_queue[0]
+        follows = self.queue[points[:-1]] == self.queue[points[1:]]
         return Links.of(points[:-1][follows], points[1:][follows], Via.STREAM)
 
     @cached_property
     def untangled(self) -> tuple[Ints, Links, Links]:
         """Return a rank per point that all links follow, those links, and the links left out to break the cycles."""
-        links, rank = self.links, arange(len(self.lane))
+        links = self.links
+        rank = arange(len(self.queue))
         backwards = links.src >= links.dst
         if not backwards.any():
             return rank, links, links.take(backwards)
@@ -233,7 +244,7 @@ class Precedence:
 
         # Only the points that a backward link spans can change places or lie on a cycle.
         low, high = int(links.dst[backwards].min()), int(links.src[backwards].max())
-        near = links.joined(self.lane_links())
+        near = links.joined(self.queue_links())
         near = near.take((np.minimum(near.src, near.dst) >= low) & (np.maximum(near.src, near.dst) <= high))
         waits: nx.DiGraph[int] = nx.DiGraph()
         waits.add_nodes_from(range(low, high + 1))
@@ -248,7 +259,7 @@ class Precedence:
         return rank, links.take(~cyclic), links.take(cyclic)
 
     def implies(self, src: Ints, dst: Ints) -> Bools:
-        """Tell, for each pair of points on different lanes, whether the first always ends before the second starts."""
+        """Tell, for each pair of points on different queues, whether the first always ends before the second starts."""
         rank = self.untangled[0]
         forward = rows(rank[src] < rank[dst])
         is_implied = np.zeros(len(src), np.bool_)
@@ -256,18 +267,19 @@ class Precedence:
         return is_implied
 
     def _covered(self, asked_src: Ints, asked_dst: Ints) -> tuple[Bools, Bools]:
-        """Return which untangled links, and which of these pairs, the lanes and the other links put in order."""
+        """Return which untangled links, and which of these pairs, the queues and the other links put in order."""
         rank, links, _ = self.untangled
         count = len(links.src)
         src, dst = np.concatenate([links.src, asked_src]), np.concatenate([links.dst, asked_dst])
-        lane = self.lane[positions_in(rank, len(rank))]
-        covered = covered_links(lane, rank[src], rank[dst], arange(len(src)) < count)
+        queue = self.queue[positions_in(rank, len(rank))]
+        covered = covered_links(queue, rank[src], rank[dst], arange(len(src)) < count)
         return covered[:count], covered[count:]
 
     @cached_property
     def redundant(self) -> Bools:
         """Per event: stream order and the other links imply it."""
-        events, links = self.schedule.events, self.untangled[1]
+        events = self.schedule.events
+        links = self.untangled[1]
         covered = self._covered(filled(0), filled(0))[0]
         is_covered = mask_of(links.event[covered & (links.event != NONE)], len(events.id))
         return is_covered & ~np.isin(events.rule, _NEVER_REDUNDANT)

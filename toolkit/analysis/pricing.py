@@ -31,7 +31,8 @@ class _Columns:
     """A graph as a cache key. Plans that differ only in their streams share its names and engines."""
 
     def __init__(self, graph: GraphData) -> None:
-        self.graph, self.key = graph, (graph.nodes.name, graph.nodes.engine)
+        self.graph = graph
+        self.key = (graph.nodes.name, graph.nodes.engine)
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -51,7 +52,8 @@ def _examples(names: Objects) -> str:
 
 def _check_match(schedule: Schedule, costs: Costs, join: Join) -> None:
     """Collectives join by their order alone, so they are no sign that the profile belongs to the graph."""
-    graph, matched = schedule.graph, costs.source == CostSource.PROFILE
+    graph = schedule.graph
+    matched = costs.source == CostSource.PROFILE
     counted = (costs.us > 0) | (matched & costs.runs)
     if (named := counted & ~graph.nodes.engine.equals(engines.HCCL)).any():
         counted = named
@@ -86,7 +88,8 @@ class Pricing:
 
     def apply(self, schedule: Schedule, device: Device) -> Priced:
         """Return the cost of each node of `schedule.graph`."""
-        graph, join = schedule.graph, self._join(schedule)
+        graph = schedule.graph
+        join = self._join(schedule)
         profiled = join.costs if join else None
         costs = node_costs(graph, device, profiled)
         if join:

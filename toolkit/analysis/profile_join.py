@@ -34,14 +34,14 @@ class Measured(NamedTuple):
 
 def timed_rows(profile: ProfileData) -> Rows:
     """Return the first device's rows that have a duration, in the order in which they started."""
-    found = profile.rows
-    usable = rows((found.duration_us >= 0) & (found.duration_us <= LONGEST_US))
+    tasks = profile.rows
+    usable = rows((tasks.duration_us >= 0) & (tasks.duration_us <= LONGEST_US))
     if not len(usable):
         raise ProfileError(f"{profile.path}: it holds no operator durations. Load the op_summary CSV, or its folder.")
-    usable = usable[found.device[usable] == found.device[usable[0]]]
-    if (found.start_ns[usable] != NO_TIME).all():
-        usable = usable[np.argsort(found.start_ns[usable], kind="stable")]
-    return found.take(usable)
+    usable = usable[tasks.device[usable] == tasks.device[usable[0]]]
+    if (tasks.start_ns[usable] != NO_TIME).all():
+        usable = usable[np.argsort(tasks.start_ns[usable], kind="stable")]
+    return tasks.take(usable)
 
 
 def _in_loop(graph: GraphData) -> Bools:
@@ -84,14 +84,19 @@ class Join:
     @cached_property
     def costs(self) -> Given:
         """A kernel's median over its calls. In a loop, that times its calls per step."""
-        count, joined, found = len(self.graph), self.joined, self.rows
-        calls = pd.DataFrame({name: getattr(found, name)[joined] for name in ("duration_us", "cube", "vector", "step")})
+        count = len(self.graph)
+        joined = self.joined
+        tasks = self.rows
+        calls = pd.DataFrame({name: getattr(tasks, name)[joined] for name in ("duration_us", "cube", "vector", "step")})
         kernels = calls.groupby([self.owner.node[joined], self.owner.part[joined]])
         typical = kernels[["duration_us", "cube", "vector"]].median()
-        node, duration = typical.index.get_level_values(0).to_numpy(), typical["duration_us"].to_numpy()
+        node = typical.index.get_level_values(0).to_numpy()
+        duration = typical["duration_us"].to_numpy()
         if (in_loop := _in_loop(self.graph)[node]).any():
             duration = duration * np.where(in_loop, kernels.size() / kernels["step"].nunique(), 1)
-        us, cube, vector = np.full(count, np.nan), filled(count, 0), filled(count, 0)
+        us = np.full(count, np.nan)
+        cube = filled(count, 0)
+        vector = filled(count, 0)
         us[self.owner.absorbed] = us[node] = 0
         np.add.at(us, node, duration)
         np.maximum.at(cube, node, ints(typical["cube"]))
@@ -112,16 +117,19 @@ class Join:
     @cached_property
     def measured(self) -> Measured | None:
         """The step of median length among the most complete ones; None if the profile has no start times."""
-        found, joined = self.rows, self.joined[self.rows.start_ns[self.joined] != NO_TIME]
+        tasks = self.rows
+        joined = self.joined[self.rows.start_ns[self.joined] != NO_TIME]
         if not len(joined):
             return None
-        start, node = found.start_ns[joined], self.owner.node[joined]
-        calls = pd.DataFrame({"start": start, "finish": start + nanoseconds(found.duration_us[joined]), "node": node})
-        by_step = calls.groupby(found.step[joined])
-        span, nodes = by_step["finish"].max() - by_step["start"].min(), by_step["node"].nunique()
+        start = tasks.start_ns[joined]
+        node = self.owner.node[joined]
+        calls = pd.DataFrame({"start": start, "finish": start + nanoseconds(tasks.duration_us[joined]), "node": node})
+        by_step = calls.groupby(tasks.step[joined])
+        span = by_step["finish"].max() - by_step["start"].min()
+        nodes = by_step["node"].nunique()
         span = span[10 * nodes >= 9 * nodes.max()].sort_values(kind="stable")
         step = int(span.index[(len(span) - 1) // 2])
-        own = calls.assign(stream=found.stream[joined])[found.step[joined] == step]
+        own = calls.assign(stream=tasks.stream[joined])[tasks.step[joined] == step]
         per_node = own.groupby("node").agg({"start": "min", "finish": "max", "stream": "first"})
         per_node[["start", "finish"]] -= own["start"].min()
         columns = per_node.reindex(range(len(self.graph)), fill_value=NONE).to_numpy(np.int64).T

@@ -29,7 +29,8 @@ class _Model(NamedTuple):
 
 
 def _title(tasks: Rows, row: int) -> str:
-    number, name = int(tasks.model_id[row]), tasks.model[row]
+    number = int(tasks.model_id[row])
+    name = tasks.model[row]
     if number == NONE:
         return f"model {name!r}" if name else "the tasks without a model"
     return f"model {number} ({name!r})" if name else f"model {number}"

@@ -55,7 +55,8 @@ def _by_joined_name(graph: GraphData, names: list[str], node: Ints) -> Ints:
 
     The last of them takes the kernel. Return the others.
     """
-    codes, absorbed = rows(node == NONE).tolist(), []
+    codes = rows(node == NONE).tolist()
+    absorbed = []
     unmatched = rows(~mask_of(node[node != NONE], len(graph)) & ~graph.is_input)
     known = dict(zip(graph.nodes.name.take(unmatched).decode(), unmatched.tolist(), strict=True)) if codes else {}
     lengths = sorted(set(map(len, known)) - {0}, reverse=True)
@@ -73,19 +74,21 @@ def _collective_kind(name: str) -> str:
 
 
 def _collective_nodes(graph: GraphData, taken: Bools) -> dict[tuple[str, str], list[int]]:
-    found = defaultdict(list)
+    by_kind_and_group = defaultdict(list)
     for node in rows(graph.nodes.engine.equals(engines.HCCL) & ~taken).tolist():
-        found[_collective_kind(graph.nodes.type[node]), str(graph.attr_of(node, "group") or "")].append(node)
-    return found
+        by_kind_and_group[_collective_kind(graph.nodes.type[node]), str(graph.attr_of(node, "group") or "")].append(
+            node
+        )
+    return by_kind_and_group
 
 
-def _by_order(graph: GraphData, found: Rows, node: Ints, node_by_name: Ints) -> list[str]:
+def _by_order(graph: GraphData, tasks: Rows, node: Ints, node_by_name: Ints) -> list[str]:
     """Pair collectives by type, group and order within a step. A profile only has a hash of the group's name,
     so groups pair up in order of first appearance, and only if they have the same number of calls."""
     calls: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for row in rows((node == NONE) & is_collective(found)).tolist():
-        parts = _COLLECTIVE_NAME.fullmatch(found.name[row])
-        stem, group = parts.groups() if parts else (found.name[row], "")
+    for row in rows((node == NONE) & is_collective(tasks)).tolist():
+        parts = _COLLECTIVE_NAME.fullmatch(tasks.name[row])
+        stem, group = parts.groups() if parts else (tasks.name[row], "")
         if (code := graph.nodes.name.code(stem)) != NONE:
             node[row] = node_by_name[code]
         else:
@@ -93,12 +96,12 @@ def _by_order(graph: GraphData, found: Rows, node: Ints, node_by_name: Ints) -> 
     notes = []
     for (kind, group), members in _collective_nodes(graph, mask_of(node[node != NONE], len(graph))).items():
         candidates = [key for key in calls if key[0] == kind]
-        per_step = {key: np.unique(found.step[calls[key]], return_counts=True)[1] for key in candidates}
+        per_step = {key: np.unique(tasks.step[calls[key]], return_counts=True)[1] for key in candidates}
         fitting = [key for key in candidates if (per_step[key] % len(members) == 0).any()]
         if fitting:
             key = min(fitting, key=lambda key: not (per_step[key] == len(members)).any())
             own = ints(calls.pop(key))
-            by_step = pd.Series(own).groupby(found.step[own])
+            by_step = pd.Series(own).groupby(tasks.step[own])
             whole = by_step.transform("size").to_numpy() % len(members) == 0
             node[own[whole]] = ints(members)[by_step.cumcount().to_numpy()[whole] % len(members)]
         elif candidates:
@@ -109,17 +112,18 @@ def _by_order(graph: GraphData, found: Rows, node: Ints, node_by_name: Ints) -> 
     return notes
 
 
-def owners(graph: GraphData, found: Rows) -> Owners:
+def owners(graph: GraphData, tasks: Rows) -> Owners:
     """Join rows that stand in the order in which they ran."""
     name: Text = graph.nodes.name
     node_by_name = first_by(name.codes, arange(len(graph)), len(name.values))
-    codes = pd.Index(name.values, dtype=object).get_indexer(pd.Index(found.name.values, dtype=object))
-    used = mask_of(found.name.codes, len(codes))
+    codes = pd.Index(name.values, dtype=object).get_indexer(pd.Index(tasks.name.values, dtype=object))
+    used = mask_of(tasks.name.codes, len(codes))
     node_of_name = ints(np.where(used, lookup(node_by_name, codes), NONE))
-    names, absorbed = np.where(used, found.name.values, "").tolist(), filled(0)
+    names = np.where(used, tasks.name.values, "").tolist()
+    absorbed = filled(0)
     if (used & (node_of_name == NONE)).any():
         _by_original_name(graph, names, node_of_name)
         absorbed = _by_joined_name(graph, names, node_of_name)
-    node = node_of_name[found.name.codes]
-    part = ints(np.where(node == NONE, NONE, found.name.codes))
-    return Owners(node, part, absorbed, _by_order(graph, found, node, node_by_name))
+    node = node_of_name[tasks.name.codes]
+    part = ints(np.where(node == NONE, NONE, tasks.name.codes))
+    return Owners(node, part, absorbed, _by_order(graph, tasks, node, node_by_name))

@@ -26,7 +26,8 @@ def traced_steps(profile: ProfileData, tasks: Rows) -> Ints:
 
 def stated_steps(profile: ProfileData, tasks: Rows) -> Array:
     """Return each row's step by the file's own column, or else by the step trace; NONE where neither says."""
-    trace, traced = profile.steps, traced_steps(profile, tasks)
+    trace = profile.steps
+    traced = traced_steps(profile, tasks)
     ended = traced[trace.end_ns[traced] != NO_TIME]
     if (tasks.step != NONE).any() or not len(ended) or (tasks.start_ns == NO_TIME).any():
         return tasks.step
@@ -48,7 +49,8 @@ def _slowdown_of_kernels(tasks: Rows, owner: Owners, first: int) -> float:
     """Only kernels that also ran later count, as a profile can stop in the middle of a step."""
     joined = rows((owner.node != NONE) & (tasks.step != NONE))
     kernel = owner.node[joined].astype(np.int64) << 32 | (owner.part[joined] + 1)
-    durations, is_first = pd.Series(tasks.duration_us[joined], kernel), tasks.step[joined] == first
+    durations = pd.Series(tasks.duration_us[joined], kernel)
+    is_first = tasks.step[joined] == first
     at_first = durations[is_first].groupby(level=0).median()
     later = durations[~is_first].groupby(level=0).median()
     at_first, later = at_first.align(later, join="inner")

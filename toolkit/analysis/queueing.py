@@ -83,7 +83,8 @@ def _push(queue: Ints, size: int, ready: Array, task: int) -> None:
 @inner_kernel
 def _drop_first(queue: Ints, size: int, ready: Array) -> None:
     """Restore the heap after its top is taken. `size` is the new size."""
-    task, place = queue[size], 0
+    task = queue[size]
+    place = 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
         if child + 1 < size and _goes_first(ready, queue[child + 1], queue[child]):
@@ -123,11 +124,14 @@ def _note_finished(clock: Clock, stream: Ints, waiting: int, done: int) -> None:
 def _ready_time(tasks: TaskGraph, clock: Clock, stream: Ints, task: int, begin: int) -> int:
     if tasks.is_join[task]:
         return -1  # ahead of every task, as if its consumers had waited for its producers themselves
-    ready, latest, second = begin, clock.awaited[task], clock.runner_up[task]
+    ready = begin
+    latest = clock.awaited[task]
+    second = clock.runner_up[task]
     if latest != NONE:
         ready = clock.finish[latest] + (tasks.sync_ns if stream[latest] != stream[task] else 0)
         if second != NONE and stream[second] != stream[task] and clock.finish[second] + tasks.sync_ns > ready:
-            ready, clock.awaited[task] = clock.finish[second] + tasks.sync_ns, second
+            ready = clock.finish[second] + tasks.sync_ns
+            clock.awaited[task] = second
     return max(ready, tasks.launched[task])
 
 
@@ -143,7 +147,8 @@ def _count_waits(tasks: TaskGraph, clock: Clock, stream: Ints, first: int, end: 
             if tasks.consumers[link] < end:
                 clock.missing[tasks.consumers[link]] += 1
         if not tasks.is_join[task]:
-            previous, clock.last_on_stream[stream[task]] = clock.last_on_stream[stream[task]], task
+            previous = clock.last_on_stream[stream[task]]
+            clock.last_on_stream[stream[task]] = task
             if previous != NONE:
                 clock.next_on_stream[previous] = task
                 clock.missing[task] += 1
@@ -158,7 +163,8 @@ def _place(tasks: TaskGraph, clock: Clock, task: int, begin: int) -> None:
     for pool in range(tasks.needs.shape[1]):
         if tasks.needs[task, pool]:
             start = max(start, clock.free_at[tasks.pool_start[pool] + tasks.needs[task, pool] - 1])
-    clock.start[task], clock.finish[task] = start, start + tasks.ns[task]
+    clock.start[task] = start
+    clock.finish[task] = start + tasks.ns[task]
     for pool in range(tasks.needs.shape[1]):
         if tasks.needs[task, pool]:
             low, high = tasks.pool_start[pool], tasks.pool_start[pool + 1]
@@ -175,14 +181,16 @@ def run_tasks(tasks: TaskGraph, stream: Ints, clock: Clock, first: int, end: int
     _count_waits(tasks, clock, stream, first, end)
     for unit in range(len(clock.free_at)):
         clock.free_at[unit] = begin
-    size, makespan = 0, begin
+    size = 0
+    makespan = begin
     for task in range(first, end):
         if not clock.missing[task]:
             clock.ready[task] = _ready_time(tasks, clock, stream, task, begin)
             _push(clock.queue, size, clock.ready, task)
             size += 1
     while size:
-        task, size = clock.queue[0], size - 1
+        task = clock.queue[0]
+        size = size - 1
         _drop_first(clock.queue, size, clock.ready)
         _place(tasks, clock, task, begin)
         if not tasks.is_free[task]:

@@ -17,15 +17,19 @@ def _fewest_hops(src: Ints, dst: Ints, cost: Ints, hops: Ints, reached_by: Ints)
     """Relax the links, which stand in the order of their sources."""
     for link in range(len(src)):
         if hops[src[link]] != NONE and (hops[dst[link]] == NONE or hops[src[link]] + cost[link] < hops[dst[link]]):
-            hops[dst[link]], reached_by[dst[link]] = hops[src[link]] + cost[link], link
+            hops[dst[link]] = hops[src[link]] + cost[link]
+            reached_by[dst[link]] = link
 
 
 def chain(order: Precedence, first: int, second: int) -> Links | None:
     """Return the links between nodes that lead from one to the other with the fewest changes of stream, or None."""
     rank, links, _ = order.untangled
-    links = links.joined(order.lane_links())
+    links = links.joined(order.queue_links())
     links = links.take(sort_order(rank[links.src]))
-    hops, reached_by, begin, point = filled(len(rank)), filled(len(rank)), order.end[first], order.begin[second]
+    hops = filled(len(rank))
+    reached_by = filled(len(rank))
+    begin = order.end[first]
+    point = order.begin[second]
     hops[begin] = 0
     _fewest_hops(links.src, links.dst, ints(links.via != Via.STREAM), hops, reached_by)
     if hops[point] == NONE:
@@ -34,10 +38,11 @@ def chain(order: Precedence, first: int, second: int) -> Links | None:
     while point != begin:
         path.append(reached_by[point])
         point = links.src[path[-1]]
-    found = links.take(ints(path[::-1]))
-    along = np.concatenate([[False], found.via == Via.STREAM, [False]])
-    opens, closes = ~(along[1:-1] & along[:-2]), ~(along[1:-1] & along[2:])
-    return Links(order.node[found.src[opens]], order.node[found.dst[closes]], found.via[opens], found.event[opens])
+    route = links.take(ints(path[::-1]))
+    along = np.concatenate([[False], route.via == Via.STREAM, [False]])
+    opens = ~(along[1:-1] & along[:-2])
+    closes = ~(along[1:-1] & along[2:])
+    return Links(order.node[route.src[opens]], order.node[route.dst[closes]], route.via[opens], route.event[opens])
 
 
 class Relation(NamedTuple):
@@ -55,7 +60,9 @@ class Relation(NamedTuple):
 
 def _held_back(run: Simulation, early: int, late: int) -> tuple[str, int, str]:
     """Follow what `late` waited for, back to the end of `early`, in case full pools or the host are the cause."""
-    clock, delays, task = run.clock, run.delays, late
+    clock = run.clock
+    delays = run.delays
+    task = late
     while task not in (NONE, early) and clock.start[task] >= clock.finish[early]:
         if delays.kind[task] == Delay.HOST:
             return "host", NONE, ""
@@ -67,14 +74,15 @@ def _held_back(run: Simulation, early: int, late: int) -> tuple[str, int, str]:
 
 def relate(order: Precedence, run: Simulation, one: int, other: int) -> Relation:
     first, second = sorted((one, other))
-    depends, found = bool(dependents(order.schedule.graph, ints([first]))[second]), chain(order, first, second)
-    if found is None and not depends and (found := chain(order, second, first)) is not None:
+    depends = bool(dependents(order.schedule.graph, ints([first]))[second])
+    links = chain(order, first, second)
+    if links is None and not depends and (links := chain(order, second, first)) is not None:
         first, second = second, first
     early, late = run.task_of_node[[first, second]]
-    if depends or found is not None:
-        shares_stream = found is not None and (found.via == Via.STREAM).all()
+    if depends or links is not None:
+        shares_stream = links is not None and (links.via == Via.STREAM).all()
         reason = "dependency" if depends else "stream" if shares_stream else "event"
-        return Relation(first, second, depends, found, reason, NONE, "")
+        return Relation(first, second, depends, links, reason, NONE, "")
     if NONE in (early, late):
         return Relation(first, second, False, None, "free", first if early == NONE else second, "")
     if run.clock.start[late] < run.clock.start[early]:

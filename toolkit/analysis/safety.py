@@ -42,7 +42,8 @@ def _inside_fused_nodes(order: Precedence, src: Ints, dst: Ints) -> None:
     Memory events let those run before the whole kernel's inputs are there, and signal before it ends. A control
     edge does not say which member it was meant for, so it is satisfied by any.
     """
-    graph, edges = order.schedule.graph, order.schedule.graph.edges
+    graph = order.schedule.graph
+    edges = order.schedule.graph.edges
     is_fused = mask_of(order.fused_into[order.fused_into != NONE], len(graph))
     parent = graph.graphs.parent[graph.nodes.graph]
     ports = rows(lookup(is_fused, parent, False) & graph.is_source & graph.has(PARENT_INDEX))
@@ -65,7 +66,9 @@ def _around_bodies(order: Precedence) -> Pairs:
 
     The host enters a dynamic body, so there only the inputs need an order.
     """
-    schedule, graph, edges = order.schedule, order.schedule.graph, order.schedule.graph.edges
+    schedule = order.schedule
+    graph = order.schedule.graph
+    edges = order.schedule.graph.edges
     parent = graph.graphs.parent[graph.nodes.graph]
     in_body = (parent != NONE) & ~order.is_called[graph.nodes.graph] & (order.fused_into == NONE)
     sources = rows(in_body & graph.is_source & (~schedule.is_dynamic | graph.is_input))
@@ -80,7 +83,8 @@ def _around_bodies(order: Precedence) -> Pairs:
 
 def _dependencies(order: Precedence) -> Pairs:
     """Return the pairs of points that must run in order, streamless ones included."""
-    graph, edges = order.schedule.graph, order.schedule.graph.edges
+    graph = order.schedule.graph
+    edges = order.schedule.graph.edges
     src, dst = order.exit[edges.src], order.begin[edges.dst]
     if (order.fused_into != NONE).any():
         _inside_fused_nodes(order, src, dst)
@@ -91,38 +95,40 @@ def _dependencies(order: Precedence) -> Pairs:
     return src[src < dst], dst[src < dst]
 
 
-def _one_per_lane(points: Ints, lane: Ints, latest: bool) -> Ints:
+def _one_per_queue(points: Ints, queue: Ints, latest: bool) -> Ints:
     points = np.sort(points)[:: -1 if latest else 1]
-    return points[classes(lane[points]).first]
+    return points[classes(queue[points]).first]
 
 
-def _between_lanes(src: Ints, dst: Ints, lane: Ints) -> Pairs:
+def _between_queues(src: Ints, dst: Ints, queue: Ints) -> Pairs:
     """Let the consumers of a streamless point inherit its producers.
 
-    Where those are many, the latest producer and the earliest consumer of each lane decide for the others.
+    Where those are many, the latest producer and the earliest consumer of each queue decide for the others.
     """
-    inherits: Bools = (lane == NONE) & mask_of(dst, len(lane))
+    inherits: Bools = (queue == NONE) & mask_of(dst, len(queue))
     if not inherits[src].any():
-        direct = (lane[src] != NONE) & (lane[dst] != NONE)
+        direct = (queue[src] != NONE) & (queue[dst] != NONE)
         return src[direct], dst[direct]
-    kept, producer, consumer = bypassed(src, dst, lane != NONE)
+    kept, producer, consumer = bypassed(src, dst, queue != NONE)
     src, dst = kept[producer], kept[consumer]
-    direct = (lane[src] != NONE) & (lane[dst] != NONE)
-    found = [(src[direct], dst[direct])]
+    direct = (queue[src] != NONE) & (queue[dst] != NONE)
+    pairs = [(src[direct], dst[direct])]
     stands_for: dict[int, Ints] = {}
-    incoming, outgoing = group_by(dst, len(lane)), group_by(src, len(lane))
-    for join in kept[lane[kept] == NONE].tolist():
+    incoming = group_by(dst, len(queue))
+    outgoing = group_by(src, len(queue))
+    for join in kept[queue[kept] == NONE].tolist():
         before, after = src[incoming.of(join)], dst[outgoing.of(join)]
-        inherited = [stands_for[other] for other in before[lane[before] == NONE].tolist()]
-        before = _one_per_lane(np.concatenate([before[lane[before] != NONE], *inherited]), lane, latest=True)
-        after, stands_for[join] = _one_per_lane(after[lane[after] != NONE], lane, latest=False), before
-        found.append((np.repeat(before, len(after)), np.tile(after, len(before))))
-    return np.concatenate([pair[0] for pair in found]), np.concatenate([pair[1] for pair in found])
+        inherited = [stands_for[other] for other in before[queue[before] == NONE].tolist()]
+        before = _one_per_queue(np.concatenate([before[queue[before] != NONE], *inherited]), queue, latest=True)
+        after = _one_per_queue(after[queue[after] != NONE], queue, latest=False)
+        stands_for[join] = before
+        pairs.append((np.repeat(before, len(after)), np.tile(after, len(before))))
+    return np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs])
 
 
 def _races(order: Precedence) -> Iterator[Finding]:
-    src, dst = _between_lanes(*_dependencies(order), order.lane)
-    crossing = rows(order.lane[src] != order.lane[dst])
+    src, dst = _between_queues(*_dependencies(order), order.queue)
+    crossing = rows(order.queue[src] != order.queue[dst])
     src, dst = src[crossing], dst[crossing]
     unordered = rows(~order.implies(src, dst))
     if not len(unordered):
@@ -144,7 +150,9 @@ def event_name(schedule: Schedule, row: int) -> str:
 def _deadlocks(order: Precedence) -> Iterator[Finding]:
     schedule = order.schedule
     for row in order.untangled[2].event.tolist():
-        sender, receiver, names = int(schedule.events.sender[row]), int(schedule.events.receiver[row]), schedule.names
+        sender = int(schedule.events.sender[row])
+        receiver = int(schedule.events.receiver[row])
+        names = schedule.names
         message = (
             f"{names.shown[receiver]!r} waits for {event_name(schedule, row)} from {names.shown[sender]!r}, which "
             "cannot send it before that wait is over."
@@ -159,17 +167,23 @@ def _unpaired(schedule: Schedule) -> Iterator[Finding]:
     unheard = (events.receiver == NONE) & ((events.to_stream == NONE) | (not schedule.is_recorded))
     for row in rows((unsent | unheard) & (events.rule != EventRule.ATTACHED_RESOURCE)).tolist():
         node = int(events.receiver[row] if unsent[row] else events.sender[row])
-        who, name = "A stream" if node == NONE else repr(schedule.names.shown[node]), event_name(schedule, row)
+        who = "A stream" if node == NONE else repr(schedule.names.shown[node])
+        name = event_name(schedule, row)
         fault = f"waits for {name}, which nothing sends" if unsent[row] else f"sends {name}, for which nothing waits"
         yield Finding("unpaired", node, NONE, f"{who} {fault}.")
 
 
 def _limits(schedule: Schedule) -> Iterator[Finding]:
-    options, physical, graphs = schedule.options, schedule.physical, schedule.graph.graphs
-    chip, total = limits_of(options.chip), totals(schedule)
-    allows = f"{options.chip}{' (assumed; see `chip`)' * (schedule.option_sources['chip'] == 'default')} allows"
+    options = schedule.options
+    physical = schedule.physical
+    graphs = schedule.graph.graphs
+    chip = limits_of(options.chip)
+    total = totals(schedule)
+    assumed = " (assumed; see `chip`)" if schedule.option_sources["chip"] == "default" else ""
+    allows = f"{options.chip}{assumed} allows"
     for noun in total._fields:
-        count, most = getattr(total, noun), getattr(chip, noun)
+        count = getattr(total, noun)
+        most = getattr(chip, noun)
         if most is not None and count > most:
             yield Finding("limit", NONE, NONE, f"The plan has {count:,} {noun}; {allows} {most:,}.")
     notifies = schedule.events.next_id(len(graphs.name), notify=True)

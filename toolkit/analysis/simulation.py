@@ -71,7 +71,8 @@ class Bars(NamedTuple):
 
 def nearest_bars(schedule: Schedule, shown: Ints, nodes: Ints, before: bool) -> Ints:
     """Return each node's place in `shown`; for one without a bar, the one before or after it on its stream, or NONE."""
-    count, stream = len(schedule.graph), schedule.global_stream.astype(np.int64)
+    count = len(schedule.graph)
+    stream = schedule.global_stream.astype(np.int64)
     order = np.argsort(keys := stream[shown] * count + shown)
     place = np.searchsorted(keys[order], stream[nodes] * count + nodes, side="right" if before else "left") - before
     bar = lookup(order, np.where(place < len(order), place, NONE))
@@ -80,7 +81,10 @@ def nearest_bars(schedule: Schedule, shown: Ints, nodes: Ints, before: bool) -> 
 
 class Simulation:
     def __init__(self, schedule: Schedule, costs: Costs, device: Device, join: Join | None = None) -> None:
-        self.schedule, self.costs, self.device, self.join = schedule, costs, device, join
+        self.schedule = schedule
+        self.costs = costs
+        self.device = device
+        self.join = join
         self._graphs = TaskGraphs(schedule, costs, device)
         self.tasks = self._graphs.as_planned
         self.stream = run_streams(schedule, self.tasks.node)
@@ -138,7 +142,8 @@ class Simulation:
     @cached_property
     def previous_on_stream(self) -> Ints:
         """Per task, the last one before it on its stream that is not free, or NONE."""
-        previous, followed = filled(len(self.stream)), rows(self.clock.next_on_stream != NONE)
+        previous = filled(len(self.stream))
+        followed = rows(self.clock.next_on_stream != NONE)
         previous[self.clock.next_on_stream[followed]] = followed
         return self._past_free_tasks(previous)
 
@@ -150,7 +155,8 @@ class Simulation:
     @cached_property
     def inputs_done_ns(self) -> Array:
         """Per task, when the last work that it depends on ends."""
-        tasks, done = self.dependencies, np.zeros(len(self.stream), np.int64)
+        tasks = self.dependencies
+        done = np.zeros(len(self.stream), np.int64)
         pass_through(tasks.producer_start, tasks.producers, tasks.is_free, self.clock.finish, done)
         return done
 
@@ -181,8 +187,10 @@ class Simulation:
 
     @cached_property
     def delays(self) -> Delays:
-        clock, pool = self.clock, filled(len(self.stream))
-        blocker, crossing = self._past_free_tasks(clock.awaited), self._last_crossing
+        clock = self.clock
+        pool = filled(len(self.stream))
+        blocker = self._past_free_tasks(clock.awaited)
+        crossing = self._last_crossing
         syncs = crossing == arange(len(crossing))
         by_host = clock.ready > lookup(clock.finish, clock.awaited, 0) + syncs * self.tasks.sync_ns
         reads_blocker = self.inputs_done_ns >= lookup(clock.finish, blocker, 0)
@@ -203,7 +211,8 @@ class Simulation:
         """The chain of tasks that ends last, each held back by the one before it."""
         if not len(self.working):
             return filled(0)
-        path, blocker = [int(np.argmax(self.clock.finish * ~self.tasks.is_free))], self.delays.blocker.tolist()
+        path = [int(np.argmax(self.clock.finish * ~self.tasks.is_free))]
+        blocker = self.delays.blocker.tolist()
         while (before := blocker[path[-1]]) != NONE:
             path.append(before)
         return ints(path[::-1])
@@ -239,7 +248,7 @@ class Simulation:
         models = np.searchsorted(self.first_stream, streams, side="right") - 1
         names = self.schedule.graph.graphs.name
         return [
-            f"{names[model]}: " * (model > 0) + f"stream {stream}"
+            f"{names[model]}: stream {stream}" if model else f"stream {stream}"
             for model, stream in zip(models.tolist(), (streams - self.first_stream[models]).tolist(), strict=True)
         ]
 

@@ -19,19 +19,20 @@ class Handovers(NamedTuple):
 
 def handovers(tasks: TaskGraph, clock: Clock) -> Handovers:
     """A pool hands out its units in the order in which they came free, so two running sums pair the tasks up."""
-    found = []
+    per_pool = []
     for pool, size in enumerate(np.diff(tasks.pool_start).tolist()):
         need = tasks.needs[:, pool].astype(np.int64)
         users = rows(need)
         takers = users[np.argsort(clock.ready[users], kind="stable")]
         givers = users[np.argsort(clock.finish[users], kind="stable")]
-        taken, given = np.cumsum(need[takers]), size + np.cumsum(need[givers])
+        taken = np.cumsum(need[takers])
+        given = size + np.cumsum(need[givers])
         unit = np.sort(np.concatenate([taken, given]), kind="stable")
         unit = unit[(unit > size) & (unit <= taken.max(initial=0))]
-        found.append(
+        per_pool.append(
             (givers[np.searchsorted(given, unit)], takers[np.searchsorted(taken, unit)], filled(len(unit), pool))
         )
-    return Handovers(*(np.concatenate(column) for column in zip(*found, strict=True)))
+    return Handovers(*(np.concatenate(column) for column in zip(*per_pool, strict=True)))
 
 
 @kernel
@@ -54,21 +55,24 @@ def _latest_finishes(
     for task in backwards:
         for link in range(start[task], start[task + 1]):
             later = follower[link]
-            due, lane, other = deadline[later] - ns[later], urgent_stream[later], other_deadline[later]
+            due = deadline[later] - ns[later]
+            its_stream = urgent_stream[later]
+            other = other_deadline[later]
             if stream[task] != NONE:
-                crossing = sync_ns if syncs[link] and lane != stream[task] and lane != NONE else 0
+                crossing = sync_ns if syncs[link] and its_stream != stream[task] and its_stream != NONE else 0
                 deadline[task] = min(deadline[task], due - crossing, other - sync_ns)
-            elif lane != NONE:
-                if lane != urgent_stream[task] and urgent_stream[task] != NONE:
+            elif its_stream != NONE:
+                if its_stream != urgent_stream[task] and urgent_stream[task] != NONE:
                     other = min(other, max(due, deadline[task]))
                 if due < deadline[task] or urgent_stream[task] == NONE:
-                    deadline[task], urgent_stream[task] = due, lane
+                    deadline[task], urgent_stream[task] = due, its_stream
                 other_deadline[task] = min(other_deadline[task], other)
 
 
 def slack_ns(tasks: TaskGraph, stream: Ints, clock: Clock, handed: Handovers, makespan_ns: int) -> Array:
     """Hold fixed the order on each stream and the order in which tasks got their cores."""
-    count, followed = len(stream), rows(clock.next_on_stream != NONE)
+    count = len(stream)
+    followed = rows(clock.next_on_stream != NONE)
     src = np.concatenate([tasks.producers, followed, handed.giver])
     consumers = waiting_tasks(tasks)
     dst = np.concatenate([consumers, clock.next_on_stream[followed], handed.taker])

@@ -33,10 +33,13 @@ class Split(NamedTuple):
 
 def node_times(run: Simulation) -> tuple[Array, Array]:
     """Return when each node starts and ends. A node without a stream is passed as soon as its producers have ended."""
-    flat, clock, count = precedence_of(run.schedule).flat, run.clock, len(run.schedule.graph)
+    flat = precedence_of(run.schedule).flat
+    clock = run.clock
+    count = len(run.schedule.graph)
     placed = rows(~run.tasks.is_join)
     task = np.where(flat.closes == NONE, first_by(run.tasks.node[placed], placed, count)[flat.node], NONE)
-    finish, inputs_done = lookup(clock.finish, task, 0), np.zeros(len(task), np.int64)
+    finish = lookup(clock.finish, task, 0)
+    inputs_done = np.zeros(len(task), np.int64)
     start, link = group_by(flat.dst, len(task))
     pass_through(start, flat.src[link], task == NONE, finish, inputs_done)
     begin = np.where(task == NONE, inputs_done, lookup(clock.start, task, 0))
@@ -47,7 +50,8 @@ def node_times(run: Simulation) -> tuple[Array, Array]:
 
 def simulated_split(run: Simulation) -> Split:
     """Only the marks that GE emits count. A bp that is a Recv is passed when its all-reduce is ready to start."""
-    schedule, (begin, end) = run.schedule, node_times(run)
+    schedule = run.schedule
+    begin, end = node_times(run)
     marks = profiling.marks(schedule.graph, schedule.is_dynamic, schedule.points)
     task = run.task_of_node[marks.node]
     at_recv = np.where(task == NONE, begin[marks.node], lookup(run.clock.ready, task, 0))
@@ -72,7 +76,9 @@ def _traced_steps(join: Join) -> Ints:
 
 def measured_split(join: Join, reduce_count: int) -> Split | None:
     """The medians of the step trace, with times counted from the start of each iteration."""
-    steps, reduces, chosen = join.profile.steps, join.profile.reduces, _traced_steps(join)
+    steps = join.profile.steps
+    reduces = join.profile.reduces
+    chosen = _traced_steps(join)
     if not len(chosen):
         return None
 
@@ -115,7 +121,9 @@ def _point(schedule: Schedule, kind: PointKind) -> int:
 
 
 def _better_fp(run: Simulation, computes: Bools) -> list[Proposal]:
-    schedule, graph, point = run.schedule, run.schedule.graph, _point(run.schedule, PointKind.FP)
+    schedule = run.schedule
+    graph = run.schedule.graph
+    point = _point(run.schedule, PointKind.FP)
     inputs = rows(graph.nodes.type.isin((optypes.DATA - {"RefData"}) | optypes.GET_NEXT) & (graph.nodes.graph == 0))
     inputs = np.concatenate([inputs, schedule.points.node[schedule.points.kind == PointKind.GET_NEXT]])
     forward = computes & dependents(graph, inputs)
@@ -137,7 +145,9 @@ def _better_fp(run: Simulation, computes: Bools) -> list[Proposal]:
 
 
 def _better_bp(run: Simulation, computes: Bools) -> list[Proposal]:
-    schedule, points, point = run.schedule, run.schedule.points, _point(run.schedule, PointKind.BP)
+    schedule = run.schedule
+    points = run.schedule.points
+    point = _point(run.schedule, PointKind.BP)
     if schedule.options.bp_point or (point != NONE and points.rule[point] != PointRule.LAST_WAIT):
         return []
     anchor = points.node[points.kind == PointKind.ALL_REDUCE][-1:]

@@ -42,7 +42,9 @@ class TaskGraphs:
     """A plan's tasks, linked in two ways. The host launches the dynamic ones and the known-shape subgraphs in turn."""
 
     def __init__(self, schedule: Schedule, costs: Costs, device: Device) -> None:
-        self._schedule, self._costs, self._device = schedule, costs, device
+        self._schedule = schedule
+        self._costs = costs
+        self._device = device
         self._order = precedence_of(schedule)
         self._flat = flat = self._order.flat
         self._ns = nanoseconds(costs.us)[flat.node] * (flat.closes == NONE)
@@ -80,7 +82,8 @@ class TaskGraphs:
         return ints(np.cumsum(is_launched) * is_launched)
 
     def _gates(self, has_work: Bools) -> Bools:
-        graph, flat = self._schedule.graph, self._flat
+        graph = self._schedule.graph
+        flat = self._flat
         is_part = has_work.copy()
         is_part[0] = False
         is_call = mask_of(graph.graphs.parent[is_part], len(graph))
@@ -88,20 +91,21 @@ class TaskGraphs:
 
     def _keeps_its_place(self, has_work: Bools) -> Bools:
         """Mark the slots that stand in a stream. Those that do not run, or run inside another task, cost no sync."""
-        order, model = self._order, self._schedule.model
+        order = self._order
+        model = self._schedule.model
         runs = self._costs.runs & (order.fused_into == NONE) & (has_work[model] | (model == 0))
-        return mask_of(order.slot[order.lane != NONE], len(self._ns)) & runs[self._flat.node]
+        return mask_of(order.slot[order.queue != NONE], len(self._ns)) & runs[self._flat.node]
 
     def _orders_beyond_edges(self) -> Pairs:
         """Return what the plan orders that neither an edge nor the simulator's streams order already."""
         order, flat = self._order, self._flat
         links = order.untangled[1]
         stream = np.where(self._on_stream, run_streams(self._schedule, flat.node), NONE)[order.slot]
-        placed = rows(order.lane != NONE)
-        stream_of_lane = filled(order.lane_count)
-        stream_of_lane[order.lane[placed]] = stream[placed]
-        if (stream[placed] == NONE).any() or (stream_of_lane[order.lane[placed]] != stream[placed]).any():
-            along = order.lane_links()
+        placed = rows(order.queue != NONE)
+        stream_of_queue = filled(order.queue_count)
+        stream_of_queue[order.queue[placed]] = stream[placed]
+        if (stream[placed] == NONE).any() or (stream_of_queue[order.queue[placed]] != stream[placed]).any():
+            along = order.queue_links()
             links = links.joined(along.take((stream[along.src] == NONE) | (stream[along.src] != stream[along.dst])))
         src, dst = order.slot[links.src], order.slot[links.dst]
         rivals = mask_of(src, len(stream))[flat.src] & mask_of(dst, len(stream))[flat.dst]
@@ -110,7 +114,8 @@ class TaskGraphs:
         return src[is_new], dst[is_new]
 
     def _needs(self, nodes: Ints, works: Bools) -> Ints:
-        engine, costs = self._schedule.graph.nodes.engine.take(nodes), self._costs
+        engine = self._schedule.graph.nodes.engine.take(nodes)
+        costs = self._costs
         pools = costs.cube[nodes], costs.vector[nodes], engine.isin(engines.AICPU_ENGINES), engine.equals(engines.HCCL)
         needs = np.empty((len(nodes), len(pools)), np.int32)
         for pool, (wanted, size) in enumerate(zip(pools, self._device.units, strict=True)):
@@ -120,7 +125,8 @@ class TaskGraphs:
     def _tasks(self) -> TaskGraph:
         """Return the tasks, without links."""
         slots, device = self._slots, self._device
-        nodes, ns = self._flat.node[slots], self._ns[slots]
+        nodes = self._flat.node[slots]
+        ns = self._ns[slots]
         return TaskGraph(
             node=nodes,
             ns=ns,

@@ -121,7 +121,8 @@ def _deal(keys: Ints, order: Ints, start: Ints, items: Ints) -> None:
 def group_by(keys: Array, count: int, order: Ints | None = None) -> Groups:
     """Group the positions in `order` (by default all) by their key, which lies in `0 .. count - 1`."""
     order = arange(len(keys)) if order is None else ints(order)
-    start, items = np.zeros(count + 2, np.int32), np.empty_like(order)
+    start = np.zeros(count + 2, np.int32)
+    items = np.empty_like(order)
     _deal(ints(keys), order, start, items)
     return Groups(start[:-1], items)
 
@@ -136,7 +137,8 @@ def _packed(keys: Sequence[Array]) -> list[tuple[Ints, int]]:
             key = ints(key) - low if low else ints(key)
             if packed and packed[-1][1] * width <= 2 * len(key) + 1024:
                 major, major_width = packed.pop()
-                key, width = major * width + key, major_width * width
+                key = major * width + key
+                width = major_width * width
             packed.append((key, width))
     return packed
 
@@ -177,7 +179,8 @@ class Classes(NamedTuple):
 
 def sorted_classes(*keys: Array) -> Classes:
     """Number the distinct key tuples in ascending order."""
-    packed, count = _packed(keys), len(keys[0])
+    packed = _packed(keys)
+    count = len(keys[0])
     if len(packed) <= 1:
         key, width = packed[0] if packed else (filled(count, 0), 1)
         first = first_by(key, arange(count), width)

@@ -179,10 +179,13 @@ class GraphBuilder:
 
     def _resolve_edges(self) -> Edges:
         port, dst, slot, link = ints(self._links).reshape(-1, 4).T
-        ids, owners = self._ids, ints(self._node_graph)[dst].tolist()
+        ids = self._ids
+        owners = ints(self._node_graph)[dst].tolist()
         src = ints([ids[owner].get(producer, NONE) for owner, producer in zip(owners, self._producers, strict=True)])
-        for edge in np.flatnonzero(src == NONE)[:1]:
-            producer, owner = self._producers[edge], owners[edge]
+        if (src == NONE).any():
+            edge = int((src == NONE).argmax())
+            producer = self._producers[edge]
+            owner = owners[edge]
             cause = f"reads {producer!r}, which is not a node of that graph.{did_you_mean(producer, ids[owner])}"
             raise self._fault(owner, self._names[dst[edge]], cause)
         # Edges without a recorded place were linked last, in file order.

@@ -51,11 +51,13 @@ class Graphs(NamedTuple):
 
     def take(self, index: Array) -> Graphs:
         picked = index.tolist()
-        names, attrs = tuple(self.name[row] for row in picked), tuple(self.attrs[row] for row in picked)
+        names = tuple(self.name[row] for row in picked)
+        attrs = tuple(self.attrs[row] for row in picked)
         return Graphs(names, self.parent[index], self.dynamic[index], attrs)
 
     def joined(self, other: Graphs) -> Graphs:
-        parent, dynamic = np.concatenate([self.parent, other.parent]), np.concatenate([self.dynamic, other.dynamic])
+        parent = np.concatenate([self.parent, other.parent])
+        dynamic = np.concatenate([self.dynamic, other.dynamic])
         return Graphs(self.name + other.name, ints(parent), dynamic, self.attrs + other.attrs)
 
     def with_attrs(self, row: int, added: Attrs) -> Graphs:
@@ -106,7 +108,8 @@ class Nodes:
     ) -> Nodes:
         """Return nodes that a stage adds."""
         count = len(name)
-        zeros, unset = filled(count, 0), filled(count, UNSET)
+        zeros = filled(count, 0)
+        unset = filled(count, UNSET)
         return cls(
             name=name,
             type=type,
@@ -144,7 +147,8 @@ class Nodes:
 
     def joined(self, other: Nodes) -> Nodes:
         def join(name: str) -> Any:
-            own, added = getattr(self, name), getattr(other, name)
+            own = getattr(self, name)
+            added = getattr(other, name)
             return own.joined(added) if isinstance(own, Column) else np.concatenate([own, added])
 
         attrs = {name: self.attr(name).joined(other.attr(name)) for name in {**self.attrs, **other.attrs}}
@@ -249,7 +253,8 @@ class GraphData:
 
     def edges_into(self, nodes: Array, ports: Array) -> Ints:
         """Return the data edge that feeds each of these input ports, or NONE."""
-        start, data = offsets(self.nodes.input_count), rows(~self.edges.is_control)
+        start = offsets(self.nodes.input_count)
+        data = rows(~self.edges.is_control)
         by_port = filled(start[-1])
         by_port[start[self.edges.dst[data]] + self.edges.slot[data]] = data
         exists = (nodes != NONE) & (ports >= 0) & (ports < self.nodes.input_count[nodes])
@@ -264,8 +269,8 @@ class GraphData:
 
     def first_of_type(self, type: str) -> Ints:
         """Return, per graph, its first node of this type, or NONE."""
-        found = rows(self.nodes.type.equals(type))
-        return first_by(self.nodes.graph[found], found, len(self.graphs.name))
+        typed = rows(self.nodes.type.equals(type))
+        return first_by(self.nodes.graph[typed], typed, len(self.graphs.name))
 
     def sum_over_outputs(self, per_tensor: Array) -> Floats:
         """Add up, per node, a value given for each row of `nodes.tensors`."""
@@ -286,10 +291,10 @@ class GraphData:
 
     def has(self, *names: str) -> Bools:
         """Mark the nodes that have any of these indexed attributes, whatever the value."""
-        found = np.zeros(len(self), np.bool_)
+        marked = np.zeros(len(self), np.bool_)
         for name in self.nodes.attrs.keys() & names:
-            found |= self.nodes.attrs[name].present
-        return found
+            marked |= self.nodes.attrs[name].present
+        return marked
 
     def number(self, name: str, missing: int = NONE) -> Array:
         """Return an indexed attribute as int64, with `missing` where it is absent or not an integer."""
@@ -300,14 +305,15 @@ class GraphData:
     def details(self, node: int) -> NodeDetails:
         """Decode all attributes of one node, with the changes that stages have made."""
         origin = self.nodes.origin[node]
-        found = self.source.details[origin] if origin != NONE else NodeDetails({})
-        attrs = dict(found.attrs)
+        stored = self.source.details[origin] if origin != NONE else NodeDetails({})
+        attrs = dict(stored.attrs)
         for name, column in self.nodes.attrs.items():
             if column.codes[node] == NONE:
                 attrs.pop(name, None)
             else:
                 attrs[name] = column[node]
-        inputs, outputs = attrs.pop(INPUT_ATTRS, found.input_attrs), attrs.pop(OUTPUT_ATTRS, found.output_attrs)
+        inputs = attrs.pop(INPUT_ATTRS, stored.input_attrs)
+        outputs = attrs.pop(OUTPUT_ATTRS, stored.output_attrs)
         return NodeDetails(attrs, inputs, outputs)
 
     def _with_same_shape(self, **changes: Any) -> GraphData:

@@ -43,8 +43,8 @@ def _sweep_clocks(
     """
     width = clocks.shape[1]
     for point in range(first, last + 1):
-        for lane in range(width):
-            clocks[point, lane] = clocks[previous[point], lane] if previous[point] >= first else NONE
+        for counter in range(width):
+            clocks[point, counter] = clocks[previous[point], counter] if previous[point] >= first else NONE
         for link in range(start[point], start[point + 1]):
             source = src[link]
             if source < first:
@@ -52,8 +52,8 @@ def _sweep_clocks(
             if 0 <= column[source] - first_column < width:
                 covered[link] = clocks[point, column[source] - first_column] >= source
             if is_wait[link]:
-                for lane in range(width):
-                    clocks[point, lane] = max(clocks[point, lane], clocks[source, lane])
+                for counter in range(width):
+                    clocks[point, counter] = max(clocks[point, counter], clocks[source, counter])
         if 0 <= column[point] - first_column < width:
             clocks[point, column[point] - first_column] = point
 
@@ -68,10 +68,13 @@ def covered_links(stream: Array, src: Array, dst: Array, is_wait: Bools) -> Bool
     if not len(src):
         return np.zeros(0, np.bool_)
     points = rows(mask_of(np.concatenate([src, dst]), len(stream)))
-    point_of, point_stream = positions_in(points, len(stream)), stream[points]
+    point_of = positions_in(points, len(stream))
+    point_stream = stream[points]
     # Latest source first: only a later source can imply an earlier one.
     order = sort_order(dst, ~is_wait, -ints(src))
-    src, dst, is_wait = point_of[src[order]], point_of[dst[order]], is_wait[order]
+    src = point_of[src[order]]
+    dst = point_of[dst[order]]
+    is_wait = is_wait[order]
     start = ints(np.searchsorted(dst, np.arange(len(points) + 1)))
 
     by_stream = sort_order(point_stream)
@@ -82,8 +85,10 @@ def covered_links(stream: Array, src: Array, dst: Array, is_wait: Bools) -> Bool
     # Streams that start close together share a block, so that a sweep spans few points.
     column, streams = classes(point_stream)
     width = min(_BLOCK, len(streams))
-    block, block_count = column[src] // width, -(-len(streams) // width)
-    clocks, covered = np.empty((len(points), width), np.int32), np.zeros(len(src), np.bool_)
+    block = column[src] // width
+    block_count = -(-len(streams) // width)
+    clocks = np.empty((len(points), width), np.int32)
+    covered = np.zeros(len(src), np.bool_)
     spans = zip(first_by(block, src, block_count).tolist(), last_by(block, dst, block_count).tolist(), strict=True)
     for number, (first, last) in enumerate(spans):
         if first != NONE:

@@ -59,7 +59,8 @@ def _model_order(graph: GraphData, listed: Ints, nested: Ints) -> tuple[Ints, In
         return listed, arange(1)
     members = group_by(graph.nodes.graph, graph_count, listed)
     subgraphs = group_by(graph.graphs.parent, len(graph), nested)
-    node_order, graph_order = filled(len(listed)), filled(graph_count)
+    node_order = filled(len(listed))
+    graph_order = filled(graph_count)
     nodes, graphs = _walk(*members, *subgraphs, node_order, graph_order, filled(len(listed) + graph_count))
     return node_order[:nodes], graph_order[:graphs]
 
@@ -75,7 +76,8 @@ def arranged(graph: GraphData, listed: Ints | None = None) -> tuple[GraphData, I
     graphs_stay = np.array_equal(old_graph, arange(len(graph.graphs.name)))
     if graphs_stay and np.array_equal(old_node, arange(len(graph))):
         return graph, old_node
-    new_node, new_graph = positions_in(old_node, len(graph)), positions_in(old_graph, len(graph.graphs.name))
+    new_node = positions_in(old_node, len(graph))
+    new_graph = positions_in(old_graph, len(graph.graphs.name))
     nodes = graph.nodes.take(old_node)
     graphs = graph.graphs if graphs_stay else graph.graphs.take(old_graph)
     return GraphData(
@@ -94,12 +96,12 @@ def subgraph_list_rank(graph: GraphData) -> Ints:
 
 def outermost(graph: GraphData, marked: Bools) -> Ints:
     """Return, per graph, the outermost marked graph that is it or encloses it, or NONE."""
-    found = [NONE] * len(marked)
+    enclosing = [NONE] * len(marked)
     if marked.any():
         for row, (outer, is_marked) in enumerate(zip(graph.outer_graph.tolist(), marked.tolist(), strict=True)):
-            inherited = found[outer] if outer != NONE else NONE
-            found[row] = row if inherited == NONE and is_marked else inherited
-    return np.array(found, np.int32)
+            inherited = enclosing[outer] if outer != NONE else NONE
+            enclosing[row] = row if inherited == NONE and is_marked else inherited
+    return np.array(enclosing, np.int32)
 
 
 def last_descendants(graph: GraphData) -> Ints:
@@ -126,7 +128,9 @@ def subgraph(graph: GraphData, row: int) -> GraphData:
     end = row + 1
     while end < len(graph.graphs.name) and graph.outer_graph[end] >= row:
         end += 1
-    kept, graphs = rows((graph.nodes.graph >= row) & (graph.nodes.graph < end)), graph.graphs.take(np.arange(row, end))
-    new_id, nodes = positions_in(kept, len(graph)), graph.nodes.take(kept)
+    kept = rows((graph.nodes.graph >= row) & (graph.nodes.graph < end))
+    graphs = graph.graphs.take(np.arange(row, end))
+    new_id = positions_in(kept, len(graph))
+    nodes = graph.nodes.take(kept)
     graphs = graphs._replace(parent=lookup(new_id, graphs.parent))
     return GraphData(replace(nodes, graph=nodes.graph - row), graph.edges.renumbered(new_id), graphs, graph.source)

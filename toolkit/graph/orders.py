@@ -44,7 +44,8 @@ def _depth_first(starts: Ints, start: Ints, consumers: Ints, waiting: Ints, stac
     """Take the node that became ready last; take the next start node only when none is ready."""
     done = 0
     for first in starts:
-        stack[0], height = first, 1
+        stack[0] = first
+        height = 1
         while height:
             height -= 1
             node = order[done] = stack[height]
@@ -103,7 +104,8 @@ def _producers_first(roots: Ints, start: Ints, producers: Ints, next_row: Ints, 
         if next_row[root] != NONE:
             continue
         next_row[root] = start[root]
-        stack[0], height = root, 1
+        stack[0] = root
+        height = 1
         while height:
             node = stack[height - 1]
             if next_row[node] == start[node + 1]:
@@ -137,7 +139,8 @@ def _delay_blocks(
         moves = lone_moves[position] if head[position] == position else may_move[position]
         if moves and target > position + 1:
             following[position] = head[target]
-            head[target], head[position] = head[position], NONE
+            head[target] = head[position]
+            head[position] = NONE
             may_move[target] &= one_output[position]
     done = 0
     for member in head:
@@ -149,14 +152,16 @@ def _delay_blocks(
 
 def _delayed(graph: GraphData, order: Ints) -> Ints:
     """Postpone work on weights and inputs until just before its first use, which shortens tensor lifetimes."""
-    count, edges = len(graph), _counted_edges(graph)
+    count = len(graph)
+    edges = _counted_edges(graph)
     order = group_by(graph.nodes.graph, len(graph.graphs.name), order).items
     position = positions_in(order, count)
     data = edges.take(~edges.is_control)
     reads_work = mask_of(data.dst[~graph.nodes.type.isin(_LONG_LIVED)[data.src]], count)
     lone_moves = mask_of(data.dst, count) & ~reads_work
     earliest_consumer = first_by(position[edges.src], position[edges.dst], count)
-    one_input, one_output = graph.nodes.input_count == 1, graph.outgoing.degree <= 1
+    one_input = graph.nodes.input_count == 1
+    one_output = graph.outgoing.degree <= 1
     delayed = filled(count)
     _delay_blocks(earliest_consumer, lone_moves[order], one_input[order], one_output[order], filled(count), delayed)
     return order[delayed]
@@ -169,13 +174,17 @@ def _output_size_rank(graph: GraphData) -> Array:
 
 def kahn_order(src: Ints, dst: Ints, starts: Ints, count: int) -> Ints:
     """Kahn's algorithm with one FIFO queue, seeded with `starts`. Nodes on or after a cycle are left out."""
-    order, waiting = filled(count), ints(np.bincount(dst, minlength=count))
+    order = filled(count)
+    waiting = ints(np.bincount(dst, minlength=count))
     return order[: _breadth_first(starts, max(len(starts), 1), *_neighbours(src, dst, count), waiting, order)]
 
 
 def _forward(graph: GraphData, breadth_first: bool, memory_priority: bool) -> Ints:
-    count, edges, name = len(graph), _counted_edges(graph), graph.nodes.name.codes
-    waiting, order = ints(np.bincount(edges.dst, minlength=count)), filled(count)
+    count = len(graph)
+    edges = _counted_edges(graph)
+    name = graph.nodes.name.codes
+    waiting = ints(np.bincount(edges.dst, minlength=count))
+    order = filled(count)
     starts = rows(waiting == 0)
     starts = starts[sort_order(~graph.nodes.type.isin(_STARTS_FIRST)[starts])]
     by_name = sort_order(name[edges.dst]) if breadth_first else None
@@ -192,7 +201,8 @@ def _forward(graph: GraphData, breadth_first: bool, memory_priority: bool) -> In
 
 
 def _backward(graph: GraphData, roots: Ints, *producer_keys: Array) -> Ints:
-    count, edges = len(graph), _counted_edges(graph)
+    count = len(graph)
+    edges = _counted_edges(graph)
     producers = _neighbours(edges.dst, edges.src, count, sort_order(*(key[edges.src] for key in producer_keys)))
     order = filled(count)
     _producers_first(roots, *producers, filled(count), filled(count), order)

@@ -133,9 +133,17 @@ def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterat
 
 def settings(bench: Bench, default: Candidate, counts: Sequence[int]) -> list[Callable[[], Candidate]]:
     """Return a way to build each setting other than the default. Built one at a time, they take less memory."""
-    opened, run = bench.opened(default), default.run
+    opened = bench.opened(default)
+    run = default.run
     # With multi-stream off in the dynamic part, a mode still regroups the static parts.
     has_static_work = not default.schedule.is_dynamic[run.tasks.node[run.working]].all()
-    bases = [default] * (has_static_work and opened is not default) + [opened]
-    modes = [partial(with_mode, bench, base, mode) for base in bases for mode in ("cv", *mode_names(counts))]
-    return [*[lambda: opened] * (opened is not default), *modes]
+    if opened is default:
+        builders = []
+        bases = [default]
+    else:
+        builders = [lambda: opened]
+        bases = [default, opened] if has_static_work else [opened]
+    return [
+        *builders,
+        *(partial(with_mode, bench, base, mode) for base in bases for mode in ("cv", *mode_names(counts))),
+    ]

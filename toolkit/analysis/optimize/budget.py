@@ -11,8 +11,10 @@ class Budget:
     """With `trials`, the clock is never consulted, so that a search repeats exactly."""
 
     def __init__(self, seconds: float, trials: int | None) -> None:
-        self.seconds, self.trials = seconds, trials
-        self._began, self._compiling = time.perf_counter(), event.TimingListener()
+        self.seconds = seconds
+        self.trials = trials
+        self._began = time.perf_counter()
+        self._compiling = event.TimingListener()
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -27,7 +27,8 @@ def _shares(stream: Ints, among: Bools) -> Bools:
 
 def groups(schedule: Schedule, given: Schedule, pinned: Bools) -> Ints:
     """Number the sets of nodes that must stay together; NONE for other nodes. `pinned` marks nodes of `given`."""
-    before, is_collective = given.graph.nodes_from(schedule.graph.nodes.origin), collectives(schedule)
+    before = given.graph.nodes_from(schedule.graph.nodes.origin)
+    is_collective = collectives(schedule)
     stream = lookup(given.global_stream, before)
     is_kept = lookup(pinned, before, False) & (stream != NONE)
     is_kept |= is_collective & lookup(mask_of(stream[is_kept & is_collective], given.stream_base[-1]), stream, False)

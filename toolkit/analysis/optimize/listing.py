@@ -26,7 +26,8 @@ def draw_recipe(state: State, piece: int, change: float) -> None:
 @inner_kernel
 def _longest_chains(tasks: TaskGraph, state: State, start: Ints, before: Ints, head: int, stop: int, step: int) -> int:
     """Put into `tail` each task's longest chain of durations towards `stop`, and return the longest of all."""
-    chain, longest = state.tail, 0
+    chain = state.tail
+    longest = 0
     for task in range(head, stop, step):
         chain[task] = 0
     for task in range(stop - step, head - step, -step):
@@ -39,17 +40,26 @@ def _longest_chains(tasks: TaskGraph, state: State, start: Ints, before: Ints, h
 
 @inner_kernel
 def list_schedule(tasks: TaskGraph, state: State, first: int, end: int, typical_ns: float) -> None:
-    """Give each task in turn the lane with the least delay, idle time left behind, and links to other lanes.
+    """Give each task in turn the stream with the least delay, idle time left behind, and links to other streams.
 
     Idle time is lost for good, as later tasks queue behind this one. Delay counts for less while the task has slack
     against the longest chain. The recipe may turn time around and start from the last task. Cores are ignored.
     """
-    recipe, lane, finish, free_at = state.recipe, state.trial, state.guess, state.free_at
-    forwards, start, before = recipe[-1, BACKWARDS] < 0.5, tasks.producer_start, tasks.producers
-    head, stop, step = first, end, 1
+    recipe, stream, finish, free_at = state.recipe, state.trial, state.guess, state.free_at
+    forwards = recipe[-1, BACKWARDS] < 0.5
+    start = tasks.producer_start
+    before = tasks.producers
+    head = first
+    stop = end
+    step = 1
     if not forwards:
-        head, stop, step, start, before = end - 1, first - 1, -1, tasks.consumer_start, tasks.consumers
-    per_idle, per_crossing = math.exp(-7 * recipe[-1, IDLE]), 2 * typical_ns * recipe[-1, CROSSING] ** 2
+        head = end - 1
+        stop = first - 1
+        step = -1
+        start = tasks.consumer_start
+        before = tasks.consumers
+    per_idle = math.exp(-7 * recipe[-1, IDLE])
+    per_crossing = 2 * typical_ns * recipe[-1, CROSSING] ** 2
     noise = typical_ns * recipe[-1, NOISE] ** 3
     trust = min(max(1.6 * recipe[-1, SLACK] - 0.4, 0.0), 1.0)
     horizon = _longest_chains(tasks, state, start, before, head, stop, step)
@@ -58,17 +68,23 @@ def list_schedule(tasks: TaskGraph, state: State, first: int, end: int, typical_
             free_at[option] = 0
 
     for task in range(head, stop, step):
-        has_lane, earliest, lowest, chosen = not tasks.is_join[task], 0, math.inf, state.low[task]
+        has_stream = not tasks.is_join[task]
+        earliest = 0
+        lowest = math.inf
+        chosen = state.low[task]
         for option in range(state.low[task], state.high[task]):
-            ready, crossings = max(tasks.launched[task] * forwards, free_at[option] * has_lane), 0
+            ready = max(tasks.launched[task] * forwards, free_at[option] * has_stream)
+            crossings = 0
             for link in range(start[task], start[task + 1]):
-                apart = has_lane and lane[before[link]] != option
-                ready, crossings = max(ready, finish[before[link]] + apart * tasks.sync_ns), crossings + apart
+                apart = has_stream and stream[before[link]] != option
+                ready = max(ready, finish[before[link]] + apart * tasks.sync_ns)
+                crossings = crossings + apart
             delay = trust * max(ready + state.tail[task] - horizon, 0) + (1 - trust) * ready
             cost = delay + per_idle * (ready - free_at[option]) + per_crossing * crossings + noise * uniform(state)
             if cost < lowest:
                 earliest, lowest, chosen = ready, cost, option
-        lane[task], finish[task] = chosen, earliest + tasks.ns[task]
+        stream[task] = chosen
+        finish[task] = earliest + tasks.ns[task]
         horizon = max(horizon, earliest + state.tail[task])
-        if has_lane:
+        if has_stream:
             free_at[chosen] = finish[task]

@@ -10,9 +10,9 @@ from toolkit.analysis import queueing, safety
 from toolkit.analysis.optimize import robustness
 from toolkit.analysis.optimize.baselines import Bench, Candidate, ModeRun, size_of, try_modes
 from toolkit.analysis.optimize.budget import Budget
+from toolkit.analysis.optimize.freedom import Freedom
 from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
 from toolkit.analysis.optimize.labelling import LOOP_TYPES
-from toolkit.analysis.optimize.lanes import Lanes
 from toolkit.analysis.optimize.search import search
 from toolkit.analysis.precedence import precedence_of
 from toolkit.analysis.task_graph import run_streams
@@ -74,20 +74,23 @@ def _excess(schedule: Schedule, default: Schedule) -> float:
     return max(count / max(limit, least) for count, limit, least in limits)
 
 
-def _within_limits(bench: Bench, lanes: Lanes, lane: Ints) -> tuple[Candidate | None, list[str]]:
+def _within_limits(bench: Bench, freedom: Freedom, stream: Ints) -> tuple[Candidate | None, list[str]]:
     """Build the plan. While it needs more than the chip has, put more and more of its last tasks on one stream."""
-    share, serial = 1.0, lanes.nearest(filled(len(lane), 0))
+    share = 1.0
+    serial = freedom.nearest(filled(len(stream), 0))
     for _ in range(_MOST_RETREATS):
         try:
-            built = bench.build(lanes.options_for(ints(np.where(arange(len(lane)) < share * len(lane), lane, serial))))
-            excess = _excess(built.schedule, lanes.default.schedule)
+            built = bench.build(
+                freedom.options_for(ints(np.where(arange(len(stream)) < share * len(stream), stream, serial)))
+            )
+            excess = _excess(built.schedule, freedom.default.schedule)
         except PlanError:
-            if lanes.default.schedule.options.sync != "notify":
+            if freedom.default.schedule.options.sync != "notify":
                 raise
             excess = 1.5  # GE refuses so many notifies, by some unknown margin
         if excess <= 1:
             note = f"To stay within the chip's limits, only the first {share:.0%} of the operators overlap."
-            return built, [note] * (share < 1)
+            return built, [note] if share < 1 else []
         share *= 0.95 / excess
     return None, ["The chip's limits on streams and events leave no room for more overlap."]
 
@@ -101,13 +104,15 @@ def _without_idle_switch(bench: Bench, built: Candidate, default: Candidate) -> 
     schedule, run = built.schedule, built.run
     streams = run.stream[run.working][schedule.is_dynamic[run.tasks.node[run.working]]]
     if _switches_on(built, default) and len(np.unique(streams)) == 1:
-        dynamic, own = set(schedule.names.of(rows(schedule.is_dynamic))), default.given.get("labels", {})
+        dynamic = set(schedule.names.of(rows(schedule.is_dynamic)))
+        own = default.given.get("labels", {})
         labels = {name: label for name, label in built.given["labels"].items() if name in own or name not in dynamic}
         yield bench.build({**default.given, "labels": labels})
 
 
 def _timed_modes(bench: Bench, default: Candidate, max_streams: int, budget: Budget) -> list[ModeRun]:
-    widest, modes = min(max_streams, MAX_AUTO_STREAMS), []
+    widest = min(max_streams, MAX_AUTO_STREAMS)
+    modes = []
     for mode in try_modes(bench, default, [widest, *(count for count in (32, 16, 8, 4, 2) if count < widest)]):
         modes.append(mode)
         if budget.has_used(_SHARE_FOR_MODES):
@@ -115,19 +120,20 @@ def _timed_modes(bench: Bench, default: Candidate, max_streams: int, budget: Bud
     return modes or list(try_modes(bench, default, [1]))
 
 
-def _too_few_streams(lanes: Lanes, max_streams: int) -> PlanError:
-    graph, model = lanes.default.schedule.graph, int(lanes.fewest.argmax())
-    if lanes.fewest[model] <= max_streams:
+def _too_few_streams(freedom: Freedom, max_streams: int) -> PlanError:
+    graph = freedom.default.schedule.graph
+    model = int(freedom.fewest.argmax())
+    if freedom.fewest[model] <= max_streams:
         wanted = "is safe, keeps collectives and pins together, and fits the chip"
         return PlanError(f"{graph.place}: found no plan within `max_streams`={max_streams} that {wanted}.")
     return PlanError(
         f"{graph.place}: `max_streams`={max_streams} is too few. Model {graph.graphs.name[model]!r} needs "
-        f"{lanes.fewest[model]}, for your labels, attached streams and the nodes that no label can move."
+        f"{freedom.fewest[model]}, for your labels, attached streams and the nodes that no label can move."
     )
 
 
-def _notes(lanes: Lanes, best: Candidate, default: Candidate) -> Iterator[str]:
-    run, schedule = lanes.default.run, lanes.default.schedule
+def _notes(freedom: Freedom, best: Candidate, default: Candidate) -> Iterator[str]:
+    run, schedule = freedom.default.run, freedom.default.schedule
     nodes = run.tasks.node[run.working]
     if _switches_on(best, default):
         yield "This plan switches `dynamic_multi_stream` on. Pass dynamic_multi_stream=False to tk.plan to forbid that."
@@ -139,7 +145,8 @@ def _notes(lanes: Lanes, best: Candidate, default: Candidate) -> Iterator[str]:
 
 def _starts(opened: Candidate, given: Candidate, modes: list[ModeRun]) -> list[Ints]:
     """Return the known groupings of the tasks of `opened`, and the one in which nothing overlaps."""
-    nodes, count = opened.run.tasks.node, len(opened.schedule.graph)
+    nodes = opened.run.tasks.node
+    count = len(opened.schedule.graph)
     plans = [opened] if given is opened else [opened, given]
     of_node = [run_streams(plan.schedule, arange(len(plan.schedule.graph))) for plan in plans]
     of_node += [mode.stream for mode in modes]
@@ -150,7 +157,10 @@ class _Attempt:
     """Searches, and builds the plans that come of it."""
 
     def __init__(self, bench: Bench, given: Candidate, default: Candidate, request: Request) -> None:
-        self.bench, self.given, self.default, self.request = bench, given, default, request
+        self.bench = bench
+        self.given = given
+        self.default = default
+        self.request = request
         self.pinned = request.pinned | placed_by_user(given.schedule)
         opened = bench.opened(default)
         # Labels that had no effect with multi-stream off could now pull the collectives apart.
@@ -159,36 +169,47 @@ class _Attempt:
         self._make_room(request.max_streams or _USUAL_STREAMS)
         if request.max_streams is None:
             # The result must never be slower than the given plan, so that plan must fit too.
-            needed = int(max(self.lanes.fewest.max(), given.schedule.streams.count.max()))
+            needed = int(max(self.freedom.fewest.max(), given.schedule.streams.count.max()))
             if needed > _USUAL_STREAMS:
                 self._make_room(needed)
-        self.candidates, self.notes = [default, given, self.opened], list[str]()
-        self.trials, self.interrupted = 0, False
+        self.candidates = [default, given, self.opened]
+        self.notes = list[str]()
+        self.trials = 0
+        self.interrupted = False
 
     def _make_room(self, max_streams: int) -> None:
         self.max_streams = max_streams
         self.room = filled(len(self.opened.schedule.model_of_graph), max_streams)
-        self.lanes = Lanes(self.bench, self.opened, self.given.schedule, self.pinned, self.room)
+        self.freedom = Freedom(self.bench, self.opened, self.given.schedule, self.pinned, self.room)
 
     def search(self, starts: list[Ints], budget: Budget, reserve: float) -> None:
-        run, max_streams = self.opened.run, self.max_streams
-        while len(run.working) and self.lanes.width.any() and (self.lanes.fewest <= self.room).all():
-            lanes = self.lanes
-            found = search(
-                run.dependencies, lanes.choices, list(map(lanes.nearest, starts)), budget, reserve, self.request.seed
+        run = self.opened.run
+        max_streams = self.max_streams
+        while len(run.working) and self.freedom.width.any() and (self.freedom.fewest <= self.room).all():
+            freedom = self.freedom
+            result = search(
+                run.dependencies,
+                freedom.choices,
+                list(map(freedom.nearest, starts)),
+                budget,
+                reserve,
+                self.request.seed,
             )
-            self.trials, self.interrupted = self.trials + found.trials, self.interrupted or found.interrupted
-            built, self.notes = _within_limits(self.bench, lanes, found.lane)
+            self.trials += result.trials
+            self.interrupted = self.interrupted or result.interrupted
+            built, self.notes = _within_limits(self.bench, freedom, result.stream)
             if built is None or _fits(built.schedule, max_streams):
                 self.candidates += [*_without_idle_switch(self.bench, built, self.default), built] if built else []
                 return
             # The streams that GE adds for nodes without a label depend on their neighbours, so this can happen.
             self.room = self.room - np.maximum(built.schedule.streams.count - max_streams, 0)
-            self.lanes = Lanes(self.bench, self.opened, self.given.schedule, self.pinned, self.room)
-            starts, budget = [found.lane, *starts], budget.part(0 if self.interrupted else _SHARE_FOR_A_SECOND_TRY)
+            self.freedom = Freedom(self.bench, self.opened, self.given.schedule, self.pinned, self.room)
+            starts = [result.stream, *starts]
+            budget = budget.part(0 if self.interrupted else _SHARE_FOR_A_SECOND_TRY)
 
     def _is_sound(self, candidate: Candidate) -> bool:
-        plan, given = candidate.schedule, self.given.schedule
+        plan = candidate.schedule
+        given = self.given.schedule
         is_kept = all(keeps_together(plan, given, among) for among in (self.pinned, collectives(given)))
         return candidate is self.given or (is_kept and _faults(plan) <= _faults(given))
 
@@ -196,7 +217,7 @@ class _Attempt:
         fitting = [each for each in self.candidates if _fits(each.schedule, self.max_streams)]
         best = next(filter(self._is_sound, sorted(fitting, key=size_of)), None)
         if best is None:
-            raise _too_few_streams(self.lanes, self.max_streams)
+            raise _too_few_streams(self.freedom, self.max_streams)
         return best
 
 
@@ -224,5 +245,5 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         interrupted=attempt.interrupted,
         noisy_gains=robustness.noisy_gains(best.run, default.run, request.seed),
         slow_sync_gain=robustness.slow_sync_gain(best.run, default.run),
-        notes=(*attempt.notes, *_notes(attempt.lanes, best, default)),
+        notes=(*attempt.notes, *_notes(attempt.freedom, best, default)),
     )

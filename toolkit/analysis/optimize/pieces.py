@@ -33,9 +33,9 @@ from toolkit.graph.arrays import (
 
 
 class Choices(NamedTuple):
-    """Per task, the lanes `low` to `high - 1` that it may take. A *lane* is a stream, numbered across all models.
+    """Per task, the streams `low` to `high - 1` that it may take. They are numbered across all models.
 
-    Nothing is pinned to the lanes from `alike` on, so they can be exchanged for one another.
+    Nothing is pinned to the streams from `alike` on, so they can be exchanged for one another.
     """
 
     low: Ints
@@ -54,7 +54,8 @@ def _solitary(tasks: TaskGraph) -> Bools:
     """Mark the work that all earlier work leads to, and that leads to all later work."""
     kept, src, dst = bypassed(*_links(tasks), ~tasks.is_free)
     place = arange(len(kept))
-    first_consumer, last_producer = first_by(src, dst, len(kept)), last_by(dst, src, len(kept))
+    first_consumer = first_by(src, dst, len(kept))
+    last_producer = last_by(dst, src, len(kept))
     first_consumer[first_consumer < 0] = len(kept)
     solitary = ~tasks.is_free[kept]
     solitary[1:] &= np.maximum.accumulate(first_consumer)[:-1] <= place[1:]
@@ -69,10 +70,10 @@ def _cuts(tasks: TaskGraph, solitary: Bools) -> Bools:
     return mask_of(work[1:-1][alone[1:-1] & ~(alone[:-2] & alone[2:])], len(solitary))
 
 
-def _with_cuts_settled(choices: Choices, is_cut: Bools, solitary: Bools, lane: Ints) -> Choices:
-    """Two pieces must agree on the lane of their cut, so it is either pinned or on one that can be exchanged.
+def _with_cuts_settled(choices: Choices, is_cut: Bools, solitary: Bools, stream: Ints) -> Choices:
+    """Two pieces must agree on the stream of their cut, so it is either pinned or on one that can be exchanged.
 
-    If some of the tasks that run alone are pinned, the others belong on the same lane, where no wait is needed.
+    If some of the tasks that run alone are pinned, the others belong on the same stream, where no wait is needed.
     """
     low, alike, high = (column.copy() for column in choices)
     votes = np.bincount(low[solitary & (high - low == 1)], minlength=high.max())
@@ -80,7 +81,7 @@ def _with_cuts_settled(choices: Choices, is_cut: Bools, solitary: Bools, lane: I
     of_cut, first = classes(low[cuts], alike[cuts])
     polls = (votes[low[cut] : alike[cut]] for cut in cuts[first])
     winner = ints([int(poll.argmax()) if poll.any() else NONE for poll in polls])[of_cut]
-    settled = np.where(winner != NONE, low[cuts] + winner, np.where(alike[cuts] == high[cuts], lane[cuts], NONE))
+    settled = np.where(winner != NONE, low[cuts] + winner, np.where(alike[cuts] == high[cuts], stream[cuts], NONE))
     low[cuts] = np.where(settled == NONE, alike[cuts], settled)
     alike[cuts[settled != NONE]] = high[cuts[settled != NONE]] = settled[settled != NONE] + 1
     return Choices(low, alike, high)
@@ -154,12 +155,12 @@ def _equal_pieces(tasks: TaskGraph, cut: _Cut, launched: Array, choices: Choices
 class Pieces:
     """The distinct pieces, side by side in `tasks`."""
 
-    def __init__(self, whole: TaskGraph, choices: Choices, lane: Ints, start_ns: Array) -> None:
-        """`lane` and `start_ns` are of a known run, which says how far ahead the host is when each piece starts."""
+    def __init__(self, whole: TaskGraph, choices: Choices, stream: Ints, start_ns: Array) -> None:
+        """`stream` and `start_ns` are of a known run, which says how far ahead the host is when each piece starts."""
         solitary = _solitary(whole)
         is_cut = _cuts(whole, solitary)
         self._cut = cut = _Cut.of(whole, is_cut)
-        self._choices = _with_cuts_settled(choices, is_cut, solitary, lane).take(cut.origin)
+        self._choices = _with_cuts_settled(choices, is_cut, solitary, stream).take(cut.origin)
         launched = _launches_within(whole, cut, start_ns)
 
         kind, first_of_kind = _equal_pieces(whole, cut, launched, self._choices)
@@ -176,26 +177,27 @@ class Pieces:
         is_kept = task[cut.src] != NONE
         self.tasks = _some_tasks(whole, self.origin, task[cut.src[is_kept]], task[cut.dst[is_kept]], launched[kept])
 
-    def cut(self, lane: Ints) -> Ints:
+    def cut(self, stream: Ints) -> Ints:
         """Return the pieces' share of an assignment of the whole graph."""
-        return ints(np.clip(lane[self.origin], self.choices.low, self.choices.high - 1))
+        return ints(np.clip(stream[self.origin], self.choices.low, self.choices.high - 1))
 
-    def joined(self, lane: Ints) -> Ints:
-        """Return the assignment of the whole graph, in which each piece uses the lowest lanes it can."""
-        lane = lane[self._searched_as]
+    def joined(self, stream: Ints) -> Ints:
+        """Return the assignment of the whole graph, in which each piece uses the lowest streams it can."""
+        stream = stream[self._searched_as]
         piece, start = self._cut.piece, self._cut.start
         _, alike, high = self._choices
-        loose = rows((lane >= alike) & (alike < high))
-        of_row, first = classes(piece[loose], lane[loose])
+        loose = rows((stream >= alike) & (alike < high))
+        of_row, first = classes(piece[loose], stream[loose])
         order = sort_order(piece[loose[first]], alike[loose[first]])
         rank = rank_in_run(run_starts(piece[loose[first]][order], alike[loose[first]][order]))
-        lane[loose] = alike[loose] + rank[positions_in(order, len(order))][of_row]
+        stream[loose] = alike[loose] + rank[positions_in(order, len(order))][of_row]
 
-        # Each piece exchanges the lane that it starts on for the one that the piece before it ended on.
-        own, wanted = lane[start[:-1]], []
+        # Each piece exchanges the stream that it starts on for the one that the piece before it ended on.
+        own = stream[start[:-1]]
+        wanted = []
         ended = int(own[0])
-        for starts_on, ends_on in zip(own.tolist(), lane[start[1:] - 1].tolist(), strict=True):
+        for starts_on, ends_on in zip(own.tolist(), stream[start[1:] - 1].tolist(), strict=True):
             wanted.append(ended)
             ended = {starts_on: ended, ended: starts_on}.get(ends_on, ends_on)
         one, other = own[piece], ints(wanted)[piece]
-        return ints(np.where(lane == one, other, np.where(lane == other, one, lane))[self._cut.last_row])
+        return ints(np.where(stream == one, other, np.where(stream == other, one, stream))[self._cut.last_row])

@@ -19,7 +19,8 @@ def noisy_gains(best: Simulation, default: Simulation, seed: int) -> Floats:
     draws = min(max(_TASKS_FOR_ALL_DRAWS // max(len(best.stream), 1), 2), _MOST_DRAWS)
     origins = [run.schedule.graph.nodes.origin[run.tasks.node] for run in (best, default)]
     clocks = [queueing.Clock.of(run.tasks, run.first_stream[-1]) for run in (best, default)]
-    random, gains = np.random.default_rng(seed), np.zeros(draws)
+    random = np.random.default_rng(seed)
+    gains = np.zeros(draws)
     for draw in range(draws):
         factor = random.lognormal(0, NOISE, max(origin.max(initial=0) for origin in origins) + 1)
         fast, slow = (

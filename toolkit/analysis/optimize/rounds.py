@@ -33,7 +33,9 @@ class Round(NamedTuple):
 
 @inner_kernel
 def _try_starts(tasks: TaskGraph, clock: Clock, state: State, round: Round, piece: int) -> None:
-    first, end, phase = round.start[piece], round.start[piece + 1], round.phase[piece]
+    first = round.start[piece]
+    end = round.start[piece + 1]
+    phase = round.phase[piece]
     for _ in range(round.trials[piece]):
         if phase != SCORE:
             draw_recipe(state, piece, 1.0 if phase == EXPLORE else 0.15)
@@ -51,11 +53,18 @@ def _anneal(tasks: TaskGraph, clock: Clock, state: State, round: Round, piece: i
 
     The mean finish counts too: most moves leave the makespan alone, and it tells which of them make room for later.
     """
-    first, end, heat = round.start[piece], round.start[piece + 1], round.heat[piece]
+    first = round.start[piece]
+    end = round.start[piece + 1]
+    heat = round.heat[piece]
     copy_range(state.current, state.trial, first, end)
-    energy, allowance, makespan, low, high = math.inf, 0.0, 0, 0, 0
+    energy = math.inf
+    allowance = 0.0
+    makespan = 0
+    low = 0
+    high = 0
     for _ in range(round.trials[piece] + 1):
-        trial_makespan, finishes = run_tasks(tasks, state.trial, clock, first, end, 0), 0.0
+        trial_makespan = run_tasks(tasks, state.trial, clock, first, end, 0)
+        finishes = 0.0
         score = score_of(tasks, state, first, end, trial_makespan)
         keep_if_best(state, piece, first, end, score)
         for task in range(first, end):
@@ -67,7 +76,8 @@ def _anneal(tasks: TaskGraph, clock: Clock, state: State, round: Round, piece: i
             note_times(tasks, clock, state, first, end)
         for _ in range(_MOST_PROPOSALS):
             copy_range(state.current, state.trial, low, high)
-            task, allowance = first + below(state, end - first), -heat * math.log(uniform(state))
+            task = first + below(state, end - first)
+            allowance = -heat * math.log(uniform(state))
             if state.high[task] - state.low[task] > 1:
                 move = propose(tasks, state, first, end, task)
                 low, high = move.first, move.end

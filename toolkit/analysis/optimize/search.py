@@ -1,4 +1,4 @@
-"""The search for a fast assignment of tasks to lanes."""
+"""The search for a fast assignment of tasks to streams."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -15,21 +15,21 @@ from toolkit.analysis.queueing import Clock, TaskGraph
 from toolkit.graph.arrays import Array, Ints, filled, ints
 from toolkit.progress import progress_bar
 
-_STEPS_PER_ROUND = 50_000
+_TASKS_PER_ROUND = 50_000
 """Simulated tasks between two looks at the clock."""
 _SHARE_FOR_LISTING = 0.15
 _TRIALS_BEFORE_EXPLORING = 16
 _FIRST_HEAT, _LAST_HEAT = 0.5, 0.02
 """In mean durations."""
 _TIDYING_FROM = 0.8
-"""The last part of the annealing is cold enough to shed the events and lanes that save nothing."""
+"""The last part of the annealing is cold enough to shed the events and streams that save nothing."""
 _RETURNS_TO_BEST = 10
 _ENOUGH = 100
 """Times the square of a piece's size: the trials after which more of them find nothing."""
 
 
 class Found(NamedTuple):
-    lane: Ints
+    stream: Ints
     trials: int
     """In simulations of the whole graph, which is as much work as the search did on its pieces."""
     interrupted: bool
@@ -42,28 +42,33 @@ def _price(makespan_ns: int, task_count: int) -> float:
 
 class _Search:
     def __init__(self, pieces: Pieces, price: float, seed: int) -> None:
-        self.pieces, self.size, self.steps = pieces, np.diff(pieces.start).astype(np.int64), 0
-        (low, _, high), heads = pieces.choices, pieces.start[:-1]
+        self.pieces = pieces
+        self.size = np.diff(pieces.start).astype(np.int64)
+        self.tasks_simulated = 0
+        low, _, high = pieces.choices
+        heads = pieces.start[:-1]
         self.state = State.of(low, high, np.tile(FIRST_RECIPE, (len(heads) + 1, 1)), price, seed)
         self.clock = Clock.of(pieces.tasks, int(high.max()))
         self.typical_ns = np.add.reduceat(pieces.tasks.ns, heads) / np.add.reduceat(
             ~pieces.tasks.is_free, heads, dtype=np.int64
         )
         has_choice = np.maximum.reduceat(high - low, heads) > 1
-        fits_one_lane = np.maximum.reduceat(low, heads) < np.minimum.reduceat(high, heads)
-        self.is_open = has_choice & ~(pieces.is_chain & fits_one_lane)
-        self.enough_steps = _ENOUGH * float(self.size.astype(float) ** 3 @ self.is_open)
+        fits_one_stream = np.maximum.reduceat(low, heads) < np.minimum.reduceat(high, heads)
+        self.is_open = has_choice & ~(pieces.is_chain & fits_one_stream)
+        self.enough_tasks = _ENOUGH * float(self.size.astype(float) ** 3 @ self.is_open)
 
     def _run(self, phase: Array, trials: Array, cooled: float = 0.0) -> None:
-        heat, haste = self.typical_ns * _FIRST_HEAT * (_LAST_HEAT / _FIRST_HEAT) ** cooled, 1.0
+        heat = self.typical_ns * _FIRST_HEAT * (_LAST_HEAT / _FIRST_HEAT) ** cooled
+        haste = 1.0
         if cooled >= _TIDYING_FROM:
-            heat, haste = np.minimum(heat, self.state.price / 3), 0.0
+            heat = np.minimum(heat, self.state.price / 3)
+            haste = 0.0
         round = Round(self.pieces.start, self.typical_ns, ints(phase), ints(trials), heat, haste)
         run_round(self.pieces.tasks, self.clock, self.state, round)
-        self.steps += int(trials @ self.size)
+        self.tasks_simulated += int(trials @ self.size)
 
-    def start_from(self, lane: Ints) -> None:
-        self.state.trial[:] = self.pieces.cut(lane)
+    def start_from(self, stream: Ints) -> None:
+        self.state.trial[:] = self.pieces.cut(stream)
         self._run(filled(len(self.size), SCORE), filled(len(self.size), 1))
 
     def improve(self, progress: Iterator[float]) -> None:
@@ -72,12 +77,14 @@ class _Search:
         Moving single tasks is of no use to a piece with very few trials, so that one stays with list scheduling.
         """
         weight = self.size * np.sqrt(self.pieces.copies) * self.is_open
-        share = weight * max(_STEPS_PER_ROUND, int(self.size @ self.is_open)) / (weight @ self.size)
-        had, returns = np.zeros(len(share)), 0
+        share = weight * max(_TASKS_PER_ROUND, int(self.size @ self.is_open)) / (weight @ self.size)
+        had = np.zeros(len(share))
+        returns = 0
         for number, done in enumerate(progress, start=1):
             cooled = max(done - _SHARE_FOR_LISTING, 0) / (1 - _SHARE_FOR_LISTING)
             if int(cooled * _RETURNS_TO_BEST) > returns:
-                self.state.current[:], returns = self.state.best, int(cooled * _RETURNS_TO_BEST)
+                self.state.current[:] = self.state.best
+                returns = int(cooled * _RETURNS_TO_BEST)
             explores = (had >= _TRIALS_BEFORE_EXPLORING) & (done < _SHARE_FOR_LISTING / 2)
             phase = np.where((cooled > 0) & (had >= self.size / 2), ANNEAL, np.where(explores, EXPLORE, REFINE))
             trials = np.ceil(share * number) - had
@@ -87,7 +94,8 @@ class _Search:
 
 def _progress(searching: _Search, budget: Budget, reserve: float, task_count: int) -> Iterator[float]:
     """Yield the share of the budget that is used, before each round."""
-    began, done = budget.elapsed, 0.0
+    began = budget.elapsed
+    done = 0.0
     with progress_bar("Searching", 1, bar_format="{desc}: {percentage:3.0f}%|{bar}| {remaining} left") as bar:
         while done < 1:
             bar.update(done - bar.n)
@@ -95,29 +103,31 @@ def _progress(searching: _Search, budget: Budget, reserve: float, task_count: in
             if budget.trials is None:
                 done = (budget.elapsed - began) / max(budget.seconds - reserve - began, 1e-9)
             else:
-                done = searching.steps / (budget.trials * task_count)
-            done = max(done, searching.steps / (searching.enough_steps + 20 * _STEPS_PER_ROUND))
+                done = searching.tasks_simulated / (budget.trials * task_count)
+            done = max(done, searching.tasks_simulated / (searching.enough_tasks + 20 * _TASKS_PER_ROUND))
 
 
 def search(
     tasks: TaskGraph, choices: Choices, starts: Sequence[Ints], budget: Budget, reserve: float, seed: int
 ) -> Found:
     """Return an assignment that is at least as fast as each of `starts`, leaving `reserve` seconds of the budget."""
-    clock, count = Clock.of(tasks, int(choices.high.max())), len(tasks.ns)
+    clock = Clock.of(tasks, int(choices.high.max()))
+    count = len(tasks.ns)
 
-    def makespan(lane: Ints) -> int:
-        return int(queueing.run(tasks, lane, clock))
+    def makespan(stream: Ints) -> int:
+        return int(queueing.run(tasks, stream, clock))
 
     fastest = min(starts, key=makespan)
     to_beat = makespan(fastest)
     pieces = Pieces(tasks, choices, fastest, clock.start)
-    searching, interrupted = _Search(pieces, _price(to_beat, int((~tasks.is_free).sum())), seed), False
+    searching = _Search(pieces, _price(to_beat, int((~tasks.is_free).sum())), seed)
+    interrupted = False
     try:
-        for lane in starts:
-            searching.start_from(lane)
+        for stream in starts:
+            searching.start_from(stream)
         if searching.is_open.any():
             searching.improve(_progress(searching, budget, reserve, count))
     except KeyboardInterrupt:
         interrupted = True
-    found = pieces.joined(searching.state.best)
-    return Found(found if makespan(found) <= to_beat else fastest, searching.steps // count, interrupted)
+    best = pieces.joined(searching.state.best)
+    return Found(best if makespan(best) <= to_beat else fastest, searching.tasks_simulated // count, interrupted)

@@ -8,11 +8,11 @@ from toolkit.analysis.queueing import TaskGraph
 from toolkit.graph.arrays import Array, Floats, Ints
 from toolkit.jit import inner_kernel
 
-MAX_LANES = 64
+MAX_STREAMS = 64
 """The most that one task can choose from."""
 
-_SHARE_PER_LANE = 0.0002
-"""Of a piece's time, what a lane must save to be worth having."""
+_SHARE_PER_STREAM = 0.0002
+"""Of a piece's time, what a stream must save to be worth having."""
 _MODULUS = 2**31 - 1
 _RANDOM, _STAMP = range(2)
 
@@ -23,7 +23,7 @@ class State(NamedTuple):
     low: Ints
     high: Ints
     trial: Ints
-    """This and the next two are assignments of lanes."""
+    """This and the next two are assignments of streams."""
     current: Ints
     best: Ints
     finish: Array
@@ -39,9 +39,9 @@ class State(NamedTuple):
     recipe: Floats
     """Per piece, the weights with which list scheduling did best. One more row holds those being tried."""
     free_at: Array
-    """Per lane."""
+    """Per stream."""
     heard: Array
-    """By lane and sending lane, the latest sender that has been waited for, plus a stamp that dates the trial."""
+    """By stream and sending stream, the latest sender that has been waited for, plus a stamp that dates the trial."""
     counters: Array
     price: float
     """The time that an event must save to be worth having."""
@@ -49,15 +49,15 @@ class State(NamedTuple):
     @classmethod
     def of(cls, low: Ints, high: Ints, recipes: Floats, price: float, seed: int) -> "State":
         """`recipes` has a row per piece, and one more."""
-        lanes = int(high.max())
+        streams = int(high.max())
         trial, current, best = np.tile(low, (3, 1))
         finish, wait, tail, guess = np.zeros((4, len(low)), np.int64)
         return cls(
             *(low, high, trial, current, best, finish, wait, tail, guess),
             best_score=np.full(len(recipes) - 1, np.inf),
             recipe=recipes,
-            free_at=np.zeros(lanes, np.int64),
-            heard=np.zeros((lanes, MAX_LANES), np.int64),
+            free_at=np.zeros(streams, np.int64),
+            heard=np.zeros((streams, MAX_STREAMS), np.int64),
             counters=np.array([np.random.default_rng(seed).integers(1, _MODULUS), 0], np.int64),
             price=price,
         )
@@ -83,21 +83,25 @@ def copy_range(source: Ints, target: Ints, first: int, end: int) -> None:
 
 @inner_kernel
 def score_of(tasks: TaskGraph, state: State, first: int, end: int, makespan: int) -> float:
-    """Add a charge for each of the trial's lanes, and for each wait on another lane that no earlier one covers."""
+    """Add a charge for each of the trial's streams, and for each wait on another stream that no earlier one covers."""
     state.counters[_STAMP] += len(state.trial) + 1
-    stamp, lane, heard, lanes, waits = state.counters[_STAMP], state.trial, state.heard, 0, 0
+    stamp = state.counters[_STAMP]
+    stream = state.trial
+    heard = state.heard
+    streams = 0
+    waits = 0
     for task in range(first, end):
         if tasks.is_join[task]:
             continue
-        own = lane[task]
-        lanes += heard[own, own % MAX_LANES] < stamp
-        heard[own, own % MAX_LANES] = stamp + task
+        own = stream[task]
+        streams += heard[own, own % MAX_STREAMS] < stamp
+        heard[own, own % MAX_STREAMS] = stamp + task
         for link in range(tasks.producer_start[task], tasks.producer_start[task + 1]):
             producer = tasks.producers[link]
-            if heard[own, lane[producer] % MAX_LANES] < stamp + producer and not tasks.is_join[producer]:
-                heard[own, lane[producer] % MAX_LANES] = stamp + producer
+            if heard[own, stream[producer] % MAX_STREAMS] < stamp + producer and not tasks.is_join[producer]:
+                heard[own, stream[producer] % MAX_STREAMS] = stamp + producer
                 waits += 1
-    return makespan * (1 + _SHARE_PER_LANE * lanes) + waits * state.price
+    return makespan * (1 + _SHARE_PER_STREAM * streams) + waits * state.price
 
 
 @inner_kernel
