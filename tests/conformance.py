@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +12,17 @@ from toolkit.errors import ToolkitError
 from toolkit.formats import graph_json
 from toolkit.graph.arrays import NONE, filled
 from toolkit.graph.engines import ENGINES, Engine
-from toolkit.options import Options
-from toolkit.pipeline import intake, profiling
-from toolkit.pipeline.partitions import fused_graphs
-from toolkit.pipeline.planner import context_for, sort_mode, synchronise
-from toolkit.pipeline.rules import EngineRule, PointKind
+from toolkit.options import DECLARATIONS, Options
+from toolkit.pipeline import profiling
+from toolkit.pipeline.partitions import fused_graphs, models, with_cv_marks, with_partitions
+from toolkit.pipeline.rules import PointKind
 from toolkit.pipeline.schedule import Events
-from toolkit.pipeline.shapes.split import partition_by_shape
-from toolkit.pipeline.staged import Staged
+from toolkit.pipeline.settings import MODE_KEY, FileOptions, Settings
+from toolkit.pipeline.shapes.split import split_by_shape
+from toolkit.pipeline.staged import Build
 from toolkit.pipeline.streams import attached
-from toolkit.pipeline.streams.assignment import models, no_streams
-
-
-def _staged(graph):
-    return Staged.start(graph, filled(len(graph), EngineRule.RECORDED))
+from toolkit.pipeline.streams.assignment import assign_logical_streams, no_streams
+from toolkit.pipeline.sync.insertion import insert_events
 
 
 def _by_name(graph, values):
@@ -49,8 +47,11 @@ def _resources(graph, streams, events):
 
 
 def run_static(graph, options, engines):
-    result = synchronise(_staged(graph), context_for(graph, options, engines))
-    return _resources(result.context.graph, result.assignment.streams, result.events)
+    build = with_partitions(with_cv_marks(replace(Build.start(graph), engines=engines), options), options)
+    settings = Settings(FileOptions(graph), {name: getattr(options, name) for name in DECLARATIONS})
+    for stage in (assign_logical_streams, insert_events):
+        build = stage.run(build, settings).after
+    return _resources(build.graph, build.streams, build.events)
 
 
 def run_dynamic(graph, options, engines):
@@ -68,7 +69,7 @@ def run_attached(graph, options, engines):
 
 
 def run_shape_partition(graph, options, engines):
-    graph = partition_by_shape(_staged(graph), options, sort_mode(options)).graph
+    graph = split_by_shape(Build.start(graph), options).graph
     return {
         "subgraph_count": len(graph.graphs.name) - 1,
         "graphs": _by_name(graph, graph.nodes.graph.tolist()),
@@ -145,7 +146,7 @@ def failures(case):
     graph = graph_json.from_dict(case["graph"], engines=engines)
     try:
         settings = case.get("options", {}) | {
-            key: value for key, value in graph.graphs.attrs[0].items() if key == intake.MODE_KEY
+            key: value for key, value in graph.graphs.attrs[0].items() if key == MODE_KEY
         }
         facts = STAGES[case["stage"]](graph, Options.from_ge(settings), engines)
     except ToolkitError as error:

@@ -53,18 +53,52 @@ def random_graph(rng, size, *, name="g", unknown=0.0, labels=0.0, constants=0.15
     return {"name": name, "nodes": nodes}
 
 
+def every_third_node_apart(graph, context):
+    side = context.allocate_next_stream_id()
+    for node in graph.nodes[::3]:
+        if context.get_stream_id(node) >= 0:
+            context.set_stream_id(node, side)
+
+
+# Values to draw for every option. A test fails if an option has none.
+OPTION_VALUES = {
+    "dynamic_multi_stream": [True, True, False],
+    "ac_parallel": [True, False],
+    "hcom_parallel": [True, False],
+    "memory_priority": [False, False, True],
+    "multi_stream_mode": [None, None, "cv", "LoadBalance:2", "MainStream:3", "WeightedLoadBalance:2"],
+    "max_parallel": [{}, {"AIcoreEngine": 3, "DNN_VM_AICPU": 2}],
+    "sync": ["event", "event", "notify"],
+    "topo_sort": [None, None, "bfs", "dfs", "rdfs", "stable"],
+    "static_min_ops": [4, 4, 1, 8, -1],
+    "profiling": [True, False],
+    "task_limit": [None, 35, 50],
+    "single_stream": [False, False, False, True],
+    "mode_profile": [None, "fast.csv", "slow.csv"],
+    "labels": [{}, {"*1": "p", "g/*": "q"}, {"g/*": "q", "*1": "p"}, {"*1": None}],
+    "stream_passes": [(), (), (every_third_node_apart,)],
+    "training": [False, True],
+    "oo_level": ["O3", "O1"],
+    "tailing_optimization": [False, True],
+    "host_scheduling_threshold": [0, 20, 1000],
+    "tiling_sink": [False, True],
+    "max_parallel_models": [0, 2],
+    "engines": [{}, {"*1": "DNN_VM_AICPU"}, {"*1": "AIcoreEngine"}],
+    "core_type": ["AiCore", "VectorCore"],
+    "exclude_engines": [(), ("AiCpu",)],
+    "host_placement": [False, False, False, True],
+    "runtime_v2": [True, False],
+    "fp_point": [None, "g/a3", "g/b3"],
+    "bp_point": [None, "g/a5", "g/b5"],
+    "chip": ["Ascend910B", "Ascend310"],
+}
+# No values of these make GE refuse a random graph, or lift its promises about order.
+_ALWAYS_PLANNABLE = (
+    "dynamic_multi_stream ac_parallel hcom_parallel memory_priority multi_stream_mode max_parallel sync topo_sort "
+    "static_min_ops profiling task_limit"
+)
+
+
 def random_options(rng):
-    choices = {
-        "dynamic_multi_stream": [True, True, False],
-        "ac_parallel": [True, False],
-        "hcom_parallel": [True, False],
-        "memory_priority": [False, False, True],
-        "multi_stream_mode": [None, None, "cv"],
-        "max_parallel": [{}, {"AIcoreEngine": 3, "DNN_VM_AICPU": 2}],
-        "sync": ["event", "event", "notify"],
-        "topo_sort": [None, None, "bfs", "dfs", "rdfs", "stable"],
-        "static_min_ops": [4, 4, 1, 8, -1],
-        "profiling": [True, False],
-        "task_limit": [None, 35, 50],
-    }
-    return {name: rng.choice(values) for name, values in choices.items()}
+    choices = OPTION_VALUES | {"multi_stream_mode": [None, None, "cv"]}
+    return {name: rng.choice(choices[name]) for name in _ALWAYS_PLANNABLE.split()}

@@ -114,10 +114,10 @@ def test_partition_numbers_are_kept_until_an_option_changes_them():
 @pytest.mark.parametrize(
     ("options", "dynamic", "reason"),
     [
-        ({"dynamic_multi_stream": True}, False, "no dynamic part"),
+        ({"dynamic_multi_stream": True}, False, "the graph has no dynamic part"),
         ({"ac_parallel": True}, True, "`dynamic_multi_stream` is off"),
         ({"ac_parallel": True, "dynamic_multi_stream": True}, True, "no dynamic node runs on AI CPU"),
-        ({"single_stream": True}, True, "no static part"),
+        ({"single_stream": True}, True, "no static model"),
         ({"labels": {"a": "s"}}, True, "`dynamic_multi_stream` is off"),
         ({"multi_stream_mode": "cv"}, False, "vector kernel"),
         ({"training": True}, False, "default sort"),

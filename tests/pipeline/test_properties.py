@@ -156,16 +156,6 @@ def as_text(plan):
     return "".join(getattr(plan, view).to_csv() for view in VIEWS)
 
 
-def test_a_replan_equals_a_fresh_plan():
-    for seed in SEEDS[:25]:
-        graph, _ = random_case(seed)
-        plan = tk.plan(tk.Graph.from_dict(graph))
-        for turn in range(4):
-            options = random_options(random.Random(seed + turn))
-            plan = plan.replan(**options)
-            assert as_text(plan) == as_text(tk.plan(tk.Graph.from_dict(graph), **options)), seed
-
-
 def test_another_process_makes_the_same_plans(plans):
     script = "import pickle, sys, toolkit as tk; from tests.pipeline.test_properties import as_text\n"
     script += "sys.stdout.buffer.write(pickle.dumps([as_text(tk.plan(*job)) for job in pickle.load(sys.stdin.buffer)]))"

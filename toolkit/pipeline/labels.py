@@ -3,8 +3,7 @@
 import fnmatch
 import re
 from bisect import bisect_left
-from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +15,10 @@ from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import SEPARATOR, NodeNames
 from toolkit.pipeline.schedule import Note
+from toolkit.pipeline.stage import StageOptions, stage
+from toolkit.pipeline.staged import Build, Labels
 
+_MOST_PATTERNS_NOTED = 20
 _CONTROL_FLOW_TYPES = {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH, "StreamSwitchN", "StreamMerge"}
 
 
@@ -30,11 +32,11 @@ def glob_matches(graph: GraphData, pattern: str) -> Bools:
     first, end = bisect_left(name.values, prefix), bisect_left(name.values, prefix + "\U0010ffff")
     fits, by_code = re.compile(fnmatch.translate(pattern)).match, np.zeros(len(name.values), np.bool_)
     by_code[first:end] = True if pattern == prefix + "*" else list(map(bool, map(fits, name.values[first:end])))
-    found = by_code[name.codes]
+    matches = by_code[name.codes]
     if SEPARATOR in pattern:
         owners = objects(graph.graphs.name)[graph.nodes.graph]
-        found |= [bool(fits(text)) for text in owners + SEPARATOR + name.decode()]
-    return found
+        matches |= [bool(fits(text)) for text in owners + SEPARATOR + name.decode()]
+    return matches
 
 
 def match_patterns(
@@ -76,30 +78,34 @@ def control_flow_nodes(graph: GraphData) -> Bools:
     return by_type | graph.flag("_rts_label_node") | graph.attr(STREAM_LABEL).isin(activated)
 
 
-def with_user_labels(
-    names: NodeNames, loaded: NodeNames, labels: Mapping[str, str | None]
-) -> tuple[GraphData, list[Note]]:
-    """Set `_user_stream_label` as the `labels` option asks."""
-    graph, patterns = names.graph, list(labels)
-    if not labels:
-        return graph, []
+def _idle_pattern_notes(patterns: list[str], winning: Ints) -> list[Note]:
+    notes = []
+    for number in rows(~mask_of(winning, len(patterns)))[:_MOST_PATTERNS_NOTED].tolist():
+        message = (
+            f"The pattern {patterns[number]!r} in `labels` moves no node. Inputs and GE's control-flow nodes keep "
+            "their streams, and an exact name or a later pattern wins over it."
+        )
+        notes.append(Note("no effect", "labels", message))
+    return notes
+
+
+@stage("labels")
+def set_user_labels(build: Build, options: StageOptions) -> Build:
+    """Set `_user_stream_label` as the `labels` option asks.
+
+    In GE the user sets this attribute, and stream_utils.cc, StreamUtils::TransUserStreamLabel reads it.
+    """
+    if not options.labels:
+        return build
+    graph = build.graph
+    patterns = list(options.labels)
     globbed = ~graph.is_input & ~control_flow_nodes(graph) & (graph.nodes.origin != NONE)
-    winner = match_patterns("labels", patterns, names, loaded, globbed)
+    winner = match_patterns("labels", patterns, NodeNames(graph), build.input_names, globbed)
     labelled = rows(winner != NONE)
-    texts = Text.of([label or None for label in labels.values()])
+    texts = Text.of([label or None for label in options.labels.values()])
     column = graph.attr(USER_LABEL).assigned(labelled, Column(texts.codes[winner[labelled]], texts.values))
-    idle = rows(~mask_of(winner[labelled[~graph.is_input[labelled]]], len(patterns)))
-    cause = (
-        "It moves no node: inputs and GE's control flow keep their streams, and an exact name or a later pattern wins."
-    )
-    notes = [Note("no effect", "labels", f"Pattern {patterns[number]!r}. {cause}") for number in idle[:20].tolist()]
-    return graph.with_attrs({USER_LABEL: column}), notes
-
-
-class Labels(NamedTuple):
-    stream: Text
-    """The label in force: the user's if there is one, else GE's."""
-    user: Text
+    notes = _idle_pattern_notes(patterns, winner[labelled[~graph.is_input[labelled]]])
+    return replace(build, graph=graph.with_attrs({USER_LABEL: column})).noting(*notes)
 
 
 def labels_in_force(graph: GraphData) -> Labels:

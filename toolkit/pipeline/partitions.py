@@ -1,4 +1,6 @@
-"""Engine partitioning: the partitions that the stream allocators read."""
+"""Engine partitioning: GE's engine subgraphs, here called partitions, to which the allocators give streams."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,9 +24,13 @@ from toolkit.graph.layout import outermost
 from toolkit.jit import kernel
 from toolkit.pipeline.clusters import merging
 from toolkit.pipeline.clusters.cluster_graph import ClusterGraph
-from toolkit.pipeline.labels import Labels
+from toolkit.pipeline.labels import labels_in_force
+from toolkit.pipeline.order import STABLE_SORT_OPTIONS, is_stable_sort
 from toolkit.pipeline.rules import PartitionRule
 from toolkit.pipeline.schedule import Decisions, Partitions
+from toolkit.pipeline.shapes.split import SHAPE_OPTIONS
+from toolkit.pipeline.stage import AnyOptions, StageOptions, stage
+from toolkit.pipeline.staged import Build, Labels
 
 CV_MARK = "_enable_cv_parallel"
 
@@ -36,6 +42,14 @@ def fused_graphs(graph: GraphData) -> Bools:
     marked = np.zeros(len(graph.graphs.name), np.bool_)
     marked[1:] = fuses[graph.graphs.parent[1:]] | unpartitioned[1:]
     return outermost(graph, marked) != NONE
+
+
+def models(graph: GraphData) -> Ints:
+    """Return the graph that owns each graph's ids: the outermost static graph around it, or else the root.
+
+    The body of a fused node is no model of its own.
+    """
+    return ints(np.maximum(outermost(graph, ~graph.graphs.dynamic & ~fused_graphs(graph)), 0))
 
 
 def core_kinds(graph: GraphData) -> tuple[Bools, Bools]:
@@ -53,7 +67,7 @@ def _spread_within_segments(src: Ints, dst: Ints, segment: Ints, reached: Bools)
             reached[dst[edge]] = True
 
 
-def overlapping_vector_nodes(graph: GraphData) -> Ints:
+def _overlapping_vector_nodes(graph: GraphData) -> Ints:
     """Return the vector nodes that `cv` mode moves: those not in series with both their nearest cube nodes."""
     cube, vector = core_kinds(graph)
     listed, count = graph.members.items, len(graph)
@@ -68,6 +82,24 @@ def overlapping_vector_nodes(graph: GraphData) -> Ints:
     _spread_within_segments(ints(dst[::-1]), ints(src[::-1]), before_cube, to_next)
     last_cube = last_by(graph.nodes.graph[cube], rows(cube), len(graph.graphs.name))[graph.nodes.graph]
     return rows(vector & ~(from_previous & (to_next | (last_cube < arange(count)))))
+
+
+def with_cv_marks(build: Build, options: AnyOptions) -> Build:
+    if options.multi_stream_mode != "cv":
+        return build
+    return replace(build, graph=build.graph.with_attr_on(_overlapping_vector_nodes(build.graph), CV_MARK, True))
+
+
+@stage("multi_stream_mode")
+def mark_overlapping_vector_nodes(build: Build, options: StageOptions) -> Build:
+    """In `cv` mode, mark the vector operators that can overlap a cube operator.
+
+    In GE: engine_partitioner.cc, MarkCvParallelAivNodes.
+    """
+    # The marks of a file that does not record its mode are the only trace of that mode, so they stay.
+    if build.graph.has(CV_MARK).any() and options.is_set("multi_stream_mode"):
+        build = replace(build, graph=build.graph.without_attrs([CV_MARK]))
+    return with_cv_marks(build, options)
 
 
 def _partition_engines(graph: GraphData) -> Text:
@@ -96,7 +128,7 @@ def _merge_along_list(graph: GraphData, chosen: Bools, kind: Ints, labels: Label
     return number[chosen]
 
 
-def partition(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> Partitions:
+def _partition(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> Partitions:
     """Partition the `wanted` graphs. A graph whose nodes have partition numbers keeps them."""
     engine, why = _partition_engines(graph), Decisions.all(len(graph), PartitionRule.NONE)
     listed = wanted.take(graph.nodes.graph) & ~graph.is_input
@@ -108,10 +140,38 @@ def partition(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> 
         why.rule[given] = PartitionRule.RECORDED
     if (chosen := listed & ~given).any():
         kind = sorted_classes(engine.codes, labels.stream.codes).of_row
-        number[chosen] = (_merge_along_list if stable else _merge_along_edges)(graph, chosen, kind, labels, why)
+        merge = _merge_along_list if stable else _merge_along_edges
+        number[chosen] = merge(graph, chosen, kind, labels, why)
     members, of_node = np.flatnonzero(listed), filled(len(graph))
     of_node[members], first = sorted_classes(graph.nodes.graph[members], number[members])
     return Partitions(of_node, ints(members[first]), engine.take(members[first]), why)
+
+
+def with_partitions(build: Build, options: AnyOptions) -> Build:
+    """Work out the labels in force, the models and the partitions: all that the allocators need."""
+    graph = build.graph
+    labels = labels_in_force(graph)
+    fused = fused_graphs(graph)
+    partitions = _partition(graph, labels, ~fused, is_stable_sort(options))
+    return replace(build, labels=labels, partitions=partitions, model_of_graph=models(graph), fused=fused)
+
+
+def _outdates_partition_numbers(build: Build, options: StageOptions) -> bool:
+    if len(build.frames.name) or options.labels or options.engines or options.multi_stream_mode == "cv":
+        return True
+    return bool(options.differing_from_file("topo_sort", *SHAPE_OPTIONS))
+
+
+@stage(*STABLE_SORT_OPTIONS, *SHAPE_OPTIONS, "labels", "engines", "multi_stream_mode")
+def partition_by_engine(build: Build, options: StageOptions) -> Build:
+    """Group the nodes by engine and stream label. A file's own partition numbers hold until an option outdates them.
+
+    In GE: engine_partitioner.cc, EnginePartitioner::Partition, as GraphBuilder::SecondPartition calls it.
+    """
+    graph = build.graph
+    if (graph.nodes.partition != UNSET).any() and _outdates_partition_numbers(build, options):
+        build = replace(build, graph=graph.with_columns(partition=filled(len(graph), UNSET)))
+    return with_partitions(build, options)
 
 
 class PartitionLinks:

@@ -1,6 +1,7 @@
 """Profiling points: the nodes around which GE puts timestamps, and the marks that result."""
 
 import difflib
+from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -13,9 +14,10 @@ from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rows
 from toolkit.graph.attributes import ORIGINAL_NAMES, PARENT_INDEX
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
-from toolkit.options import Options
 from toolkit.pipeline.rules import EventRule, PointKind, PointRule
 from toolkit.pipeline.schedule import Events, Note, Points
+from toolkit.pipeline.stage import AnyOptions, StageOptions, stage
+from toolkit.pipeline.staged import Build, Marks
 
 LOOP_COUNTERS = ("FlowCtrl_LoopCond_ASSIGNADD", "FlowCtrl_LoopCond_ASSIGN")
 FIRST_LOG_ID = {
@@ -143,7 +145,7 @@ class _Search:
         return [_Found(node, PointRule.OUTPUT) for node in rows(outputs).tolist()]
 
 
-def _missing_notes(graph: GraphData, points: Points, options: Options) -> list[Note]:
+def _missing_notes(graph: GraphData, points: Points, options: AnyOptions) -> list[Note]:
     found, is_static, notes = set(points.kind.tolist()), not graph.graphs.dynamic[0], []
     for kind, option in ((PointKind.FP, "fp_point"), (PointKind.BP, "bp_point")):
         if kind not in found and not getattr(options, option):
@@ -160,7 +162,7 @@ def _missing_notes(graph: GraphData, points: Points, options: Options) -> list[N
 
 
 def find_points(
-    graph: GraphData, fused: Bools, stream: Ints, events: Events, options: Options
+    graph: GraphData, fused: Bools, stream: Ints, events: Events, options: AnyOptions
 ) -> tuple[Points, list[Note]]:
     """Search a static model with its streams and events in place, and a dynamic one before it has either."""
     if graph.graphs.dynamic[0]:
@@ -193,16 +195,6 @@ def find_points(
     return points, search.notes + (_missing_notes(graph, points, options) if wanted else [])
 
 
-class Marks(NamedTuple):
-    """Timestamp tasks. Those on one side of one node stand in issue order."""
-
-    node: Ints
-    after: Bools
-    log_id: Ints
-    event: Ints
-    """The row of the event whose Recv the mark follows instead, or NONE."""
-
-
 def marks(graph: GraphData, is_dynamic: Bools, points: Points) -> Marks:
     """Return the marks that GE emits: a static model only emits them where its gates are open."""
     kind, node = points.kind, points.node
@@ -221,3 +213,17 @@ def marks(graph: GraphData, is_dynamic: Bools, points: Points) -> Marks:
     chosen = np.concatenate([rows(before), rows(after)])
     is_after = np.arange(len(chosen)) >= before.sum()
     return Marks(node[chosen], is_after, ints(points.log_id[chosen] + (spans[chosen] & is_after)), points.event[chosen])
+
+
+@stage("profiling", "fp_point", "bp_point")
+def find_profiling_points(build: Build, options: StageOptions) -> Build:
+    """Find the nodes around which GE takes timestamps.
+
+    In GE: profiling_task_utils.cc, ProfilingTaskUtils::FindProfilingTaskIndex.
+    """
+    graph = build.graph
+    points, notes = find_points(graph, build.fused, build.streams.of_node, build.events, options)
+    emitted = marks(graph, graph.graphs.dynamic[build.model], points) if options.profiling else None
+    if emitted is not None and not len(emitted.node):
+        emitted = None
+    return replace(build, points=points, marks=emitted).noting(*notes)

@@ -1,6 +1,7 @@
 """The schedule that a file records."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import (
     NONE,
+    Bools,
     Ints,
     filled,
     int_columns,
@@ -22,16 +24,17 @@ from toolkit.graph.engines import ENGINES
 from toolkit.graph.layout import arranged
 from toolkit.graph.orders import is_topological
 from toolkit.graph.source import TaskKind, Tasks
+from toolkit.options import Options
 from toolkit.pipeline import intake, placement, profiling
-from toolkit.pipeline.planner import context_for, new_schedule
+from toolkit.pipeline.partitions import models, with_cv_marks, with_partitions
 from toolkit.pipeline.recorded_events import RecordedEvents, read_events
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Activations, Decisions, Note, Physical, Schedule, Streams
+from toolkit.pipeline.settings import FileOptions, Settings
 from toolkit.pipeline.shapes.split import keep_recorded_frames
-from toolkit.pipeline.staged import Staged
+from toolkit.pipeline.staged import Build
 from toolkit.pipeline.steps import WAIT_TASKS, task_counts
 from toolkit.pipeline.streams import attached, tidying
-from toolkit.pipeline.streams.assignment import models
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync import activation
 from toolkit.pipeline.sync.static import static_bodies
@@ -137,57 +140,65 @@ def _custom_streams(context: Context, streams: Streams) -> list[Note]:
     return notes
 
 
-def read_schedule(loaded: GraphData) -> Schedule:
-    """Read streams, events and activations. Engines, partitions and profiling points follow from GE's rules."""
+def _require_recorded_streams(loaded: GraphData) -> None:
     if not intake.is_assigned(loaded):
         raise PlanError(
             f"{loaded.place}: this graph has not been through stream assignment, so it records no plan. Load the "
             "Build dump or the .om, or predict a plan with tk.plan."
         )
-    for node in rows((loaded.nodes.stream > MAX_STREAM_ID) | (loaded.number("_logic_stream_id") > MAX_STREAM_ID))[:1]:
-        raise PlanError(f"{loaded.place}: node {loaded.nodes.name[node]!r} has a stream id above {MAX_STREAM_ID:,}.")
-    options, sources, notes = intake.FileOptions(loaded).resolve({})
+    too_high = rows((loaded.nodes.stream > MAX_STREAM_ID) | (loaded.number("_logic_stream_id") > MAX_STREAM_ID))
+    if len(too_high):
+        name = loaded.nodes.name[too_high[0]]
+        raise PlanError(f"{loaded.place}: node {name!r} has a stream id above {MAX_STREAM_ID:,}.")
+
+
+def _up_to_partitions(loaded: GraphData, added: Bools, options: Options) -> Build:
+    """Take the file's engines, order and frames as they are. It records no partitions, so they follow GE's rules."""
+    operators, _ = arranged(loaded, rows(~added))
+    build = placement.with_engines(Build.start(loaded, operators), options)
+    if not is_topological(build.graph):
+        build = build.sorted("stable")
+    build = keep_recorded_frames(build)
+    build = replace(build, graph=intake.without_copied_labels(build.graph))
+    return with_partitions(with_cv_marks(build, options), options)
+
+
+def read_schedule(loaded: GraphData) -> Schedule:
+    """Read streams, events and activations. Engines, partitions and profiling points follow from GE's rules."""
+    _require_recorded_streams(loaded)
+    settings = Settings(FileOptions(loaded), {})
     added = intake.added_sync_nodes(loaded)
-    staged = Staged.start(*placement.place(arranged(loaded, rows(~added))[0], options))
-    staged = keep_recorded_frames(staged if is_topological(staged.graph) else staged.sorted("stable"))
-    context = context_for(intake.without_copied_labels(staged.graph), options)
-    graph, model, logical = context.graph, context.model, _LogicalIds(loaded, models(loaded))
+    build = _up_to_partitions(loaded, added, settings.options)
+    context = Context.of(build, settings.options)
+    graph, model = build.graph, build.model
+    logical = _LogicalIds(loaded, models(loaded))
 
     physical_stream = _physical_streams(context, graph.nodes.stream)
     stream = logical(model, physical_stream)
     attached_node, attached_stream = _attached_streams(graph)
     attached_logical = logical(model[attached_node], attached_stream)
-    found = read_events(loaded, added, graph, model, physical_stream)
-    events = found.as_events(
-        graph, logical(found.model, found.from_stream), logical(found.model, found.to_stream), stream
-    )
+    in_file = read_events(loaded, added, graph, model, physical_stream)
+    from_logical = logical(in_file.model, in_file.from_stream)
+    to_logical = logical(in_file.model, in_file.to_stream)
+    events = in_file.as_events(graph, from_logical, to_logical, stream)
 
     uses = [
-        _Use(model, physical_stream, task_counts(graph, context.fused)),
-        _Use(model[attached_node], attached_stream, task_counts(graph, context.fused, attached=True)[attached_node]),
-        _Use(found.model, found.from_stream, filled(len(found.id), 1)),
-        _Use(found.model, found.to_stream, ints(np.where(found.is_notify, 1, WAIT_TASKS))),
+        _Use(model, physical_stream, task_counts(graph, build.fused)),
+        _Use(model[attached_node], attached_stream, task_counts(graph, build.fused, attached=True)[attached_node]),
+        _Use(in_file.model, in_file.from_stream, filled(len(in_file.id), 1)),
+        _Use(in_file.model, in_file.to_stream, ints(np.where(in_file.is_notify, 1, WAIT_TASKS))),
     ]
     tasks = loaded.source.tasks
-    physical = _physical(physical_stream, found, uses, tasks, logical)
+    physical = _physical(physical_stream, in_file, uses, tasks, logical)
     count = last_by(physical.model, physical.logical, len(graph.graphs.name)) + 1
     why = Decisions.all(len(graph), StreamRule.RECORDED)
     streams = Streams(stream, why, count, attached_node, attached_logical)
-    notes += _custom_streams(context, streams)
-    points, point_notes = profiling.find_points(graph, context.fused, stream, events, options)
-    return new_schedule(
-        staged,
-        context,
-        input=loaded,
-        framed=graph,
-        option_sources=sources,
-        is_recorded=True,
-        streams=streams,
-        events=events,
-        activations=_activations(context, streams, logical),
-        physical=physical,
-        points=points,
-        notes=(*notes, *point_notes),
-        wait_names=found.wait_names,
-        recorded_tasks=None if tasks is None else tasks._replace(node=found.node_of_origin(graph, tasks.node)),
+    pass_notes = _custom_streams(context, streams)
+    points, point_notes = profiling.find_points(graph, build.fused, stream, events, settings.options)
+    activations = _activations(context, streams, logical)
+    build = replace(build, streams=streams, events=events, activations=activations, physical=physical, points=points)
+    if tasks is not None:
+        tasks = tasks._replace(node=in_file.node_of_origin(graph, tasks.node))
+    return build.noting(*pass_notes, *point_notes).as_schedule(
+        settings, framed=graph, is_recorded=True, wait_names=in_file.wait_names, recorded_tasks=tasks
     )

@@ -1,4 +1,8 @@
-"""Which options cannot change a given plan, and why; and all the notes of a plan."""
+"""A plan's notes: what it assumes, where GE may differ, and which options had no effect and why.
+
+Whether an option had an effect is found by comparison, in `idle_options`. A new option needs nothing here; the
+reasons below only say more than "the plan is the same", and let the explorer grey a control out.
+"""
 
 from collections.abc import Iterator
 
@@ -9,185 +13,228 @@ from toolkit.graph.arrays import rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.data import UNSET
 from toolkit.graph.orders import is_topological
+from toolkit.options import DECLARATIONS
 from toolkit.pipeline import intake
 from toolkit.pipeline.partitions import core_kinds
+from toolkit.pipeline.planner import STAGES
 from toolkit.pipeline.rules import EngineRule, EventRule
 from toolkit.pipeline.schedule import Note, Schedule
+from toolkit.pipeline.settings import MODE_KEY, FileOptions
+from toolkit.pipeline.shapes.split import SHAPE_OPTIONS
 from toolkit.pipeline.streams.dynamic import is_single_operator
+from toolkit.words import counted
 
 _GUESSES = (EngineRule.GUESSED_BY_TYPE, EngineRule.GUESSED_NO_KERNEL, EngineRule.GUESSED_FALLBACK)
+_READ_BY_NO_STAGE = tuple(name for name in DECLARATIONS if not any(name in stage.reads for stage in STAGES))
+
+_Reasons = Iterator[tuple[tuple[str, ...], str]]
+"""Options that cannot change the plan, and a clause that follows "because"."""
 
 
-def _stream_limits(schedule: Schedule) -> Iterator[tuple[str, bool, str]]:
-    graph, options, dynamic = schedule.graph, schedule.options, schedule.is_dynamic
-    works = ~graph.is_input & ~graph.nodes.type.equals(optypes.NET_OUTPUT)
-    has_static, has_dynamic = bool((~dynamic & works).any()), bool(graph.graphs.dynamic[0])
-    multi = has_dynamic and options.dynamic_multi_stream and not is_single_operator(graph)
-    static_passes = "max_parallel hcom_parallel"
-    yield (
-        "dynamic_multi_stream ac_parallel max_parallel_models runtime_v2",
-        not has_dynamic,
-        "the graph has no dynamic part",
-    )
-    yield (
-        "dynamic_multi_stream ac_parallel",
-        is_single_operator(graph),
-        "a single-operator graph never gets several streams",
-    )
-    yield "ac_parallel", not multi, "`dynamic_multi_stream` is off"
-    yield (
-        "ac_parallel",
-        not (dynamic & graph.nodes.engine.isin(engines.AICPU_ENGINES)).any(),
-        "no dynamic node runs on AI CPU",
-    )
-    yield "max_parallel_models", options.dynamic_multi_stream, "`dynamic_multi_stream` unfolds the frames already"
-    yield (
-        f"single_stream sync task_limit {static_passes}",
-        not has_static,
-        "the graph has no static part with operators",
-    )
-    yield f"sync {static_passes}", options.single_stream, "`single_stream` puts each static model on one stream"
-    fused = (
-        ~dynamic & graph.nodes.type.isin(optypes.ALL_REDUCE) & (graph.number("fusion", 0) > 0) & ~graph.has(USER_LABEL)
-    )
-    yield "hcom_parallel", not fused.any(), "no static all-reduce has `fusion` above 0 and no user label"
-    movable = "labels stream_passes multi_stream_mode mode_profile"
-    yield movable, not (has_static or multi), "the graph is dynamic and `dynamic_multi_stream` is off"
-    yield "stream_passes", options.single_stream and not multi, "GE runs no custom pass in single-stream mode"
-    yield (
-        "mode_profile",
-        ":" not in (options.multi_stream_mode or ""),
-        "only the :N values of `multi_stream_mode` read it",
-    )
+def _dynamic_graph_reasons(schedule: Schedule) -> _Reasons:
+    graph = schedule.graph
+    if not graph.graphs.dynamic[0]:
+        yield (
+            ("dynamic_multi_stream", "ac_parallel", "max_parallel_models", "runtime_v2"),
+            "the graph has no dynamic part",
+        )
+    if is_single_operator(graph):
+        yield ("dynamic_multi_stream", "ac_parallel"), "GE never gives a single-operator graph several streams"
+    if schedule.options.dynamic_multi_stream:
+        yield ("max_parallel_models",), "`dynamic_multi_stream` already unfolds the unknown-shape subgraphs"
+    else:
+        yield ("ac_parallel",), "`dynamic_multi_stream` is off"
+    if not (schedule.is_dynamic & graph.nodes.engine.isin(engines.AICPU_ENGINES)).any():
+        yield ("ac_parallel",), "no dynamic node runs on AI CPU"
 
 
-def _input_limits(schedule: Schedule) -> Iterator[tuple[str, bool, str]]:
-    loaded, graph, options = schedule.input, schedule.graph, schedule.options
-    is_framed, is_mixed = intake.is_framed(loaded), bool(graph.graphs.dynamic.any())
-    yield (
-        "static_min_ops host_scheduling_threshold tiling_sink host_placement",
-        is_framed,
-        "the file's frames are already drawn",
-    )
-    yield (
-        "tiling_sink",
-        not graph.flag("_dynamic_tiling_depend_op").any(),
-        "no operator's tiling depends on an input's value",
-    )
-    yield (
-        "host_scheduling_threshold",
-        len(graph.graphs.name) > 1 or len(schedule.frames.name) > 0,
-        "it only applies to flat static graphs",
-    )
-    yield (
-        "core_type exclude_engines",
-        bool(loaded.nodes.engine.present.all()),
-        "the file records every engine; use `engines`",
-    )
-    keeps_order = not options.topo_sort and is_topological(loaded) and not is_mixed
-    yield (
-        "training",
-        keeps_order,
-        "it only picks the default sort, and the graph's order is kept until `topo_sort` is set",
-    )
-    yield "training", bool(options.topo_sort), "it only picks the default sort, and `topo_sort` is set"
-    yield "tailing_optimization", True, "it acts before GE labels v1 control flow, and labels are taken from the file"
+def _stream_reasons(schedule: Schedule) -> _Reasons:
+    graph = schedule.graph
+    options = schedule.options
+    is_static_operator = ~schedule.is_dynamic & ~graph.is_input & ~graph.nodes.type.equals(optypes.NET_OUTPUT)
+    has_dynamic_streams = graph.graphs.dynamic[0] and options.dynamic_multi_stream and not is_single_operator(graph)
+    if not is_static_operator.any():
+        static_options = ("single_stream", "sync", "task_limit", "max_parallel", "hcom_parallel")
+        yield static_options, "the graph has no static model with operators"
+        if not has_dynamic_streams:
+            moving_options = ("labels", "stream_passes", "multi_stream_mode", "mode_profile")
+            yield moving_options, "the graph is dynamic and `dynamic_multi_stream` is off"
+    if options.single_stream:
+        yield ("sync", "max_parallel", "hcom_parallel"), "`single_stream` puts each static model on one stream"
+        if not has_dynamic_streams:
+            yield ("stream_passes",), "GE runs no custom pass in single-stream mode"
+    is_fused_all_reduce = graph.nodes.type.isin(optypes.ALL_REDUCE) & (graph.number("fusion", 0) > 0)
+    if not (is_fused_all_reduce & ~schedule.is_dynamic & ~graph.has(USER_LABEL)).any():
+        yield ("hcom_parallel",), "no all-reduce of a static model has `fusion` above 0 and no user label"
+    if ":" not in (options.multi_stream_mode or ""):
+        yield ("mode_profile",), "only the :N values of `multi_stream_mode` read it"
+
+
+def _input_reasons(schedule: Schedule) -> _Reasons:
+    loaded = schedule.input
+    graph = schedule.graph
+    if intake.is_framed(loaded):
+        yield SHAPE_OPTIONS, "GE has already split this graph into known-shape and unknown-shape subgraphs"
+    if not graph.flag("_dynamic_tiling_depend_op").any():
+        yield ("tiling_sink",), "no operator's tiling depends on the value of an input"
+    if len(graph.graphs.name) > 1 or len(schedule.frames.name):
+        yield ("host_scheduling_threshold",), "it applies only to a static graph without subgraphs"
+    if loaded.nodes.engine.present.all():
+        yield ("core_type", "exclude_engines"), "the file records every engine. Use `engines` to move an operator"
+    if schedule.options.topo_sort:
+        yield ("training",), "it only picks the default sort, and `topo_sort` is set"
+    elif is_topological(loaded) and not graph.graphs.dynamic.any():
+        yield ("training",), "it only picks the default sort, and the file's order is kept until `topo_sort` is set"
+    yield _READ_BY_NO_STAGE, "GE applies it earlier in its build than any stage that is predicted here"
 
 
 def inert_options(schedule: Schedule) -> dict[str, str]:
-    """Return, for each option that cannot change this plan whatever its value, the reason."""
-    found: dict[str, str] = {}
-    for names, holds, reason in (*_stream_limits(schedule), *_input_limits(schedule)):
-        if holds:
-            found = dict.fromkeys(names.split(), reason) | found
-    return found
+    """Return the reason for each option that is known not to change this plan, whatever its value."""
+    reasons: dict[str, str] = {}
+    for names, reason in (*_dynamic_graph_reasons(schedule), *_stream_reasons(schedule), *_input_reasons(schedule)):
+        for name in names:
+            reasons.setdefault(name, reason)
+    return reasons
 
 
-def _idle_values(schedule: Schedule) -> dict[str, str]:
-    """Options that could matter, but do not with the value that they have."""
-    graph, options, found = schedule.graph, schedule.options, {}
-    if options.multi_stream_mode == "cv" and not core_kinds(graph)[1].any():
-        found["multi_stream_mode"] = "no operator is known as a vector kernel (`_cube_vector_core_type`)"
-    if options.static_min_ops >= 0 and not schedule.frames.name:
-        found["static_min_ops"] = "the graph is not split into frames"
-    if options.host_scheduling_threshold <= len(graph):
-        found["host_scheduling_threshold"] = f"the graph has {len(graph):,} nodes, which is not below it"
-    static_engines = (
-        set(graph.nodes.engine.take(rows(~schedule.is_dynamic)).decode()) if options.max_parallel else set()
-    )
-    if not options.max_parallel.keys() & (static_engines - {engines.HCCL}):
-        found["max_parallel"] = "no static operator takes a slot of those engines; collectives never do"
-    if not (~schedule.graph.graphs.dynamic[schedule.events.model]).any():
-        found["sync"] = "no static model has an event"
-    if not (schedule.events.rule == EventRule.SPLIT).any():
-        found["task_limit"] = "no stream is that long"
-    return found
+def _has_no_slot_user(schedule: Schedule) -> bool:
+    static_engines = set(schedule.graph.nodes.engine.take(rows(~schedule.is_dynamic)).decode())
+    return not schedule.options.max_parallel.keys() & (static_engines - {engines.HCCL})
+
+
+def _why_idle(schedule: Schedule, name: str) -> str:
+    """Say why an option that could matter does not, with the value that it has."""
+    graph = schedule.graph
+    options = schedule.options
+    has_split = (schedule.events.rule == EventRule.SPLIT).any()
+    if name == "multi_stream_mode" and options.multi_stream_mode == "cv" and not core_kinds(graph)[1].any():
+        return "no operator is known as a vector kernel (`_cube_vector_core_type`)"
+    if name == "static_min_ops" and not schedule.frames.name:
+        return "the graph is not split into known-shape and unknown-shape subgraphs"
+    if name == "host_scheduling_threshold" and options.host_scheduling_threshold <= len(graph):
+        return f"the graph has {counted(len(graph), 'node')}, which is not below it"
+    if name == "max_parallel" and _has_no_slot_user(schedule):
+        return "no operator of a static model runs on those engines, and HCCL operators ignore it"
+    if name == "sync" and graph.graphs.dynamic[schedule.events.model].all():
+        return "no static model has an event"
+    if name == "task_limit" and not has_split:
+        return "no stream is that long"
+    if name == "chip":
+        return "GE splits the streams alike on this chip. `verify` still checks the chip's limits"
+    if name == "topo_sort":
+        return "the nodes are in that order already"
+    if name == "memory_priority" and not options.topo_sort:
+        return "no stream is shared differently, and the file's order is kept until `topo_sort` is set"
+    return "the plan is the same without it"
+
+
+def _no_effect_notes(schedule: Schedule) -> Iterator[Note]:
+    passed = [name for name, source in schedule.option_sources.items() if source == "call"]
+    if not passed:
+        return
+    file = FileOptions(schedule.input)
+    inert = inert_options(schedule)
+    noted_by_stages = {note.subject for note in schedule.notes if note.kind == "no effect"}
+    for name in passed:
+        value = getattr(schedule.options, name)
+        if value == DECLARATIONS[name].default == file.value(name):
+            continue
+        if name in inert and value != DECLARATIONS[name].default:
+            reason = inert[name]
+        elif value == file.value(name):
+            reason = "the file gives it this value already"
+        elif name not in noted_by_stages and name in schedule.idle_options:
+            reason = _why_idle(schedule, name)
+        else:
+            continue
+        yield Note("no effect", name, f"`{name}` has no effect here, because {reason}.")
+
+
+def _partial_effect_notes(schedule: Schedule) -> Iterator[Note]:
+    """An option that does only a part of what it does in GE."""
+    options = schedule.options
+    if options.host_placement and schedule.option_sources["host_placement"] == "call":
+        recorded = int((schedule.engine_rule == EngineRule.RECORDED).sum())
+        if recorded:
+            message = (
+                f"`host_placement` does not move the {counted(recorded, 'node')} whose engine the file records. "
+                "It only makes the graph dynamic. To move operators, pass engines={'*': 'DNN_VM_HOST_CPU'}."
+            )
+            yield Note("no effect", "host_placement", message)
+    asks_to_save_memory = options.memory_priority and schedule.option_sources["memory_priority"] == "call"
+    if asks_to_save_memory and not options.topo_sort and is_topological(schedule.input):
+        message = (
+            "`memory_priority` also changes GE's sort, but this plan starts from the file's order. Set `topo_sort` too "
+            "to sort again."
+        )
+        yield Note("difference", "memory_priority", message)
+    waiting = int((schedule.is_dynamic & schedule.label.present).sum())
+    if waiting and not options.dynamic_multi_stream:
+        message = f"The labels of {counted(waiting, 'dynamic node')} have no effect until `dynamic_multi_stream` is on."
+        yield Note("no effect", "labels", message)
 
 
 def _option_notes(schedule: Schedule) -> Iterator[Note]:
-    options = schedule.options
-    asked = [name for name in options.changed if schedule.option_sources[name] == "call"]
-    inert = _idle_values(schedule) | inert_options(schedule) if asked else {}
-    for name in asked:
-        if name in inert:
-            yield Note("no effect", name, f"`{name}` has no effect here, because {inert[name]}.")
-    waiting = schedule.is_dynamic & schedule.label.present
-    if waiting.any() and not options.dynamic_multi_stream and not ("labels" in asked and "labels" in inert):
-        message = (
-            f"{waiting.sum():,} dynamic node(s) have a stream label, which needs `dynamic_multi_stream` to take effect."
-        )
-        yield Note("no effect", "labels", message)
-    if schedule.option_sources["multi_stream_mode"] == "call" and intake.MODE_KEY in schedule.input.graphs.attrs[0]:
-        message = (
-            f"The graph has the attribute {intake.MODE_KEY}, which in GE overrides the option. Change it there too."
-        )
+    no_effect = list(_no_effect_notes(schedule))
+    yield from no_effect
+    settled = {note.subject for note in no_effect}
+    yield from (note for note in _partial_effect_notes(schedule) if note.subject not in settled)
+    if schedule.option_sources["multi_stream_mode"] == "call" and MODE_KEY in schedule.input.graphs.attrs[0]:
+        message = f"The graph has the attribute {MODE_KEY}, which in GE overrides the option. Change it there too."
         yield Note("difference", "multi_stream_mode", message)
 
 
 def _graph_notes(schedule: Schedule) -> Iterator[Note]:
-    graph, rule = schedule.graph, schedule.engine_rule
+    graph = schedule.graph
+    rule = schedule.engine_rule
     if guessed := int(np.isin(rule, _GUESSES).sum()):
         placed = (rule != EngineRule.ADDED).sum()
         message = f"{guessed:,} of {placed:,} engines are guessed from operator types. Correct them with `engines`."
         yield Note("assumption", "engines", message)
     if moved := int((rule == EngineRule.SMALL_ON_HOST).sum()):
-        yield Note(
-            "assumption", "engines", f"{moved:,} small operator(s) move to the host CPU, assuming a host kernel exists."
+        message = (
+            f"This plan moves {counted(moved, 'small operator')} to the host CPU, and assumes a kernel exists there."
         )
+        yield Note("assumption", "engines", message)
     if (graph.graphs.dynamic & ~graph.graphs.dynamic[schedule.model_of_graph]).any():
-        yield Note(
-            "difference",
-            "graph",
-            "A dynamic graph lies inside a static one, which GE never builds. It is planned as static.",
-        )
+        message = "A dynamic subgraph lies inside a static graph, which GE never builds. It is planned as static."
+        yield Note("difference", "graph", message)
+
+
+def _prediction_notes(schedule: Schedule) -> Iterator[Note]:
+    graph = schedule.graph
     if schedule.is_recorded:
-        yield Note(
-            "assumption",
-            "partitions",
-            "The file records no partitions or profiling points; they follow from GE's rules.",
-        )
+        message = "The file records no engine subgraphs (partitions) or profiling points. They follow from GE's rules."
+        yield Note("assumption", "partitions", message)
         return
     if graph.nodes.type.equals(optypes.SUPER_KERNEL).any():
         message = "GE forms super kernels after it assigns streams. Here each is planned as one operator."
         yield Note("difference", optypes.SUPER_KERNEL, message)
     if (schedule.input.nodes.partition != UNSET).any() and not (graph.nodes.partition != UNSET).any():
-        yield Note(
-            "assumption", "partitions", "The file's partition numbers are discarded, as the options change them."
-        )
+        message = "The file's partition numbers are discarded, because the options change the engine subgraphs."
+        yield Note("assumption", "partitions", message)
     if (schedule.events.rule == EventRule.SPLIT).any():
         message = (
-            "Streams are cut by an estimate of one task per kernel, unless the file has counts. GE may cut earlier."
+            "Long streams are split by an estimate of one task per kernel, unless the file gives the counts. GE may "
+            "split them earlier."
         )
         yield Note("assumption", "chip", message)
         if graph.nodes.type.equals(optypes.STREAM_SWITCH).any():
-            yield Note(
-                "difference",
-                "chip",
-                "Where a StreamSwitch starts a cut stream, GE adds a StreamActive; this plan does not.",
-            )
+            message = "Where a StreamSwitch starts a stream that was split, GE adds a StreamActive. This plan does not."
+            yield Note("difference", "chip", message)
+
+
+def _notes(schedule: Schedule) -> tuple[Note, ...]:
+    from_source = [Note("assumption", "input", text) for text in schedule.input.source.notes]
+    return (
+        *from_source,
+        *_option_notes(schedule),
+        *_graph_notes(schedule),
+        *_prediction_notes(schedule),
+        *schedule.notes,
+    )
 
 
 def all_notes(schedule: Schedule) -> list[Note]:
     """Return what a reader of this plan should know: assumptions, ties, and options that did nothing."""
-    from_source = [Note("assumption", "input", text) for text in schedule.input.source.notes]
-    return [*from_source, *_option_notes(schedule), *_graph_notes(schedule), *schedule.notes]
+    return list(schedule.derived(_notes))

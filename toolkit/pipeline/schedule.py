@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -201,6 +201,8 @@ class Schedule:
     """The file's own task list. See `tasks.task_list`."""
     cost_files: tuple[Path, ...] = ()
     """The profile that the plan was optimised for."""
+    idle_options: Container[str] = frozenset()
+    """The options of the call without which the plan would be the same."""
 
     @property
     def labels_path(self) -> Path | None:

@@ -1,5 +1,7 @@
 """Physical streams: a hardware stream holds a limited number of tasks, so long logical streams are cut."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from toolkit.graph import optypes
@@ -26,19 +28,16 @@ from toolkit.graph.arrays import (
 from toolkit.graph.chips import limits_of
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
-from toolkit.options import Options
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Activations, Events, Physical, Streams
-from toolkit.pipeline.steps import WAIT_TASKS, Steps, in_issue_order
+from toolkit.pipeline.stage import StageOptions, stage
+from toolkit.pipeline.staged import Build
+from toolkit.pipeline.steps import WAIT_TASKS, Steps, in_issue_order, unordered_steps
 from toolkit.pipeline.sync.activation import loop_activators, loop_ends
 from toolkit.pipeline.sync.core import as_events
 
 RESERVED_TASKS = 27
 _KEEP_THEIR_STREAM = {"LabelSet", "LabelGotoEx", "LabelSwitchByIndex"}
-
-
-def task_limit(options: Options) -> int:
-    return options.task_limit or limits_of(options.chip).tasks_per_stream
 
 
 def _cuts(before: Array, may_cut: Array, group_start: Ints | None, room: int) -> Ints:
@@ -190,3 +189,18 @@ def rejoin_loops(
             tasks=tasks,
         )
     return physical, events
+
+
+@stage("task_limit", "chip")
+def split_long_streams(build: Build, options: StageOptions) -> Build:
+    """Split each logical stream that has more tasks than the chip allows.
+
+    In GE: stream_allocator.cc, StreamAllocator::SplitStreamAndRefreshTaskDef.
+    """
+    graph, model, streams = build.graph, build.model, build.streams
+    limit = options.task_limit or limits_of(options.chip).tasks_per_stream
+    steps = unordered_steps(graph, build.fused, streams, build.events, build.marks)
+    physical, events = split(graph, model, streams, build.events, build.activations, steps, limit)
+    if np.any(physical.id != physical.logical):
+        physical, events = rejoin_loops(graph, model, streams, build.activations, physical, events)
+    return replace(build, physical=physical, events=events)

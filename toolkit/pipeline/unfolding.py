@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.errors import GraphError, PlanError
+from toolkit.errors import GraphError, OptionError, PlanError
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import (
     NONE,
@@ -31,11 +31,15 @@ from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import arranged, outermost
+from toolkit.pipeline import intake
+from toolkit.pipeline.host_cpu import outer_edges
 from toolkit.pipeline.implied_edges import ImpliedEdges, first_free
+from toolkit.pipeline.order import SORT_OPTIONS, sorted_as_ge_does
 from toolkit.pipeline.partitions import fused_graphs
-from toolkit.pipeline.placement import outer_edges
 from toolkit.pipeline.schedule import Note
-from toolkit.pipeline.staged import Staged
+from toolkit.pipeline.shapes.split import SHAPE_OPTIONS, keeps_recorded_frames
+from toolkit.pipeline.stage import StageOptions, stage
+from toolkit.pipeline.staged import Build
 
 MAX_ADDED_EDGES = 50_000_000
 _TAKE_NO_CONTROL = optypes.CONST | {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH}
@@ -219,15 +223,15 @@ def _unique_names(graph: GraphData, owner: Ints, kept: Ints) -> Text:
     return name.assigned(clashing, Text.of(renamed))
 
 
-def unfold(staged: Staged) -> Staged:
-    """Replace each call with a dynamic body by that body's operators. Return `staged` itself if there is none."""
-    graph = staged.graph
+def _unfold(build: Build) -> Build:
+    """Replace each call with a dynamic body by that body's operators. Return `build` itself if there is none."""
+    graph = build.graph
     dynamic = _dynamic_after_unfolding(graph)
     in_dynamic_part = (outermost(graph, ~dynamic) == NONE) & ~fused_graphs(graph)
     is_body = lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, False)
     inlined = in_dynamic_part & is_body & (lookup(graph.subgraphs.sizes, graph.graphs.parent) == 1)
     if not inlined.any():
-        return staged
+        return build
     unfolding = _Unfolding(graph, inlined)
     added, implied, lost = unfolding.control_pairs()
     edges = unfolding.edges(added)
@@ -236,7 +240,7 @@ def unfold(staged: Staged) -> Staged:
             f"GE's unfolding would drop {lost:,} control edge(s) between frames that also share data. "
             "This plan keeps them."
         )
-        staged = staged.noting(Note("difference", "dynamic_multi_stream", message))
+        build = build.noting(Note("difference", "dynamic_multi_stream", message))
     owner = chain_ends(np.where(inlined, graph.outer_graph, arange(len(inlined))))[graph.nodes.graph]
     kept = rows(~unfolding.gone)
     is_branch = (in_dynamic_part & ~is_body).tolist()
@@ -245,4 +249,30 @@ def unfold(staged: Staged) -> Staged:
     )
     graphs = graph.graphs._replace(name=names, dynamic=graph.graphs.dynamic | inlined)
     nodes = replace(graph.nodes, graph=owner, name=_unique_names(graph, owner, kept))
-    return replace(staged, implied=tuple(implied)).moved(*arranged(GraphData(nodes, edges, graphs, graph.source), kept))
+    return replace(build, implied=tuple(implied)).moved(*arranged(GraphData(nodes, edges, graphs, graph.source), kept))
+
+
+def _require_still_folded(loaded: GraphData, options: StageOptions) -> None:
+    turned_off = options.differing_from_file("dynamic_multi_stream", "max_parallel_models")
+    if turned_off and intake.is_unfolded(intake.without_results(loaded)):
+        raise OptionError(
+            f"{loaded.place}: GE has already unfolded its unknown-shape subgraphs, so `{turned_off[0]}` cannot be "
+            "turned off. Load the dump of stage PreRunAfterMemConflictProc (DUMP_GRAPH_LEVEL=MemConflictProc) instead."
+        )
+
+
+@stage("dynamic_multi_stream", "max_parallel_models", *SORT_OPTIONS, *SHAPE_OPTIONS)
+def unfold_dynamic_subgraphs(build: Build, options: StageOptions) -> Build:
+    """Put the operators of all unknown-shape subgraphs into the graph that calls them.
+
+    In GE: graph_manager.cc, GraphManager::UnfoldDynamicShapeGraph, which calls GraphUnfolder::UnfoldSubgraphs.
+    """
+    if not (options.dynamic_multi_stream or options.max_parallel_models > 1):
+        _require_still_folded(build.input, options)
+        return build
+    if not build.graph.graphs.dynamic[0]:
+        return build
+    if intake.has_partition_numbers(build.input) and keeps_recorded_frames(build.input, options):
+        return build
+    unfolded = _unfold(build)
+    return build if unfolded is build else sorted_as_ge_does(unfolded, options)

@@ -18,18 +18,19 @@ from toolkit.pipeline.clusters.frames import build_frames
 from toolkit.pipeline.shapes.bodies import FRAMED_KINDS, named_bodies
 from toolkit.pipeline.shapes.marking import mark_unknown
 from toolkit.pipeline.shapes.phases import cluster_kinds
-from toolkit.pipeline.staged import Staged
+from toolkit.pipeline.staged import Build
 
 KIND_NAMES = ("data", "netoutput", "input", "stage", "known", "unknown")
 
 
 class HandClusters(ClusterGraph):
     def __init__(self, graph: GraphData, types: Mapping[str, str]) -> None:
-        graph = intake.without_results(graph)
-        if not is_topological(graph):
-            graph = Staged.start(graph, filled(len(graph))).sorted("stable").graph
-        self.graph, self.names = graph, NodeNames(graph)
-        marks = mark_unknown(placement.place(graph, Options())[0], False, np.zeros(len(graph), np.bool_))
+        build = Build.start(graph, intake.without_results(graph))
+        if not is_topological(build.graph):
+            build = build.sorted("stable")
+        self.graph = graph = build.graph
+        self.names = NodeNames(graph)
+        marks = mark_unknown(placement.with_engines(build, Options()).graph, False, np.zeros(len(graph), np.bool_))
         kinds = cluster_kinds(graph, marks.unknown)
         for name, kind in types.items():
             if kind not in KIND_NAMES:
@@ -40,7 +41,7 @@ class HandClusters(ClusterGraph):
     def _position_of(self, name: str) -> int:
         position = int(self.position[self.names.find(name)])
         if position == NONE:
-            raise GraphError(f"{self.graph.place}: {name!r} lies in a nested graph. Only the root's nodes are merged.")
+            raise GraphError(f"{self.graph.place}: {name!r} lies in a subgraph. Only the root's nodes are merged.")
         return position
 
     def leader_names(self, roots: Ints) -> list[str]:
@@ -69,9 +70,12 @@ class HandClusters(ClusterGraph):
         roots = self.roots(by="leader")
         members, kinds = self.members(roots), ints(self.clusters["kind"][roots])
         has_frame = np.isin(kinds, FRAMED_KINDS)
-        for name in self.leader_names(roots[~has_frame & (members.sizes > 1)])[:1]:
-            cause = "gets no frame, so it cannot hold other nodes. Merge it into them instead"
-            raise GraphError(f"{self.graph.place}: {name!r} is an input, output or stage and {cause}.")
+        overfull = self.leader_names(roots[~has_frame & (members.sizes > 1)])
+        if overfull:
+            raise GraphError(
+                f"{self.graph.place}: {overfull[0]!r} is an input, output or stage. It gets no subgraph (frame), so it "
+                "cannot hold other nodes. Merge it into them instead."
+            )
         bodies = named_bodies(self.graph, filled(int(has_frame.sum()), 0), kinds[has_frame])
         graph = self.graph
         if bodies.dynamic.any():

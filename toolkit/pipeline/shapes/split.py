@@ -1,10 +1,11 @@
-"""Deciding which graphs are split, and cutting them into static and dynamic frames."""
+"""Dynamic-shape partitioning: cutting a graph into known-shape and unknown-shape subgraphs, here called frames."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from toolkit.errors import OptionError
 from toolkit.graph import optypes
 from toolkit.graph.arrays import (
     NONE,
@@ -24,9 +25,10 @@ from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import outermost
-from toolkit.options import Options
+from toolkit.pipeline import intake
 from toolkit.pipeline.clusters.frames import build_frames
 from toolkit.pipeline.clusters.merging import INPUT, STATIC
+from toolkit.pipeline.order import SORT_OPTIONS, is_stable_sort, sorted_as_ge_does
 from toolkit.pipeline.profiling import LOOP_COUNTERS
 from toolkit.pipeline.rules import ShapeRule
 from toolkit.pipeline.schedule import Decisions, Frames, Note
@@ -34,8 +36,10 @@ from toolkit.pipeline.shapes.bodies import FLAGS, FRAMED_KINDS, frame_bodies, na
 from toolkit.pipeline.shapes.marking import Marks, has_unknown_shape, mark_unknown, revoke_no_tiling
 from toolkit.pipeline.shapes.phases import ShapeClusters
 from toolkit.pipeline.shapes.stages import partition_stages
-from toolkit.pipeline.staged import Staged
+from toolkit.pipeline.stage import StageOptions, stage
+from toolkit.pipeline.staged import Build
 
+SHAPE_OPTIONS = ("static_min_ops", "host_scheduling_threshold", "tiling_sink", "host_placement")
 _DEVICE_CONTROL_FLOW = {
     *(optypes.CALL, "Case", "If", "While", optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH, "StreamMerge"),
     *optypes.ENTER,
@@ -46,8 +50,8 @@ _DEVICE_CONTROL_FLOW = {
 def _with_dynamic(graph: GraphData, dynamic: Bools) -> GraphData:
     # A file's own flag attribute would contradict the new flag.
     attrs = tuple(
-        {**found, UNKNOWN_FLAG: flag} if UNKNOWN_FLAG in found else found
-        for found, flag in zip(graph.graphs.attrs, dynamic.tolist(), strict=True)
+        {**own, UNKNOWN_FLAG: flag} if UNKNOWN_FLAG in own else own
+        for own, flag in zip(graph.graphs.attrs, dynamic.tolist(), strict=True)
     )
     return graph.with_graphs(graph.graphs._replace(dynamic=dynamic, attrs=attrs))
 
@@ -66,11 +70,14 @@ def _frames(graph: GraphData, bodies: Ints, why: Decisions, is_member: Bools) ->
     return Frames(names, dynamic, size, ints(rule), ints(np.where(dynamic, cause, NONE)), of_node)
 
 
-def keep_recorded_frames(staged: Staged) -> Staged:
+def keep_recorded_frames(build: Build) -> Build:
     """Take the file's flags and frames as they are, and find what evidence the dynamic nodes show."""
-    graph = staged.graph
+    graph = build.graph
+    if not graph.graphs.dynamic.any():
+        return build
+    build = replace(build, frames_are_recorded=True)
     if not graph.graphs.dynamic[0]:
-        return staged
+        return build
     # GE has written the frame's flag over each member's own.
     marks = mark_unknown(graph.without_attrs(["_is_unknown_shape"]), False, np.zeros(len(graph), np.bool_))
     unexplained = ~(marks.unknown & graph.graphs.dynamic[graph.nodes.graph])
@@ -79,11 +86,11 @@ def keep_recorded_frames(staged: Staged) -> Staged:
     frames = _frames(graph, rows(frame_bodies(graph)), marks.why, is_member)
     frames.rule[~frames.dynamic] = ShapeRule.RECORDED
     frames.cause[frames.rule == ShapeRule.RECORDED] = NONE
-    return replace(staged, shape=marks.why, frames=frames)
+    return replace(build, shape=marks.why, frames=frames)
 
 
-def _all_dynamic(staged: Staged, dynamic: Bools, rule: ShapeRule) -> Staged:
-    return replace(staged, graph=_with_dynamic(staged.graph, dynamic), shape=Decisions.all(len(staged.graph), rule))
+def _all_dynamic(build: Build, dynamic: Bools, rule: ShapeRule) -> Build:
+    return replace(build, graph=_with_dynamic(build.graph, dynamic), shape=Decisions.all(len(build.graph), rule))
 
 
 def _flag_nested_graphs(graph: GraphData, marks: Marks, nested: Bools) -> Bools:
@@ -109,9 +116,7 @@ def _free_nested_constants(graph: GraphData, nested: Bools) -> GraphData:
     return replace(graph, edges=moved.take(distinct))
 
 
-def _cluster(
-    graph: GraphData, split: Bools, within: Bools, options: Options, stable: bool
-) -> tuple[ShapeClusters, Marks]:
+def _cluster(graph: GraphData, split: Bools, within: Bools, options: StageOptions) -> tuple[ShapeClusters, Marks]:
     """Mark and merge, again and again until no stack is shared between a static and a dynamic cluster."""
     shared_stack = np.zeros(len(graph), np.bool_)
     while True:
@@ -119,19 +124,22 @@ def _cluster(
         unknown = revoke_no_tiling(graph, marks, within)
         clusters = ShapeClusters(graph, split[graph.nodes.graph], unknown, marks.why)
         clusters.merge_control_flow_groups()
-        (clusters.merge_along_list if stable else clusters.merge_along_edges)(options.static_min_ops)
+        if is_stable_sort(options):
+            clusters.merge_along_list(options.static_min_ops)
+        else:
+            clusters.merge_along_edges(options.static_min_ops)
         torn = clusters.split_stacks()
         if not (torn & ~shared_stack).any():
             return clusters, marks
         shared_stack |= torn
 
 
-def _split(staged: Staged, split: Bools, options: Options, stable: bool) -> Staged:
-    inside = outermost(staged.graph, split) != NONE
-    already = frame_bodies(staged.graph) | staged.graph.graphs.flag(PARTITIONED)
-    nested = inside & ~split & (outermost(staged.graph, already & ~split) == NONE)
-    graph = _free_nested_constants(staged.graph, nested)
-    clusters, marks = _cluster(graph, split, inside[graph.nodes.graph], options, stable)
+def _split(build: Build, split: Bools, options: StageOptions) -> Build:
+    inside = outermost(build.graph, split) != NONE
+    already = frame_bodies(build.graph) | build.graph.graphs.flag(PARTITIONED)
+    nested = inside & ~split & (outermost(build.graph, already & ~split) == NONE)
+    graph = _free_nested_constants(build.graph, nested)
+    clusters, marks = _cluster(graph, split, inside[graph.nodes.graph], options)
     graph = _with_dynamic(graph, _flag_nested_graphs(graph, marks, nested) | split)
     graphs = graph.graphs
     for row in rows(split).tolist():
@@ -145,7 +153,7 @@ def _split(staged: Staged, split: Bools, options: Options, stable: bool) -> Stag
     marks.why.set(members.items[~np.repeat(framed, members.sizes)], ShapeRule.UNFRAMED)
     marks.why.set(split[graph.nodes.graph] & graph.has("_stage_level") & graph.has_subgraphs, ShapeRule.STAGE)
     decided = (split | nested)[graph.nodes.graph]
-    why = Decisions(*(np.where(decided, new, old) for new, old in zip(marks.why, staged.shape, strict=True)))
+    why = Decisions(*(np.where(decided, new, old) for new, old in zip(marks.why, build.shape, strict=True)))
 
     flags = Column(ints(~np.isin(kind_of_member, (STATIC, INPUT))), FLAGS)
     in_frame = rows(np.repeat(framed, members.sizes))
@@ -159,9 +167,9 @@ def _split(staged: Staged, split: Bools, options: Options, stable: bool) -> Stag
     )
     bodies = named_bodies(graph, clusters.owner[roots[framed]], kinds[framed])
     framed_graph, old = build_frames(graph, members, framed, bodies)
-    staged = replace(staged, graph=graph, shape=why).moved(framed_graph, old)
-    staged.shape.rule[(old == NONE) & framed_graph.has_subgraphs] = ShapeRule.UNFRAMED
-    return staged
+    build = replace(build, graph=graph, shape=why).moved(framed_graph, old)
+    build.shape.rule[(old == NONE) & framed_graph.has_subgraphs] = ShapeRule.UNFRAMED
+    return build
 
 
 def _needs_split(graph: GraphData, marks: Marks, targets: Bools) -> Bools:
@@ -194,43 +202,71 @@ def _rounds(graph: GraphData) -> list[Callable[[GraphData], Bools]]:
     return [batch_branches, root] if graph.graphs.attrs[0].get("_enable_dynamic_batch") else [root]
 
 
-def _is_host_scheduled(graph: GraphData, options: Options) -> bool:
+def _is_host_scheduled(graph: GraphData, options: StageOptions) -> bool:
     if len(graph) >= options.host_scheduling_threshold or len(graph.graphs.name) > 1:
         return False
     return not (graph.nodes.type.isin(_DEVICE_CONTROL_FLOW) | graph.nodes.name.isin(LOOP_COUNTERS)).any()
 
 
-def partition_by_shape(staged: Staged, options: Options, mode: str) -> Staged:
-    """Flag each graph static or dynamic, and cut a mixed one into frames. `mode` is the sort in force."""
-    if (with_stages := partition_stages(staged)) is not staged:
-        staged = with_stages.sorted(mode, options.memory_priority)
-    graph, everything = staged.graph, np.ones(len(staged.graph.graphs.name), np.bool_)
+def split_by_shape(build: Build, options: StageOptions) -> Build:
+    """Flag each graph static or dynamic, and cut a mixed one into frames."""
+    with_stages = partition_stages(build)
+    if with_stages is not build:
+        build = sorted_as_ge_does(with_stages, options)
+    graph = build.graph
+    everything = np.ones(len(graph.graphs.name), np.bool_)
     only_boundary = graph.nodes.type.isin(optypes.DATA | {optypes.NET_OUTPUT}).all()
     if options.static_min_ops == -1 or options.host_placement or (only_boundary and has_unknown_shape(graph).any()):
-        return _all_dynamic(staged, everything, ShapeRule.ALL_DYNAMIC)
+        return _all_dynamic(build, everything, ShapeRule.ALL_DYNAMIC)
 
     for targets in _rounds(graph):
-        graph = staged.graph
+        graph = build.graph
         marks = mark_unknown(graph, options.tiling_sink, np.zeros(len(graph), np.bool_))
         split = _needs_split(graph, marks, targets(graph))
         if split[0] and graph.graphs.attrs[0].get("_single_op_scene"):
             dynamic = _flag_nested_graphs(graph, marks, ~split) | split
-            return _all_dynamic(staged, dynamic, ShapeRule.SINGLE_OP)
+            return _all_dynamic(build, dynamic, ShapeRule.SINGLE_OP)
         if split.any():
-            staged = _split(staged, split, options, stable=mode == "stable").sorted(mode, options.memory_priority)
+            build = sorted_as_ge_does(_split(build, split, options), options)
         elif marks.no_tiling.any():
-            staged = replace(staged, shape=staged.shape.copy())
-            staged.shape.rule[marks.no_tiling] = ShapeRule.NO_TILING
+            build = replace(build, shape=build.shape.copy())
+            build.shape.rule[marks.no_tiling] = ShapeRule.NO_TILING
 
-    graph = staged.graph
+    graph = build.graph
     if not graph.graphs.dynamic.any():
-        return (
-            _all_dynamic(staged, everything, ShapeRule.HOST_SCHEDULED) if _is_host_scheduled(graph, options) else staged
-        )
+        if _is_host_scheduled(graph, options):
+            return _all_dynamic(build, everything, ShapeRule.HOST_SCHEDULED)
+        return build
     if options.tiling_sink and (graph.flag("_dynamic_tiling_depend_op") & ~graph.has("_tiling_sink_op")).any():
-        message = "Operators whose tiling depends on a value are taken to support tiling on the device."
-        staged = staged.noting(Note("assumption", "tiling_sink", message))
+        message = "This plan assumes that each operator whose tiling depends on a value can tile on the device."
+        build = build.noting(Note("assumption", "tiling_sink", message))
     if graph.graphs.attrs[0].get("_pipeline_partitioned"):
         graph = _with_dynamic(graph, graph.graphs.dynamic | (arange(len(graph.graphs.name)) == 0))
     bodies = rows(frame_bodies(graph))
-    return replace(staged, graph=graph, frames=_frames(graph, bodies, staged.shape, graph.nodes.origin != NONE))
+    return replace(build, graph=graph, frames=_frames(graph, bodies, build.shape, graph.nodes.origin != NONE))
+
+
+def keeps_recorded_frames(loaded: GraphData, options: StageOptions) -> bool:
+    """Tell whether the file has been through dynamic-shape partitioning, and no option asks for it again."""
+    was_partitioned = loaded.graphs.dynamic[0] or PARTITIONED in loaded.graphs.attrs[0]
+    if not (was_partitioned or intake.is_assigned(loaded) or intake.has_partition_numbers(loaded)):
+        return False
+    changed = options.differing_from_file(*SHAPE_OPTIONS)
+    if changed and intake.is_framed(loaded):
+        raise OptionError(
+            f"{loaded.place}: GE has already split this graph into known-shape and unknown-shape subgraphs, so "
+            f"`{changed[0]}` cannot be changed. Load the dump of stage Before_DSP (DUMP_GRAPH_LEVEL=_DSP) instead."
+        )
+    return not changed
+
+
+@stage(*SHAPE_OPTIONS, *SORT_OPTIONS)
+def partition_by_shape(build: Build, options: StageOptions) -> Build:
+    """Decide what is static and what is dynamic, unless the file says so.
+
+    In GE: stage_partitioner.cc, StagePartitioner::Partition; then dynamic_shape_partition.cc,
+    DynamicShapePartitioner::Partition.
+    """
+    if keeps_recorded_frames(build.input, options):
+        return keep_recorded_frames(build)
+    return split_by_shape(build, options)

@@ -8,7 +8,7 @@ from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.orders import require_acyclic
 from toolkit.pipeline.clusters.frames import Bodies, build_frames
-from toolkit.pipeline.staged import Staged
+from toolkit.pipeline.staged import Build
 
 LEVEL = "_stage_level"
 
@@ -23,14 +23,14 @@ def _spread_levels(graph: GraphData, level: Ints) -> None:
     level[:] = found
 
 
-def partition_stages(staged: Staged) -> Staged:
-    """Return `staged` itself if no operator of the root has a level."""
-    graph, kind = staged.graph, staged.graph.nodes.type
+def partition_stages(build: Build) -> Build:
+    """Return `build` itself if no operator of the root has a level."""
+    graph, kind = build.graph, build.graph.nodes.type
     outside = (graph.is_source & kind.isin(optypes.DATA)) | kind.equals(optypes.NET_OUTPUT)
     in_root = graph.nodes.graph == 0
     levelled = rows(graph.has(LEVEL) & in_root & ~outside)
     if kind.take(levelled).equals(optypes.CALL).all():
-        return staged
+        return build
     level = filled(len(graph))
     values, level[levelled] = np.unique(graph.number(LEVEL)[levelled], return_inverse=True)
     _spread_levels(graph, level)
@@ -50,6 +50,6 @@ def partition_stages(staged: Staged) -> Staged:
     calls, static = [f"{name}_PartitionedCall" for name in names], np.zeros(len(used), np.bool_)
     bodies = Bodies(names, calls, static, [{LEVEL: number} for number in numbers], call_attrs, {})
     clusters = group_by(level, len(used) + len(alone), rows(in_root))
-    staged = staged.moved(*build_frames(graph, clusters, np.arange(len(used) + len(alone)) < len(used), bodies))
-    require_acyclic(staged.graph, f" between the stages that {LEVEL} sets")
-    return staged
+    build = build.moved(*build_frames(graph, clusters, np.arange(len(used) + len(alone)) < len(used), bodies))
+    require_acyclic(build.graph, f" between the stages that {LEVEL} sets")
+    return build

@@ -1,30 +1,25 @@
 """Logical streams for a whole model: the two allocators, then the passes that may move nodes."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
 from toolkit.options.values import AUTO_MODES
-from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Decisions, Note, Streams
+from toolkit.pipeline.settings import ModeProfile
+from toolkit.pipeline.stage import StageOptions, stage
+from toolkit.pipeline.staged import Build
 from toolkit.pipeline.streams import auto
 from toolkit.pipeline.streams.attached import attach_streams
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.streams.custom import run_passes
 from toolkit.pipeline.streams.dynamic import assign_dynamic, forced_to_main, is_single_operator, return_to_main
 from toolkit.pipeline.streams.static import assign_static, compact
-
-
-def models(graph: GraphData) -> Ints:
-    """Return the graph that owns each graph's ids: the outermost static graph around it, or else the root.
-
-    The body of a fused node is no model of its own.
-    """
-    return ints(np.maximum(outermost(graph, ~graph.graphs.dynamic & ~fused_graphs(graph)), 0))
+from toolkit.pipeline.streams.switch_activators import with_switch_activators
 
 
 def no_streams(graph: GraphData) -> Streams:
@@ -32,14 +27,7 @@ def no_streams(graph: GraphData) -> Streams:
     return Streams(filled(len(graph)), why, filled(len(graph.graphs.name), 0), filled(0), filled(0))
 
 
-class Assignment(NamedTuple):
-    streams: Streams
-    before_passes: Ints | None
-    """The dynamic part's streams before custom passes, by which GE goes on to prune events."""
-    notes: list[Note]
-
-
-def _regroup(context: Context, streams: Streams, graphs: Bools, profile: auto.ModeProfile | None) -> list[Note]:
+def _regroup(context: Context, streams: Streams, graphs: Bools, profile: ModeProfile | None) -> list[Note]:
     """Run a ``:N`` mode. Its streams follow those of the model, graph after graph."""
     fresh, notes = auto.regroup(context, streams.of_node, graphs, profile)
     moved = rows(fresh != NONE)
@@ -58,28 +46,68 @@ def _fused_members_follow(context: Context, streams: Streams) -> None:
     streams.why.set(members, StreamRule.FUSED, parents)
 
 
-def assign_streams(context: Context, profile: auto.ModeProfile | None = None) -> Assignment:
-    graph, options, streams = context.graph, context.options, no_streams(context.graph)
-    static, dynamic, owner = context.static_graphs, context.dynamic_graphs, graph.nodes.graph
-    notes = assign_dynamic(context, streams) if dynamic.any() else []
-    notes += assign_static(context, streams) if static.any() else []
+def _movable_graphs(context: Context) -> tuple[Bools, Bools]:
+    """Mark the static and the dynamic graphs whose nodes a mode or a custom pass may move."""
+    static = context.static_graphs
+    if static.any() and context.options.single_stream:
+        static = np.zeros_like(static)
+    dynamic = context.dynamic_graphs
+    if dynamic.any() and (not context.options.dynamic_multi_stream or is_single_operator(context.graph)):
+        dynamic = np.zeros_like(dynamic)
+    return static, dynamic
 
-    open_static = static & (not options.single_stream)
-    open_dynamic = dynamic & (options.dynamic_multi_stream and not is_single_operator(graph))
-    movable, before_passes = open_static | open_dynamic, None
-    packs = (options.multi_stream_mode or "").partition(":")[0] in AUTO_MODES and movable.any()
-    if packs:
-        notes += _regroup(context, streams, movable, profile)
-    if options.stream_passes and movable.any():
-        before_passes = streams.of_node.copy() if open_dynamic.any() and not packs else None
+
+def _run_mode_and_passes(context: Context, streams: Streams, options: StageOptions) -> tuple[Ints | None, list[Note]]:
+    """Return the streams from before the custom passes, if GE goes on to prune events by those, and the notes."""
+    static, dynamic = _movable_graphs(context)
+    movable = static | dynamic
+    if not movable.any():
+        return None, []
+    graph = context.graph
+    owner = graph.nodes.graph
+    packs = (options.multi_stream_mode or "").partition(":")[0] in AUTO_MODES
+    notes = _regroup(context, streams, movable, options.profile()) if packs else []
+    before_passes = None
+    if options.stream_passes:
+        if dynamic.any() and not packs:
+            before_passes = streams.of_node.copy()
         run_passes(context, streams, rows(movable[owner]))
-        compact(streams, context.model, rows(open_static[owner]))
-    if packs and open_dynamic.any():
+        compact(streams, context.model, rows(static[owner]))
+    if packs and dynamic.any():
         streams.count[0] = 1
-        compact(streams, context.model, rows(open_dynamic[owner] & ~forced_to_main(graph)))
-        return_to_main(graph, streams, open_dynamic[owner])
+        compact(streams, context.model, rows(dynamic[owner] & ~forced_to_main(graph)))
+        return_to_main(graph, streams, dynamic[owner])
+    return before_passes, notes
+
+
+@stage(
+    "dynamic_multi_stream",
+    "ac_parallel",
+    "single_stream",
+    "max_parallel",
+    "memory_priority",
+    "hcom_parallel",
+    "multi_stream_mode",
+    "mode_profile",
+    "stream_passes",
+)
+def assign_logical_streams(build: Build, options: StageOptions) -> Build:
+    """Give each node its logical stream.
+
+    In GE: logical_stream_allocator.cc, LogicalStreamAllocator::Assign for static models; dynamic_stream_allocator.cc,
+    DynamicStreamAllocator::AssignStreams for the dynamic graph; then stream_utils.cc, StreamUtils::RunCustomStreamPass.
+    """
+    graph = build.graph
+    context = Context.of(build, options)
+    streams = no_streams(graph)
+    notes = []
+    if context.dynamic_graphs.any():
+        notes += assign_dynamic(context, streams)
+    if context.static_graphs.any():
+        notes += assign_static(context, streams)
+    before_passes, mode_notes = _run_mode_and_passes(context, streams, options)
     if context.fused.any():
         _fused_members_follow(context, streams)
-    return Assignment(
-        attach_streams(graph, context.model_of_graph, ~context.fused[owner], streams), before_passes, notes
-    )
+    streams = attach_streams(graph, build.model_of_graph, ~build.fused[graph.nodes.graph], streams)
+    build = replace(build, streams=streams, streams_before_passes=before_passes).noting(*notes, *mode_notes)
+    return with_switch_activators(build, context)

@@ -3,7 +3,6 @@
 Each graph is cut into paths, which are packed into at most N streams. Every label gets one more.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,12 +25,10 @@ from toolkit.graph.layout import subgraph_list_rank
 from toolkit.options.values import AUTO_MODES
 from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.schedule import Note
+from toolkit.pipeline.settings import ModeProfile
 from toolkit.pipeline.streams.auto_packing import WEIGHTED, Members, pack
 from toolkit.pipeline.streams.auto_paths import levels_of, paths_of, successors_of
 from toolkit.pipeline.streams.context import Context
-
-ModeProfile = Mapping[str, tuple[float, int, int]]
-"""By operator name: microseconds, cube cores and vector cores."""
 
 _OPTION = "multi_stream_mode"
 _NO_DURATION_US = 1e-6

@@ -5,20 +5,26 @@ from typing import NamedTuple
 from toolkit.graph.arrays import Bools, Ints
 from toolkit.graph.data import GraphData
 from toolkit.graph.engines import EngineTable
-from toolkit.options import Options
-from toolkit.pipeline.labels import Labels
 from toolkit.pipeline.schedule import Partitions
+from toolkit.pipeline.stage import AnyOptions
+from toolkit.pipeline.staged import Build, Labels
 
 
 class Context(NamedTuple):
     graph: GraphData
     labels: Labels
     partitions: Partitions
-    options: Options
+    options: AnyOptions
     engines: EngineTable
     model_of_graph: Ints
     fused: Bools
     """Per graph: it lies inside a node that is launched as one task."""
+
+    @classmethod
+    def of(cls, build: Build, options: AnyOptions) -> "Context":
+        return cls(
+            build.graph, build.labels, build.partitions, options, build.engines, build.model_of_graph, build.fused
+        )
 
     @property
     def model(self) -> Ints:

@@ -1,18 +1,16 @@
 """Which node starts which stream. A stream that some node activates stays idle until then."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
 from toolkit.errors import PlanError
-from toolkit.graph import engines, optypes
+from toolkit.graph import optypes
 from toolkit.graph.arrays import (
     NONE,
     Array,
     Bools,
     Ints,
-    arange,
     filled,
     first_by,
     int_columns,
@@ -20,81 +18,19 @@ from toolkit.graph.arrays import (
     last_by,
     mask_of,
     rows,
-    sort_order,
     sorted_classes,
 )
-from toolkit.graph.attributes import STREAM_LABEL
-from toolkit.graph.column import Column, Text, objects
-from toolkit.graph.data import GraphData, Nodes
-from toolkit.graph.edges import Edges
-from toolkit.graph.layout import arranged
+from toolkit.graph.data import GraphData
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Activations, Streams
 from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.streams.switch_activators import LABEL_LIST, streams_by_label
 from toolkit.pipeline.sync.core import Pairs
-
-LABEL_LIST = "_active_label_list"
-
-
-def _streams_by_label(context: Context, stream: Ints) -> dict[tuple[int, str], list[int]]:
-    label, model = context.labels.stream, context.model
-    nodes = rows(label.present & (stream != NONE))
-    found = defaultdict(list)
-    for node in nodes[sorted_classes(model[nodes], label.codes[nodes], stream[nodes]).first].tolist():
-        found[model[node], label[node]].append(int(stream[node]))
-    return found
 
 
 def _label_activators(context: Context) -> Ints:
     graph = context.graph
     return rows(graph.flag(LABEL_LIST) & context.static_graphs[graph.nodes.graph])
-
-
-def add_switch_activators(context: Context, stream: Ints) -> tuple[GraphData, Ints] | None:
-    """A StreamSwitch starts one stream per label, so a label on several gets a StreamActive to start them all.
-
-    Return the graph with those nodes, and the old id of each node; None if there are none.
-    """
-    graph, label, model, lists = context.graph, context.labels.stream, context.model, context.graph.attr(LABEL_LIST)
-    switches = rows(graph.nodes.type.equals(optypes.STREAM_SWITCH) & context.static_graphs[graph.nodes.graph])
-    if not len(switches):
-        return None
-    streams_of, new_lists, src = _streams_by_label(context, stream), [], graph.edges.src.copy()
-    added: list[tuple[int, str, list[str]]] = []
-    for switch in switches.tolist():
-        name, wanted = graph.nodes.name[switch], list(lists[switch] or ())
-        if not wanted or not all(streams_of.get((model[switch], text)) for text in wanted):
-            cause = f"its {LABEL_LIST} {wanted} must name stream labels that nodes have"
-            raise PlanError(f"{graph.place}: GE refuses the StreamSwitch {name!r}: {cause}.")
-        for number, text in enumerate(wanted):
-            if len(streams_of[model[switch], text]) > 1:
-                leaving = graph.outgoing.edges_of(switch)
-                taken = graph.edges.is_control[leaving] & (label.codes[graph.edges.dst[leaving]] == label.code(text))
-                src[leaving[taken]] = len(graph) + len(added)
-                wanted[number] = f"{name}_StreamActive_{number}"
-                added.append((switch, wanted[number], [text]))
-        new_lists.append(wanted)
-    if not added:
-        return None
-    after, names, targets = ints([row[0] for row in added]), [row[1] for row in added], [row[2] for row in added]
-    count = len(added)
-    activators = Nodes.made(
-        Text.of(names),
-        Text.constant(optypes.STREAM_ACTIVE, count),
-        graph.nodes.graph[after],
-        Text.constant(engines.RTS, count),
-        attrs={
-            STREAM_LABEL: Column(arange(count), objects(names)),
-            LABEL_LIST: Column(arange(count), objects(targets)),
-        },
-    )
-    relisted = graph.with_attrs(
-        {LABEL_LIST: lists.assigned(switches, Column(arange(len(switches)), objects(new_lists)))}
-    )
-    edges = Edges.linked(graph.edges._replace(src=src), Edges.control(after, len(graph) + arange(count)))
-    grown = replace(graph, nodes=relisted.nodes.joined(activators), edges=edges)
-    grown, old = arranged(grown, sort_order(np.concatenate([arange(len(graph)), after])))
-    return grown, ints(np.where(old < len(graph), old, NONE))
 
 
 def _activations(node: Array, stream: Array, next_iteration: Bools) -> Activations:
@@ -106,7 +42,7 @@ def by_label(context: Context, stream: Ints) -> Activations:
     activators = _label_activators(context)
     if not len(activators):
         return Activations.none()
-    streams_of, lists, model = _streams_by_label(context, stream), context.graph.attr(LABEL_LIST), context.model
+    streams_of, lists, model = streams_by_label(context, stream), context.graph.attr(LABEL_LIST), context.model
     pairs = [
         (node, target)
         for node in activators.tolist()

@@ -10,7 +10,6 @@ from toolkit.graph.happens_before import covered_links
 from toolkit.pipeline.implied_edges import ImpliedEdges
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Events, Note
-from toolkit.pipeline.streams.assignment import Assignment
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync.core import Pairs, as_events, by_sender_name, crossing_edges, pruned
 
@@ -35,13 +34,13 @@ def _lost_events(graph: GraphData, crossing: Pairs, needed: Pairs, stream: Ints,
 
 
 def dynamic_events(
-    context: Context, assignment: Assignment, implied: Sequence[ImpliedEdges]
+    context: Context, stream: Ints, before_passes: Ints | None, implied: Sequence[ImpliedEdges]
 ) -> tuple[Events, list[Note]]:
-    graph, stream = context.graph, assignment.streams.of_node
+    graph = context.graph
     crossing = crossing_edges(graph, context.dynamic_graphs[graph.nodes.graph], stream)
     if implied:
         extra = [Pairs.of(*edges.earliest_pairs(stream), EventRule.CONTROL_EDGE).crossing(stream) for edges in implied]
         crossing = crossing.joined(*extra)
-    needed, stale = pruned(crossing, stream), assignment.before_passes
-    notes = [] if stale is None else _lost_events(graph, crossing, needed, stream, stale)
+    needed = pruned(crossing, stream)
+    notes = [] if before_passes is None else _lost_events(graph, crossing, needed, stream, before_passes)
     return as_events(by_sender_name(graph, needed), context.model, stream), notes

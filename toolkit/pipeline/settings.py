@@ -1,0 +1,107 @@
+"""The options in force: those of the call, else those that the file records or gives away, else GE's defaults."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from toolkit.errors import OptionError
+from toolkit.graph.attributes import OPTION_SCOPES
+from toolkit.graph.data import GraphData
+from toolkit.options import DECLARATIONS, Options
+from toolkit.pipeline.schedule import Note
+
+MODE_KEY = DECLARATIONS["multi_stream_mode"].key
+EVENT_LISTS = ("_send_event_ids", "_recv_event_ids")
+# Not every Apply... is one: inference models have ApplyRotaryPosEmb.
+_OPTIMISER = re.compile(
+    r"Apply(Ada|Momentum|KerasMomentum|GradientDescent|Proximal|RMSProp|CenteredRMSProp|Ftrl|AddSign|PowerSign|Came)"
+    r"|^Lamb(Next|Update|Apply)|^Lars|^SGD$"
+)
+
+ModeProfile = Mapping[str, tuple[float, int, int]]
+"""By operator name: microseconds, cube cores and vector cores."""
+
+
+class FileOptions:
+    """The option values that a file records, and those that its content gives away."""
+
+    def __init__(self, graph: GraphData) -> None:
+        self.values: dict[str, Any] = {}
+        self.sources: dict[str, str] = {}
+        self.notes: list[Note] = []
+        self._read(graph)
+        if graph.has(*EVENT_LISTS).any():
+            self._infer("dynamic_multi_stream", True, "nodes of the dynamic graph have event lists")
+        optimisers = graph.nodes.type.where(_OPTIMISER.search)
+        if optimisers.any():
+            example = graph.nodes.type[optimisers.argmax()]
+            self._infer("training", True, f"the graph has optimiser operators such as {example}")
+        self._infer_chip(graph)
+
+    def _read(self, graph: GraphData) -> None:
+        attrs = graph.graphs.attrs[0]
+        recorded: dict[str, Any] = {}
+        for scope in OPTION_SCOPES:
+            if isinstance(attrs.get(scope), Mapping):
+                recorded |= attrs[scope]
+        if MODE_KEY in attrs:
+            recorded[MODE_KEY] = attrs[MODE_KEY]
+        known = {declaration.key for declaration in DECLARATIONS.values()}
+        for key in sorted(known & recorded.keys()):
+            try:
+                self.values |= Options.from_ge({key: recorded[key]}).given
+            except OptionError as error:
+                self.notes.append(Note("warning", key, f"The file's value is ignored. {error}"))
+        self.sources = dict.fromkeys(self.values, "file")
+
+    def _infer(self, name: str, value: Any, reason: str) -> None:
+        if name not in self.values:
+            self.values[name] = value
+            self.sources[name] = "inferred"
+            self.notes.append(Note("inferred", name, f"`{name}` is taken as {value!r}, because {reason}."))
+
+    def _infer_chip(self, graph: GraphData) -> None:
+        chip = graph.source.model_attrs.get("soc_version") or graph.graphs.attrs[0].get("soc_version")
+        try:
+            self._infer("chip", Options(chip=str(chip)).chip, "the file's soc_version says so")
+        except OptionError:
+            if "chip" not in self.values:
+                reason = f"The file's soc_version {chip!r} is unknown" if chip else "The file names no chip"
+                message = f"{reason}, so the limits of {DECLARATIONS['chip'].default} apply. Set `chip` to change that."
+                self.notes.append(Note("assumption", "chip", message))
+
+    def value(self, name: str) -> Any:
+        """Return the value that an option has if the call does not pass it."""
+        return self.values.get(name, DECLARATIONS[name].default)
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """All that one plan is asked for."""
+
+    file: FileOptions
+    given: Mapping[str, Any]
+    profile: ModeProfile | None = None
+    """The content of the file that `mode_profile` names."""
+
+    @cached_property
+    def options(self) -> Options:
+        return Options(**{**self.file.values, **self.given})
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        return dict.fromkeys(DECLARATIONS, "default") | self.file.sources | dict.fromkeys(self.given, "call")
+
+    @property
+    def notes(self) -> list[Note]:
+        """The notes on the options that the call leaves open."""
+        return [note for note in self.file.notes if note.subject not in self.given]
+
+    def without(self, name: str) -> Settings:
+        """Return the settings of the same call, had it not passed this option."""
+        given = {other: value for other, value in self.given.items() if other != name}
+        return replace(self, given=given, profile=None if name == "mode_profile" else self.profile)
