@@ -109,7 +109,10 @@ def _candidates(request: Request, runs: _Runs) -> Iterator[Labelled]:
         # With more streams than the plan has, it could break the search's `max_streams`.
         if switched.schedule.streams.count.max() <= request.schedule.streams.count.max():
             yield switched
-    yield labelled(request.predict, request.schedule, request.given)
+    if request.searched_from is None:
+        yield labelled(request.predict, request.schedule, request.given)
+    else:  # a search only keeps a mode if it found nothing better, and then no labels need to stand in for it
+        yield own_labels(request.schedule, request.given)
 
 
 def _left_out_note(request: Request, whole: Simulation, chosen: Simulation) -> str:
