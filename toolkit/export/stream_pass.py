@@ -29,7 +29,8 @@ def check(schedule: Schedule, path: Path) -> None:
     if graph.graphs.dynamic[0] and (schedule.options.dynamic_multi_stream or not has_work):
         raise PlanError(
             f"{graph.place}: a C++ stream pass, such as {path.name}, can make GE lose events in the dynamic part of a "
-            "model. Export a Python pass (.py), which sets labels."
+            "model. Export a Python pass (.py), which sets labels. To move only the known-shape subgraphs, plan with "
+            "dynamic_multi_stream=False."
         )
     if not len(nodes):
         raise PlanError(f"{graph.place}: no node of this plan has a stream, so there is nothing to export.")
