@@ -15,8 +15,8 @@ import toolkit as tk
 from benchmarks.measure import Figure, best_seconds, in_new_process, peak_megabytes
 from tests.formats import files
 from tests.shared import SHARED
-from toolkit.formats.attr_values import write_attrs
-from toolkit.formats.schema import ge
+from toolkit.formats.ge.attr_values import write_attrs
+from toolkit.formats.ge.schema import ge
 
 NCF = SHARED / "real/ge_onnx/ncf_train_hccl_original.tar.gz"
 REAL_DUMP = SHARED / "real/ge_proto/resnet50_build.txt"

@@ -5,9 +5,9 @@ import struct
 
 from google.protobuf import text_encoding, text_format
 
-from toolkit.formats.attr_values import write_attrs
+from toolkit.formats.ge.attr_values import write_attrs
+from toolkit.formats.ge.schema import domi, ge
 from toolkit.formats.prototext.grammar import is_repeated
-from toolkit.formats.schema import domi, ge
 
 
 def op(name, type="Relu", inputs=(), attrs=None, shape=(2, 3), **fields):

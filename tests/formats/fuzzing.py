@@ -23,8 +23,8 @@ from google.protobuf import text_format
 
 import toolkit as tk
 from tests.formats import files
+from toolkit.formats.ge.schema import ge
 from toolkit.formats.prototext.reader import to_wire
-from toolkit.formats.schema import ge
 
 MEMORY_CAP, SECONDS_CAP = 4 * 2**30, 60
 

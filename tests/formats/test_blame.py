@@ -9,8 +9,9 @@ import pytest
 
 import toolkit as tk
 from toolkit import progress
-from toolkit.formats import input_file, onnx_shapes
+from toolkit.formats import input_file
 from toolkit.formats.json_text import read_json
+from toolkit.formats.onnx import onnx_shapes
 from toolkit.formats.prototext import encoder
 
 

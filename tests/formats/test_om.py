@@ -6,7 +6,7 @@ import toolkit as tk
 from tests.formats import files
 from tests.formats.files import as_om, built_model, built_tasks, graph, model, op, write
 from tests.shared import SHARED, needs_shared
-from toolkit.formats.om_flow import messages
+from toolkit.formats.ge.om_flow import messages
 from toolkit.graph.source import TaskKind
 
 

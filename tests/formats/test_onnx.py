@@ -7,7 +7,7 @@ import pytest
 
 import toolkit as tk
 from tests.formats import files
-from toolkit.formats import onnx_shapes
+from toolkit.formats.onnx import onnx_shapes
 
 TEST_MODELS = sorted((Path(onnx.__file__).parent / "backend/test/data").glob("[ls]i[gm]*/**/*.onnx"))
 

@@ -9,7 +9,7 @@ from google.protobuf import text_format
 import toolkit as tk
 from tests.formats.fuzzing import parsed_in_chunks
 from tests.shared import SHARED, needs_shared
-from toolkit.formats.schema import ge
+from toolkit.formats.ge.schema import ge
 from toolkit.graph.data import UNSET
 
 pytestmark = needs_shared

@@ -5,9 +5,9 @@ import toolkit as tk
 from tests.formats import files
 from tests.formats.files import write
 from toolkit.formats import saving
-from toolkit.formats.air_writer import why_not_compiler_input
-from toolkit.formats.attr_values import read_value, write_value
-from toolkit.formats.schema import ge
+from toolkit.formats.ge.air_writer import why_not_compiler_input
+from toolkit.formats.ge.attr_values import read_value, write_value
+from toolkit.formats.ge.schema import ge
 
 UNKNOWN_FIELD = b"\xf8\x3e\x07"  # number 1007
 

@@ -11,8 +11,8 @@ from google.protobuf import text_format
 
 import toolkit as tk
 from tests.formats.fuzzing import EVERY_CONSTRUCT, parsed_in_chunks
+from toolkit.formats.ge.schema import WEIGHTS, ge
 from toolkit.formats.prototext import reader
-from toolkit.formats.schema import WEIGHTS, ge
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 11, 10_000])

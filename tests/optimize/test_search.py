@@ -12,9 +12,9 @@ from tests.graphs import graph_of
 from tests.optimize.helpers import DIAMOND_US, diamond, groups, streams
 from tests.pipeline.random_graphs import random_graph, random_options
 from tests.shared import SHARED, needs_shared, reference
-from toolkit.analysis import queueing
 from toolkit.analysis.optimize import rounds, search
 from toolkit.analysis.optimize.pieces import Choices, Pieces
+from toolkit.analysis.simulate import queueing
 from toolkit.graph.arrays import filled, ints
 
 

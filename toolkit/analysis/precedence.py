@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.costs import fused_into
-from toolkit.analysis.flattening import flattened
+from toolkit.analysis.costs.node_costs import fused_into
 from toolkit.graph import optypes
 from toolkit.graph.arrays import (
     NONE,
@@ -33,6 +32,7 @@ from toolkit.graph.arrays import (
     positions_in,
     rows,
 )
+from toolkit.graph.flattening import flattened
 from toolkit.graph.happens_before import covered_links
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from toolkit.analysis import gains
-from toolkit.analysis.comparison import Difference
-from toolkit.analysis.pricing import Pricing
+from toolkit.analysis.compare.difference import Difference
+from toolkit.analysis.costs.pricing import Pricing
+from toolkit.analysis.simulate import launch_cost
 from toolkit.api import timing
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError
@@ -114,7 +114,7 @@ class Comparison(TextBlock):
     @property
     def break_even_launch_us(self) -> float:
         """The host's launch cost from which the second plan gains under 1 %; infinite if it always gains."""
-        return gains.break_even_launch_us(*(gains.by_launch_cost(run.data) for run in self.runs))
+        return launch_cost.break_even_launch_us(*(launch_cost.by_launch_cost(run.data) for run in self.runs))
 
 
 def compare(

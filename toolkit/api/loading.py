@@ -9,8 +9,10 @@ from toolkit.api.graph import Graph
 from toolkit.api.profile import Profile
 from toolkit.errors import OptionError
 from toolkit.files import PathLike, as_path
-from toolkit.formats import dump_folder, profile_reading, reading
+from toolkit.formats import reading
+from toolkit.formats.ge import dump_folder
 from toolkit.formats.input_shapes import InputShapes
+from toolkit.formats.profile import profile_reader
 from toolkit.progress import announce
 from toolkit.views import file_tables
 
@@ -53,5 +55,5 @@ def load_profile(path: PathLike, *, encoding: str | None = None, model: int | st
 
     model: the id or name of the one model to keep. By default, each graph takes the model whose operators fit it.
     """
-    profile = profile_reading.read_profile(as_path(path).absolute(), encoding)
+    profile = profile_reader.read_profile(as_path(path).absolute(), encoding)
     return Profile(profile if model is None else profile.of_model(model))

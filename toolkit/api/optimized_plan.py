@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize.baselines import Bench
-from toolkit.analysis.optimize.outcome import Outcome
-from toolkit.analysis.pricing import Pricing
+from toolkit.analysis.optimize.optimizer import Outcome
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan
 from toolkit.api.timing import CostsLike, Device, Numbers, Steps

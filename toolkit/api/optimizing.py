@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from toolkit.analysis.optimize import baselines, outcome
+from toolkit.analysis.costs.pricing import Pricing
+from toolkit.analysis.optimize import baselines, optimizer
 from toolkit.analysis.optimize.baselines import Bench, Candidate
 from toolkit.analysis.optimize.budget import Budget
-from toolkit.analysis.pricing import Pricing
 from toolkit.api import timing
 from toolkit.api.graph import Graph
 from toolkit.api.optimized_plan import OptimizedPlan
@@ -91,10 +91,10 @@ def optimize(
     seed = _whole("seed", seed, 0)
     with budget.running():
         plan = _as_plan(plan)
-        request = outcome.Request(max_streams, _pinned(plan, pin), seed)
+        request = optimizer.Request(max_streams, _pinned(plan, pin), seed)
         pricing = timing.as_pricing(costs, steps, overrides, scale)
         bench, start = _start(plan, pricing, device)
-        return OptimizedPlan(plan.graph, outcome.optimize(bench, start, request, budget), pricing)
+        return OptimizedPlan(plan.graph, optimizer.optimize(bench, start, request, budget), pricing)
 
 
 def rank_modes(

@@ -12,7 +12,7 @@ from toolkit.api.plan_views import PlanViews
 from toolkit.errors import OptionError, ToolkitError
 
 if TYPE_CHECKING:
-    from toolkit.analysis.comparison import Difference
+    from toolkit.analysis.compare.difference import Difference
     from toolkit.api import timing
     from toolkit.views.explanation import Explanation
     from toolkit.views.order_views import PairExplanation
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class PlanAnalysis(PlanViews):
     @cached_property
     def _against_prediction(self) -> Difference | ToolkitError:
-        from toolkit.analysis.comparison import Difference
+        from toolkit.analysis.compare.difference import Difference
 
         try:
             return Difference(self.schedule, self.replan().schedule)  # type: ignore[attr-defined]
@@ -64,7 +64,7 @@ class PlanAnalysis(PlanViews):
         >>> plan.explain("embed/MatMul", "head/MatMul").reason
         'dependency'
         """
-        from toolkit.analysis import relation
+        from toolkit.analysis.verify import pair_order
         from toolkit.views import explanation, order_views
 
         row = self.schedule.names.find(node)
@@ -72,7 +72,9 @@ class PlanAnalysis(PlanViews):
             if (other_row := self.schedule.names.find(other)) == row:
                 raise OptionError(f"explain: {node!r} is given twice. Pass one node, or two different ones.")
             run = self.simulate(costs, device, steps=steps, overrides=overrides, scale=scale).data
-            return order_views.PairExplanation(run, relation.relate(precedence_of(self.schedule), run, row, other_row))
+            return order_views.PairExplanation(
+                run, pair_order.relate(precedence_of(self.schedule), run, row, other_row)
+            )
         if not self.is_recorded:
             return explanation.explain(self.schedule, row)
         if isinstance(found := self._against_prediction, ToolkitError):
@@ -81,7 +83,7 @@ class PlanAnalysis(PlanViews):
 
     def verify(self) -> pd.DataFrame:
         """Return one row per race, deadlock, event with one end, or limit exceeded. It is empty if the plan is safe."""
-        from toolkit.analysis import safety
+        from toolkit.analysis.verify import safety
         from toolkit.views import order_views
 
         return order_views.findings(self.schedule, safety.findings(precedence_of(self.schedule)))

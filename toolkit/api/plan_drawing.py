@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from toolkit.analysis.comparison import Difference
+from toolkit.analysis.compare.difference import Difference
 from toolkit.api.plan_views import PlanViews
 from toolkit.errors import OptionError
 from toolkit.graph.arrays import NONE

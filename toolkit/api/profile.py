@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from toolkit.formats.profile import ProfileData
+from toolkit.formats.profile.data import ProfileData
 from toolkit.views import file_tables
 
 

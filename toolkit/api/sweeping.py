@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from toolkit.analysis.device import is_duration
-from toolkit.analysis.pricing import Pricing
+from toolkit.analysis.costs.device import is_duration
+from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api import timing
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan, as_graph, given_options, plan

@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from toolkit.analysis import gains
-from toolkit.analysis.device import LONGEST_US, Device, is_duration
-from toolkit.analysis.pricing import Pricing
-from toolkit.analysis.profile_steps import StepChoice
-from toolkit.analysis.simulation import Bars, Simulation
-from toolkit.analysis.step_split import measured_step_us
+from toolkit.analysis.costs.device import LONGEST_US, Device, is_duration
+from toolkit.analysis.costs.pricing import Pricing
+from toolkit.analysis.costs.profile_steps import StepChoice
+from toolkit.analysis.simulate import launch_cost
+from toolkit.analysis.simulate.simulation import Bars, Simulation
+from toolkit.analysis.simulate.step_split import measured_step_us
 from toolkit.api.loading import load_profile
 from toolkit.api.profile import Profile
 from toolkit.errors import OptionError
@@ -129,7 +129,7 @@ class Run(TextBlock):
     @property
     def break_even_launch_us(self) -> float:
         """The host's launch cost from which this plan gains under 1 % on one stream; infinite if it always gains."""
-        return gains.against_one_stream(self.data)
+        return launch_cost.against_one_stream(self.data)
 
     @property
     def bounds(self) -> pd.DataFrame:

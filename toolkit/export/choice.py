@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from toolkit.analysis.optimize.baselines import Bench
 from toolkit.analysis.optimize.labelling import is_own_label
-from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.export.labelled import Given, Labelled, labelled, model_labels, own_labels, with_labels
 from toolkit.export.result import Export, micros
 from toolkit.graph.attributes import USER_LABEL

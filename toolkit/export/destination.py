@@ -7,7 +7,7 @@ from pathlib import Path
 from toolkit.errors import FormatError
 from toolkit.files import check_destination, refuse_inputs
 from toolkit.formats import label_table
-from toolkit.formats.air_writer import weight_files
+from toolkit.formats.ge.air_writer import weight_files
 from toolkit.formats.input_file import open_input
 from toolkit.pipeline.schedule import Schedule
 

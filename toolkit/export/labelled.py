@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.comparison import Difference
+from toolkit.analysis.compare.difference import Difference
 from toolkit.analysis.optimize.baselines import ungrouped
 from toolkit.analysis.optimize.labelling import as_option, is_own_label, labels_by_stream
 from toolkit.graph.arrays import NONE, arange, rows

@@ -9,7 +9,7 @@ from toolkit.export.choice import Choice
 from toolkit.export.destination import AIR_MARK
 from toolkit.export.labelled import Given, Labelled, with_labels
 from toolkit.export.result import Export
-from toolkit.formats import air_writer
+from toolkit.formats.ge import air_writer
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.pipeline.schedule import Schedule

@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from toolkit.analysis.costs import Costs
+from toolkit.analysis.costs.node_costs import Costs
 from toolkit.analysis.optimize.baselines import mode_profile_of
 from toolkit.errors import FormatError
 from toolkit.export.destination import check_replaceable, starts_with

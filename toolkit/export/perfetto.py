@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from toolkit.analysis.costs import CostSource
-from toolkit.analysis.safety import event_name
-from toolkit.analysis.simulation import Bars, Simulation, nearest_bars
+from toolkit.analysis.costs.node_costs import CostSource
+from toolkit.analysis.simulate.simulation import Bars, Simulation, nearest_bars
+from toolkit.analysis.verify.safety import event_name
 from toolkit.graph.arrays import NONE, Array, Floats, Ints, filled
 
 TraceEvent = dict[str, Any]

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from toolkit.errors import GraphError
-from toolkit.formats.attr_values import read_value, write_value
-from toolkit.formats.declaring import declare
+from toolkit.formats.ge.attr_values import read_value, write_value
+from toolkit.formats.prototext.message_types import declare
 from toolkit.graph.source import Attrs
 
 MAX_NAME_BYTES = 128

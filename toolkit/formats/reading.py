@@ -7,11 +7,13 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from toolkit.errors import FormatError, OptionError
-from toolkit.formats import air, atc_json, ge_proto, graph_json, om, torchair
+from toolkit.formats import graph_json
 from toolkit.formats.gc_pause import gc_paused
+from toolkit.formats.ge import air, atc_json, ge_proto, om
 from toolkit.formats.input_file import InputFile, open_input
 from toolkit.formats.input_shapes import InputShapes
 from toolkit.formats.json_text import read_json
+from toolkit.formats.torchair import dumps
 from toolkit.graph.data import GraphData
 
 _KNOWN = "ge_proto and ge_onnx dumps, .air, .om, atc's JSON, torchair dumps, ONNX and Graph JSON"
@@ -39,15 +41,15 @@ def _read_text(file: InputFile, weights: bool) -> GraphData:
         return _read_json(file, weights)
     match list(islice((found[1] for found in _TELLING_FIELD.finditer(head) if found[1]), 2)):
         case ["ir_version", *_] | ["graph", "node"]:
-            from toolkit.formats import ge_onnx
+            from toolkit.formats.ge import ge_onnx
 
             return ge_onnx.read(file)
         case ["graph", *_]:
             return ge_proto.read(file, weights)
         case ["op", *_]:
-            return torchair.read_txt(file, weights)
+            return dumps.read_txt(file, weights)
         case ["node", *_]:
-            return torchair.read_pbtxt(file, weights)
+            return dumps.read_pbtxt(file, weights)
     if re.search(r"(duration|time) ?\(us\)", head, re.IGNORECASE):
         raise FormatError(f"{file.place}: holds no graph. {_PROFILE}")
     hint = " If it is UTF-16 text, pass encoding='utf-16-le'." if "\0" in head[:2] else ""
@@ -74,7 +76,7 @@ def read_graph(
     with open_input(path, encoding) as file:
         try:
             if file.head.startswith(_ONNX_START):
-                from toolkit.formats import onnx_model
+                from toolkit.formats.onnx import onnx_model
 
                 return onnx_model.read(file, {} if input_shapes is None else input_shapes)
             if input_shapes:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from toolkit.errors import FormatError
 from toolkit.files import PathLike, as_path, check_destination, refuse_inputs, write_atomically
-from toolkit.formats import air_writer, graph_json
+from toolkit.formats import graph_json
+from toolkit.formats.ge import air_writer
 from toolkit.graph.data import GraphData
 
 _READ_ONLY = (".om", ".onnx", ".pbtxt", ".txt")

@@ -9,7 +9,7 @@ from string import Template
 
 import pandas as pd
 
-from toolkit.analysis.pricing import Pricing
+from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api import timing
 from toolkit.api.comparing import Comparison, compare
 from toolkit.api.flow_plan import FlowPlan

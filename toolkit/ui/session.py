@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from toolkit.analysis.pricing import Pricing
+from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api import timing
 from toolkit.api.comparing import Comparison, compare
 from toolkit.api.graph import Graph

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from toolkit.analysis.profile_join import Join
-from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.costs.profile_join import Join
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE, rows
 from toolkit.pipeline import intake
 from toolkit.pipeline.schedule import Schedule

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis.comparison import Changed, Difference, changed
-from toolkit.analysis.label_effect import idle_labels
+from toolkit.analysis.compare.difference import Changed, Difference, changed
+from toolkit.analysis.compare.idle_labels import idle_labels
 from toolkit.graph.arrays import NONE, Ints, lookup, rows
 from toolkit.graph.column import objects
 from toolkit.options import DECLARATIONS

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis.comparison import Difference
-from toolkit.analysis.safety import event_name
+from toolkit.analysis.compare.difference import Difference
+from toolkit.analysis.verify.safety import event_name
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.column import objects

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkit.formats.dump_folder import Dump, best_of
-from toolkit.formats.profile import NO_TIME, ProfileData
+from toolkit.formats.ge.dump_folder import Dump, best_of
+from toolkit.formats.profile.data import NO_TIME, ProfileData
 from toolkit.graph.column import Column, objects
 from toolkit.views.cells import frame, optional
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from toolkit.analysis.comparison import Difference
-from toolkit.analysis.costs import CostSource
-from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.compare.difference import Difference
+from toolkit.analysis.costs.node_costs import CostSource
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE
 from toolkit.pipeline.relevance import all_notes
 from toolkit.views.run_words import cost_shares

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from toolkit.analysis import queueing
 from toolkit.analysis.optimize.baselines import COSTS_FILE, Candidate, size_of
+from toolkit.analysis.simulate import queueing
 from toolkit.options import Options
 
 WORTHWHILE_SPEEDUP = 1.05

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from toolkit.analysis.precedence import Links, Via
-from toolkit.analysis.relation import Relation
-from toolkit.analysis.safety import Finding, event_name
-from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.analysis.verify.pair_order import Relation
+from toolkit.analysis.verify.safety import Finding, event_name
 from toolkit.graph.arrays import NONE, filled, ints, lookup
 from toolkit.graph.column import objects
 from toolkit.pipeline.schedule import Schedule

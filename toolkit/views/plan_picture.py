@@ -5,9 +5,9 @@ from typing import NamedTuple
 import graphviz
 import numpy as np
 
-from toolkit.analysis.comparison import Difference
+from toolkit.analysis.compare.difference import Difference
 from toolkit.analysis.precedence import redundant_events
-from toolkit.analysis.safety import event_name
+from toolkit.analysis.verify.safety import event_name
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, classes, group_by, mask_of, rows
 from toolkit.pipeline.rules import PointKind
 from toolkit.pipeline.schedule import Schedule

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from toolkit.analysis import gains, overlap
-from toolkit.analysis.costs import CostSource, fused_into
-from toolkit.analysis.device import POOLS
-from toolkit.analysis.simulation import Simulation
-from toolkit.analysis.step_split import measured_step_us
+from toolkit.analysis.costs.device import POOLS
+from toolkit.analysis.costs.node_costs import CostSource, fused_into
+from toolkit.analysis.simulate import launch_cost, overlap
+from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.analysis.simulate.step_split import measured_step_us
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
 from toolkit.views.caveats import caveats
@@ -78,10 +78,10 @@ def text(run: Simulation) -> tuple[str, Lines]:
         ("costs", cost_shares(run)),
     ]
     if run.tasks.launched.any():
-        several = len(np.unique(run.stream[run.working])) > len(np.unique(gains.one_stream(run)[run.working]))
+        several = len(np.unique(run.stream[run.working])) > len(np.unique(launch_cost.one_stream(run)[run.working]))
         host = (
             f"assumed to take {run.device.launch_us:g} us for each of {np.count_nonzero(run.tasks.launched):,} launches"
         )
-        lines.append(("host", host + (f"; {break_even_words(gains.against_one_stream(run))}" if several else "")))
+        lines.append(("host", host + (f"; {break_even_words(launch_cost.against_one_stream(run))}" if several else "")))
     lines += headed("caveats", caveats(run)) + headed("notes", notes(run))
     return f"Simulated run of {run.schedule.graph.name!r} (a model, not a measurement)", lines

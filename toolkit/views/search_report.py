@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis import gains
 from toolkit.analysis.optimize.baselines import size_of
-from toolkit.analysis.optimize.outcome import Outcome
+from toolkit.analysis.optimize.optimizer import Outcome
 from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
+from toolkit.analysis.simulate import launch_cost
 from toolkit.graph.column import objects
 from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame, optional
@@ -91,8 +91,8 @@ class SearchReport(TextBlock):
         yield f"costs off by {NOISE:.0%}: {typical}, at worst {worst} ({len(noisy)} draws)"
         yield f"a sync of {best.device.sync_us * SLOWER_SYNC:g} us: {_saving(self.slow_sync_gain)}"
         if best.schedule.is_dynamic[best.tasks.node].any():
-            slow, fast = (gains.by_launch_cost(run) for run in (default, best))
-            yield f"host: {break_even_words(gains.break_even_launch_us(slow, fast))}"
+            slow, fast = (launch_cost.by_launch_cost(run) for run in (default, best))
+            yield f"host: {break_even_words(launch_cost.break_even_launch_us(slow, fast))}"
 
     def _text(self) -> tuple[str, Lines]:
         outcome, run = self._outcome, self._outcome.best.run

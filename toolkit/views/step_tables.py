@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis import overlap, step_split
-from toolkit.analysis.estimate import input_bytes
-from toolkit.analysis.simulation import Simulation
-from toolkit.formats.profile import ProfileData
+from toolkit.analysis.costs.estimate import input_bytes
+from toolkit.analysis.simulate import overlap, step_split
+from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.formats.profile.data import ProfileData
 from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Ints, Objects, positions_in, rows, sorted_classes
 from toolkit.graph.column import objects

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.analysis.precedence import redundant_events
-from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.column import objects
 from toolkit.pipeline.tasks import totals
 from toolkit.views.caveats import caveats

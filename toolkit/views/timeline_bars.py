@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolkit.analysis.precedence import redundant_events
-from toolkit.analysis.simulation import Bars, Simulation, nearest_bars
+from toolkit.analysis.simulate.simulation import Bars, Simulation, nearest_bars
 from toolkit.graph.arrays import NONE, Bools, Floats, Ints, Objects, arange, first_by, lookup, offsets, rows
 from toolkit.pipeline.rules import PointKind, PointRule
 from toolkit.pipeline.schedule import Schedule

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.errors import FormatError, OptionError
 from toolkit.files import PathLike, as_path
 from toolkit.graph.arrays import Floats, rows, run_starts

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis import gains, queueing
-from toolkit.analysis.costs import CostSource
-from toolkit.analysis.device import POOLS
-from toolkit.analysis.intervals import Busy, levels
+from toolkit.analysis.costs.device import POOLS
+from toolkit.analysis.costs.node_costs import CostSource
 from toolkit.analysis.precedence import redundant_events
-from toolkit.analysis.simulation import Delay, Simulation
-from toolkit.analysis.step_split import measured_step_us
+from toolkit.analysis.simulate import launch_cost, queueing
+from toolkit.analysis.simulate.intervals import Busy, levels
+from toolkit.analysis.simulate.simulation import Delay, Simulation
+from toolkit.analysis.simulate.step_split import measured_step_us
 from toolkit.graph.arrays import NONE, Floats, Ints, lookup, mask_of, rows, sorted_classes
 from toolkit.graph.column import Column, objects
 from toolkit.views.cells import frame, graph_names, optional, rule_names
@@ -115,7 +115,7 @@ def bounds(run: Simulation) -> pd.DataFrame:
     found = [
         *([("measured step", measured * 1000, "from the profile")] if measured is not None else []),
         ("simulated step", run.makespan_ns, "this plan"),
-        ("one stream", gains.one_stream_ns(run), "simulated with one stream per model"),
+        ("one stream", launch_cost.one_stream_ns(run), "simulated with one stream per model"),
         ("serial sum", tasks.ns.sum(), "all durations added up"),
         ("lower bound", run.lower_bound_ns, "no plan is faster"),
         ("longest path", queueing.longest_path_ns(tasks, launches=False), "dependencies alone"),

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from toolkit.analysis.costs import Costs
-from toolkit.analysis.device import Device
+from toolkit.analysis.costs.device import Device
+from toolkit.analysis.costs.node_costs import Costs
+from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize.labelling import is_own_label
-from toolkit.analysis.pricing import Pricing
-from toolkit.analysis.simulation import Simulation
-from toolkit.analysis.task_graph import run_streams
+from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.analysis.simulate.task_graph import run_streams
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Ints, arange, rows
 from toolkit.graph.attributes import USER_LABEL

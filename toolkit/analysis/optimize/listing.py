@@ -3,7 +3,7 @@
 import math
 
 from toolkit.analysis.optimize.state import State, uniform
-from toolkit.analysis.queueing import TaskGraph
+from toolkit.analysis.simulate.queueing import TaskGraph
 from toolkit.graph.arrays import Ints
 from toolkit.jit import inner_kernel
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from toolkit.analysis.optimize.state import State, below, uniform
-from toolkit.analysis.queueing import Clock, TaskGraph
+from toolkit.analysis.simulate.queueing import Clock, TaskGraph
 from toolkit.graph.arrays import NONE, Ints
 from toolkit.jit import inner_kernel
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.flattening import bypassed
-from toolkit.analysis.queueing import TaskGraph, waiting_tasks
-from toolkit.analysis.task_graph import with_links
+from toolkit.analysis.simulate.queueing import TaskGraph, waiting_tasks
+from toolkit.analysis.simulate.task_graph import with_links
 from toolkit.graph.arrays import (
     NONE,
     Array,
@@ -30,6 +29,7 @@ from toolkit.graph.arrays import (
     sort_order,
     spans,
 )
+from toolkit.graph.flattening import bypassed
 
 
 class Choices(NamedTuple):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from toolkit.analysis import queueing
-from toolkit.analysis.device import nanoseconds
-from toolkit.analysis.simulation import Simulation
+from toolkit.analysis.costs.device import nanoseconds
+from toolkit.analysis.simulate import queueing
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import Floats, lookup
 
 NOISE = 0.2

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from toolkit.analysis.optimize.listing import draw_recipe, list_schedule
 from toolkit.analysis.optimize.moves import may_finish_by, note_times, propose
 from toolkit.analysis.optimize.state import State, below, copy_range, keep_if_best, score_of, uniform
-from toolkit.analysis.queueing import Clock, TaskGraph, run_tasks
+from toolkit.analysis.simulate.queueing import Clock, TaskGraph, run_tasks
 from toolkit.graph.arrays import Floats, Ints
 from toolkit.jit import inner_kernel, kernel
 

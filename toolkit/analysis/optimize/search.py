@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis import queueing
 from toolkit.analysis.optimize.budget import Budget
 from toolkit.analysis.optimize.listing import FIRST_RECIPE
 from toolkit.analysis.optimize.pieces import Choices, Pieces
 from toolkit.analysis.optimize.rounds import ANNEAL, EXPLORE, REFINE, SCORE, Round, run_round
 from toolkit.analysis.optimize.state import State
-from toolkit.analysis.queueing import Clock, TaskGraph
+from toolkit.analysis.simulate import queueing
+from toolkit.analysis.simulate.queueing import Clock, TaskGraph
 from toolkit.graph.arrays import Array, Ints, filled, ints
 from toolkit.progress import progress_bar
 

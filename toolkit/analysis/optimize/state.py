@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.queueing import TaskGraph
+from toolkit.analysis.simulate.queueing import TaskGraph
 from toolkit.graph.arrays import Array, Floats, Ints
 from toolkit.jit import inner_kernel
 

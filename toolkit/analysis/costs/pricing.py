@@ -1,0 +1,105 @@
+"""What the user says about costs, applied to a plan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.analysis.costs.device import LONGEST_US, Device
+from toolkit.analysis.costs.node_costs import Costs, CostSource, Given, node_costs
+from toolkit.analysis.costs.profile_join import Join
+from toolkit.analysis.costs.profile_models import LEAST_MATCHED
+from toolkit.analysis.costs.profile_steps import StepChoice
+from toolkit.errors import OptionError, ProfileError
+from toolkit.formats.profile.data import ProfileData
+from toolkit.graph import engines
+from toolkit.graph.arrays import NONE, Bools, Floats, Objects, lookup, rows
+from toolkit.graph.data import GraphData
+from toolkit.graph.names import NodeNames
+from toolkit.pipeline.labels import match_patterns
+from toolkit.pipeline.schedule import Schedule
+
+
+class Priced(NamedTuple):
+    costs: Costs
+    join: Join | None
+
+
+class _Columns:
+    """A graph as a cache key. Plans that differ only in their streams share its names and engines."""
+
+    def __init__(self, graph: GraphData) -> None:
+        self.graph = graph
+        self.key = (graph.nodes.name, graph.nodes.engine)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Columns) and self.key == other.key
+
+
+@lru_cache(maxsize=2)
+def _cached_join(profile: ProfileData, columns: _Columns, steps: StepChoice) -> Join:
+    return Join.of(profile, columns.graph, steps)
+
+
+def _examples(names: Objects) -> str:
+    return ", ".join(f"{name!r:.80}" for name in list(dict.fromkeys(names[:1000]))[:4]) or "none"
+
+
+def _check_match(schedule: Schedule, costs: Costs, join: Join) -> None:
+    """Collectives join by their order alone, so they are no sign that the profile belongs to the graph."""
+    graph = schedule.graph
+    matched = costs.source == CostSource.PROFILE
+    counted = (costs.us > 0) | (matched & costs.runs)
+    if (named := counted & ~graph.nodes.engine.equals(engines.HCCL)).any():
+        counted = named
+    hits = int((matched & counted).sum())
+    if not hits or hits < LEAST_MATCHED * counted.sum():
+        raise ProfileError(
+            f"{join.profile.path}: only {hits:,} of the {counted.sum():,} operators of {graph.place} are in this "
+            f"profile. The graph has {_examples(schedule.names.of(rows(counted & ~matched)))}; the profile has "
+            f"{_examples(join.rows.name.take(rows(join.owner.node == NONE)).decode())} left over. Use the Build dump "
+            "or .om of the profiled run, or leave out the profile to get an estimate."
+        )
+
+
+def _per_node(schedule: Schedule, argument: str, values: Mapping[str, float], globbed: Bools) -> Floats:
+    winner = match_patterns(argument, list(values), schedule.names, NodeNames(schedule.input), globbed, by_type=True)
+    return lookup(np.array(list(values.values()), np.float64), winner, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Pricing:
+    """The keys of `overrides` and `scale` are node names, globs or operator types."""
+
+    profile: ProfileData | None = None
+    steps: StepChoice = None
+    overrides: Mapping[str, float] = field(default_factory=dict)
+    scale: Mapping[str, float] = field(default_factory=dict)
+
+    def _join(self, schedule: Schedule) -> Join | None:
+        if self.profile is None:
+            return None
+        return _cached_join(self.profile, _Columns(schedule.graph), self.steps)
+
+    def apply(self, schedule: Schedule, device: Device) -> Priced:
+        """Return the cost of each node of `schedule.graph`."""
+        graph = schedule.graph
+        join = self._join(schedule)
+        profiled = join.costs if join else None
+        costs = node_costs(graph, device, profiled)
+        if join:
+            _check_match(schedule, costs, join)
+        if self.overrides or self.scale:
+            works = (costs.us > 0) | ~costs.runs
+            overrides = Given.durations(_per_node(schedule, "overrides", self.overrides, works))
+            factors = _per_node(schedule, "scale", self.scale, works)
+            costs = node_costs(graph, device, profiled, overrides, factors)
+            if (costs.us > LONGEST_US).any():
+                name = schedule.names.shown[costs.us.argmax()]
+                raise OptionError(f"`scale` makes {name!r} last longer than {LONGEST_US:,.0f} us, the limit.")
+        return Priced(costs, join)

@@ -1,0 +1,1 @@
+"""One simulated step of a plan, and what can be read from it."""

@@ -1,0 +1,1 @@
+"""What a plan orders, and whether that is enough."""

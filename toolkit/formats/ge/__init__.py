@@ -1,0 +1,1 @@
+"""GE's own files: dumps, compiled models and AIR."""

@@ -1,0 +1,53 @@
+"""Undoing atc's attribute compression, which replaces names and string values by positions in two tables."""
+
+from typing import Any, NamedTuple
+
+from toolkit.formats.ge.attr_values import read_value
+from toolkit.graph.source import Attrs
+
+TABLES = ("attr_name_enum", "attrs_use_string_value", "attr_value_enum")
+_BASE = 127
+
+
+class Tables(NamedTuple):
+    names: list[Any]
+    has_strings: list[Any]
+    strings: list[Any]
+
+
+def _entry(table: list[Any], index: Any) -> Any:
+    if not isinstance(index, int) or not 0 <= index < len(table):
+        raise ValueError(f"a compressed attribute refers to entry {index!r:.30} of a table of {len(table)}")
+    return table[index]
+
+
+class Codebook(NamedTuple):
+    """The tables to apply in turn. A part of a dynamic model can be compressed twice: alone, and with the root."""
+
+    layers: tuple[Tables, ...] = ()
+
+    def after(self, model_attrs: Attrs) -> "Codebook":
+        """Put a model's own tables, if it has any, before these."""
+        tables = Tables(*(found if isinstance(found := model_attrs.get(name), list) else [] for name in TABLES))
+        return Codebook((tables, *self.layers)) if tables.names else self
+
+    def decode(self, name: str, value: Any) -> tuple[str, Any]:
+        """Return an attribute's real name and value. Raise ValueError if the tables lack them."""
+        for tables in self.layers:
+            if not name.startswith("\0"):
+                break
+            index = sum((ord(digit) - 1) * _BASE**place for place, digit in enumerate(name[1:10]))
+            name = str(_entry(tables.names, index))
+            if value is not None and _entry(tables.has_strings, index):
+                is_list = isinstance(value, list)
+                value = [_entry(tables.strings, item) for item in value] if is_list else _entry(tables.strings, value)
+        return name, value
+
+    def name(self, key: str) -> str:
+        return self.decode(key, None)[0]
+
+    def read_attrs(self, attr_map: Any, weights: bool = False) -> dict[str, Any]:
+        """Decode a protobuf map of AttrDef."""
+        values = ((name, read_value(attr_map[name], name, weights)) for name in attr_map)
+        found = dict(self.decode(name, value) for name, value in values if value is not None)
+        return dict(sorted(found.items()))

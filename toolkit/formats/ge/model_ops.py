@@ -1,0 +1,135 @@
+"""The operators of a ModelDef: what is decoded at once, and what on demand."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from toolkit.errors import FormatError
+from toolkit.formats.ge.attr_values import SHAPE_RANGE, read_tensor, read_value
+from toolkit.formats.ge.compressed_attrs import Codebook
+from toolkit.formats.ge.schema import ge, outline
+from toolkit.graph import attributes
+from toolkit.graph.builder import Input
+from toolkit.graph.source import NodeDetails
+from toolkit.graph.tensors import Tensor
+
+MEMBERS = "_sk_sub_graph"
+"""The graph of a super kernel's members."""
+
+_KINDS = attributes.INDEXED | {attributes.LINK_ORDER: "a list of integers"}
+
+
+class Memo(dict[Any, Any]):
+    """Remembers a function's recent results. Unlike with `lru_cache`, a hit is a bare dict lookup."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+
+    def __missing__(self, key: Any) -> Any:
+        if len(self) > 20_000:
+            self.clear()
+        self[key] = result = self.function(key)
+        return result
+
+
+class Op(NamedTuple):
+    raw: bytes
+    name: str
+    type: str
+    inputs: list[Input]
+    attrs: dict[str, Any]
+    """The indexed ones, the link order and the members of a super kernel."""
+    outputs: list[Tensor]
+    id: int
+    stream: int
+    has_offsets: bool
+    subgraphs: Sequence[str]
+
+
+def _read_input(entry: str) -> Input:
+    producer, colon, port = entry.rpartition(":")
+    if not colon:
+        return "", 0
+    try:
+        return producer, max(int(port), -1)
+    except ValueError:
+        raise ValueError(f"its input {entry!r:.80} does not end in a port number") from None
+
+
+def is_usable(name: str, value: Any) -> bool:
+    """Tell whether this is an attribute that planning reads. Like GE, it ignores one of the wrong type."""
+    return name in _KINDS and value is not None and attributes.has_kind(value, _KINDS[name])
+
+
+class OpReader:
+    """Decodes the operators of one model. Most attributes and descriptors recur byte for byte, and are decoded once."""
+
+    def __init__(self, codebook: Codebook) -> None:
+        self.codebook = codebook
+        self._attr = Memo(self._read_attr).__getitem__
+        self._tensor = Memo(self._read_tensor).__getitem__
+
+    def _read_attr(self, raw: bytes) -> tuple[str, Any] | None:
+        entry = outline.Attr.FromString(raw)
+        name = self.codebook.name(entry.key) if self.codebook.layers else entry.key
+        if name == MEMBERS and entry.value.HasField("g"):
+            return name, outline.Graph.FromString(entry.value.g.SerializeToString())
+        if name not in _KINDS:
+            return None
+        name, value = self.codebook.decode(entry.key, read_value(entry.value))
+        return (name, value) if is_usable(name, value) else None
+
+    def _read_tensor(self, raw: bytes) -> Tensor:
+        descriptor = ge.TensorDescriptor.FromString(raw)
+        for key in list(descriptor.attr) if self.codebook.layers else ():
+            if key != SHAPE_RANGE and self.codebook.name(key) == SHAPE_RANGE:
+                descriptor.attr[SHAPE_RANGE].CopyFrom(descriptor.attr[key])
+        return read_tensor(descriptor)
+
+    def read(self, raw: bytes) -> Op:
+        """Raise DecodeError or ValueError if the operator is damaged."""
+        op = outline.Op.FromString(raw)
+        name, type = op.name, op.type
+        if not name or not type:
+            raise ValueError(f"it has no {'type' if name else 'name'}")
+        if not -(2**31) < op.stream_id < 2**31:
+            raise ValueError(f"its stream id {op.stream_id} is out of range")
+        # Slicing a repeated field is several times faster than iterating over it.
+        return Op(
+            raw,
+            name,
+            type,
+            list(map(_read_input, op.input[:])),
+            dict(filter(None, map(self._attr, op.attr[:]))),
+            list(map(self._tensor, op.output_desc[:])),
+            op.id,
+            max(op.stream_id, -1),
+            bool(op.output_i),
+            op.subgraph_name[:],
+        )
+
+
+@dataclass(eq=False)
+class OpStore(Sequence[NodeDetails]):
+    """The operators in wire format, by origin."""
+
+    place: str
+    weights: bool
+    ops: list[bytes] = field(default_factory=list, repr=False)
+    codebooks: list[Codebook] = field(default_factory=list, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.ops)
+
+    def __getitem__(self, origin: Any) -> Any:
+        read_attrs = self.codebooks[origin].read_attrs
+        try:
+            op = ge.OpDef.FromString(self.ops[origin])
+            inputs = {port: read_attrs(found.attr) for port, found in enumerate(op.input_desc) if found.attr}
+            outputs = {port: read_attrs(found.attr) for port, found in enumerate(op.output_desc) if found.attr}
+            return NodeDetails(read_attrs(op.attr, self.weights), inputs, outputs)
+        except (DecodeError, ValueError) as error:
+            name = outline.Op.FromString(self.ops[origin]).name
+            raise FormatError(f"{self.place}: the attributes of node {name!r} are damaged: {error}.") from None

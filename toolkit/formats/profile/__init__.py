@@ -1,0 +1,1 @@
+"""The files that msprof and torch_npu write."""
