@@ -9,9 +9,7 @@ from statistics import median
 from benchmarks.measure import Figure
 from tests.ui.lab import Lab, Notebook, jupyter_lab
 
-_ROOT = Path(__file__).resolve().parents[1]
 _OPEN = """
-import sys; sys.path.insert(0, {root!r})
 import toolkit as tk
 from benchmarks import shapes
 explorer = tk.explore(shapes.build({shape!r}, {size}))
@@ -57,7 +55,7 @@ def _toggle_times(notebook: Notebook, option: str) -> list[float]:
 
 
 def _open(lab: Lab, shape: str, size: int) -> AbstractContextManager[Notebook]:
-    return lab.notebook(_OPEN.format(root=str(_ROOT), shape=shape, size=size))
+    return lab.notebook(_OPEN.format(shape=shape, size=size))
 
 
 def _toggles(lab: Lab, size: int, limit_ms: int) -> Iterator[Figure]:

@@ -24,6 +24,11 @@ _EVALUATE = f"""async (expression) => {{
   const asked = {KERNEL}.requestExecute({{ code: "", silent: true, user_expressions: {{ value: expression }} }});
   return (await asked.done).content.user_expressions.value;
 }}"""
+_RUN = """async (code) => {
+  jupyterapp.shell.currentWidget.content.widgets[0].model.sharedModel.setSource(code);
+  await jupyterapp.commands.execute("notebook:run-all-cells");
+}"""
+PATIENCE_S = 120
 
 
 @contextmanager
@@ -42,7 +47,7 @@ class Watched:
     def __init__(self, browser, home, width=1366, height=768, scale=1):
         self.page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
         self.errors, self.outside = [], []
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(PATIENCE_S * 1000)
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
         self.page.route(lambda url: not url.startswith((home, "blob:", "data:")), self._stop)
@@ -56,11 +61,21 @@ class Notebook(Watched):
     def command(self, name, **arguments):
         self.page.evaluate("([name, values]) => { jupyterapp.commands.execute(name, values) }", [name, arguments])
 
+    def run(self, code):
+        """Put other code in the cell, and run it."""
+        self.page.evaluate(_RUN, code)
+
+    def expect(self, expression, value):
+        """Wait until an expression has this value in the kernel, which answers widgets on another thread."""
+        deadline = time.monotonic() + PATIENCE_S
+        while (answer := self.python(expression)) != value:
+            assert time.monotonic() < deadline, f"{expression} is {answer!r}, not {value!r}"
+
     def python(self, expression):
         """Return the value of an expression in the notebook's kernel, by way of JSON."""
-        found = self.page.evaluate(_EVALUATE, f"__import__('json').dumps({expression}).encode().hex()")
-        assert found["status"] == "ok", found
-        return json.loads(bytes.fromhex(found["data"]["text/plain"].strip("'")))
+        reply = self.page.evaluate(_EVALUATE, f"__import__('json').dumps({expression}).encode().hex()")
+        assert reply["status"] == "ok", reply
+        return json.loads(bytes.fromhex(reply["data"]["text/plain"].strip("'")))
 
 
 class Lab:
@@ -86,7 +101,7 @@ class Lab:
 
 
 def _address(runtime, server):
-    for _ in range(600):
+    for _ in range(PATIENCE_S * 10):
         assert server.poll() is None, "JupyterLab has stopped"
         for file in runtime.glob("jpserver-*.json"):
             if (text := file.read_text()).rstrip().endswith("}"):
@@ -101,6 +116,7 @@ def jupyter_lab(folder: Path):
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = os.environ | {name: str(folder / ".jupyter" / name) for name in places}
     environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    environment["PYTHONPATH"] = str(Path(__file__).resolve().parents[2])  # this checkout, and its tests
     environment["JUPYTER_TOKEN"] = token = secrets.token_hex(16)
     settings = folder / ".jupyter/JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True)

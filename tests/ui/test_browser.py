@@ -1,17 +1,25 @@
+"""Every control, in real JupyterLab, by mouse and by keyboard alone. Nothing is set by script."""
+
 import os
-from pathlib import Path
+import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
 import toolkit as tk
 from tests.ui.awkward import LABEL, NAMES, awkward_plan
-from tests.ui.lab import CHROMIUM, Watched, jupyter_lab
+from tests.ui.lab import CHROMIUM, PATIENCE_S, Watched, jupyter_lab
+from tests.ui.people import WithKeyboard, WithMouse
+from toolkit.options import DECLARATIONS
+from toolkit.ui.table_pane import TABLES
+from toolkit.views.timeline_bars import time_text
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CI"), reason="the browser tests need chromium or google-chrome on PATH"
 )
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=PATIENCE_S * 1000)
+both_people = pytest.mark.parametrize("Person", [WithMouse, WithKeyboard])
 
 _CUT_OFF = """(explorer) => {
   const edge = explorer.getBoundingClientRect().right;
@@ -21,6 +29,16 @@ _CUT_OFF = """(explorer) => {
   const isCut = (part) => part.getBoundingClientRect().right > edge || overflows(part);
   return [...parts].filter(isCut).map((part) => part.outerHTML);
 }"""
+_TYPED = {
+    "mode_profile": "costs.csv",
+    "max_parallel": "AIcoreEngine:2",
+    "labels": "{'head/*': 'my side'}",
+    "engines": "{'Gelu': 'DNN_VM_AICPU'}",
+    "exclude_engines": "Dsa",
+    "fp_point": "head/MatMul",
+    "bp_point": "head/MatMul",
+}
+_NOTEBOOK_SHORTCUTS = "mddx"  # to Markdown, delete, cut
 
 
 @pytest.fixture(scope="module")
@@ -30,18 +48,335 @@ def lab(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def one_notebook(lab):
+    with lab.notebook("import toolkit as tk", width=1280, height=720) as opened:
+        yield opened
+
+
+@pytest.fixture
+def notebook(one_notebook, tmp_path):
+    """The kernel works in the test's own folder."""
+    one_notebook.errors.clear()
+    one_notebook.run(f"import os\nos.chdir({str(tmp_path)!r})")
+    yield one_notebook
+    assert (one_notebook.errors, one_notebook.outside) == ([], [])
+
+
+def open_explorer(notebook, arguments):
+    notebook.run(f"explorer = tk.explore({arguments})\nexplorer")
+    expect(notebook.page.locator(".tk-graph svg")).to_be_visible()
+    return notebook.page
+
+
+def open_sample(notebook, name):
+    return open_explorer(notebook, f"tk.samples.load({name!r})")
+
+
 def figure(page, name):
     return page.locator(f"[data-figure={name}] .tk-tile-value")
 
 
-def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
-    expect(page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+def button(page, name):
+    return page.locator(".tk").get_by_role("button", name=name, exact=True)
+
+
+def control(page, name):
+    return page.locator(".tk").get_by_label(name, exact=True)
+
+
+def menu(page, name):
+    return page.locator(".tk").get_by_role("combobox", name=name, exact=True)
+
+
+def open_tab(person, name):
+    tab = person.page.locator(".tk").get_by_role("tab", name=name)
+    person.press(tab)
+    expect(tab).to_have_attribute("aria-selected", "true")
+    expect(tab).to_be_focused()
 
 
 def expect_selected(notebook, name):
     expect(notebook.page.locator(".tk-explanation header b")).to_have_text(name)
-    assert notebook.python("explorer.selection") == name
+    notebook.expect("explorer.selection", name)
+
+
+def expect_change(locator, attribute, action):
+    before = locator.get_attribute(attribute)
+    action()
+    expect(locator).not_to_have_attribute(attribute, before)
+
+
+@both_people
+def test_every_option_can_be_set_and_taken_back(notebook, Person, tmp_path):
+    tk.plan(tk.samples.load("training")).export_costs(tmp_path / "costs.csv")
+    page = open_sample(notebook, "training")
+    person = Person(page)
+    open_tab(person, "Optimise")  # which needs no layout
+    for name in DECLARATIONS:
+        widget = control(page, name)
+        if name == "stream_passes":
+            expect(widget).to_be_disabled()
+            continue
+        if widget.get_attribute("type") == "checkbox":
+            edit, values = (lambda box, _: person.press(box)), ("on", "off")
+        elif widget.get_attribute("type") is None:
+            first = widget.locator("option:checked").inner_text()
+            edit, values = person.choose, (widget.locator("option:not(:checked)").first.inner_text(), first)
+        else:
+            edit, values = person.type, (_TYPED.get(name, "64"), widget.input_value())
+        for value, given in zip(values, ([name], []), strict=True):
+            edit(widget, value)
+            notebook.expect("list(explorer.plan.given.given)", given)
+            notebook.expect("explorer.error", "")
+
+
+@both_people
+def test_a_refusal_appears_under_its_control_until_undo(notebook, Person):
+    page = open_sample(notebook, "inception")
+    person = Person(page)
+    person.press(control(page, "single_stream"))
+    expect(figure(page, "streams")).to_have_text("1")
+    person.choose(control(page, "multi_stream_mode"), "cv")
+    expect(page.locator(".tk-refused")).to_contain_text(re.compile("multi_stream_mode.*cannot be combined", re.S))
+    person.type(control(page, "fp_point"), "no such node")
+    expect(page.locator(".tk-notice")).to_contain_text("no such node")
+    expect(page.locator(".tk-refused")).to_have_count(1)
+    person.press(button(page, "Undo"))
+    expect(page.locator(".tk-refused")).to_have_count(0)
+    notebook.expect("list(explorer.plan.given.given)", ["single_stream", "fp_point"])
+
+
+@both_people
+def test_the_headlines_buttons_menu_and_figures(notebook, Person):
+    page = open_sample(notebook, "recommender")
+    person, events = Person(page), figure(page, "events")
+    many = str(tk.plan(tk.samples.load("recommender"), dynamic_multi_stream=True).summary().events)
+    person.press(control(page, "dynamic_multi_stream"))
+    expect(events).to_have_text(many)
+    for name, count in (("Reset", "0"), ("Undo", many), ("Pin", many)):
+        person.press(button(page, name))
+        expect(events).to_have_text(count)
+    expect(button(page, "Pin")).to_be_disabled()
+    expect(button(page, "Pin")).to_be_focused()
+    expect(menu(page, "Baseline")).to_have_value("pinned 1")
+    person.choose(menu(page, "Baseline"), "as opened")
+    expect(page.locator("[data-figure=events]")).to_contain_text("from 0")
+    views = {"streams": "streams", "events": "events", "time": "timeline", "redundant": "events"}
+    for name, view in (views | {"bound": "timeline", "moved": "moved", "findings": "findings"}).items():
+        person.press(page.locator(f"[data-figure={name}]"))
+        notebook.expect("explorer.view", view)
+
+
+@both_people
+def test_finding_labelling_and_the_graphs_controls(notebook, Person):
+    page = open_sample(notebook, "recommender")
+    person, picture = Person(page), page.locator(".tk-graph svg")
+    person.press(control(page, "dynamic_multi_stream"))
+    expect(page.locator(".tk-graph .event").first).to_be_attached()
+    person.type(control(page, "Find a node"), "unique")
+    expect(page.locator(".tk-explanation header b")).to_contain_text("/Unique")
+    first = notebook.python("explorer.selection")
+    page.keyboard.press("Enter")
+    expect(page.locator(".tk-explanation header b")).not_to_have_text(first)
+    person.type(control(page, "Find a node"), "user/attention")
+    expect_selected(notebook, "user/attention")
+
+    expect(control(page, "Node or pattern")).to_have_value("user/attention")
+    person.press(button(page, "Label"))
+    expect(page.locator(".box.selected.moved")).to_contain_text("user/attention")
+    person.type(control(page, "Stream label"), "my stream", enter=False)
+    person.type(control(page, "Node or pattern"), "shop/* ")
+    notebook.expect("explorer.plan.options.labels", {"user/attention": "side", "shop/*": "my stream"})
+    person.type(control(page, "Stream label"), "")
+    notebook.expect("explorer.plan.options.labels", {"user/attention": "side"})
+    person.press(button(page, "Clear the selection"))
+    expect(page.locator(".tk-explanation")).to_have_count(0)
+    assert page.locator(".tk-explorer:focus-within").count() == 1
+
+    for name, choice, words in (("Colour", "engine", "AIcoreEngine"), ("Show", "partitions", "partitions")):
+        person.choose(menu(page, name), choice)
+        expect(page.locator(".tk-legend:visible")).to_contain_text(words)
+        expect(menu(page, name)).to_be_focused()
+    for name in ("Zoom in", "Zoom out", "Fit"):
+        expect_change(picture, "width", lambda name=name: person.press(button(page, name)))
+
+
+@both_people
+def test_the_timelines_controls(notebook, Person):
+    page = open_explorer(notebook, "tk.samples.load('training'), tk.samples.profile('training')")
+    person, canvas = Person(page), page.locator(".tk-timeline canvas")
+    open_tab(person, "Timeline")
+    expect(canvas).to_have_attribute("aria-label", re.compile(r"to \S+ ms"))
+    for name in ("Zoom in", "Zoom in", "Zoom out"):
+        expect_change(canvas, "aria-label", lambda name=name: person.press(button(page, name)))
+    person.go_to(page.locator(".tk-timeline"))
+    expect_change(canvas, "aria-label", lambda: page.keyboard.press("ArrowRight"))
+    expect_change(canvas, "aria-label", lambda: person.press(button(page, "Fit")))
+    for name in ("events", "critical path"):
+        before = canvas.evaluate("(canvas) => canvas.toDataURL()")
+        person.press(control(page, name))
+        page.wait_for_function("([canvas, was]) => canvas.toDataURL() !== was", arg=[canvas.element_handle(), before])
+    for choice, tracks in (("nothing", 1), ("the profile", 2)):
+        person.choose(menu(page, "Compare with"), choice)
+        notebook.expect("len(explorer.panes['timeline'].data['tracks'])", tracks)
+
+
+@both_people
+def test_the_tables_controls(notebook, Person):
+    page = open_sample(notebook, "recommender")
+    person, names = Person(page), page.locator(".tk-rows .tk-node")
+    open_tab(person, "Tables")
+    for name, first in (("Next page", 51), ("Last page", 101), ("Previous page", 51), ("First page", 1)):
+        person.press(button(page, name))
+        expect(page.locator(".tk-footer .tk-fields")).to_contain_text(re.compile(f"^{first} to"))
+        expect(button(page, name)).to_be_focused()
+    person.type(control(page, "Search"), "type=unique", enter=False)
+    expect(names).to_have_count(3)
+    heading = page.locator(".tk-rows th button", has_text="name")
+    ascending = ["item/Unique", "shop/Unique", "tags/Unique"]
+    for order, expected in (("ascending", ascending), ("descending", ascending[::-1])):
+        person.press(heading)
+        expect(page.locator(f"th[aria-sort={order}]")).to_have_text("name")
+        expect(names).to_have_text(expected)
+        expect(heading).to_be_focused()
+    person.press(names.first)
+    expect_selected(notebook, "tags/Unique")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect_selected(notebook, "shop/Unique")
+    expect(page.locator("tr.selected")).to_contain_text("shop/Unique")
+    for table in TABLES:
+        chip = page.locator(".tk-chips").get_by_role("button", name=table.replace("_", " "), exact=True)
+        person.press(chip)
+        expect(chip).to_have_attribute("aria-pressed", "true")
+        expect(chip).to_be_focused()
+
+
+@both_people
+def test_optimising_ranking_and_trying_a_mode(notebook, Person, tmp_path):
+    page = open_sample(notebook, "inception")
+    person, sheet = Person(page), page.locator(".tk-sheet:visible")
+    open_tab(person, "Optimise")
+    person.type(control(page, "Most streams"), "2", enter=False)
+    person.type(control(page, "Seconds"), "0.2", enter=False)
+    person.press(button(page, "Optimise"))
+    expect(sheet).to_contain_text("It is the current plan")
+    notebook.expect("explorer.optimized.report.max_streams", 2)
+    person.press(button(page, "Undo"))
+    expect(sheet).to_contain_text("It is not the current plan")
+    person.press(button(page, "Use this plan"))
+    expect(sheet).to_contain_text("It is the current plan")
+
+    person.press(button(page, "Rank GE's modes"))
+    for mode in ("WeightedLoadBalance:4", "MainStream:2"):
+        row = sheet.locator("tbody", has=page.get_by_role("cell", name=mode, exact=True))
+        person.press(row.get_by_role("button", name="Try"))
+        expect(row.get_by_role("button", name="Current")).to_be_focused()
+        time_us = notebook.python("explorer.run.makespan_us")
+        expect(row.locator(".tk-number").first).to_have_text(f"{time_us:,.1f}")
+        expect(figure(page, "time")).to_have_text(time_text(time_us))
+    assert (tmp_path / "costs.csv").exists()
+    person.press(sheet.locator("summary").first)
+    expect(sheet.locator("details[open] pre")).to_contain_text("plan.export_costs('costs.csv'")
+
+
+@both_people
+def test_copying_code_and_writing_files(notebook, Person, tmp_path):
+    for name in ("labels.py", "labels.csv"):
+        (tmp_path / name).write_text("mine")
+    page = open_explorer(notebook, "tk.samples.load('inception'), multi_stream_mode='MainStream:2'")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    person, result = Person(page), page.locator(".tk-result")
+    open_tab(person, "Code and export")
+    for name, attribute in (("Copy Python", "code"), ("Copy atc", "command")):
+        person.press(button(page, name))
+        expect(button(page, name)).to_have_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()") == notebook.python(f"explorer.{attribute}")
+
+    person.press(button(page, "Write"))
+    expect(result).to_contain_text("labels.py exists")
+    person.choose(menu(page, "Export"), "Table of labels")
+    expect(button(page, "Replace it")).to_have_count(0)
+    person.press(button(page, "Write"))
+    expect(result).to_contain_text("labels.csv exists")
+    assert (tmp_path / "labels.csv").read_text() == "mine"
+    person.press(button(page, "Replace it"))
+    expect(result).to_contain_text("Wrote labels.csv")
+    assert (tmp_path / "labels.py").read_text() == "mine" != (tmp_path / "labels.csv").read_text()
+    person.type(control(page, "File"), "my report.html")
+    expect(result).to_contain_text("Wrote my report.html")
+
+
+@both_people
+def test_choosing_a_sample_a_file_and_a_profile(notebook, Person, tmp_path):
+    page = open_explorer(notebook, "")
+    person, title, refusal = Person(page), page.locator(".tk-title"), page.locator(".tk-picker > * > * > .tk-message")
+    person.choose(control(page, "Sample"), "training")
+    expect(title).to_contain_text("training")
+    person.type(control(page, "or file"), "g.json")
+    expect(refusal).to_contain_text("g.json")
+    shutil.copy(tk.samples.path("inception"), tmp_path / "g.json")
+    page.keyboard.press("Enter")
+    expect(title).to_contain_text("inception")
+    person.press(control(page, "single_stream"))
+    expect(figure(page, "streams")).to_have_text("1")
+    person.type(control(page, "with profile"), "p.csv")
+    expect(refusal).to_contain_text("p.csv")
+    shutil.copy(tk.samples.path("inception", "profile"), tmp_path / "p.csv")
+    person.press(button(page, "Open"))
+    expect(title).to_contain_text("profile p.csv")
+    expect(control(page, "single_stream")).to_be_checked()
+
+
+@both_people
+def test_editing_and_saving_a_data_flow_graph(notebook, Person, tmp_path):
+    page = open_sample(notebook, "pipeline")
+    person, code = Person(page), page.locator(".tk-flow-export pre")
+    person.choose(control(page, "Process point"), "the flow and its batches")
+    expect(code).to_contain_text("tk.samples.load('pipeline')")
+    expect(control(page, "Process point").locator("option:checked")).to_contain_text("flow")
+
+    def edit(numbers, flag):
+        for label, number in numbers.items():
+            person.type(control(page, label), number)
+            expect(code).to_contain_text(f"{label.split()[0]}={number}")
+        is_on = control(page, flag).is_checked()
+        person.press(control(page, flag))
+        expect(code).to_contain_text(f"{flag}={not is_on}")
+
+    edit({"batch_size": "16", "timeout (ms)": "70", "slide_stride": "2"}, "padding")
+    person.choose(control(page, "input"), "hear, input 0")
+    expect(control(page, "window (ms)")).to_be_visible()
+    edit({"window (ms)": "500", "batch_dim": "0"}, "drop_remainder")
+    person.choose(control(page, "batch"), "none")
+    expect(code).to_contain_text("'hear', 0, None")
+    person.choose(menu(page, "Export"), "AIR graph")
+    person.press(button(page, "Write"))
+    expect(page.locator(".tk-result")).to_contain_text("Wrote flow.air")
+    saved = tk.dataflow.compile(tk.load(tmp_path / "flow.air"))
+    assert (saved.batch("see").batch_size, saved.batch("hear")) == (16, None)
+
+
+def test_no_key_reaches_the_notebook_until_escape(notebook):
+    page = open_explorer(notebook, "")
+    person = WithKeyboard(page)
+    stops = [button(page, "Open"), menu(page, "Baseline"), button(page, "Pin"), control(page, "single_stream")]
+    for stop in (*stops, control(page, "sync"), menu(page, "Colour"), page.locator(".tk-graph")):
+        person.go_to(stop)
+        page.keyboard.type(_NOTEBOOK_SHORTCUTS)
+        expect(stop).to_be_focused()
+    page.locator(".tk-title b").click()
+    page.keyboard.type(_NOTEBOOK_SHORTCUTS)
+    page.keyboard.press("Shift+Enter")
+    person.type(control(page, "Find a node"), "user/attention")
+    expect_selected(notebook, "user/attention")
+    expect(page.locator(".jp-Cell")).to_have_count(1)
+    page.keyboard.press("Escape")
+    page.keyboard.press("b")
+    expect(page.locator(".jp-Cell")).to_have_count(2)
+    page.keyboard.type("dd")
+    expect(page.locator(".jp-Cell")).to_have_count(1)
 
 
 def point_at_bar(page, name):
@@ -56,89 +391,66 @@ def point_at_bar(page, name):
     raise AssertionError(f"no bar of {name}")
 
 
-def test_flip_select_label_undo_and_export(lab):
-    plan = tk.plan(tk.samples.load("recommender"), dynamic_multi_stream=True)
-    labelled = plan.replan(labels={"user/attention": "side"})
-    code = "import toolkit as tk\nexplorer = tk.explore(tk.samples.load('recommender'))\nexplorer"
-    with lab.notebook(code) as notebook:
-        page = notebook.page
-        expect(figure(page, "events")).to_have_text("0")
-        page.get_by_label("dynamic_multi_stream").check()
-        expect(figure(page, "events")).to_have_text(str(len(plan.events)))
-        assert notebook.python("explorer.plan.options.dynamic_multi_stream") is True
+def test_the_pointer_selects_drags_zooms_and_double_clicks(notebook):
+    page = open_sample(notebook, "recommender")
+    person, graph, canvas = WithMouse(page), page.locator(".tk-graph"), page.locator(".tk-timeline canvas")
+    page.locator(".tk-graph .box", has_text="item/AllToAllV").click()
+    expect_selected(notebook, "item/AllToAllV")
+    graph.hover(position={"x": 20, "y": 60})
+    page.keyboard.down("Control")
+    expect_change(graph.locator("svg"), "width", lambda: page.mouse.wheel(0, -100))
+    page.keyboard.up("Control")
+    in_view = page.locator(".tk-map div")
+    expect_change(in_view, "style", lambda: page.locator(".tk-map").click(position={"x": 5, "y": 5}))
+    expect_change(in_view, "style", lambda: graph.drag_to(graph, target_position={"x": 20, "y": 20}))
 
-        expect(page.locator(".tk-graph .event")).to_have_count(len(plan.events))
-        page.locator(".tk-graph .box", has_text="item/AllToAllV").click()
-        expect_selected(notebook, "item/AllToAllV")
-
-        open_tab(page, "Tables")
-        expect(page.locator("tr.selected")).to_contain_text("item/AllToAllV")
-        page.get_by_label("Search", exact=True).fill("unique")
-        expect(page.locator(".tk-rows tbody tr")).to_have_count(3)
-        page.get_by_role("button", name="name", exact=True).click()
-        expect(page.locator(".tk-rows .tk-node")).to_have_text(["item/Unique", "shop/Unique", "tags/Unique"])
-        page.get_by_role("cell", name="shop/Unique").click()
-        expect_selected(notebook, "shop/Unique")
-
-        open_tab(page, "Timeline")
-        expect(page.get_by_label("Compare with")).to_be_visible()
-        point_at_bar(page, "user/attention")
-        page.mouse.down()
-        page.mouse.up()
-        expect_selected(notebook, "user/attention")
-
-        page.get_by_role("button", name="Label", exact=True).click()
-        expect(figure(page, "streams")).to_have_text(str(labelled.summary().streams))
-        expect(page.locator(".tk-explanation")).to_contain_text("'side'")
-        assert notebook.python("explorer.plan.options.labels") == {"user/attention": "side"}
-        open_tab(page, "Graph")
-        expect(page.locator(".box.selected.moved")).to_contain_text("user/attention")
-
-        open_tab(page, "Code and export")
-        expect(page.locator(".tk-snippet").first).to_contain_text("labels={'user/attention': 'side'}")
-        page.get_by_role("button", name="Write").click()
-        expect(page.locator(".tk-result")).to_contain_text("Wrote")
-        assert (lab.folder / "labels.py").exists()
-
-        page.get_by_role("button", name="Undo").click()
-        expect(figure(page, "streams")).to_have_text(str(plan.summary().streams))
-        page.get_by_label("single_stream").check()
-        page.get_by_label("multi_stream_mode").select_option("LoadBalance:2")
-        expect(page.locator(".tk-message")).to_contain_text("cannot be combined")
-        assert notebook.python("explorer.plan.options.multi_stream_mode") is None
-        assert (notebook.errors, notebook.outside) == ([], [])
+    person.press(control(page, "dynamic_multi_stream"))
+    button(page, "Pin").dblclick()
+    open_tab(person, "Timeline")
+    assert notebook.python("list(explorer.session.baselines)") == ["as opened", "pinned 1"]
+    expect(canvas).to_have_attribute("aria-label", re.compile(r"to \d{3}"))
+    point_at_bar(page, "user/attention")
+    page.mouse.down()
+    page.mouse.up()
+    expect_selected(notebook, "user/attention")
+    expect_change(canvas, "aria-label", lambda: page.mouse.wheel(0, -100))
+    expect_change(canvas, "aria-label", lambda: canvas.drag_to(canvas, target_position={"x": 200, "y": 40}))
 
 
-def test_awkward_names_stay_text_and_nothing_is_cut_off_on_a_laptop(lab):
-    code = f"""import sys; sys.path.insert(0, {str(Path(__file__).parents[2])!r})
-import toolkit as tk
-from tests.ui.awkward import awkward_plan
-explorer = tk.explore(awkward_plan())
-explorer"""
-    with lab.notebook(code, width=1280, height=720) as notebook:
-        page = notebook.page
-        expect(page.locator(".tk-title b")).to_have_text("<i>g</i>")
-        for name in NAMES:
-            page.locator(".tk-graph .box", has_text=name).click()
-            expect_selected(notebook, name)
-        for tab in ("Graph", "Timeline", "Optimise", "Code and export", "Tables"):
-            open_tab(page, tab)
-            assert page.locator(".tk-explorer").evaluate(_CUT_OFF) == []
-        expect(page.locator(".tk-rows .tk-node")).to_have_text(["x", *NAMES, "out"])
-        expect(page.locator(".tk-rows")).to_contain_text(LABEL)
-        expect(page.locator(".tk-explorer :is(script, img)")).to_have_count(0)
-        assert (notebook.errors, notebook.outside) == ([], [])
+def test_awkward_names_stay_text_and_nothing_is_cut_off_on_a_laptop(notebook):
+    notebook.run("from tests.ui.awkward import awkward_plan")
+    page = open_explorer(notebook, "awkward_plan()")
+    expect(page.locator(".tk-title b")).to_have_text("<i>g</i>")
+    for name in NAMES:
+        page.locator(".tk-graph .box", has_text=name).click()
+        expect_selected(notebook, name)
+    for tab in ("Graph", "Timeline", "Optimise", "Code and export", "Tables"):
+        open_tab(WithMouse(page), tab)
+        assert page.locator(".tk-explorer").evaluate(_CUT_OFF) == []
+    expect(page.locator(".tk-rows .tk-node")).to_have_text(["x", *NAMES, "out"])
+    expect(page.locator(".tk-rows")).to_contain_text(LABEL)
+    expect(page.locator(".tk-explorer :is(script, img)")).to_have_count(0)
 
 
-def test_a_reports_tables_sort_and_search_offline(lab, tmp_path):
+@both_people
+def test_a_reports_controls_work_offline(lab, Person, tmp_path):
     plan = tk.plan(tk.samples.load("training"))
+    report = Watched(lab.browser, tmp_path.as_uri(), width=700)
+    page, person = report.page, Person(report.page)
     for subject in (awkward_plan(), plan):
-        report = Watched(lab.browser, tmp_path.as_uri())
-        report.page.goto(tk.report(subject, tmp_path / "report.html").as_uri())
-        assert (report.errors, report.outside) == ([], [])
-    nodes = report.page.locator("details", has=report.page.get_by_text("Nodes", exact=True))
-    nodes.locator("summary").click()
-    nodes.get_by_label("Search").fill("hcomallreduce")
-    nodes.get_by_role("button", name="name").dblclick()
-    expected = sorted(plan.nodes.query("type == 'HcomAllReduce'")["name"], reverse=True)
-    expect(nodes.locator("tbody tr:visible td:first-child")).to_have_text(expected)
+        page.goto(tk.report(subject, tmp_path / "report.html").as_uri())
+    person.press(button(page, "Full size").first)
+    expect(page.locator(".tk-enlarged")).to_have_count(1)
+
+    nodes = page.locator("details", has=page.get_by_text("Nodes", exact=True))
+    names = nodes.locator("tbody tr:visible td:first-child")
+    person.press(nodes.locator("summary"))
+    person.type(nodes.get_by_label("Search"), "hcomallreduce model=training")
+    ascending = sorted(plan.nodes.query("type == 'HcomAllReduce'")["name"])
+    for expected in (ascending, ascending[::-1]):
+        person.press(nodes.get_by_role("button", name="name"))
+        expect(names).to_have_text(expected)
+    person.type(nodes.get_by_label("Search"), "stream=1")
+    expect(names).to_have_count(len(plan.nodes.query("stream == 1")))
+    assert (report.errors, report.outside) == ([], [])
+    page.close()

@@ -1,4 +1,3 @@
-import shutil
 import threading
 
 import ipywidgets
@@ -8,43 +7,13 @@ import toolkit as tk
 from tests.graphs import graph_of
 from tests.shared import SHARED, needs_shared
 from tests.ui.awkward import LABEL, NAMES, awkward_graph
+from tests.ui.widgets import explore, hint, part, press, remarks, run_code, tiles
 from toolkit.options import DECLARATIONS
 from toolkit.ui.frame_panes import TABS
 from toolkit.ui.table_pane import TABLES
 from toolkit.views import dot, option_text
 
-
-@pytest.fixture(autouse=True)
-def no_layout(monkeypatch):
-    """Graphviz has its own tests, and each layout starts a process."""
-    monkeypatch.setattr(dot, "render", lambda drawing, description: dot.Picture(description, drawing.source, ""))
-
-
-def explore(sample, **options):
-    return tk.explore(tk.samples.load(sample), **options)
-
-
-def part(explorer, kind):
-    found, widgets = [], [explorer]
-    while widgets:
-        found.append(widgets.pop())
-        widgets += getattr(found[-1], "children", ())
-    return next(widget for widget in found if type(widget).__name__ == kind)
-
-
-def press(explorer, kind, action, *values):
-    """Send what the page sends."""
-    part(explorer, kind)._handle_custom_msg({"action": action, "values": values}, [])
-
-
-def tiles(explorer):
-    headline = part(explorer, "Headline")
-    return {tile["key"]: (tile["value"], tile["change"]) for tile in headline.data["figures"] + headline.checks}
-
-
-def hint(explorer, option):
-    rows = part(explorer, "OptionPanel").children
-    return next(row.children[1].value for row in rows if explorer.controls[option] in getattr(row, "children", ()))
+pytestmark = pytest.mark.usefixtures("no_layout")
 
 
 def test_every_option_has_an_ipywidget_with_its_name_help_and_spelling():
@@ -68,7 +37,7 @@ def test_a_toggle_replans_and_the_headline_shows_the_change():
     assert tiles(explorer)["events"] == (str(events), f"▲ {events - before.events} from {before.events}")
     assert tiles(explorer)["moved"][0] == str(len(tk.compare(explorer.baseline, expected).moved))
     explorer.controls["dynamic_multi_stream"].value = False
-    assert explorer.code == "plan = tk.plan(graph)"
+    assert "plan = tk.plan(graph)" in explorer.code.splitlines()
 
 
 @pytest.mark.parametrize(
@@ -89,9 +58,7 @@ def test_each_kind_of_control_sets_its_option_and_the_code_reproduces_the_plan(o
     explorer = explore("training")
     explorer.controls[option].value = typed
     assert not explorer.error and getattr(explorer.plan.options, option) == value
-    scope = {"tk": tk, "graph": explorer.plan.graph}
-    exec(explorer.code, scope)
-    assert scope["plan"].options == explorer.plan.options
+    assert run_code(explorer.code)["plan"].options == explorer.plan.options
 
 
 def test_a_refused_combination_keeps_the_plan_until_either_control_gives_way():
@@ -148,7 +115,7 @@ def test_labelling_the_selection_and_undoing_it():
 def test_a_label_that_cannot_act_says_why():
     explorer = tk.explore(graph_of("data>a>out", dynamic=True))
     explorer.label("side", "a")
-    assert "dynamic_multi_stream" in part(explorer, "Tabs").data["notice"]
+    assert "dynamic_multi_stream" in remarks(explorer)
 
 
 def test_the_selection_is_dropped_with_its_node():
@@ -166,7 +133,7 @@ def test_the_baseline_is_the_recorded_plan_until_another_is_pinned():
     assert explorer.baseline is explorer.plan and tiles(explorer)["streams"] == ("1", "no change")
     explorer.use_baseline("recorded")
     explorer.reset()
-    assert explorer.code.startswith("plan = tk.recorded(tk.load(") and not explorer.controls["single_stream"].value
+    assert run_code(explorer.code)["plan"].is_recorded and not explorer.controls["single_stream"].value
 
 
 def test_only_the_open_view_is_worked_out():
@@ -211,79 +178,151 @@ def test_a_slow_layout_blocks_nothing_and_gives_way_to_a_newer_one(monkeypatch):
     assert explorer.panes["graph"].picture["legend"][0][0] == "AIcoreEngine"
 
 
-def test_the_optimisers_result_becomes_the_plan_unless_that_has_changed():
-    explorer = explore("inception")
-    first = explorer.run.makespan_us
-    explorer.optimize(trials=200)
-    explorer.wait()
-    assert explorer.plan is explorer.optimized and explorer.run.makespan_us < first
-    with explorer.lock:
-        explorer.optimize(trials=200)
-        explorer.undo()
-    explorer.wait()
-    assert explorer.run.makespan_us == first
-    press(explorer, "SearchPane", "optimize", 0, 1)
-    with pytest.raises(tk.OptionError):
-        explorer.wait()
-    assert "max_streams" in explorer.panes["optimize"].data["text"]
-
-
-def test_a_ranked_mode_gives_its_listed_time():
-    explorer = explore("recommender")
-    press(explorer, "SearchPane", "rank_modes")
-    explorer.wait()
-    table = explorer.panes["optimize"].data["table"]
-    for mode, row in zip(table["modes"], table["rows"], strict=True):
-        if mode:
-            press(explorer, "SearchPane", "use_mode", *mode)
-            assert f"{explorer.run.makespan_us:,.1f}" == row[1]
-
-
-def test_the_write_button_asks_before_it_replaces_a_file_and_never_replaces_an_input(tmp_path):
-    profile, other = tmp_path / "op_summary.csv", tmp_path / "labels.csv"
-    shutil.copy(tk.samples.path("inception", "profile"), profile)
-    other.write_text("mine")
-    explorer = explore("inception", costs=profile, multi_stream_mode="MainStream:2")
-    press(explorer, "ExportPane", "write", str(other), False)
-    assert explorer.panes["export"].data["exists"] and other.read_text() == "mine"
-    press(explorer, "ExportPane", "write", str(other), True)
-    explorer.wait()
-    assert other.read_text() != "mine"
-    with pytest.raises(tk.FormatError, match="input file"):
-        explorer.export(profile)
-
-
 def test_awkward_names_stay_text_in_hints_and_code():
     explorer = tk.explore(awkward_graph())
     for name in NAMES:
         explorer.label(LABEL, name)
-    scope = {"tk": tk, "graph": explorer.plan.graph}
-    exec(explorer.code, scope)
+    scope = run_code(explorer.code, graph=explorer.plan.graph)
     assert scope["plan"].options.labels == dict.fromkeys(NAMES, LABEL)
     explorer.controls["labels"].value = "{'<b>': 'x'}"
     assert "&lt;b&gt;" in hint(explorer, "labels")
 
 
-def test_the_picker_opens_samples_and_files(tmp_path):
-    picker = tk.explore()
-    picker.sample.value = "training"
-    picker.selection = "head/MatMul"
-    assert picker.explorer.selection == "head/MatMul" and picker.run.measured_us
-    picker.file.value = str(tmp_path / "<b>.txt")
-    assert "&lt;b&gt;" in picker.status.value and picker.plan.graph.name == "training"
-    picker.file.value = str(graph_of("data>a>out").save(tmp_path / "g.json"))
-    assert picker.plan.graph.name == "g"
+def test_a_refusal_stays_under_its_own_option_and_holds_up_no_other():
+    explorer = explore("training")
+    explorer.controls["labels"].value = "{'nobody': 'x'}"
+    explorer.controls["task_limit"].value = "many"
+    explorer.controls["hcom_parallel"].value = True
+    press(explorer, "Tabs", "find", "nothing like it")
+    assert explorer.plan.given.given == {"hcom_parallel": True}
+    assert "nobody" in hint(explorer, "labels") and "whole number" in hint(explorer, "task_limit")
+    assert [name for name in DECLARATIONS if "<strong>" in hint(explorer, name)] == ["labels", "task_limit"]
+    assert explorer.controls["labels"].value == "{'nobody': 'x'}"
 
 
-def test_a_data_flow_graph_offers_its_process_points_and_remembers_their_changes():
-    explorer = explore("pipeline")
-    first, second, *_ = explorer.plans
-    explorer.controls["single_stream"].value = True
-    for choice in (second, None, first):
-        explorer.process_point.value = choice
-    scope = {"tk": tk, "graph": tk.samples.load("pipeline")}
-    exec(explorer.code, scope)
-    assert scope["plan"].options.single_stream and scope["plan"].graph.name == explorer.plans[first].graph.name
+@pytest.mark.parametrize(
+    ("option", "typed", "words"),
+    [("fp_point", "head/MatMull", "head/MatMull"), ("multi_stream_mode", "WeightedLoadBalance:2", "mode_profile")],
+)
+def test_a_warning_about_an_option_is_in_view(option, typed, words):
+    explorer = explore("training")
+    explorer.controls[option].value = typed
+    assert words in remarks(explorer) and words in hint(explorer, option)
+
+
+def test_spaces_around_a_pattern_are_dropped_unless_a_name_has_them():
+    nodes = [{"name": name, "type": "Relu"} for name in ("a", "a ", "b/1")]
+    explorer = tk.explore(tk.Graph.from_dict({"name": "g", "nodes": nodes}))
+    for pattern in (" b/* ", "a "):
+        press(explorer, "LabelBar", "label", "side ", pattern)
+    assert explorer.plan.options.labels == {"b/*": "side", "a ": "side"}
+
+
+def test_the_second_click_of_a_double_click_adds_no_baseline_and_no_step():
+    explorer = explore("training")
+    clicks = [("LabelBar", "label", "side", "head/*"), ("Headline", "reset"), ("LabelBar", "label", "side", "embed/*")]
+    for click in (*clicks, ("Headline", "pin")):
+        press(explorer, *click)
+        press(explorer, *click)
+    assert list(explorer.session.baselines) == ["as opened", "pinned 1"]
+    assert len(explorer.session.history) == len(clicks)
+
+
+def test_a_search_for_an_exact_name_selects_it_whatever_was_selected():
+    explorer = tk.explore(graph_of("data>gather_3>gather>gather_4"))
+    for selected in (None, "gather_3", "gather", "gather_4"):
+        for typed in ("gather", "Gather "):
+            explorer.selection = selected
+            press(explorer, "Tabs", "find", typed)
+            assert explorer.selection == "gather"
+    visited = []
+    for _ in range(3):
+        press(explorer, "Tabs", "find", "gather", True)
+        visited.append(explorer.selection)
+    assert visited == ["gather_3", "gather_4", "gather"]
+
+
+@pytest.mark.parametrize(
+    ("sample", "options"),
+    [
+        ("training", {"hcom_parallel": True, "task_limit": 32, "profiling": True}),
+        ("training", {"sync": "notify"}),
+        ("recommender", {"dynamic_multi_stream": True, "ac_parallel": True}),
+        ("control_flow", {"single_stream": True}),
+        ("unet_build", {"single_stream": True}),
+    ],
+)
+def test_every_name_that_a_table_links_can_be_explained(sample, options):
+    explorer = explore(sample)
+    explorer.change(**options)
+    names = set()
+    for table, rows_of in TABLES.items():
+        explorer.view = table
+        rows = rows_of(explorer.session)
+        if table == "changed_events":
+            rows = rows[rows["change"] == "added"]
+        for column in explorer.panes["tables"].data["columns"]:
+            if column["is_node"]:
+                names.update(rows[column["name"]].dropna())
+    for name in names - set(explorer.plan.nodes["name"]):
+        press(explorer, "TablePane", "pick", name)
+        assert explorer.selection == name and repr(name) in repr(explorer.plan.explain(name))
+
+
+def test_a_recv_that_is_a_profiling_point_stands_for_its_receiver():
+    explorer = explore("training")
+    recv = explorer.plan.profiling_points.set_index("kind").loc["bp", "node"]
+    event = explorer.plan.events.set_index("event").loc[int(recv.rpartition("_")[2])]
+    press(explorer, "Tabs", "find", recv)
+    assert (explorer.selection, explorer.selected_node) == (recv, event["receiver"])
+    assert f"after {event['sender']!r}" in repr(explorer.plan.explain(recv.replace("Recv", "Send")))
+    assert explorer.plan.explain("embed/MatMul", recv).reason == "dependency"
+    for missing in ("training_Recv_999", "other_Recv_1", "_Recv_1", "training_Recv_Notify_1"):
+        with pytest.raises(tk.GraphError, match="no node is named"):
+            explorer.plan.explain(missing)
+
+
+def test_a_recorded_plan_explains_each_send_and_recv_of_its_file():
+    plan = tk.recorded(tk.samples.load("unet_build"))
+    inserted = plan.graph.nodes.query("type in ('Send', 'Recv')")
+    assert len(inserted)
+    for name, kind in inserted[["name", "type"]].values:
+        assert f"{name!r} is the {kind} node" in repr(plan.explain(name))
+
+
+def test_the_headline_tells_cut_streams_from_logical_ones():
+    explorer = explore("training")
+    before = explorer.plan.summary()
+    explorer.change(task_limit=32)
+    after = explorer.plan.summary()
+    assert after.streams > before.streams and tiles(explorer)["moved"] == ("0", "same groups")
+    assert f"cuts at the task limit 0 → {after.streams - before.streams}" in remarks(explorer)
+    assert f"+{after.events - before.events} that join the pieces" in remarks(explorer)
+
+
+def test_the_headline_shows_a_stream_that_replaces_an_empty_one_and_says_where_nodes_went():
+    explorer = explore("recommender")
+    before = explorer.plan.summary()
+    explorer.change(dynamic_multi_stream=True)
+    assert tiles(explorer)["streams"] == (str(before.streams), "▲ 1 with tasks")
+    assert "empty streams 1 → 0" in remarks(explorer)
+    assert f"Nodes {before.nodes} → {len(explorer.plan.nodes)}: the model keeps" in remarks(explorer)
+
+
+def test_the_headline_shows_the_caveats_and_what_the_time_assumes():
+    settings = {"steps": 2, "overrides": {"head/MatMul": 5}, "scale": {"Gelu": 2}}
+    costs = tk.samples.profile("training"), tk.Device(sync_us=9)
+    explorer = tk.explore(tk.samples.load("training"), *costs, **settings)
+    assert explorer.run.makespan_us == explorer.plan.simulate(*costs, **settings).makespan_us
+    assert (
+        part(explorer, "Headline")
+        .data["facts"]
+        .endswith("profile training_profile · steps 2 · 1 cost set · 1 cost scaled · device with sync_us=9")
+    )
+    explorer.use_costs(None)
+    assert part(explorer, "Headline").data["facts"].endswith("static · device with sync_us=9")
+    estimated = tk.explore(graph_of("data>a>out"))
+    assert part(estimated, "Headline").data["caveats"] == estimated.run.caveats != []
 
 
 def open_every_view(explorer):
@@ -307,8 +346,9 @@ def test_every_view_of_a_lone_node_opens():
 @needs_shared
 def test_a_real_dump_says_when_its_prediction_differs():
     explorer = tk.explore(SHARED / "real/ge_onnx/ncf_train_hccl_trimmed.pbtxt")
-    assert "differs" in part(explorer, "Tabs").data["notice"]
+    assert "differs" in remarks(explorer)
     explorer.controls["hcom_parallel"].value = True
     assert tiles(explorer)["moved"][0] == "0"
+    assert "Events 20 → 25: 4 added and 0 removed between operators; +1 from events that repeat" in remarks(explorer)
     explorer.reset()
     open_every_view(explorer)

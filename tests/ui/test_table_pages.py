@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 
 from toolkit.views.table_pages import Pages
@@ -38,3 +39,18 @@ def test_a_search_is_plain_words_that_must_all_occur():
 def test_a_whole_number_keeps_every_digit():
     pages = Pages(pd.DataFrame({"log_id": [2**62 + 1], "start_us": [0.5]}))
     assert pages.rows(pages.order()) == [[str(2**62 + 1), "0.500"]]
+
+
+def test_a_search_finds_what_every_row_has():
+    assert len(names(search="model=m")) == len(names(search="M")) == len(TABLE)
+    assert names(search="model=other") == []
+    assert names(search="model=m stream=2") == ["c"]
+
+
+def test_a_search_finds_each_figure_as_it_is_displayed():
+    times = np.random.default_rng(0).lognormal(5, 3, 40)
+    pages = Pages(pd.DataFrame({"start_us": times, "share": times / times.sum()}))
+    for place, (start, share) in enumerate(pages.rows(pages.order())):
+        for search in (start, start.replace(",", ""), f"start_us={start}", f"share={share}"):
+            assert place in pages.order(search)
+    assert Pages(pd.DataFrame({"wait_us": [2.0, 2.5, None]})).order("wait_us=2").tolist() == [0]

@@ -10,6 +10,7 @@ import pandas as pd
 from toolkit.analysis.precedence import precedence_of
 from toolkit.api.plan_views import PlanViews
 from toolkit.errors import OptionError, ToolkitError
+from toolkit.graph.arrays import NONE
 
 if TYPE_CHECKING:
     from toolkit.analysis.compare.difference import Difference
@@ -65,16 +66,24 @@ class PlanAnalysis(PlanViews):
         'dependency'
         """
         from toolkit.analysis.verify import pair_order
-        from toolkit.views import explanation, order_views
+        from toolkit.views import event_nodes, explanation, order_views
 
-        row = self.schedule.names.find(node)
+        place = event_nodes.find(self.schedule, node)
+        row = place.node
         if other is not None:
-            if (other_row := self.schedule.names.find(other)) == row:
-                raise OptionError(f"explain: {node!r} is given twice. Pass one node, or two different ones.")
+            other_row = event_nodes.find(self.schedule, other).node
+            if other_row == row:
+                name = self.schedule.names.shown[row]
+                raise OptionError(f"explain: {name!r} is given twice. Pass one node, or two different ones.")
             run = self.simulate(costs, device, steps=steps, overrides=overrides, scale=scale).data
-            return order_views.PairExplanation(
-                run, pair_order.relate(precedence_of(self.schedule), run, row, other_row)
-            )
+            relation = pair_order.relate(precedence_of(self.schedule), run, row, other_row)
+            return order_views.PairExplanation(run, relation)
+        of_node = self._explain_node(row)
+        return of_node if place.event == NONE else explanation.as_event_node(of_node, self.schedule, node, place)
+
+    def _explain_node(self, row: int) -> Explanation:
+        from toolkit.views import explanation
+
         if not self.is_recorded:
             return explanation.explain(self.schedule, row)
         if isinstance(found := self._against_prediction, ToolkitError):

@@ -1,6 +1,6 @@
 """A control for each option, made from its declaration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as widgets
@@ -9,35 +9,37 @@ from toolkit.options import DECLARATIONS, values
 from toolkit.pipeline.relevance import inert_options
 from toolkit.pipeline.schedule import Schedule
 from toolkit.ui.assets import prose
-from toolkit.views import option_text
+from toolkit.views import headline, option_text
+
+_SOURCES = {"file": "The file records this value.", "inferred": "Inferred from the graph."}
 
 
 def _control(name: str, layout: widgets.Layout) -> widgets.ValueWidget:
-    found = DECLARATIONS[name]
-    common = {"description": name, "tooltip": found.help, "layout": layout, "_dom_classes": ["tk-control"]}
-    if isinstance(found.kind, values.Flag):
+    declared = DECLARATIONS[name]
+    classes = ["tk-control"]
+    if isinstance(declared.kind, values.StreamMode) or len(option_text.example(name)) > 16:
+        classes.append("tk-long")
+    common = {"description": name, "tooltip": declared.help, "layout": layout, "_dom_classes": classes}
+    if isinstance(declared.kind, values.Flag):
         return widgets.Checkbox(indent=False, **common)
     if choices := option_text.choices(name):
-        common["_dom_classes"] += ["tk-long"] * isinstance(found.kind, values.StreamMode)
         # To a Dropdown, None means that nothing is chosen.
         return widgets.Dropdown(options=[(str(choice), choice or "") for choice in choices], **common)
-    if isinstance(found.kind, values.Number) and not found.kind.optional:
+    if isinstance(declared.kind, values.Number) and not declared.kind.optional:
         return widgets.IntText(**common)
-    common["_dom_classes"] += ["tk-long"] * (len(option_text.example(name)) > 16)
     return widgets.Text(placeholder=option_text.example(name) or "\u200b", continuous_update=False, **common)
 
 
-def _hint(name: str, source: str, inert: str | None, refusal: str) -> str:
-    remarks = {"file": "<em>The file records this value.</em>", "inferred": "<em>Inferred from the graph.</em>"}
-    remark = remarks.get(source, "") + (f"<em>No effect: {prose(inert)}.</em>" if inert else "")
+def _hint(name: str, remarks: Sequence[str], trouble: str) -> str:
     spelling = f'<code class="tk-spelling">{option_text.ge_spelling(name)}</code>'
-    return prose(DECLARATIONS[name].help) + spelling + (f"<strong>{prose(refusal)}</strong>" if refusal else remark)
+    ending = f"<strong>{prose(trouble)}</strong>" if trouble else "".join(f"<em>{prose(text)}</em>" for text in remarks)
+    return prose(DECLARATIONS[name].help) + spelling + ending
 
 
 class OptionPanel(widgets.VBox):
-    """`controls` holds the ipywidgets by option name. `on_edit` is called when the user changes one."""
+    """`controls` holds the ipywidgets by option name. `on_edit` gets the name of the one that the user changes."""
 
-    def __init__(self, on_edit: Callable[[], None]) -> None:
+    def __init__(self, on_edit: Callable[[str], None]) -> None:
         layout = widgets.Layout()
         self.controls = {name: _control(name, layout) for name in DECLARATIONS}
         self._hints = {name: widgets.HTML(layout=layout, _dom_classes=["tk-hint"]) for name in DECLARATIONS}
@@ -47,48 +49,57 @@ class OptionPanel(widgets.VBox):
         self._shown: dict[str, Any] = {}
         self._is_filling = False
         children = []
-        for group in dict.fromkeys(found.group for found in DECLARATIONS.values()):
+        for group in dict.fromkeys(declared.group for declared in DECLARATIONS.values()):
             children.append(widgets.HTML(group, layout=layout, _dom_classes=["tk-group"]))
-            children += [self._rows[name] for name, found in DECLARATIONS.items() if found.group == group]
+            children += [self._rows[name] for name, declared in DECLARATIONS.items() if declared.group == group]
         super().__init__(children, _dom_classes=["tk-options"])
         for control in self.controls.values():
-            control.observe(lambda _: None if self._is_filling else on_edit(), "value")
+            control.observe(lambda change: None if self._is_filling else on_edit(change.owner.description), "value")
 
-    def _edited(self) -> list[str]:
+    def edited(self) -> list[str]:
+        """Return the options whose controls differ from the plan. After a refusal there may be several."""
         return [name for name, control in self.controls.items() if control.value != self._shown[name]]
 
-    @property
-    def is_edited(self) -> bool:
-        return bool(self._edited())
+    def _value(self, name: str) -> Any:
+        control = self.controls[name]
+        return option_text.from_text(name, control.value) if isinstance(control, widgets.Text) else control.value
 
-    def edits(self) -> dict[str, Any]:
-        """Return the options whose controls differ from the plan. After a refusal there may be several."""
-        return {
-            name: option_text.from_text(name, control.value) if isinstance(control, widgets.Text) else control.value
-            for name in self._edited()
-            for control in [self.controls[name]]
-        }
+    def values(self, names: Sequence[str]) -> dict[str, Any]:
+        return {name: self._value(name) for name in names}
 
-    def fill(self, schedule: Schedule) -> None:
-        """Set each control to the value in force."""
+    def show(self, schedule: Schedule, refusals: Mapping[str, str]) -> None:
+        """Set each control to the value in force, except that a refused value stays to be corrected."""
         self._is_filling = True
         try:
             for name, control in self.controls.items():
                 value = getattr(schedule.options, name)
                 if isinstance(control, widgets.Text):
-                    control.disabled, value = not option_text.is_typable(name, value), option_text.to_text(name, value)
+                    control.disabled = not option_text.is_typable(name, value)
+                    value = option_text.to_text(name, value)
                 elif isinstance(control, widgets.Dropdown):
                     value = value or ""
                     if value not in dict(control.options).values():
                         control.options = (*control.options, (value, value))
-                control.value = self._shown[name] = value
+                self._shown[name] = value
+                if name not in refusals:
+                    control.value = value
         finally:
             self._is_filling = False
+        self._annotate(schedule, refusals)
 
-    def annotate(self, schedule: Schedule, refusal: str = "") -> None:
-        """Say under each control where its value is from, why it has no effect, or why it was refused."""
-        inert, refused = inert_options(schedule), self._edited()
+    def _annotate(self, schedule: Schedule, refusals: Mapping[str, str]) -> None:
+        """Say under each control where its value is from, why it has no effect, or what is wrong with it."""
+        inert = inert_options(schedule)
+        alerts = {note.subject: note for note in reversed(headline.alerts(schedule))}
         for name, source in schedule.option_sources.items():
-            self._hints[name].value = _hint(name, source, inert.get(name), refusal * (name in refused))
-            states = {"option": True, "set": source == "call", "inert": name in inert, "refused": name in refused}
+            remarks = [_SOURCES[source]] if source in _SOURCES else []
+            trouble = refusals.get(name, "")
+            if name in inert:
+                remarks.append(f"No effect: {inert[name]}.")
+            elif name in alerts and alerts[name].kind != "warning":
+                remarks.append(alerts[name].message)
+            elif name in alerts:
+                trouble = trouble or alerts[name].message
+            self._hints[name].value = _hint(name, remarks, trouble)
+            states = {"option": True, "set": source == "call", "inert": name in inert, "refused": name in refusals}
             self._rows[name]._dom_classes = [f"tk-{state}" for state, holds in states.items() if holds]

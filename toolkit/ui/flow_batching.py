@@ -2,7 +2,9 @@
 
 import base64
 import html
+from collections.abc import Callable
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
@@ -10,10 +12,14 @@ import ipywidgets as widgets
 from toolkit.api import flow as dataflow
 from toolkit.api.graph import Graph
 from toolkit.errors import GraphError, ToolkitError
+from toolkit.ui import reproduction
+from toolkit.ui.export_pane import ExportForm
+from toolkit.ui.page_setup import PageSetup
 
 _STYLE = {"description_width": "7.5em"}
 _WIDTH = {"width": "22em"}
 _STARTS = {"time": dataflow.TimeBatch(1000), "count": dataflow.CountBatch(8)}
+_ROUTES = {"flow.json": "Graph JSON", "flow.air": "AIR graph"}
 _UNITS = {"window": " (ms)", "timeout": " (ms)"}
 
 
@@ -22,12 +28,23 @@ def _control(name: str, value: Any) -> Any:
     return kind(value=value, description=name + _UNITS.get(name, ""), style=_STYLE, layout=_WIDTH)
 
 
+class FlowExport(ExportForm):
+    def __init__(self, save: Callable[[str], Path]) -> None:
+        super().__init__(_dom_classes=["tk-flow-export"])
+        self._save = save
+
+    def write(self, path: str, replace: bool) -> None:
+        self.say(f"Wrote {self._save(path)}.")
+
+
 class BatchSettings(widgets.HBox):
     """Pick an input, change its batch, and see the compiled graph. `graph` and `flow` hold the last good result."""
 
     def __init__(self, graph: Graph, configs: Any = None) -> None:
         self.graph, self._configs, self._loading = graph, configs, False
         self.flow = dataflow.compile(graph, configs)
+        self._graph_code = reproduction.graph_lines(graph.data, "flow")
+        self._edits: dict[tuple[str, int], dataflow.Batch | None] = {}
         ports = self.flow.ports
         ports = ports[(ports["direction"] == "input") & ports["node"].isin(graph.nodes["name"])]
         ports = ports.sort_values("batch", key=lambda batch: batch.isna(), kind="stable")
@@ -41,7 +58,9 @@ class BatchSettings(widgets.HBox):
         }
         self.status, self.picture = widgets.HTML(layout=_WIDTH), widgets.HTML()
         form = widgets.VBox([self.input, self.kind, *self.settings.values(), self.status])
-        super().__init__([form, self.picture], layout={"flex_flow": "row wrap", "grid_gap": "1.5em"})
+        self.export_form = FlowExport(lambda path: self.graph.save(path))
+        layout = {"flex_flow": "row wrap", "grid_gap": "1.5em"}
+        super().__init__([PageSetup(), form, self.picture, self.export_form], layout=layout, _dom_classes=["tk"])
         self._load_input()
         self._show()
         self.input.observe(self._load_input, "value")
@@ -51,9 +70,18 @@ class BatchSettings(widgets.HBox):
     def __repr__(self) -> str:
         return f"<Batch settings of {self.graph.name!r}>"
 
+    @property
+    def code(self) -> str:
+        """A script that makes the edited graph, as `flow`."""
+        edits = []
+        for (node, port), batch in self._edits.items():
+            setting = "None" if batch is None else f"tk.dataflow.{batch!r}"
+            edits.append(reproduction.call("flow = tk.dataflow.with_batch", ["flow", repr(node), str(port), setting]))
+        return reproduction.script(*self._graph_code, *edits)
+
     def _chosen_fields(self) -> list[str]:
         """Show only the controls of the chosen kind, and return their names."""
-        chosen = [found.name for found in fields(_STARTS[self.kind.value])] if self.kind.value in _STARTS else []
+        chosen = [each.name for each in fields(_STARTS[self.kind.value])] if self.kind.value in _STARTS else []
         for name, control in self.settings.items():
             control.layout.display = None if name in chosen else "none"
         return chosen
@@ -81,12 +109,14 @@ class BatchSettings(widgets.HBox):
         except ToolkitError as error:
             self._say(f"Not applied: {error}", "var(--jp-error-color1, #d1242f)")
         else:
+            self._edits[node, port] = batch
             self._show()
 
     def _say(self, message: str, color: str = "inherit") -> None:
         self.status.value = f'<p role="status" style="line-height:1.4; color:{color}">{html.escape(message)}</p>'
 
     def _show(self) -> None:
+        self.export_form.offer(_ROUTES, {"Python": self.code})
         self._say(self.flow.n_mapping.sentence)
         try:
             picture = self.flow.draw()

@@ -1,15 +1,14 @@
 """The parts that surround every view: the headline, the tabs, the explanation and the label bar."""
 
-from __future__ import annotations
-
 import traitlets
 
 from toolkit.errors import GraphError
 from toolkit.graph.arrays import NONE
 from toolkit.ui.assets import module
 from toolkit.ui.pane import Pane
-from toolkit.views import headline
-from toolkit.views.text_block import counted
+from toolkit.views import event_nodes, headline
+from toolkit.views.count_changes import count_changes
+from toolkit.words import counted
 
 TABS = {
     "graph": "Graph",
@@ -18,7 +17,7 @@ TABS = {
     "optimize": "Optimise",
     "export": "Code and export",
 }
-_FIRST_TOPICS = ("stream", "waits", "sends", "prediction", "to move")
+_FIRST_TOPICS = ("inserted", "stream", "waits", "sends", "prediction", "to move")
 _SENTENCES_PER_TOPIC = 8
 
 
@@ -30,15 +29,18 @@ class Headline(Pane):
 
     def refresh(self) -> None:
         session = self.session
-        now, was, summary = session.now, session.baseline, session.plan.summary()
-        tiles = [*headline.counts(summary, was.plan.summary()), *headline.times(now.run.data, was.run.data)]
+        now, was, difference = session.now, session.baseline, session.comparison.data
+        counts = headline.counts(now.plan.summary(), was.plan.summary(), difference)
+        tiles = [*counts, *headline.times(now.run.data, was.run.data)]
+        facts = [headline.facts(now.plan.schedule), *headline.conditions(session.pricing, session.device)]
         self.data = {
             "name": now.plan.graph.name,
-            "facts": headline.facts(now.run.data, summary),
+            "facts": " · ".join(facts),
+            "caveats": now.run.caveats,
             "baselines": [(name, name) for name in session.baselines],
             "baseline": session.baseline_name,
-            "is_baseline": now.plan is was.plan,
-            "can_undo": bool(session.history or self.explorer.error),
+            "is_baseline": session.is_at_baseline,
+            "can_undo": bool(session.history or self.explorer.refusals),
             "figures": [tile._asdict() for tile in tiles],
         }
 
@@ -51,7 +53,8 @@ class Headline(Pane):
         self.explorer.use_baseline(name)
 
     def on_pin(self) -> None:
-        self.explorer.pin()
+        if not self.session.is_at_baseline:  # as it is at the second click of a double click
+            self.explorer.pin()
 
     def on_reset(self) -> None:
         self.explorer.reset()
@@ -65,23 +68,27 @@ class Tabs(Pane):
     _esm = module("tabs.js")
 
     def refresh(self) -> None:
-        view = self.explorer.view
+        view, difference = self.explorer.view, self.session.comparison.data
         self.data = {
             "tabs": list(TABS.items()),
             "current": view if view in TABS else "tables",
             "error": self.explorer.error,
-            "notice": headline.notice(self.session.comparison.data),
+            "notices": headline.notices(difference),
+            "changes": count_changes(difference),
         }
 
-    def on_find(self, text: str) -> None:
-        """Select the next node whose name holds the text, so that Enter steps through them."""
-        names, wanted = self.session.plan.schedule.names, text.strip().lower()
-        found = [name for name in names.shown.tolist() if wanted in name.lower()]
-        if not found:
+    def on_find(self, text: str, again: bool = False) -> None:
+        """Select the node with this name, or else the first whose name holds the text. `again` goes on to the next."""
+        schedule, wanted = self.session.plan.schedule, text.strip().lower()
+        matches = [name for name in schedule.names.shown.tolist() if wanted in name.lower()]
+        matches.sort(key=lambda name: (name != text, name != text.strip(), name.lower() != wanted))
+        if not matches and event_nodes.locate(schedule, text.strip()):
+            matches = [text.strip()]
+        if not matches:
             raise GraphError(f"No node's name holds {text!r}.")
         now = self.explorer.selection
-        first = text if text in found else found[0]
-        self.explorer.selection = found[(found.index(now) + 1) % len(found)] if now in found else first
+        place = matches.index(now) + 1 if again and now in matches else 0
+        self.explorer.selection = matches[place % len(matches)]
 
 
 class ExplanationPane(Pane):
@@ -93,7 +100,8 @@ class ExplanationPane(Pane):
         if name is None:
             self.data = {}
             return
-        node, topics = schedule.names.find(name), {topic: list[str]() for topic in _FIRST_TOPICS}
+        node = event_nodes.find(schedule, name).node
+        topics = {topic: list[str]() for topic in _FIRST_TOPICS}
         for statement in self.session.plan.explain(name).statements:
             topics.setdefault(statement.topic, []).append(statement.text)
         for sentences in topics.values():
@@ -117,4 +125,7 @@ class LabelBar(Pane):
     _esm = module("labeller.js")
 
     def on_label(self, label: str, pattern: str) -> None:
+        # Spaces around a pattern are left over from pasting, unless a node's name really has them.
+        if self.session.plan.schedule.names.get(pattern) == NONE:
+            pattern = pattern.strip()
         self.explorer.label(label.strip(), pattern or None)

@@ -1,9 +1,7 @@
 """The graph view. Its layout runs in the background, and only the newest one is shown."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import traitlets
 
@@ -11,13 +9,10 @@ from toolkit.errors import ToolkitError
 from toolkit.graph.arrays import NONE
 from toolkit.graph.names import NodeNames
 from toolkit.ui.assets import module
-from toolkit.ui.pane import Pane
+from toolkit.ui.pane import Host, Pane
 from toolkit.views import colors, plan_boxes, plan_picture
 from toolkit.views.plan_boxes import Boxes
 from toolkit.views.plan_picture import Drawing
-
-if TYPE_CHECKING:
-    from toolkit.ui.explorer import Explorer
 
 _LEVELS = {"auto": "what fits", **{level: level for level in plan_boxes.LEVELS}, "neighbourhood": "neighbours"}
 
@@ -37,7 +32,7 @@ class GraphPane(Pane):
 
     picture = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, explorer: Explorer) -> None:
+    def __init__(self, explorer: Host) -> None:
         super().__init__(explorer)
         self._level, self._by, self._serial = "auto", "stream", 0
         self._shown: _Request | None = None
@@ -47,7 +42,7 @@ class GraphPane(Pane):
         self.data = menus | {"show": self._level, "by": self._by, "status": status}
 
     def _request(self) -> _Request:
-        schedule, selection = self.session.plan.schedule, self.explorer.selection
+        schedule, selection = self.session.plan.schedule, self.explorer.selected_node
         centre = NONE if selection is None else schedule.names.find(selection)
         boxes = plan_boxes.choose(schedule, None if self._level == "auto" else self._level, centre)
         drawing = plan_picture.drawing_of(schedule, boxes, self._by, self.session.comparison.data, centre)
@@ -82,7 +77,8 @@ class GraphPane(Pane):
                 self._say(cause)
 
     def _show(self, request: _Request) -> None:
-        self._shown, selection = request, self.explorer.selection
+        self._shown = request
+        selection = self.explorer.selected_node
         self.selected = None if selection is None else int(request.boxes.of_node[request.names.find(selection)])
         self._say("")
 

@@ -1,19 +1,21 @@
 """What an explorer shows, without its widgets: the plan, its baseline, and the way back."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from toolkit.analysis.costs.pricing import Pricing
-from toolkit.api import timing
 from toolkit.api.comparing import Comparison, compare
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan, given_options, plan, recorded
+from toolkit.api.timing import Device
 from toolkit.errors import OptionError
 from toolkit.pipeline.intake import is_assigned
+from toolkit.ui import reproduction
 
 UNDO_STEPS = 30
 
@@ -21,26 +23,29 @@ UNDO_STEPS = 30
 class Examined:
     """A plan, with what has been worked out about it so far."""
 
-    def __init__(self, plan: Plan, pricing: Pricing, device: timing.Device) -> None:
-        self.plan, self.run = plan, plan.simulate(pricing, device)
+    def __init__(self, plan: Plan, pricing: Pricing, device: Device) -> None:
+        self.plan = plan
+        self.run = plan.simulate(pricing, device)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         return self.plan.verify()
 
 
-def apart(found: Plan) -> Plan:
+def apart(plan: Plan) -> Plan:
     """Return the plan on a graph with a planner of its own, which another thread can use."""
-    return Plan(Graph(found.graph.data), found.schedule, found.given.given)
+    twin = copy(plan)
+    twin.graph = Graph(plan.graph.data)
+    return twin
 
 
 class Session:
     """A method that raises leaves everything as it was."""
 
-    def __init__(self, start: Plan, costs: timing.CostsLike, device: timing.Device | None, source: str) -> None:
-        self.pricing, self.device = timing.as_pricing(costs), timing.as_device(device)
-        self.source = source
-        """Python for the graph."""
+    def __init__(self, start: Plan, pricing: Pricing, device: Device, graph_code: Sequence[str] = ()) -> None:
+        self.pricing = pricing
+        self.device = device
+        self._graph_code = graph_code
         self.now = self._examine(start)
         self.baselines = {"recorded" if start.is_recorded else "as opened": self.now}
         if is_assigned(start.graph.data) and not start.is_recorded:
@@ -51,8 +56,8 @@ class Session:
         self._unasked = {name: getattr(start.options, name) for name in sources if sources[name] != "call"}
         self._comparison: Comparison | None = None
 
-    def _examine(self, found: Plan) -> Examined:
-        return Examined(found, self.pricing, self.device)
+    def _examine(self, plan: Plan) -> Examined:
+        return Examined(plan, self.pricing, self.device)
 
     @property
     def plan(self) -> Plan:
@@ -63,16 +68,26 @@ class Session:
         return self.baselines[self.baseline_name]
 
     @property
+    def is_at_baseline(self) -> bool:
+        return self.plan is self.baseline.plan
+
+    @property
     def comparison(self) -> Comparison:
         kept = self._comparison
         if kept is None or kept.before is not self.baseline.plan or kept.after is not self.plan:
             kept = self._comparison = compare(self.baseline.plan, self.plan, self.pricing, self.device)
         return kept
 
-    def adopt(self, found: Plan) -> None:
-        examined = self._examine(found)
-        self.history.append(self.plan)
-        self.now = examined
+    @cached_property
+    def graph_code(self) -> Sequence[str]:
+        """The statements that define `graph`."""
+        return self._graph_code or reproduction.graph_lines(self.plan.graph.data)
+
+    def adopt(self, plan: Plan) -> None:
+        if plan is not self.plan:
+            examined = self._examine(plan)
+            self.history.append(self.plan)
+            self.now = examined
 
     def change(self, changes: Mapping[str, Any]) -> None:
         """An option that returns to the value it had without being passed is no longer passed."""
@@ -80,19 +95,36 @@ class Session:
         needed = {name: value for name, value in given.items() if self._unasked.get(name, ...) != value}
         self.adopt(plan(self.plan.graph, **needed))
 
-    def labels_with(self, pattern: str, label: str | None) -> dict[str, str | None]:
-        """Return the labels with this one last, where it wins. None takes back the pattern's, or else the file's."""
-        labels = dict(self.plan.options.labels)
+    def label(self, pattern: str, label: str | None) -> None:
+        """Put this label last, where it wins. None takes back the pattern's, or else the file's."""
+        before = self.plan.options.labels
+        labels = dict(before)
         had_one = labels.pop(pattern, None)
-        return labels if had_one and not label else labels | {pattern: label or None}
+        if label or not had_one:
+            labels[pattern] = label or None
+        if list(labels.items()) != list(before.items()):
+            self.change({"labels": labels})
 
     def undo(self) -> None:
         if self.history:
-            self.now = self._examine(self.history.pop())
+            self.now = self._examine(self.history[-1])
+            self.history.pop()
 
-    def pin(self, found: Plan | None = None) -> None:
-        if found is not None and not isinstance(found, Plan):
-            raise OptionError(f"A baseline is a plan, from tk.plan or tk.recorded; found {type(found).__name__}.")
+    def pin(self, plan: Plan | None = None) -> None:
+        if plan is not None and not isinstance(plan, Plan):
+            raise OptionError(f"A baseline is a plan, from tk.plan or tk.recorded; found {type(plan).__name__}.")
         name = f"pinned {sum(name.startswith('pinned') for name in self.baselines) + 1}"
-        self.baselines[name] = self.now if found is None else self._examine(found)
+        self.baselines[name] = self.now if plan is None else self._examine(plan)
         self.baseline_name = name
+
+    def use_costs(self, pricing: Pricing, device: Device) -> None:
+        """Time the same plans again. The options, baselines and history stay."""
+        now = Examined(self.plan, pricing, device)
+        self.baselines = {
+            name: now if kept.plan is now.plan else Examined(kept.plan, pricing, device)
+            for name, kept in self.baselines.items()
+        }
+        self.now = now
+        self.pricing = pricing
+        self.device = device
+        self._comparison = None

@@ -1,21 +1,17 @@
 """The table view. The browser gets one page at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from toolkit.errors import GraphError
 from toolkit.graph.arrays import arange
 from toolkit.ui.assets import module
-from toolkit.ui.pane import Pane
+from toolkit.ui.pane import Host, Pane
 from toolkit.ui.session import Session
+from toolkit.views.event_nodes import locate
 from toolkit.views.table_pages import EMPTY, PAGE_ROWS, Pages
-
-if TYPE_CHECKING:
-    from toolkit.ui.explorer import Explorer
 
 
 def _of_plan(view: str) -> Callable[[Session], pd.DataFrame]:
@@ -46,7 +42,7 @@ class _Query:
 class TablePane(Pane):
     _esm = module("table.js")
 
-    def __init__(self, explorer: Explorer) -> None:
+    def __init__(self, explorer: Host) -> None:
         super().__init__(explorer)
         self.table = "nodes"
         self._queries = {name: _Query() for name in TABLES}
@@ -85,6 +81,12 @@ class TablePane(Pane):
             "caption": pages.caption,
             "empty": "No row holds all these words." if total else EMPTY.get(self.table, "There are none."),
         }
+
+    def on_pick(self, *place: str) -> None:
+        name, session = place[0], self.session
+        if not locate(session.plan.schedule, name) and locate(session.baseline.plan.schedule, name):
+            raise GraphError(f"Only the baseline has the node {name!r}. Reset goes to that plan.")
+        self.explorer.selection = name
 
     def _ask(self, query: _Query) -> None:
         self._queries[self.table], self._order = query, self._pages.order(**vars(query))

@@ -16,6 +16,7 @@ from toolkit.pipeline.rules import EngineRule, EventRule, PartitionRule, PointKi
 from toolkit.pipeline.schedule import Schedule
 from toolkit.views import rule_words
 from toolkit.views.cells import frame
+from toolkit.views.event_nodes import Place
 from toolkit.views.shape_words import shape_phrase
 from toolkit.views.text_block import Lines, TextBlock, counted, first_lines, headed, some
 
@@ -204,6 +205,17 @@ def explain(schedule: Schedule, node: int, remark: str = "") -> Explanation:
     ]
     ending = [Statement("prediction", None, remark)] if remark else _closing(schedule, node)
     return Explanation(_title(schedule, node), statements + ending)
+
+
+def as_event_node(explanation: Explanation, schedule: Schedule, name: str, place: Place) -> Explanation:
+    """Start the explanation of a node with the Send or Recv beside it that was asked about."""
+    event, node = event_name(schedule, place.event), _named(schedule, place.node)
+    if place.waits:
+        text = f"{name!r} is the Recv node that GE puts before {node}, to wait for {event}."
+    else:
+        text = f"{name!r} is the Send node that GE puts after {node}, to record {event}."
+    lead = Statement("inserted", None, f"{text} The rest is about {node}.")
+    return Explanation(explanation.title, [lead, *explanation.statements])
 
 
 def _recorded_events(difference: Difference, node: int) -> Iterator[Statement]:

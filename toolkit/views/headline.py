@@ -1,17 +1,23 @@
 """A plan's main figures, each with its change from a baseline."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import NamedTuple
 
 from toolkit.analysis.compare.difference import Difference
-from toolkit.analysis.costs.node_costs import CostSource
+from toolkit.analysis.costs.device import Device
+from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE
 from toolkit.pipeline.relevance import all_notes
+from toolkit.pipeline.schedule import Note, Schedule
+from toolkit.views.count_changes import StreamCounts
 from toolkit.views.run_words import cost_shares
 from toolkit.views.summary import Summary
-from toolkit.views.text_block import counted
 from toolkit.views.timeline_bars import time_text
+from toolkit.words import counted
+
+_NOTICES_SHOWN = 2
 
 
 class Tile(NamedTuple):
@@ -46,24 +52,55 @@ def _time(key: str, title: str, now_ns: int, was_ns: int | None, help: str, is_c
     return Tile(key, title, time_text(now_ns / 1e3), *_change(now_ns, was_ns, share, is_cost), "timeline", help)
 
 
-def facts(run: Simulation, summary: Summary) -> str:
-    """Say what kind of plan it is, how large, and whether its times rest on estimates."""
-    is_estimate = run.costs.source[run.tasks.node[run.working]] == CostSource.ESTIMATE
-    costs = f" · {'some ' * (not is_estimate.all())}costs estimated" * bool(is_estimate.any())
-    size = f"{counted(summary.nodes, 'node')}, {'dynamic' if run.schedule.graph.graphs.dynamic[0] else 'static'}"
-    return f"{'recorded' if run.schedule.is_recorded else 'predicted'} plan · {size}{costs}"
+def facts(schedule: Schedule) -> str:
+    """Say what kind of plan it is, and how large."""
+    size = f"{counted(len(schedule.graph), 'node')}, {'dynamic' if schedule.graph.graphs.dynamic[0] else 'static'}"
+    return f"{'recorded' if schedule.is_recorded else 'predicted'} plan · {size}"
+
+
+def device_changes(device: Device) -> dict[str, float]:
+    """Return the fields in which a device is not the default one."""
+    default = asdict(Device())
+    return {name: value for name, value in asdict(device).items() if value != default[name]}
+
+
+def conditions(pricing: Pricing, device: Device) -> list[str]:
+    """Name what the user has said about costs and the device."""
+    parts = []
+    if pricing.profile:
+        parts.append(f"profile {pricing.profile.path.name}")
+    if pricing.steps:
+        parts.append(f"steps {', '.join(map(str, pricing.steps))}")
+    if pricing.overrides:
+        parts.append(f"{counted(len(pricing.overrides), 'cost')} set")
+    if pricing.scale:
+        parts.append(f"{counted(len(pricing.scale), 'cost')} scaled")
+    if changes := device_changes(device):
+        parts.append("device with " + ", ".join(f"{name}={value:g}" for name, value in changes.items()))
+    return parts
 
 
 def _totals(summary: Summary) -> tuple[int, int, int]:
     return summary.streams, summary.events + summary.notifies, summary.redundant_events
 
 
-def counts(now: Summary, was: Summary | None) -> list[Tile]:
+def _stream_count(now: int, was: int | None, difference: Difference | None) -> Tile:
+    help = "GE's total: the physical streams of all models, empty ones included."
+    tile = _count("streams", "Streams", now, was, "streams", help)
+    if difference is None or now != was:
+        return tile
+    before, after = (StreamCounts.of(schedule).empty for schedule in (difference.a, difference.b))
+    change, trend = _change(now - after, now - before, lambda step: f"{step:,} with tasks", is_cost=False)
+    return tile._replace(change=change, trend=trend)
+
+
+def counts(now: Summary, was: Summary | None, difference: Difference | None) -> list[Tile]:
     streams, syncs, redundant = zip(_totals(now), _totals(was) if was else (None, None, None), strict=True)
+    waits = "GE's total: the waits between physical streams."
     wasted = "Events that stream order and the other events already imply."
     return [
-        _count("streams", "Streams", *streams, "streams", "Physical streams of all models."),
-        _count("events", "Events, notifies" if now.notifies else "Events", *syncs, "events", "Waits across streams."),
+        _stream_count(*streams, difference),
+        _count("events", "Events, notifies" if now.notifies else "Events", *syncs, "events", waits),
         _count("redundant", "Redundant events", *redundant, "events", wasted, is_cost=True),
     ]
 
@@ -78,10 +115,10 @@ def times(now: Simulation, was: Simulation | None) -> list[Tile]:
 
 
 def moves(difference: Difference) -> Tile:
-    moved, (removed, added) = len(difference.moved), difference.events
-    remark = "same streams" if difference.same else f"events +{len(added):,} −{len(removed):,}"  # noqa: RUF001
-    help = "Nodes that share their stream with other nodes than in the baseline."
-    return Tile("moved", "Moved nodes", f"{moved:,}", remark, "same" if difference.same else "changed", "moved", help)
+    moved = len(difference.moved)
+    remark, trend = ("regrouped", "changed") if moved else ("same groups", "same")
+    help = "Nodes that share their logical stream with other nodes than in the baseline."
+    return Tile("moved", "Moved nodes", f"{moved:,}", remark, trend, "moved", help)
 
 
 def safety(findings: int) -> Tile:
@@ -90,16 +127,30 @@ def safety(findings: int) -> Tile:
     return Tile("findings", "Findings", f"{findings:,}", remark, trend, "findings", help)
 
 
-def notice(difference: Difference) -> str:
-    """Say why a change did nothing, or that an unchanged prediction is not what the file records."""
+def alerts(schedule: Schedule) -> list[Note]:
+    """Return the notes that a user must see unasked, those on an option that they have set first."""
+
+    def is_on_set_option(note: Note) -> bool:
+        return schedule.option_sources.get(note.subject) == "call"
+
+    notes = [note for note in all_notes(schedule) if note.kind in ("warning", "no effect") or is_on_set_option(note)]
+    return sorted(notes, key=lambda note: (not is_on_set_option(note), note.kind != "warning"))
+
+
+def notices(difference: Difference) -> list[str]:
+    """Say why a change did nothing or went wrong, or that an unchanged prediction is not what the file records."""
     now = difference.b
+    messages = [note.message for note in alerts(now)]
+    lines = messages[:_NOTICES_SHOWN]
+    if len(messages) > len(lines):
+        lines[-1] += f" The notes table has {len(messages) - len(lines):,} more."
     if difference.a.is_recorded and "call" not in now.option_sources.values() and not difference.same:
-        return (
+        differs = (
             "The prediction differs from the recorded plan. The build may have had an option that its file does not "
             "record, such as `hcom_parallel`. Reset shows the recorded plan."
         )
-    idle = [note.message for note in all_notes(now) if note.kind == "no effect"]
-    return "".join(idle[:1]) + f" The notes have {len(idle) - 1:,} more like it." * (len(idle) > 1)
+        lines.insert(0, differs)
+    return lines
 
 
 def node_times(run: Simulation, node: int) -> list[str]:

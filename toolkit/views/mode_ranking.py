@@ -27,7 +27,8 @@ def _row(setting: Candidate, default: Candidate) -> dict[str, Any]:
         "events": events,
         "atc_flag": " ".join(switches.atc_flags()),
         "environment": " ".join(f"{name}={text}" for name, text in switches.environment().items()),
-        "advice": f"needs plan.export_costs({COSTS_FILE!r}, costs)" if options.mode_profile else "",
+        "advice": f"needs {COSTS_FILE} from export_costs" if options.mode_profile else "",
+        "options": dict(setting.given),
     }
 
 
@@ -45,11 +46,11 @@ def _why_default(default: Candidate) -> str:
 def ranking(default: Candidate, others: Iterable[Candidate]) -> pd.DataFrame:
     """Sort by time, then streams, then events. The default stays first unless something is worth the change."""
     baseline = _row(default, default)
-    found = [baseline, *(_row(setting, default) for setting in others)]
-    found.sort(key=lambda row: (row["makespan_us"], row["streams"], row["events"], len(row["environment"])))
-    if found[0]["speedup"] >= WORTHWHILE_SPEEDUP:
-        found[0]["advice"] = "; ".join(filter(None, ["try this first", found[0]["advice"]]))
+    rows = [baseline, *(_row(setting, default) for setting in others)]
+    rows.sort(key=lambda row: (row["makespan_us"], row["streams"], row["events"], len(row["environment"])))
+    if rows[0]["speedup"] >= WORTHWHILE_SPEEDUP:
+        rows[0]["advice"] = "; ".join(filter(None, ["try this first", rows[0]["advice"]]))
     else:
         baseline["advice"] = _why_default(default)
-        found.sort(key=lambda row: row is not baseline)
-    return pd.DataFrame(found).astype(dict.fromkeys(("mode", "atc_flag", "environment", "advice"), object))
+        rows.sort(key=lambda row: row is not baseline)
+    return pd.DataFrame(rows).astype(dict.fromkeys(("mode", "atc_flag", "environment", "advice"), object))

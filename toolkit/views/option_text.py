@@ -1,7 +1,6 @@
-"""Options as the text that a user types into a control, or pastes into a notebook."""
+"""Options as the text that a user types into a control, or pastes into a shell."""
 
 import ast
-import pprint
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,8 +9,6 @@ from toolkit.graph.chips import CHIPS
 from toolkit.options import DECLARATIONS, Options, values
 
 MOST_PATTERNS_SHOWN = 100
-_MOST_LABELS_LISTED = 5000
-_LINE = 88
 _EXAMPLES: Mapping[type[values.Kind], str] = {
     values.Labels: "{'tower_1/*': 'side'}",
     values.Placements: "{'TopK': 'DNN_VM_AICPU'}",
@@ -77,31 +74,3 @@ def ge_spelling(name: str) -> str:
 def build_command(options: Options, given: Options) -> str:
     """Return the variables and atc flags for the options in force. Those that the file records are needed again."""
     return Options(**options.changed | given.given).command()
-
-
-def _argument(name: str, value: Any) -> str:
-    if isinstance(DECLARATIONS[name].kind, values.Passes):
-        names = (getattr(function, "__name__", "") for function in value)
-        return f"{name}=[{', '.join(text if text.isidentifier() else '...' for text in names)}]"
-    if name == "labels" and len(value) > _MOST_LABELS_LISTED:
-        return "labels='labels.csv'"
-    if isinstance(value, Mapping):
-        return f"{name}=" + pprint.pformat(dict(value), sort_dicts=False, width=_LINE).replace("\n", "\n        ")
-    return f"{name}={value!r}"
-
-
-def python_call(graph: str, given: Options | None) -> str:
-    """Return the statement that plans `graph`, an expression, with these options; for None, that reads its plan.
-
-    >>> python_call("graph", Options(labels={"a": "side"}))
-    "plan = tk.plan(graph, labels={'a': 'side'})"
-    """
-    if given is None:
-        return f"plan = tk.recorded({graph})"
-    arguments = [graph, *(_argument(name, value) for name, value in given.given.items())]
-    line = f"plan = tk.plan({', '.join(arguments)})"
-    if len(line) > _LINE:
-        line = "plan = tk.plan(\n" + "".join(f"    {text},\n" for text in arguments) + ")"
-    return (
-        "# Too many labels to list: export the plan as labels.csv.\n" * (len(given.labels) > _MOST_LABELS_LISTED) + line
-    )

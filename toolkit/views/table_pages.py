@@ -1,5 +1,6 @@
 """Any view as text, a page at a time, searched and sorted."""
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +28,7 @@ _NODE_COLUMNS = {"name", "node", "other", "sender", "receiver", "first_node", "v
 _PROSE_COLUMNS = {"message", "reason", "advice"}
 _OFTEN_CONSTANT = {"model", "graph", "dynamic", "frame", "attached", "kind"}
 _LONGEST_CELL = 2000
+_FIGURE = re.compile(r"-?[0-9][0-9,]*(\.[0-9]*)?")
 
 
 def cell_text(value: Any, decimals: int = 3) -> str:
@@ -67,9 +69,10 @@ class Pages:
         self.table = table[
             sorted((name for name in table if name not in uniform), key=lambda name: rank.get(str(name), 0))
         ]
-        self.caption = "In every row: " * any(uniform.values()) + ", ".join(
-            f"{name} = {text}" for name, text in uniform.items() if text
-        )
+        self.constants = {str(name): text for name, text in uniform.items() if text}
+        """The columns that are left out as all rows agree. A search still finds their values."""
+        listed = ", ".join(f"{name} = {text}" for name, text in self.constants.items())
+        self.caption = f"In every row: {listed}" if listed else ""
         self._names_nodes = names_nodes
         self._texts: dict[str, tuple[Ints, Objects]] = {}
 
@@ -86,23 +89,39 @@ class Pages:
         ]
 
     def _coded(self, name: str) -> tuple[Ints, Objects]:
-        """Return a column as codes into its distinct texts, in lower case."""
+        """Return a column as codes into its distinct texts: as displayed, in lower case, without commas in figures."""
         if name not in self._texts:
             codes, values = pd.factorize(self.table[name], use_na_sentinel=False)
-            texts = [(value if isinstance(value, str) else cell_text(value)).lower() for value in values.tolist()]
+            decimals = self._decimals[name]
+            texts = [(each if isinstance(each, str) else cell_text(each, decimals)).lower() for each in values.tolist()]
+            if _is_numeric(self.table[name]):
+                texts = [text.replace(",", "") for text in texts]
             self._texts[name] = ints(codes), objects(texts)
         return self._texts[name]
+
+    def _as_stored(self, word: str, name: str) -> str:
+        return word.replace(",", "") if _is_numeric(self.table[name]) and _FIGURE.fullmatch(word) else word
+
+    def _equals(self, name: str, value: str) -> Bools:
+        if name in self.constants:
+            return np.full(len(self.table), self.constants[name].lower() == value)
+        codes, texts = self._coded(name)
+        value = self._as_stored(value, name)
+        if _is_numeric(self.table[name]) and _FIGURE.fullmatch(value):  # 2 is 2.000
+            return np.array([bool(text) and float(text) == float(value) for text in texts], np.bool_)[codes]
+        return np.asarray(texts == value)[codes]
 
     def _holds(self, word: str) -> Bools:
         """A word is looked for in all columns; ``column=value`` needs exactly that value."""
         name, _, value = word.partition("=")
-        if name in self.table.columns and value:
+        if value and (name in self.table.columns or name in self.constants):
+            return self._equals(name, value)
+        holds = np.full(len(self.table), any(word in text.lower() for text in self.constants.values()))
+        for name in self.table.columns:
             codes, texts = self._coded(name)
-            return np.asarray(texts == value)[codes]
-        found = np.zeros(len(self.table), np.bool_)
-        for codes, texts in map(self._coded, self.table.columns):
-            found |= np.fromiter((word in text for text in texts), np.bool_, len(texts))[codes]
-        return found
+            wanted = self._as_stored(word, name)
+            holds |= np.fromiter((wanted in text for text in texts), np.bool_, len(texts))[codes]
+        return holds
 
     def order(self, search: str = "", sort: str | None = None, descending: bool = False) -> Ints:
         """Return the rows that hold every word of `search`, sorted with the empty cells last."""
@@ -119,16 +138,18 @@ class Pages:
 
     def place_of(self, node: str, order: Ints) -> int | None:
         """Return the first place in `order` whose row names this node."""
-        found = np.zeros(len(self.table), np.bool_)
+        names_it = np.zeros(len(self.table), np.bool_)
         for column in self.columns:
             if column["is_node"]:
-                found |= self.table[column["name"]].to_numpy(object, na_value=None) == node
-        return int(np.argmax(found[order])) if found[order].any() else None
+                names_it |= self.table[column["name"]].to_numpy(object, na_value=None) == node
+        return int(np.argmax(names_it[order])) if names_it[order].any() else None
 
     @cached_property
-    def _decimals(self) -> list[int]:
+    def _decimals(self) -> dict[Any, int]:
         """One count per column, so that its points line up."""
-        return [1 if _is_numeric(column) and (column.abs() >= 100).any() else 3 for _, column in self.table.items()]
+        columns = self.table.items()
+        return {name: 1 if _is_numeric(column) and (column.abs() >= 100).any() else 3 for name, column in columns}
 
     def rows(self, chosen: Ints) -> list[list[str]]:
-        return [list(map(cell_text, row, self._decimals)) for row in self.table.iloc[chosen].itertuples(index=False)]
+        decimals = self._decimals.values()
+        return [list(map(cell_text, row, decimals)) for row in self.table.iloc[chosen].itertuples(index=False)]

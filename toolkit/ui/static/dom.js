@@ -124,6 +124,19 @@ function keepUnderPointer(frame, before, after, x, y) {
   frame.scrollBy(after.x + (x - before.x) * grown - x, after.y + (y - before.y) * grown - y);
 }
 
+/** Code with a button that copies it. */
+function snippet(title, code) {
+  const copy = async ({ target }) => {
+    getSelection().selectAllChildren(target.closest("section").querySelector("pre"));
+    // A page served over plain HTTP has no clipboard object.
+    if (navigator.clipboard) await navigator.clipboard.writeText(code);
+    else document.execCommand("copy");
+    target.textContent = "Copied";
+  };
+  const copier = button("Copy", copy, { "aria-label": `Copy ${title}` });
+  return h("section.tk-snippet", {}, h("header", {}, h("b", {}, title), copier), h("pre", {}, code));
+}
+
 function zoomButtons(zoomBy, fit) {
   return h(
     "div.tk-joined",

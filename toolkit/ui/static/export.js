@@ -1,48 +1,33 @@
-// The code that reproduces the plan, and the files that it can be written to.
-
-function snippet(title, code) {
-  const text = h("pre", {}, code);
-  const copy = async () => {
-    getSelection().selectAllChildren(text);
-    // A page served over plain HTTP has no clipboard object.
-    if (navigator.clipboard) await navigator.clipboard.writeText(code);
-    else document.execCommand("copy");
-    copier.textContent = "Copied";
-  };
-  const copier = button("Copy", copy, { "aria-label": `Copy ${title}` });
-  return h("section.tk-snippet", {}, h("header", {}, h("b", {}, title), copier), text);
-}
+// The code that reproduces what is shown, and the files that it can be written to.
 
 function render({ model, el }) {
-  const write = (replace = false) => act(model, "write", path.value, replace);
-  const path = textBox("File", () => write());
-  const [kinds, snippets, result] = [h("div.tk-fields"), h("div"), h("div", { role: "status" })];
+  const write = () => act(model, "write", path.value, false);
+  const showResult = () => {
+    const { result, question } = model.get("data");
+    // The question is about one file, and goes when the box names another.
+    if (!result || (question && question !== path.value.trim())) return update(status);
+    const replace = question && button("Replace it", () => act(model, "write", question, true));
+    update(status, h("div.tk-result", {}, prose(result), " ", replace));
+  };
+  const choose = (name) => {
+    path.value = name;
+    showResult();
+  };
+  const path = textBox("File", write, { oninput: showResult });
+  const [kinds, snippets, status] = [h("div.tk-fields"), h("div"), h("div", { role: "status" })];
+  // The second click of a double click would ask about the file that the first has written.
+  const writer = button("Write", ({ detail }) => void (detail < 2 && write()));
+  const sheet = h("div.tk-sheet", {}, status, snippets);
   path.classList.add("tk-grow");
-  const form = h(
-    "div.tk-toolbar",
-    {},
-    kinds,
-    path,
-    button("Write", () => write()),
-  );
-  fill(el, h("div.tk-pane", {}, form, h("div.tk-stage", {}, h("div.tk-sheet", {}, result, snippets))));
+  fill(el, h("div.tk-pane", {}, h("div.tk-toolbar", {}, kinds, path, writer), h("div.tk-stage", {}, sheet)));
   watch(model, "data", (data) => {
     if (!data.routes) return;
     if (!kinds.firstChild) {
-      fill(
-        kinds,
-        field(
-          "Export",
-          menu("Export", data.routes, "", (name) => (path.value = name)),
-        ),
-      );
+      fill(kinds, field("Export", menu("Export", data.routes, "", choose)));
       path.value = data.routes[0][0];
     }
-    fill(
-      snippets,
-      data.snippets.map(([title, code]) => snippet(title, code)),
-    );
-    const replace = data.exists && button("Replace it", () => write(true));
-    fill(result, data.result && h("div.tk-result", {}, prose(data.result), " ", replace));
+    const sections = data.snippets.map(([title, code]) => snippet(title, code));
+    update(snippets, sections);
+    showResult();
   });
 }

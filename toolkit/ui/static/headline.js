@@ -31,7 +31,7 @@ function render({ model, el }) {
   watch(model, "data", (data) => {
     update(bar, titleBar(model, data));
     update(figures, tiles(data.figures));
-    update(caveats, prose((data.caveats ?? []).join(" ")));
+    update(caveats, prose(data.caveats.join(" ")));
   });
   watch(model, "checks", (list) => update(checks, tiles(list)));
 }

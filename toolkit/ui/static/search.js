@@ -1,37 +1,53 @@
 // Ranks GE's automatic modes, and runs the optimiser.
 
-/** The advice in the last column gets a line of its own, as it is long. */
-function resultTable(model, { columns, rows, modes }) {
+function modeDetails({ advice, command, code }) {
+  const script = code && h("details", {}, h("summary", {}, "The same in Python"), snippet("Python", code));
+  return [advice, h("code.tk-command", {}, command), script];
+}
+
+/** A row's advice and command get a line of their own, as they are long. */
+function resultTable(model, { columns, rows, details }, current) {
   const kind = (index) => (columns[index].numeric ? "tk-number" : "");
   const row = (cells, place) => {
-    const use = h("td", {}, modes[place] && button("Try", () => act(model, "use_mode", ...modes[place])));
-    const figures = cells.slice(0, -1).map((text, index) => h(`td.${kind(index)}`, {}, text));
-    const advice = h("td.tk-prose.tk-quiet", { colSpan: figures.length }, cells.at(-1));
-    return h("tbody", {}, h("tr", {}, use, figures), cells.at(-1) && h("tr", {}, h("td"), advice));
+    const isCurrent = place === current;
+    const use = button(isCurrent ? "Current" : "Try", () => act(model, "use_mode", place), { off: isCurrent });
+    const figures = cells.map((text, index) => h(`td.${kind(index)}`, {}, text));
+    const more = h("td.tk-prose.tk-quiet", { colSpan: figures.length }, modeDetails(details[place]));
+    return h("tbody", {}, h("tr", {}, h("td", {}, use), figures), h("tr", {}, h("td"), more));
   };
-  const headings = columns.slice(0, -1).map(({ name }, index) => h(`th.${kind(index)}`, {}, name));
+  const headings = columns.map(({ name }, index) => h(`th.${kind(index)}`, {}, name));
   return h("table.tk-table", {}, h("thead", {}, h("tr", {}, h("th"), headings)), rows.map(row));
 }
 
+function factList(lines) {
+  const fact = ([name, text]) => [h("dt", {}, name), h("dd", {}, prose(text))];
+  return h("dl.tk-lines", {}, lines.map(fact));
+}
+
 function render({ model, el }) {
-  const number = (name, value) => h("input.tk-input", { type: "number", "aria-label": name, min: 1, value });
-  const [streams, seconds] = [number("Most streams", 4), number("Seconds", 2)];
-  const search = button("Optimise", () => act(model, "optimize", Number(streams.value), Number(seconds.value)));
+  const optimize = () => {
+    if (!streams.reportValidity() || !seconds.reportValidity()) return;
+    act(model, "optimize", streams.value ? Number(streams.value) : null, Number(seconds.value));
+  };
+  const number = (name, properties) => textBox(name, optimize, { type: "number", ...properties });
+  const streams = number("Most streams", { min: 1, placeholder: "auto", title: "4, or as many as the graph needs" });
+  const seconds = number("Seconds", { min: 0, step: "any", value: 2, required: true, placeholder: "" });
+  const search = button("Optimise", optimize);
   const rank = button("Rank GE's modes", () => act(model, "rank_modes"));
   const result = h("div.tk-sheet", { role: "status" });
   search.classList.add("tk-primary");
   const form = h("div.tk-toolbar", {}, field("Most streams", streams), field("Seconds", seconds), search, rank);
   fill(el, h("div.tk-pane", {}, form, h("div.tk-stage", {}, result)));
-  watch(model, "data", ({ busy = false, text = "", lines, table }) => {
+  watch(model, "data", ({ busy, text = "", caveats = "", lines, can_use, table, current }) => {
     search.ariaDisabled = rank.ariaDisabled = busy ? "true" : null;
     const paragraphs = text.split("\n").map((line) => h("p", {}, prose(line)));
-    const facts =
-      lines &&
-      h(
-        "dl.tk-lines",
-        {},
-        lines.map(([name, fact]) => [h("dt", {}, name), h("dd", {}, prose(fact))]),
-      );
-    fill(result, busy && h("progress"), paragraphs, facts, table && resultTable(model, table));
+    const use = can_use && button("Use this plan", () => act(model, "use_optimum"));
+    update(
+      result,
+      h("div", {}, busy && h("progress"), paragraphs, use),
+      h("div.tk-caveats", {}, prose(caveats)),
+      lines && factList(lines),
+      table && resultTable(model, table, current),
+    );
   });
 }

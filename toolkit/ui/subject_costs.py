@@ -1,0 +1,26 @@
+"""The costs at which the explorer and the report show their subject."""
+
+from __future__ import annotations
+
+from toolkit.analysis.costs.pricing import Pricing
+from toolkit.api import timing
+from toolkit.api.comparing import Comparison
+from toolkit.api.optimized_plan import OptimizedPlan
+
+
+def costs_for(
+    subject: object,
+    costs: timing.CostsLike,
+    device: timing.Device | None,
+    steps: timing.Steps,
+    overrides: timing.Numbers | None,
+    scale: timing.Numbers | None,
+) -> tuple[Pricing, timing.Device]:
+    """A comparison and an optimised plan have stated times already. They keep what the call does not replace."""
+    own_costs, own_device = None, None
+    if isinstance(subject, OptimizedPlan):
+        own_costs, own_device = subject.pricing, subject.device
+    elif isinstance(subject, Comparison):
+        own_costs, own_device = subject._pricing, subject._device
+    pricing = timing.as_pricing(own_costs if costs is None else costs, steps, overrides, scale)
+    return pricing, timing.as_device(own_device if device is None else device)
