@@ -4,7 +4,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -26,25 +27,39 @@ app?.restored.then(() => app.shell.currentWidget.sessionContext.ready)
 """
 
 
-def explorer_notebook(graph: Path | None, costs: Path | None, reading: dict[str, Any], options: dict[str, Any]) -> Path:
-    """Write a new notebook in the current folder that opens the explorer on a file."""
+@dataclass(frozen=True, repr=False)
+class Call:
+    """A call of `tk.<function>`. Its repr is its code, so it can be an argument of another."""
+
+    function: str
+    arguments: Sequence[Any]
+    keywords: Mapping[str, Any]
+
+    def __repr__(self) -> str:
+        return f"tk.{self.function}({_listed(map(repr, self.arguments), self.keywords)})"
+
+
+def _listed(arguments: Iterable[str], keywords: Mapping[str, Any]) -> str:
+    return ", ".join([*arguments, *(f"{name}={value!r}" for name, value in keywords.items())])
+
+
+def explorer_notebook(graph: Call | None, settings: Mapping[str, Any]) -> Path:
+    """Write a new notebook in the current folder that opens the explorer. `settings` are keywords of `tk.explore`."""
     import nbformat
     from nbformat.sign import NotebookNotary
 
-    def keywords(found: dict[str, Any]) -> str:
-        return "".join(f", {name}={value!r}" for name, value in found.items())
-
-    arguments = keywords(({"costs": str(costs.resolve())} if costs else {}) | options)
-    source = f"import toolkit as tk\n\ntk.explore({arguments.removeprefix(', ')})"
+    source = "import toolkit as tk\n\n"
     if graph:
-        source = f"import toolkit as tk\n\ngraph = tk.load({str(graph.resolve())!r}{keywords(reading)})\n"
-        source += f"explorer = tk.explore(graph{arguments})\nexplorer"
+        source += f"graph = {graph!r}\nexplorer = tk.explore({_listed(['graph'], settings)})\nexplorer"
+    else:
+        source += repr(Call("explore", [], settings))
     start = nbformat.v4.new_output("display_data", {"application/javascript": _RUN_ON_OPENING})
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     notebook = nbformat.v4.new_notebook(
         cells=[nbformat.v4.new_code_cell(source, outputs=[start])], metadata={"kernelspec": kernel}
     )
-    path = next(path for number in count(1) if not (path := Path(f"explore_{number}.ipynb")).exists())
+    names = (f"explore_{number}.ipynb" for number in count(1))
+    path = Path(next(name for name in names if not os.path.lexists(name)))
     try:
         write_atomically(path, nbformat.writes(notebook))
     except FormatError as error:

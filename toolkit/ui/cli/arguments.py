@@ -1,14 +1,12 @@
-"""The command line's arguments. Nothing heavy is imported until a command runs."""
+"""The commands and their flags."""
 
 import argparse
-import os
-import sys
+import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from toolkit.errors import ToolkitError
-from toolkit.options import DECLARATIONS, values
+from toolkit.ui.cli.exits import write_output
+from toolkit.ui.cli.option_flags import add_option_flags, flag_of
 
 VIEWS = (
     "nodes",
@@ -23,7 +21,15 @@ VIEWS = (
     "settings",
 )
 DIFFERENCES = ("moved", "events", "frames", "engines", "points", "options", "labels", "unmatched")
-FOUND_FAULTS, BAD_INPUT = 1, 2
+# Written out, as importing `Device` would import numpy.
+DEVICE_FIELDS = {
+    "cube": (int, "the device's cube cores"),
+    "vector": (int, "the device's vector cores"),
+    "aicpu": (int, "how many AI CPU operators can run at once"),
+    "link": (int, "how many HCCL operators can run at once"),
+    "sync_us": (float, "the delay of an event between two streams"),
+    "launch_us": (float, "what the host takes to launch one operator of an unknown-shape subgraph"),
+}
 
 _EXAMPLES = """examples:
   ge-toolkit plan Build.txt --recorded --view events
@@ -34,36 +40,7 @@ _EXAMPLES = """examples:
   ge-toolkit report Build.txt -o report.html
 
 FILE is a GE dump or a folder of them, an .om, .air or ONNX model, Graph JSON, or sample:NAME.
-Exit status: 0 done, 1 verify found something, 2 the input cannot be used."""
-_METAVARS = {
-    values.Labels: "PATTERN=LABEL|TABLE.csv",
-    values.Placements: "PATTERN=ENGINE",
-    values.SlotCounts: "ENGINE:N,...",
-    values.EngineList: "ENGINE,...",
-    values.Number: "N",
-    values.FilePath: "CSV",
-    values.StreamMode: "MODE",
-}
-
-
-def _add_options(command: argparse.ArgumentParser) -> None:
-    """Add a flag for each field of `Options`. One that is left out keeps the file's value or GE's default."""
-    groups: dict[str, Any] = {}
-    for name, found in DECLARATIONS.items():
-        if isinstance(found.kind, values.Passes):
-            continue
-        if found.group not in groups:
-            groups[found.group] = command.add_argument_group(f"GE options: {found.group.lower()}")
-        style: dict[str, Any] = {"metavar": _METAVARS.get(type(found.kind), "NAME")}
-        if isinstance(found.kind, values.Flag):
-            style = {"action": argparse.BooleanOptionalAction}
-        elif isinstance(found.kind, values.Choice):
-            style = {"metavar": "|".join(filter(None, found.kind.spellings))}
-        elif isinstance(found.kind, (values.Labels, values.Placements)):
-            style["action"] = "append"
-        spelling = f" ({found.key or found.env})" if found.key or found.env else ""
-        flag = f"--{name.replace('_', '-')}"
-        groups[found.group].add_argument(flag, default=argparse.SUPPRESS, help=found.help + spelling, **style)
+Exit status: 0 done, 1 verify has findings, 2 the input cannot be used, 3 ge-toolkit or the machine failed."""
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
@@ -71,7 +48,23 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     group.add_argument("--encoding", help="of text files that are not UTF-8, such as gbk")
     group.add_argument("--graph", help="which graph of a dump folder")
     group.add_argument("--stage", help="which stage of a dump folder")
-    group.add_argument("--input-shape", action="append", metavar="NAME=1,3,224,224", help="fix an ONNX input's shape")
+    group.add_argument(
+        "--input-shape",
+        action="append",
+        metavar="NAME=1,3,224,224",
+        help="fix an ONNX input's shape, or a symbolic size; atc's \"x:1,3;y:8\" works too",
+    )
+
+
+def _add_costs(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("costs", "KEY is a node name, a glob or an operator type.")
+    group.add_argument("--costs", metavar="PROFILE", help="an op_summary CSV or a profile folder")
+    group.add_argument("--steps", metavar="2,4-6", help="the profile's steps to use; by default all but a warm-up")
+    group.add_argument("--profile-model", metavar="ID", help="the profile's model; by default the one that fits")
+    group.add_argument("--overrides", action="append", metavar="KEY=US", help="set a cost in microseconds")
+    group.add_argument("--scale", action="append", metavar="KEY=FACTOR", help="multiply a cost")
+    for name, (kind, purpose) in DEVICE_FIELDS.items():
+        group.add_argument(flag_of(name), type=kind, metavar="N" if kind is int else "US", help=purpose)
 
 
 def _add_output(command: argparse.ArgumentParser, views: Sequence[str] = ()) -> None:
@@ -90,6 +83,17 @@ def _add_which_plan(command: argparse.ArgumentParser) -> None:
     which.add_argument("--predicted", action="store_true", help="what GE would do, even if the file records a plan")
 
 
+def _add_search(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--max-streams", type=int, metavar="N", help="per model; by default 4, or as many as the graph needs"
+    )
+    command.add_argument("--seconds", type=float, default=2, help="how long to search; default 2")
+    command.add_argument("--trials", type=int, metavar="N", help="search this many trials instead, repeatably")
+    command.add_argument("--seed", type=int, default=0)
+    command.add_argument("-o", "--output", help="export the result: .py, .csv, .air or .cc")
+    command.add_argument("--replace", action="store_true", help="let -o replace a file that is not an earlier export")
+
+
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="ge-toolkit",
@@ -98,6 +102,7 @@ def parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     root.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    root.set_defaults(recorded=False, predicted=False, baseline=None)
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, purpose: str, more: str = "", **file: Any) -> argparse.ArgumentParser:
@@ -109,7 +114,7 @@ def parser() -> argparse.ArgumentParser:
         return command
 
     as_built = "It takes the recorded plan if the file has one and no GE option is passed."
-    plan = add("plan", "predict a graph's streams and events")
+    plan = add("plan", "predict a graph's streams and events", "With any flag for costs, it simulates a step too.")
     plan.add_argument("--recorded", action="store_true", help="read what GE did instead")
     _add_output(plan, VIEWS)
     verify = add("verify", "look for races, deadlocks and exceeded limits", as_built)
@@ -119,22 +124,18 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument("other", nargs="?", metavar="OTHER", help="a second build; else FILE with the options")
     _add_output(compare, DIFFERENCES)
     optimize = add("optimize", "search for a faster grouping into streams")
-    optimize.add_argument("--max-streams", type=int, default=4, metavar="N", help="per model; default 4")
-    optimize.add_argument("--seconds", type=float, default=2, help="how long to search; default 2")
-    optimize.add_argument("--trials", type=int, metavar="N", help="search this many trials instead, repeatably")
-    optimize.add_argument("--seed", type=int, default=0)
-    optimize.add_argument("-o", "--output", type=Path, help="export the result: .py, .csv, .air or .cc")
+    _add_search(optimize)
     _add_output(optimize)
     report = add("report", "write one self-contained HTML page", as_built)
-    report.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.html")
+    report.add_argument("-o", "--output", required=True, metavar="OUT.html")
     report.add_argument("--baseline", metavar="FILE", help="report the change from this build")
     _add_which_plan(report)
     lab = add("lab", "open the explorer in JupyterLab", "Flags after -- go to JupyterLab.", nargs="?")
     for command in (plan, compare, optimize, report, lab):
-        command.add_argument("--costs", type=Path, metavar="PROFILE", help="an op_summary CSV or a profile folder")
+        _add_costs(command)
     for command in commands.choices.values():
         _add_reading(command)
-        _add_options(command)
+        add_option_flags(command)
     return root
 
 
@@ -142,36 +143,19 @@ class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version
 
-        print(f"ge-toolkit {version('ge-toolkit')}")
+        write_output(f"ge-toolkit {version('ge-toolkit')}\n")
         parser.exit()
 
 
 def _with_dashes(word: str) -> str:
     """Accept ``--hcom_parallel``, as atc and Python spell it, for ``--hcom-parallel``."""
-    flag, equals, value = word.partition("=")
-    return (
-        flag.replace("_", "-") + equals + value
-        if flag.removeprefix("--") in DECLARATIONS and word[:2] == "--"
-        else word
-    )
+    return re.sub(r"^--[\w-]+(?==|$)", lambda flag: flag_of(flag[0]), word)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words, passed_on = list(sys.argv[1:] if argv is None else argv), []
-    if words[:1] == ["lab"] and "--" in words:
-        words, passed_on = words[: words.index("--")], words[words.index("--") + 1 :]
-    arguments = parser().parse_args(list(map(_with_dashes, words)), argparse.Namespace(passed_on=passed_on))
-    try:
-        from toolkit.ui import commands
-
-        status: int = getattr(commands, arguments.command)(arguments)
-        sys.stdout.flush()
-    except ToolkitError as error:
-        print(f"ge-toolkit: {error}", file=sys.stderr)
-        return BAD_INPUT
-    except BrokenPipeError:  # the reader, such as head, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + 13
-    except KeyboardInterrupt:
-        return 128 + 2
-    return status
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """`passed_on` holds the words after ``lab ... --``."""
+    end = words.index("--") if "--" in words else len(words)
+    flags = [_with_dashes(word) for word in words[:end]]
+    if flags[:1] == ["lab"]:
+        return parser().parse_args(flags, argparse.Namespace(passed_on=list(words[end + 1 :])))
+    return parser().parse_args([*flags, *words[end:]])
