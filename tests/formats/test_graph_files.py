@@ -253,3 +253,10 @@ def test_torchair_dumps_are_approximate(dump, tmp_path):
     assert found.data.edges.is_control.sum() == 1
     assert "approximate" in found.data.source.notes[0]
     assert "DUMP_GE_GRAPH" in found.data.source.notes[0]
+
+
+def test_a_cost_keeps_its_memory_time():
+    cost = {"us": 9.0, "vector": 4, "memory_us": 7.5}
+    graph = tk.Graph.from_dict({"name": "g", "nodes": [{"name": "a", "type": "Relu", "cost": cost}]})
+    assert graph.to_dict()["nodes"][0]["cost"] == cost
+    assert tk.plan(graph).simulate().data.costs.memory_us.tolist() == [7.5]

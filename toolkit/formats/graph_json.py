@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -110,13 +110,22 @@ def _read_output(output: Any) -> Tensor | None:
     return Tensor(tuple(shape), dtype, output.get("format", ""), tuple(map(tuple, bounds)))
 
 
+def _is_time(us: Any) -> TypeGuard[float]:
+    return isinstance(us, (int, float)) and not isinstance(us, bool) and 0 <= us <= 1e9
+
+
 def _read_cost(cost: dict[str, Any]) -> Cost:
     us, cube, vector = cost.get("us"), cost.get("cube", 0), cost.get("vector", 0)
-    if cost.keys() - Cost._fields or not isinstance(us, (int, float)) or isinstance(us, bool) or not 0 <= us <= 1e9:
-        raise _Fault(f"a cost has 'us' from 0 to 1e9, and may have 'cube' and 'vector'; found {cost!r:.80}.")
+    memory_us = cost.get("memory_us", 0)
+    if cost.keys() - Cost._fields or not _is_time(us):
+        raise _Fault(
+            f"a cost has 'us' from 0 to 1e9, and may have 'cube', 'vector' and 'memory_us'; found {cost!r:.80}."
+        )
+    if not _is_time(memory_us):
+        raise _Fault(f"a cost's 'memory_us' is from 0 to 1e9; found {cost!r:.80}.")
     if not (_is_int(cube, 0, _INT32_MAX) and _is_int(vector, 0, _INT32_MAX)):
         raise _Fault(f"a cost's 'cube' and 'vector' count cores; found {cost!r:.80}.")
-    return Cost(us, cube, vector)
+    return Cost(us, cube, vector, memory_us)
 
 
 def _read_details(node: dict[str, Any]) -> NodeDetails:
@@ -238,6 +247,7 @@ def to_dict(graph: GraphData) -> dict[str, Any]:
     edges = list(zip(*(column[order].tolist() for column in (*graph.edges, link)), strict=True))
     columns = (nodes.input_count, nodes.partition, nodes.stream, nodes.cost_us, nodes.cube, nodes.vector)
     output_start = graph.output_start.tolist()
+    memory_us = nodes.memory_us.tolist()
 
     written = []
     for node, (input_count, partition, stream, us, cube, vector) in enumerate(
@@ -263,7 +273,8 @@ def to_dict(graph: GraphData) -> dict[str, Any]:
         item = {"name": names[node], "type": types[node], **{key: value for key, value in fields.items() if value}}
         item |= {key: value for key, value in (("partition", partition), ("stream", stream)) if value != UNSET}
         if not math.isnan(us):
-            item["cost"] = {"us": us, **{key: cores for key, cores in (("cube", cube), ("vector", vector)) if cores}}
+            optional = {"cube": cube, "vector": vector, "memory_us": memory_us[node]}
+            item["cost"] = {"us": us, **{key: value for key, value in optional.items() if value}}
         written.append(item)
 
     graphs = []

@@ -29,6 +29,7 @@ class Cost(NamedTuple):
     us: float = float("nan")
     cube: int = 0
     vector: int = 0
+    memory_us: float = 0.0
 
 
 NO_COST = Cost()
@@ -88,6 +89,7 @@ class GraphBuilder:
         self._engines: list[str | None] = []
         self._numbers: list[int] = []  # six per node, see `add_node`
         self._cost_us: list[float] = []
+        self._memory_us: list[float] = []
         self._producers: list[str] = []
         self._links: list[int] = []  # four per edge: port, consumer, slot, link order
         self._tensor_code: dict[Tensor, int] = {}
@@ -140,6 +142,7 @@ class GraphBuilder:
         input_count = self._add_inputs(node, inputs, link_order)
         self._numbers += (input_count, len(outputs), partition, stream, cost.cube, cost.vector)
         self._cost_us.append(cost.us)
+        self._memory_us.append(cost.memory_us)
         code = self._tensor_code
         self._tensors += [NONE if tensor is None else code.setdefault(tensor, len(code)) for tensor in outputs]
         return node
@@ -210,6 +213,7 @@ class GraphBuilder:
             cost_us=np.array(self._cost_us, np.float64),
             cube=cube,
             vector=vector,
+            memory_us=np.array(self._memory_us, np.float64),
         )
         names, parents, dynamic, attrs = zip(*self._graphs, strict=True)
         graphs = Graphs(_distinct(names), ints(parents), np.array(dynamic, np.bool_), attrs)

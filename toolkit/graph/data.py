@@ -93,6 +93,8 @@ class Nodes:
     """NaN if the node has no cost of its own."""
     cube: Ints
     vector: Ints
+    memory_us: Floats
+    """How much of its own cost the node would take if only memory bandwidth counted."""
 
     @classmethod
     def made(
@@ -125,6 +127,7 @@ class Nodes:
             cost_us=np.full(count, np.nan),
             cube=zeros,
             vector=zeros,
+            memory_us=np.zeros(count),
         )
 
     def __len__(self) -> int:

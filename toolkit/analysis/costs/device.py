@@ -40,13 +40,15 @@ class Device:
     """From the end of a task to the earliest start of one that waits for it on another stream."""
     launch_us: float = 2.0
     """What the host takes to launch one dynamic operator, or one static part. Static graphs never pay it."""
+    call_us: float = 0.0
+    """What it takes to run a model once, beyond its tasks."""
 
     def __post_init__(self) -> None:
         for pool in POOLS:
             units = getattr(self, pool)
             if not isinstance(units, Integral) or isinstance(units, bool) or not 1 <= int(units) <= _MOST_UNITS:
                 raise OptionError(f"Device: {pool} must be a whole number from 1 to {_MOST_UNITS:,}; found {units!r}.")
-        for name in ("sync_us", "launch_us"):
+        for name in ("sync_us", "launch_us", "call_us"):
             if not is_duration(getattr(self, name)):
                 raise OptionError(f"Device: {name} must be from 0 to {LONGEST_US:,.0f}; found {getattr(self, name)!r}.")
 

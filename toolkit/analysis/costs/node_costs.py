@@ -49,6 +49,12 @@ class Costs(NamedTuple):
     """The cost is an estimate from unknown or missing shapes."""
     runs: Bools
     """False in a branch that is not taken."""
+    memory_us: Floats
+    """How long the node's memory traffic alone would take. It is at most `us`."""
+    start_us: Floats
+    """The part of an estimated `us` that starts the cores after the first. It is 0 where `us` is not estimated."""
+    on_cube: Bools
+    """The node is a cube kernel. `cube` does not tell, as on some chips every kernel holds cube cores."""
 
     def replaced(self, given: Given, source: CostSource) -> "Costs":
         known = ~np.isnan(given.us)
@@ -60,6 +66,9 @@ class Costs(NamedTuple):
             source=ints(np.where(known, source, self.source)),
             estimated=self.estimated & ~known,
             vague=self.vague & ~known,
+            memory_us=np.fmin(self.memory_us, given.us),
+            start_us=self.start_us * ~known,
+            on_cube=np.where(has_cores, given.cube > 0, self.on_cube),
         )
 
 
@@ -101,7 +110,9 @@ def _with_members_folded(graph: GraphData, costs: Costs) -> Costs:
     source[owner[members]] = CostSource.OVERRIDE
     np.minimum.at(source, owner[members], costs.source[members])  # no better than its least certain member
     vague = costs.vague | mask_of(owner[members[costs.vague[members]]], len(graph))
-    return Costs(us, cube, vector, source, source == CostSource.ESTIMATE, vague, costs.runs)
+    estimated = source == CostSource.ESTIMATE
+    memory_us = np.minimum(costs.memory_us, us)
+    return Costs(us, cube, vector, source, estimated, vague, costs.runs, memory_us, costs.start_us, cube > 0)
 
 
 def _nested_totals(graph: GraphData, per_node: Array) -> Floats:
@@ -123,7 +134,9 @@ def _with_one_branch(graph: GraphData, costs: Costs) -> Costs:
     skipped = np.zeros(len(graph.graphs.name), np.bool_)
     skipped[ranked] = ~run_starts(graph.graphs.parent[ranked])
     runs = (outermost(graph, skipped) == NONE)[graph.nodes.graph]
-    return costs._replace(us=costs.us * runs, runs=runs)
+    return costs._replace(
+        us=costs.us * runs, memory_us=costs.memory_us * runs, start_us=costs.start_us * runs, runs=runs
+    )
 
 
 def node_costs(
@@ -136,14 +149,17 @@ def node_costs(
     """An override beats the profile, which beats the node's own cost, which beats the estimate. `factors` scale."""
     us, cube, vector, vague = _cached_estimate(graph, device)
     everywhere = np.ones(len(graph), np.bool_)
-    costs = Costs(us, cube, vector, filled(len(graph), CostSource.ESTIMATE), everywhere, vague, everywhere)
+    source = filled(len(graph), CostSource.ESTIMATE)
+    costs = Costs(
+        us, cube, vector, source, everywhere, vague, everywhere, graph.nodes.memory_us, np.zeros(len(graph)), cube > 0
+    )
     costs = costs.replaced(Given(graph.nodes.cost_us, graph.nodes.cube, graph.nodes.vector), CostSource.GRAPH)
-    for given, source in ((profiled, CostSource.PROFILE), (overrides, CostSource.OVERRIDE)):
+    for given, origin in ((profiled, CostSource.PROFILE), (overrides, CostSource.OVERRIDE)):
         if given is not None:
-            costs = costs.replaced(given, source)
+            costs = costs.replaced(given, origin)
     if len(graph.graphs.name) > 1:
         costs = _with_one_branch(graph, _with_members_folded(graph, costs))
     if factors is not None:
         scaled = costs.replaced(Given.durations(costs.us * factors), CostSource.OVERRIDE)
-        costs = costs._replace(us=scaled.us, source=scaled.source)
+        costs = costs._replace(us=scaled.us, source=scaled.source, memory_us=scaled.memory_us)
     return costs
