@@ -49,10 +49,10 @@ def failing(error):
     return fail
 
 
-def run_process(line, folder, **variables):
+def run_process(line, folder, before="", **variables):
     """Run a line in a shell, where it can redirect the command's output."""
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])} | variables
-    command = f"{shlex.quote(sys.executable)} -m toolkit {line}"
+    command = f"{before} {shlex.quote(sys.executable)} -m toolkit {line}"
     return subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True)
 
 
@@ -389,6 +389,12 @@ def test_a_full_or_closed_output_is_one_message(line, status, message, tmp_path)
     assert (done.returncode, done.stdout) == (status, b"")
     assert message in done.stderr
     assert b"Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_is_cut_short_is_a_failure(unbuffered, tmp_path):
+    line = "plan sample:inception --json >plan.json"
+    assert run_process(line, tmp_path, before="ulimit -f 4;", PYTHONUNBUFFERED=unbuffered).returncode == cli.FAILED
 
 
 def write_chain(names):

@@ -41,10 +41,7 @@ class OutputError(Exception):
 def exit_status(command: Callable[[], int]) -> int:
     """Run a command. Python would exit with 1 on any exception, and scripts read 1 as findings of `verify`."""
     try:
-        if sys.stdout is None:
-            raise OutputError("it is closed")
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # a name may hold what the terminal cannot show
+        _prepare_output()
         try:
             return command()
         finally:
@@ -57,6 +54,19 @@ def exit_status(command: Callable[[], int]) -> int:
         return status
     finally:
         _drop_unwritten_text()
+
+
+def _prepare_output() -> None:
+    stream = sys.stdout
+    if stream is None:
+        raise OutputError("it is closed")
+    if not isinstance(stream, io.TextIOWrapper):
+        return
+    if stream is sys.__stdout__ and isinstance(stream.buffer, io.RawIOBase):
+        # Under PYTHONUNBUFFERED, a write that fills the disk would be cut short in silence.
+        stream = io.TextIOWrapper(io.BufferedWriter(io.FileIO(stream.fileno(), "w", closefd=False)), stream.encoding)
+        sys.stdout = stream
+    stream.reconfigure(errors="backslashreplace")  # a name may hold what the terminal cannot show
 
 
 def write_output(text: str) -> None:
