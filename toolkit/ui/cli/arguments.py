@@ -29,6 +29,7 @@ DEVICE_FIELDS = {
     "link": (int, "how many HCCL operators can run at once"),
     "sync_us": (float, "the delay of an event between two streams"),
     "launch_us": (float, "what the host takes to launch one operator of an unknown-shape subgraph"),
+    "call_us": (float, "what it takes to run a model once, beyond its tasks"),
 }
 
 _EXAMPLES = """examples:
