@@ -142,14 +142,16 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 def options_page() -> str:
     sections = []
-    for group in dict.fromkeys(found.group for found in DECLARATIONS.values()):
+    for group in dict.fromkeys(declaration.group for declaration in DECLARATIONS.values()):
         rows = []
-        for name, found in DECLARATIONS.items():
-            if found.group == group:
-                choices = found.kind.spellings if isinstance(found.kind, values.Choice) else ()
+        for name, declaration in DECLARATIONS.items():
+            if declaration.group == group:
+                choices = declaration.kind.spellings if isinstance(declaration.kind, values.Choice) else ()
                 listed = f" One of {', '.join(f'`{choice!r}`' for choice in choices)}." if choices else ""
-                spellings = "<br>".join(f"`{text}`" for text in (found.key, found.env, found.atc) if text)
-                rows.append([f"`{name}`", f"`{found.default!r}`", found.help + listed, spellings])
+                spellings = "<br>".join(
+                    f"`{text}`" for text in (declaration.key, declaration.env, declaration.atc) if text
+                )
+                rows.append([f"`{name}`", f"`{declaration.default!r}`", declaration.help + listed, spellings])
         sections.append(f"## {group}\n\n" + table(["Option", "Default", "Effect", "In GE and atc"], rows))
     return "\n".join([f"{GENERATED}\n# Options\n", OPTIONS_INTRO, *sections, OPTIONS_OUTRO])
 
@@ -165,7 +167,8 @@ def _rule_rows(definition: ast.ClassDef) -> list[list[str]]:
 
 def views_page() -> str:
     graph = tk.samples.load("mixed_shapes")
-    owners, sections = {"graph": graph, "plan": tk.plan(graph)}, []
+    owners = {"graph": graph, "plan": tk.plan(graph)}
+    sections = []
     for view in ("graph.nodes", "graph.edges", *(f"plan.{name}" for name in VIEWS)):
         owner, name = view.split(".")
         rows = [

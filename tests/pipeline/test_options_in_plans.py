@@ -144,7 +144,7 @@ def test_a_custom_pass_moves_nodes_and_events_follow():
 def test_an_event_that_ge_would_lose_after_a_dynamic_pass_is_kept_and_noted():
     plan = plan_of("a>b a>c", {"stream_passes": [move_apart], "dynamic_multi_stream": True}, dynamic=True)
     assert pairs(plan) == ["a>b", "a>c"]
-    assert "GE would lose 1 needed event(s), such as 'a' -> 'c'" in notes(plan)
+    assert "GE would lose 1 needed event, such as 'a' -> 'c'" in notes(plan)
 
 
 @pytest.mark.parametrize(
@@ -234,7 +234,7 @@ def test_reachability_searches_stay_linear(shape, monkeypatch):
     monkeypatch.setattr(ClusterGraph, "__init__", lambda self, *args: (made.append(self), original(self, *args))[1])
     graph = shapes.build(shape, 6000)
     tk.plan(graph)
-    assert np.max([clusters.search_steps for clusters in made]) < 6 * len(graph.data.edges.src)
+    assert np.max([clusters.links_followed for clusters in made]) < 6 * len(graph.data.edges.src)
 
 
 def test_a_label_table_stays_an_input_of_the_plan(tmp_path, monkeypatch):

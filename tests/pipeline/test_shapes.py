@@ -81,7 +81,7 @@ def test_unfolding_keeps_a_control_edge_that_ge_would_drop():
         "data>one>two>out one^two", {"dynamic_multi_stream": True, "labels": {"c": "s"}}, dynamic=True, **calls
     )
     assert "a>c" in pairs(plan)
-    assert "would drop 1 control edge" in notes(plan)
+    assert "drops 1 control edge" in notes(plan)
 
 
 def test_bodies_that_share_names_stay_apart_when_unfolded():

@@ -81,7 +81,8 @@ def plan(graph: Graph | PathLike, options: Options | None = None, **changes: Any
     >>> tk.plan(graph, labels={"b": "side"}).events[["sender", "receiver"]].values.tolist()
     [['a', 'b']]
     """
-    graph, given = as_graph(graph), given_options(options, changes)
+    graph = as_graph(graph)
+    given = given_options(options, changes)
     if is_data_flow(graph.data):
         from toolkit.api.flow import plan_flow
 

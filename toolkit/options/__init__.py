@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from toolkit.errors import OptionError, did_you_mean
 from toolkit.options import values
-from toolkit.options.values import Choice, Flag, FrozenDict, Kind, Number
+from toolkit.options.values import Choice, Flag, FrozenDict, HasItems, Kind, Number
 
 PROFILING_OPTIONS = "ge.exec.profilingOptions"
 
@@ -53,98 +53,131 @@ class Options:
 
     # fmt: off
     dynamic_multi_stream: bool = _option(
-        False, Flag(lenient=True), _STREAMS, "Give the dynamic part of a model several streams.",
+        False, Flag(lenient=True), _STREAMS,
+        "Give the unknown-shape (dynamic) part of a graph several streams. Without it, that part runs on stream 0.",
         env="ENABLE_DYNAMIC_SHAPE_MULTI_STREAM")
     ac_parallel: bool = _option(
-        False, Flag(), _STREAMS, "In the dynamic part, give AI CPU work that can overlap a stream of its own.",
+        False, Flag(), _STREAMS,
+        "In the dynamic part, give AI CPU operators their own stream where they can overlap other work. It needs "
+        "`dynamic_multi_stream`.",
         "ac_parallel_enable", "--ac_parallel_enable")
     single_stream: bool = _option(
-        False, Flag("true", "false"), _STREAMS, "Put each static model on one stream.",
+        False, Flag("true", "false"), _STREAMS,
+        "Put each static model on one stream. GE then refuses stream labels.",
         "ge.enableSingleStream", "--enable_single_stream")
     multi_stream_mode: str | None = _option(
-        None, values.StreamMode(), _STREAMS, "Automatic mode: cv, LoadBalance:N, MainStream:N, WeightedLoadBalance:N.",
+        None, values.StreamMode(), _STREAMS,
+        "GE's automatic multi-stream mode: cv, LoadBalance:N, MainStream:N or WeightedLoadBalance:N, with at most N "
+        "streams per graph.",
         "ge.autoMultistreamParallelMode", "--multi_stream_parallel_mode")
     mode_profile: str | None = _option(
-        None, values.FilePath(), _STREAMS, "An op_summary CSV whose durations weight the :N modes.",
+        None, values.FilePath(), _STREAMS,
+        "A CSV file of operator durations for the :N modes. GE rejects most of msprof's own files, so write it with "
+        "`plan.export_costs`.",
         env="MINIDAG_PROFILING_PATH")
     max_parallel: Mapping[str, int] = _option(
-        FrozenDict(), values.SlotCounts(), _STREAMS, "How many streams each engine may take in a static graph.",
+        FrozenDict(), values.SlotCounts(), _STREAMS,
+        "The number of streams that each engine may use in a static graph. The default is one per engine.",
         "ge.streamMaxParallelNum")
     hcom_parallel: bool = _option(
-        False, Flag(), _STREAMS, "Move what follows a fused all-reduce to streams of its own.",
+        False, Flag(), _STREAMS,
+        "Move the operators that follow a fused all-reduce to new streams, so that the all-reduce can overlap other "
+        "work.",
         "ge.hcomParallel")
     sync: str = _option(
         "event", Choice({"event": "event", "notify": "notify"}, lenient=True), _STREAMS,
-        "Join the streams of a static model with events or with notifies.",
+        "Choose whether events or notifies join the streams of a static model.",
         "ge.event")
     labels: Mapping[str, str | None] = _option(
-        FrozenDict(), values.Labels(), _STREAMS, "Stream labels by node name or glob. Equal labels share a stream.")
+        FrozenDict(), values.Labels(), _STREAMS,
+        "User stream labels (`_user_stream_label`), by node name or glob. Nodes with the same label share a stream.")
     stream_passes: tuple[Callable[..., Any], ...] = _option(
-        (), values.Passes(), _STREAMS, "Functions (graph, context) that move nodes after the built-in assignment.")
+        (), values.Passes(), _STREAMS,
+        "Custom stream passes: functions (graph, context) that move nodes after GE's own assignment.")
 
     topo_sort: str | None = _option(
         None, values.SortMode({None: "", "bfs": "0", "dfs": "1", "rdfs": "2", "stable": "3"}), _ORDER,
-        "Sort the nodes again. None keeps a topological order; GE sorts by dfs, or by bfs for training.",
+        "Sort the nodes again in this topological sorting mode. None keeps the file's order if that is topological. "
+        "GE's own default is dfs, or bfs for training.",
         "ge.topoSortingMode", "--topo_sorting_mode")
     training: bool = _option(
-        False, values.RunMode(), _ORDER, "A training graph: the default sort is bfs.",
+        False, values.RunMode(), _ORDER,
+        "Build a training graph. This only makes bfs the default sort.",
         "ge.graphRunMode")
     memory_priority: bool = _option(
         False, Flag("MemoryPriority", "", lenient=True), _ORDER,
-        "Save memory: sort small tensors first, and let more partitions share a stream.",
+        "Save memory. Sorts put small tensors first, and more engine subgraphs may share a stream. It sorts the "
+        "file's nodes again only if `topo_sort` is set.",
         "ge.exec.memoryOptimizationPolicy")
     oo_level: str = _option(
         "O3", Choice({"O3": "O3", "O1": "O1"}), _ORDER,
-        "O1 makes the stable sort the default and moves nothing to the host CPU.",
+        "GE's optimisation level. O1 makes the stable sort the default, and moves no operator to the host CPU.",
         "ge.oo.level", "--oo_level")
     tailing_optimization: bool = _option(
-        False, Flag(lenient=True), _ORDER, "Regroup v1 switches by all-reduce group, before GE labels them.",
+        False, Flag(lenient=True), _ORDER,
+        "This changes no plan. GE applies it while it lowers v1 control flow, which is before any graph that can be "
+        "planned. It is only passed on to GE's command.",
         "ge.exec.isTailingOptimization")
 
     static_min_ops: int = _option(
-        4, Number(-1), _SHAPES, "A static cluster with fewer operators runs dynamically; -1 makes all of them.",
+        4, Number(-1), _SHAPES,
+        "A known-shape subgraph with fewer operators than this becomes an unknown-shape subgraph. With -1, the whole "
+        "graph is dynamic.",
         "ge.exec.static_model_ops_lower_limit", "--static_model_ops_lower_limit")
     host_scheduling_threshold: int = _option(
-        0, Number(0), _SHAPES, "A static graph with fewer nodes is launched by the host, as a dynamic one.",
+        0, Number(0), _SHAPES,
+        "A static graph with fewer nodes than this is launched by the host, like a dynamic graph.",
         "ge.exec.hostSchedulingMaxThreshold")
     tiling_sink: bool = _option(
-        False, Flag(), _SHAPES, "Keep operators static that can compute their tiling on the device.",
+        False, Flag(), _SHAPES,
+        "Keep an operator static if its tiling depends on a value but can be computed on the device.",
         "ge.tiling_schedule_optimize", "--tiling_schedule_optimize")
     max_parallel_models: int = _option(
-        0, Number(0), _SHAPES, "Above 1, dynamic frames are unfolded even without multi-stream.",
+        0, Number(0), _SHAPES,
+        "With a value above 1, GE unfolds the unknown-shape subgraphs even without `dynamic_multi_stream`.",
         "ge.graphMaxParallelModelNum")
 
     engines: Mapping[str, str] = _option(
-        FrozenDict(), values.Placements(), _ENGINES, "Place operators on an engine, by node name, glob or type.")
+        FrozenDict(), values.Placements(), _ENGINES,
+        "Place operators on an engine, by node name, glob or operator type.")
     core_type: str = _option(
         "AiCore", Choice({"AiCore": "AiCore", "VectorCore": "VectorCore"}, lenient=True), _ENGINES,
-        "VectorCore places on VectorEngine what would run on AI Core.",
+        "With VectorCore, operators that would run on AI Core run on VectorEngine. Engines that the file records "
+        "stay.",
         "ge.engineType", "--core_type")
     exclude_engines: tuple[str, ...] = _option(
-        (), values.EngineList(), _ENGINES, "Engines that placement must not use.",
+        (), values.EngineList(), _ENGINES,
+        "GE must place no operator on these engines. Engines that the file records stay.",
         "ge.exec.exclude_engines")
     host_placement: bool = _option(
-        False, Flag("HOST", "DEVICE", lenient=True), _ENGINES, "Run the whole graph on the host CPU.",
+        False, Flag("HOST", "DEVICE", lenient=True), _ENGINES,
+        "Run the whole graph on the host CPU, as a dynamic graph. Engines that the file records stay.",
         "ge.exec.placement")
     runtime_v2: bool = _option(
-        True, Flag(lenient=True, default=True), _ENGINES, "When off, small shape operators stay on the device.",
+        True, Flag(lenient=True, default=True), _ENGINES,
+        "Use GE's newer dynamic runtime. When this is off, small operators on shape values stay on the device.",
         env="ENABLE_RUNTIME_V2")
 
     profiling: bool = _option(
-        False, Flag(lenient=True), _PROFILING, "Add the profiler's marks to the task list.",
+        False, Flag(lenient=True), _PROFILING,
+        "Add the profiler's timestamps (marks) to the task list.",
         "ge.exec.profilingMode", env="PROFILING_MODE")
     fp_point: str | None = _option(
-        None, values.Name(), _PROFILING, "The node at which the forward pass starts. None finds one.",
+        None, values.Name(), _PROFILING,
+        "The node at which the forward pass starts. With None, GE searches for one.",
         PROFILING_OPTIONS, env="PROFILING_OPTIONS")
     bp_point: str | None = _option(
-        None, values.Name(), _PROFILING, "The node at which the backward pass ends. None finds one.",
+        None, values.Name(), _PROFILING,
+        "The node at which the backward pass ends. With None, GE searches for one.",
         PROFILING_OPTIONS, env="PROFILING_OPTIONS")
 
     chip: str = _option(
-        "Ascend910B", values.ChipName(), _CHIP, "The SoC version, which limits tasks per stream, streams and events.",
+        "Ascend910B", values.ChipName(), _CHIP,
+        "The SoC version. It limits the number of streams, of events, and of tasks per stream.",
         "ge.socVersion", "--soc_version")
     task_limit: int | None = _option(
-        None, Number(32, optional=True), _CHIP, "Tasks per stream, where a platform file overrides the chip's limit.")
+        None, Number(32, optional=True), _CHIP,
+        "The number of tasks that a stream can hold, if a platform file overrides the chip's limit.")
     # fmt: on
 
     def __new__(cls, **arguments: Any) -> Options:
@@ -181,21 +214,23 @@ class Options:
     def changed(self) -> dict[str, Any]:
         """The fields that differ from GE's default."""
         return {
-            name: getattr(self, name) for name, found in DECLARATIONS.items() if getattr(self, name) != found.default
+            name: getattr(self, name)
+            for name, declaration in DECLARATIONS.items()
+            if getattr(self, name) != declaration.default
         }
 
     @classmethod
     def from_ge(cls, settings: Mapping[str, Any]) -> Options:
         """Read GE's option keys and environment variables. Those that do not affect a plan are ignored."""
-        if not hasattr(settings, "items"):
+        if not isinstance(settings, HasItems):
             raise OptionError(f"from_ge takes a dict such as {{'ge.hcomParallel': '1'}}, not {settings!r:.60}.")
         texts = {key: str(value) for key, value in settings.items()}
         given: dict[str, Any] = {}
-        for name, found in DECLARATIONS.items():
-            key = found.key or found.env
+        for name, declaration in DECLARATIONS.items():
+            key = declaration.key or declaration.env
             if key in texts and key != PROFILING_OPTIONS:
-                is_switch = isinstance(settings[key], bool) and isinstance(found.kind, Flag)
-                given[name] = settings[key] if is_switch else _convert(key, texts[key], found.kind.read)
+                is_switch = isinstance(settings[key], bool) and isinstance(declaration.kind, Flag)
+                given[name] = settings[key] if is_switch else _convert(key, texts[key], declaration.kind.read)
         if settings.get("PROFILING_MODE") in ("true", True):
             given["profiling"] = True
         try:
@@ -209,7 +244,11 @@ class Options:
     def _spelt(self) -> list[tuple[Declaration, str]]:
         """The declaration and GE's text of each switch that was passed."""
         spelt = [(DECLARATIONS[name], DECLARATIONS[name].kind.write(value)) for name, value in self.given.items()]
-        spelt = [(found, text) for found, text in spelt if (found.key or found.env) not in ("", PROFILING_OPTIONS)]
+        spelt = [
+            (declaration, text)
+            for declaration, text in spelt
+            if (declaration.key or declaration.env) not in ("", PROFILING_OPTIONS)
+        ]
         points = {name: point for name in ("fp_point", "bp_point") if (point := getattr(self, name))}
         if self.profiling or points:
             spelt.append((DECLARATIONS["fp_point"], json.dumps({"training_trace": "on", **points}, ensure_ascii=False)))
@@ -220,22 +259,24 @@ class Options:
 
         `labels`, `engines`, `stream_passes` and `task_limit` are no switches of GE; see `Plan.export`.
         """
-        return {found.key or found.env: text for found, text in self._spelt()}
+        return {declaration.key or declaration.env: text for declaration, text in self._spelt()}
 
     def atc_flags(self) -> list[str]:
         """Return the flags of the switches that atc has."""
-        return [f"{found.atc}={text}" for found, text in self._spelt() if found.atc and text]
+        return [f"{declaration.atc}={text}" for declaration, text in self._spelt() if declaration.atc and text]
 
     def environment(self) -> dict[str, str]:
         """Return the environment variables to set."""
-        spelt = {found.env: text for found, text in self._spelt() if found.env}
+        spelt = {declaration.env: text for declaration, text in self._spelt() if declaration.env}
         return spelt | ({"PROFILING_MODE": str(self.profiling).lower()} if "PROFILING_MODE" in spelt else {})
 
     def command(self) -> str:
         """Return shell lines to paste: the variables, the atc flags, and in comments what atc cannot take."""
         lines = [f"export {name}={shlex.quote(text)}" for name, text in self.environment().items()]
         lines.append(shlex.join(["atc", *self.atc_flags()]) + "  # and your --model, --framework and --output")
-        session = {found.key: text for found, text in self._spelt() if not found.atc and not found.env}
+        session = {
+            declaration.key: text for declaration, text in self._spelt() if not declaration.atc and not declaration.env
+        }
         if session:
             lines.append(f"# atc has no flag for these; pass them as session options: {json.dumps(session)}")
         if self.labels:
@@ -269,4 +310,4 @@ def _convert(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
         raise OptionError(f"Option {name}={value!r:.80}: {str(error).rstrip('.')}.".replace("?.", "?")) from None
 
 
-DECLARATIONS: Mapping[str, Declaration] = {found.name: found.metadata["declaration"] for found in fields(Options)}
+DECLARATIONS: Mapping[str, Declaration] = {each.name: each.metadata["declaration"] for each in fields(Options)}

@@ -6,12 +6,19 @@ import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol, SupportsIndex, runtime_checkable
 
 from toolkit.errors import did_you_mean
 from toolkit.files import as_path
 from toolkit.graph.chips import CHIPS, chip_family
 from toolkit.graph.engines import ENGINE_OF_SHORT_NAME, ENGINES
+
+
+@runtime_checkable
+class HasItems(Protocol):
+    """A dict, or something like one that is no Mapping, such as a pandas Series."""
+
+    def items(self) -> Any: ...
 
 
 class FrozenDict(dict[str, Any]):
@@ -96,7 +103,8 @@ class Number(Kind):
     def check(self, value: Any) -> int | None:
         if value is None and self.optional:
             return None
-        if isinstance(value, bool) or not hasattr(value, "__index__") or not self.low <= operator.index(value) < 2**63:
+        is_whole = isinstance(value, SupportsIndex) and not isinstance(value, bool)
+        if not is_whole or not self.low <= operator.index(value) < 2**63:
             raise ValueError(f"must be a whole number from {self.low} up")
         return operator.index(value)
 
@@ -182,7 +190,7 @@ class ChipName(Kind):
 
 
 def _pairs(value: Any, example: str) -> FrozenDict:
-    if value is not None and not hasattr(value, "items"):
+    if value is not None and not isinstance(value, HasItems):
         raise ValueError(f"must be a dict such as {example}")
     pairs = FrozenDict(() if value is None else value.items())
     if not all(isinstance(key, str) and key for key in pairs):

@@ -48,7 +48,8 @@ def outer_edges(graph: GraphData) -> Ints:
 
 def _constants(graph: GraphData, outer_edge: Ints) -> Bools:
     """Mark constants, and the Data nodes that hand one on, also from the frame that holds all constants."""
-    is_constant, edges = graph.nodes.type.isin(optypes.CONST), graph.edges
+    is_constant = graph.nodes.type.isin(optypes.CONST)
+    edges = graph.edges
     has_work = mask_of(
         graph.nodes.graph[~is_constant & ~graph.nodes.type.equals(optypes.NET_OUTPUT)], len(graph.graphs.name)
     )
@@ -61,7 +62,9 @@ def _constants(graph: GraphData, outer_edge: Ints) -> Bools:
 
 def _small_host_operators(graph: GraphData, may_move: Bools) -> Ints:
     """Return the nodes that move to the host CPU: small operators of dynamic graphs that only read host values."""
-    kind, engine, dynamic = graph.nodes.type, graph.nodes.engine, graph.graphs.dynamic[graph.nodes.graph]
+    kind = graph.nodes.type
+    engine = graph.nodes.engine
+    dynamic = graph.graphs.dynamic[graph.nodes.graph]
     local = engine.equals(engines.GE_LOCAL)
     on_host = (local & kind.isin(_SHAPE_TYPES)) | engine.equals(engines.HOST_CPU)
     on_host = dynamic & (on_host | (kind.isin(optypes.DATA) & graph.flag("_host_tensor")))

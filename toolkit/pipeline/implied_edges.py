@@ -29,7 +29,7 @@ from toolkit.graph.arrays import (
 )
 
 
-def first_free(owner: Array, taken: Array, owner_count: int) -> Ints:
+def _first_free(owner: Array, taken: Array, owner_count: int) -> Ints:
     """Return, per owner, the smallest number from 0 that it has not taken. No pair may repeat."""
     order = sort_order(owner, taken)
     in_a_row = taken[order] == rank_in_run(run_starts(owner[order]))
@@ -51,21 +51,30 @@ class ImpliedEdges(NamedTuple):
     def renumbered(self, new_id: Ints) -> ImpliedEdges:
         return self._replace(constants=new_id[self.constants], entry=new_id[self.entry])
 
+    def last_unread_constants(self) -> Ints:
+        """Return, per reader, the last constant that it does not read, or NONE if it reads them all."""
+        last = len(self.constants) - 1
+        read_at_the_end = _first_free(self.read_by, last - self.read_constant, self.reader_count)
+        return lookup(self.constants, last - read_at_the_end)
+
     def earliest_pairs(self, stream: Ints) -> tuple[Ints, Ints]:
         """Return the edge from each constant to its earliest entry node on each other stream."""
         by_position = sort_order(self.entry)
-        entry, reader = self.entry[by_position], self.entry_reader[by_position]
+        entry = self.entry[by_position]
+        reader = self.entry_reader[by_position]
         first = classes(stream[entry], reader).first
-        entry, reader = entry[first], reader[first]
+        entry = entry[first]
+        reader = reader[first]
         entry_stream, streams = classes(stream[entry])
         on_stream = group_by(entry_stream, len(streams))
-        senders, receivers = [filled(0)], [filled(0)]
+        senders = [filled(0)]
+        receivers = [filled(0)]
         for number in range(len(streams)):
             candidates = on_stream.of(number)
             if (stream[self.constants] == stream[entry[candidates[0]]]).all():
                 continue
             rank = positions_in(reader[candidates], self.reader_count)[self.read_by]
-            choice = first_free(self.read_constant[rank != NONE], rank[rank != NONE], len(self.constants))
+            choice = _first_free(self.read_constant[rank != NONE], rank[rank != NONE], len(self.constants))
             receiver = lookup(entry[candidates], np.where(choice < len(candidates), choice, NONE))
             linked = rows(receiver != NONE)
             senders.append(self.constants[linked])

@@ -30,7 +30,8 @@ def glob_matches(graph: GraphData, pattern: str) -> Bools:
     if prefix == pattern:
         return np.zeros(len(graph), np.bool_)
     first, end = bisect_left(name.values, prefix), bisect_left(name.values, prefix + "\U0010ffff")
-    fits, by_code = re.compile(fnmatch.translate(pattern)).match, np.zeros(len(name.values), np.bool_)
+    fits = re.compile(fnmatch.translate(pattern)).match
+    by_code = np.zeros(len(name.values), np.bool_)
     by_code[first:end] = True if pattern == prefix + "*" else list(map(bool, map(fits, name.values[first:end])))
     matches = by_code[name.codes]
     if SEPARATOR in pattern:
@@ -48,7 +49,8 @@ def match_patterns(
     With `by_type`, a pattern that is an operator type counts as a glob for that type, even if a node has that name:
     frameworks name the first operator of a type after it.
     """
-    graph, winner = names.graph, filled(len(names.graph))
+    graph = names.graph
+    winner = filled(len(names.graph))
     exact = names.get_each(patterns)
     is_name = exact != NONE
     unknown = rows(~is_name)

@@ -70,14 +70,17 @@ def _spread_within_segments(src: Ints, dst: Ints, segment: Ints, reached: Bools)
 def _overlapping_vector_nodes(graph: GraphData) -> Ints:
     """Return the vector nodes that `cv` mode moves: those not in series with both their nearest cube nodes."""
     cube, vector = core_kinds(graph)
-    listed, count = graph.members.items, len(graph)
+    listed = graph.members.items
+    count = len(graph)
     # A path between a node and the nearest cube node stays among the nodes between the two.
-    after_cube, before_cube = filled(count), filled(count)
+    after_cube = filled(count)
+    before_cube = filled(count)
     opens_graph = run_starts(graph.nodes.graph[listed])
     after_cube[listed] = np.cumsum(cube[listed] | opens_graph)
     before_cube[listed] = np.cumsum(np.roll(cube[listed], 1) | opens_graph)
     src, dst = graph.incoming.node, np.repeat(arange(count), graph.incoming.degree)
-    from_previous, to_next = cube.copy(), cube.copy()
+    from_previous = cube.copy()
+    to_next = cube.copy()
     _spread_within_segments(src, dst, after_cube, from_previous)
     _spread_within_segments(ints(dst[::-1]), ints(src[::-1]), before_cube, to_next)
     last_cube = last_by(graph.nodes.graph[cube], rows(cube), len(graph.graphs.name))[graph.nodes.graph]
@@ -111,7 +114,8 @@ def _partition_engines(graph: GraphData) -> Text:
 def _merge_along_edges(graph: GraphData, chosen: Bools, kind: Ints, labels: Labels, why: Decisions) -> Ints:
     clusters = ClusterGraph(graph, chosen)
     node = clusters.node
-    rule, cause = filled(len(node), PartitionRule.FIRST), filled(len(node))
+    rule = filled(len(node), PartitionRule.FIRST)
+    cause = filled(len(node))
     merging.merge_by_engine(clusters.state, kind[node], labels.user.codes[node], rule, cause)
     why.set(node, rule, np.where(cause == NONE, NONE, node[cause]))
     return clusters.clusters["first"][clusters.root_of_all()][clusters.position[chosen]]
@@ -130,9 +134,11 @@ def _merge_along_list(graph: GraphData, chosen: Bools, kind: Ints, labels: Label
 
 def _partition(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> Partitions:
     """Partition the `wanted` graphs. A graph whose nodes have partition numbers keeps them."""
-    engine, why = _partition_engines(graph), Decisions.all(len(graph), PartitionRule.NONE)
+    engine = _partition_engines(graph)
+    why = Decisions.all(len(graph), PartitionRule.NONE)
     listed = wanted.take(graph.nodes.graph) & ~graph.is_input
-    given, number = listed & (graph.nodes.partition != UNSET), filled(len(graph))
+    given = listed & (graph.nodes.partition != UNSET)
+    number = filled(len(graph))
     if given.any():
         numbers = graph.nodes.partition[given].astype(np.int64)
         is_dense = numbers.max() - numbers.min() <= 4 * len(graph)
@@ -142,7 +148,8 @@ def _partition(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) ->
         kind = sorted_classes(engine.codes, labels.stream.codes).of_row
         merge = _merge_along_list if stable else _merge_along_edges
         number[chosen] = merge(graph, chosen, kind, labels, why)
-    members, of_node = np.flatnonzero(listed), filled(len(graph))
+    members = np.flatnonzero(listed)
+    of_node = filled(len(graph))
     of_node[members], first = sorted_classes(graph.nodes.graph[members], number[members])
     return Partitions(of_node, ints(members[first]), engine.take(members[first]), why)
 
@@ -181,11 +188,13 @@ class PartitionLinks:
         count = len(partitions.first)
         src, dst = partitions.of_node.take(graph.edges.src), partitions.of_node.take(graph.edges.dst)
         crossing = np.flatnonzero((src != dst) & (src != NONE) & (dst != NONE) & within.take(graph.edges.dst))
-        self.src, self.dst = src[crossing], dst[crossing]
+        self.src = src[crossing]
+        self.dst = dst[crossing]
 
         engine = partitions.engine.codes
         alike = np.flatnonzero(engine.take(self.src) == engine.take(self.dst))
         heirs = self.src[alike], self.dst[alike], count
-        first_heir, last_heir = first_by(*heirs).take(self.src), last_by(*heirs).take(self.src)
+        first_heir = first_by(*heirs).take(self.src)
+        last_heir = last_by(*heirs).take(self.src)
         self.has_rival = (first_heir != NONE) & ((first_heir != self.dst) | (last_heir != self.dst))
         """Per link: its source has another successor, with the source's own engine."""

@@ -33,7 +33,7 @@ _GET_NEXT = optypes.GET_NEXT | {"IteratorV2"}
 _FIRST_INPUT = optypes.DATA | {"GetNext", "IteratorV2"}
 
 
-class _Found(NamedTuple):
+class _Point(NamedTuple):
     node: int
     rule: int
     cause: int = NONE
@@ -42,7 +42,9 @@ class _Found(NamedTuple):
 
 class _Search:
     def __init__(self, graph: GraphData, fused: Bools, stream: Ints, events: Events) -> None:
-        self.graph, self.stream, self.events = graph, stream, events
+        self.graph = graph
+        self.stream = stream
+        self.events = events
         self.has_task = ~graph.flag("_no_task") & ~graph.nodes.type.isin({"PhonyConcat", "PhonySplit"})
         self.candidate = self.has_task & ~fused[graph.nodes.graph]
         self.notes: list[Note] = []
@@ -50,15 +52,17 @@ class _Search:
     def of_type(self, types: frozenset[str]) -> Ints:
         return rows(self.candidate & (self.graph.nodes.type.isin(types) | self.graph.attr("original_type").isin(types)))
 
-    def named(self, option: str, name: str, which: int) -> _Found | None:
+    def named(self, option: str, name: str, which: int) -> _Point | None:
         """A name survives fusion among the original names of the fused operator."""
         graph = self.graph
         by_name = graph.nodes.name.equals(name)
         if not by_name.any() and (qualified := NodeNames(graph).get(name)) != NONE:
             by_name[qualified] = True
-        found = rows(self.candidate & (by_name | graph.attr(ORIGINAL_NAMES).where(lambda names: name in names)))
-        if len(found):
-            return _Found(found[which], PointRule.NAMED if by_name[found[which]] else PointRule.NAMED_BEFORE_FUSION)
+        matching = rows(self.candidate & (by_name | graph.attr(ORIGINAL_NAMES).where(lambda names: name in names)))
+        if len(matching):
+            return _Point(
+                matching[which], PointRule.NAMED if by_name[matching[which]] else PointRule.NAMED_BEFORE_FUSION
+            )
         if by_name.any():
             message = f"`{option}` names {name!r}, which has no task of its own, so GE sets no point there."
         else:
@@ -85,25 +89,28 @@ class _Search:
         return sorted(zip(edges.dst.tolist(), edges.slot.tolist(), strict=True))
 
     def _inner_readers(self, parent: int, port: int) -> list[int]:
-        graph, found = self.graph, []
+        graph = self.graph
+        readers = []
         for body in graph.subgraphs.of(parent).tolist():
             members = graph.members.of(body)
             inputs = members[graph.nodes.type.take(members).equals("Data")]
-            for data in inputs[graph.attr(PARENT_INDEX).take(inputs).where(lambda index: index == port)][:1].tolist():
-                found += [reader for reader, _ in self._readers(data)]
-        return found
+            at_port = inputs[graph.attr(PARENT_INDEX).take(inputs).where(lambda index: index == port)]
+            if len(at_port):
+                readers += [reader for reader, _ in self._readers(int(at_port[0]))]
+        return readers
 
-    def forward_start(self) -> _Found | None:
+    def forward_start(self) -> _Point | None:
         """The earliest reader of the first input, looking into the bodies of its consumers."""
-        for first_input in self.of_type(_FIRST_INPUT)[:1].tolist():
-            for reader, ports in groupby(self._readers(first_input), key=itemgetter(0)):
-                inner = (
-                    [found for _, port in ports for found in self._inner_readers(reader, port)]
-                    if self.graph.has_subgraphs[reader]
-                    else [reader]
-                )
-                if inner:  # a body's nodes come before the next reader
-                    return _Found(min(inner), PointRule.FIRST_CONSUMER, first_input)
+        inputs = self.of_type(_FIRST_INPUT)
+        if not len(inputs):
+            return None
+        first_input = int(inputs[0])
+        for reader, ports in groupby(self._readers(first_input), key=itemgetter(0)):
+            if not self.graph.has_subgraphs[reader]:
+                return _Point(reader, PointRule.FIRST_CONSUMER, first_input)
+            inner = [node for _, port in ports for node in self._inner_readers(reader, port)]
+            if inner:  # a body's nodes come before the next reader
+                return _Point(min(inner), PointRule.FIRST_CONSUMER, first_input)
         return None
 
     def _gradient_producers(self, node: int) -> Ints:
@@ -114,17 +121,19 @@ class _Search:
         producers = graph.edges.src[graph.edges.dst == node]
         return producers[self.has_task[producers] & ~counts_steps[producers]]
 
-    def backward_end(self, anchor: int) -> _Found | None:
+    def backward_end(self, anchor: int) -> _Point | None:
         """The latest producer of the anchor on the anchor's stream. A Recv in front of it is later than any."""
-        graph, events = self.graph, self.events
+        graph = self.graph
+        events = self.events
         waits = rows((events.receiver == anchor) & (events.rule != EventRule.SPLIT))
         waits = waits[events.to_stream[waits] == self.stream[anchor]]
         if len(waits):
             last = waits[np.argmax(events.sender[waits])]
-            return _Found(anchor, PointRule.LAST_WAIT, events.sender[last], last)
+            return _Point(anchor, PointRule.LAST_WAIT, events.sender[last], last)
         producers = self._gradient_producers(anchor)
         plain = producers[~graph.has_subgraphs[producers] & (self.stream[producers] == self.stream[anchor])]
-        latest, parents = int(plain.max(initial=NONE)), producers[graph.has_subgraphs[producers]]
+        latest = int(plain.max(initial=NONE))
+        parents = producers[graph.has_subgraphs[producers]]
         output = graph.first_of_type(optypes.NET_OUTPUT)
         # What lies in a later parent's body is later, so the last parent that yields anything decides.
         pending = sorted(set(parents.tolist()))
@@ -133,30 +142,38 @@ class _Search:
             inner = self._gradient_producers(end) if end != NONE else filled(0)
             latest = max(latest, int(inner.max(initial=NONE)))
             pending += sorted(set(inner[graph.has_subgraphs[inner]].tolist()))
-        return None if latest == NONE else _Found(latest, PointRule.LAST_PRODUCER, anchor)
+        return None if latest == NONE else _Point(latest, PointRule.LAST_PRODUCER, anchor)
 
-    def ends(self, bp_is_named: bool) -> list[_Found]:
+    def ends(self, bp_is_named: bool) -> list[_Point]:
         graph = self.graph
         counters = rows(self.candidate & graph.nodes.name.isin(LOOP_COUNTERS))
         if len(counters):
-            return [_Found(node, PointRule.LOOP_COUNTER) for node in counters.tolist()]
+            return [_Point(node, PointRule.LOOP_COUNTER) for node in counters.tolist()]
         outputs = graph.nodes.type.equals(optypes.NET_OUTPUT) & (graph.nodes.graph == 0)
         outputs = self.candidate & graph.nodes.name.equals("Node_Output") if bp_is_named else outputs
-        return [_Found(node, PointRule.OUTPUT) for node in rows(outputs).tolist()]
+        return [_Point(node, PointRule.OUTPUT) for node in rows(outputs).tolist()]
 
 
 def _missing_notes(graph: GraphData, points: Points, options: AnyOptions) -> list[Note]:
-    found, is_static, notes = set(points.kind.tolist()), not graph.graphs.dynamic[0], []
+    kinds = set(points.kind.tolist())
+    is_static = not graph.graphs.dynamic[0]
+    notes = []
     for kind, option in ((PointKind.FP, "fp_point"), (PointKind.BP, "bp_point")):
-        if kind not in found and not getattr(options, option):
+        if kind not in kinds and not getattr(options, option):
             notes.append(
-                Note("warning", option, f"GE finds no {kind.name.lower()} point here; name one with `{option}`.")
+                Note("warning", option, f"GE finds no {kind.name.lower()} point here. Name one with `{option}`.")
             )
-    if is_static and PointKind.END not in found:
-        message = "There is no end point, so GE emits no marks. With a named bp, the output must be called Node_Output."
+    if is_static and PointKind.END not in kinds:
+        message = (
+            "GE finds no end point, so it emits no marks (timestamps). If `bp_point` is set, GE accepts only an "
+            "output that is called Node_Output."
+        )
         notes.append(Note("warning", "bp_point", message))
-    elif is_static and PointKind.BP not in found:
-        message = "Without a bp point GE emits no mark before any node: no fp, and no start of an all-reduce."
+    elif is_static and PointKind.BP not in kinds:
+        message = (
+            "Without a bp point GE emits no mark (timestamp) before any node. The fp point and the start of each "
+            "all-reduce are then missing."
+        )
         notes.append(Note("warning", "bp_point", message))
     return notes
 
@@ -166,12 +183,11 @@ def find_points(
 ) -> tuple[Points, list[Note]]:
     """Search a static model with its streams and events in place, and a dynamic one before it has either."""
     if graph.graphs.dynamic[0]:
-        stream, events = filled(len(graph), 0), Events.none()
+        stream = filled(len(graph), 0)
+        events = Events.none()
     search = _Search(graph, fused, stream, events)
-    all_reduces, get_nexts = (
-        rows(search.candidate & graph.nodes.type.isin(optypes.ALL_REDUCE)),
-        search.of_type(_GET_NEXT),
-    )
+    all_reduces = rows(search.candidate & graph.nodes.type.isin(optypes.ALL_REDUCE))
+    get_nexts = search.of_type(_GET_NEXT)
     anchor = int(all_reduces[-1] if len(all_reduces) else graph.first_of_type(optypes.NET_OUTPUT)[0])
     fp = search.named("fp_point", options.fp_point, 0) if options.fp_point else search.forward_start()
     bp = search.named("bp_point", options.bp_point, -1) if options.bp_point else None
@@ -183,7 +199,7 @@ def find_points(
         *((PointKind.END, end) for end in search.ends(bool(options.bp_point))),
     ]
     table: list[Ints] = [
-        ints([(kind, found.node, FIRST_LOG_ID[kind], *found[1:]) for kind, found in single if found]).reshape(-1, 6)
+        ints([(kind, point.node, FIRST_LOG_ID[kind], *point[1:]) for kind, point in single if point]).reshape(-1, 6)
     ]
     for kind, nodes in ((PointKind.ALL_REDUCE, all_reduces), (PointKind.GET_NEXT, get_nexts)):
         numbered = np.tile(ints([kind, 0, FIRST_LOG_ID[kind], PointRule.BY_TYPE, NONE, NONE]), (len(nodes), 1))
@@ -197,7 +213,8 @@ def find_points(
 
 def marks(graph: GraphData, is_dynamic: Bools, points: Points) -> Marks:
     """Return the marks that GE emits: a static model only emits them where its gates are open."""
-    kind, node = points.kind, points.node
+    kind = points.kind
+    node = points.node
     spans = np.isin(kind, (PointKind.ALL_REDUCE, PointKind.GET_NEXT))
     before, after = spans | (kind == PointKind.FP), kind != PointKind.FP
     if graph.graphs.dynamic[0]:

@@ -51,7 +51,8 @@ class _LogicalIds:
         for model in np.unique(model_of_graph).tolist():
             pairs = re.findall(r"(\d{1,6})\s*:\s*(\d{1,6})", str(graph.graphs.attrs[model].get(_SPLIT_MAP, "")))
             self.of |= {(model, int(physical)): int(logical) for physical, logical in pairs}
-        model, logical = model_of_graph[graph.nodes.graph], graph.number("_logic_stream_id")
+        model = model_of_graph[graph.nodes.graph]
+        logical = graph.number("_logic_stream_id")
         nodes = rows((logical >= 0) & (graph.nodes.stream >= 0))
         for node in nodes[sorted_classes(model[nodes], graph.nodes.stream[nodes]).first].tolist():
             self.of.setdefault((int(model[node]), int(graph.nodes.stream[node])), int(logical[node]))
@@ -64,7 +65,8 @@ class _LogicalIds:
 
 def _physical_streams(context: Context, recorded: Ints) -> Ints:
     """GE shows a streamless node on stream 0. Tell those by the missing logical id, or else by GE's own rule."""
-    graph, model = context.graph, context.model
+    graph = context.graph
+    model = context.model
     is_dynamic = graph.graphs.dynamic[model]
     stream = ints(np.maximum(recorded, np.where(is_dynamic, 0, NONE)))
     has_logical = graph.has("_logic_stream_id")
@@ -80,16 +82,17 @@ def _physical_streams(context: Context, recorded: Ints) -> Ints:
 def _attached_streams(graph: GraphData) -> tuple[Ints, Ints]:
     pairs = []
     for node in rows(graph.has(attached.STREAM_LIST, "_attached_stream_id")).tolist():
-        found = [record.get("_attached_resource_id") for record in attached.records(graph, node, attached.STREAM_LIST)]
+        ids = [record.get("_attached_resource_id") for record in attached.records(graph, node, attached.STREAM_LIST)]
         older = graph.attr_of(node, "_attached_stream_id")
-        found = found or (older if isinstance(older, list) else [older])
-        pairs += [(node, stream) for stream in found if isinstance(stream, int) and 0 <= stream <= MAX_STREAM_ID]
+        ids = ids or (older if isinstance(older, list) else [older])
+        pairs += [(node, stream) for stream in ids if isinstance(stream, int) and 0 <= stream <= MAX_STREAM_ID]
     node, stream = int_columns(pairs, 2)
     return node, stream
 
 
 def _activations(context: Context, streams: Streams, logical: _LogicalIds) -> Activations:
-    graph, lists = context.graph, context.graph.attr("active_stream_list")
+    graph = context.graph
+    lists = context.graph.attr("active_stream_list")
     pairs = [
         (node, stream)
         for node in rows(lists.present).tolist()
@@ -113,18 +116,20 @@ class _Use(NamedTuple):
 
 
 def _physical(
-    stream: Ints, found: RecordedEvents, uses: list[_Use], tasks: Tasks | None, logical: _LogicalIds
+    stream: Ints, events: RecordedEvents, uses: list[_Use], tasks: Tasks | None, logical: _LogicalIds
 ) -> Physical:
     model, used, counts = (np.concatenate(column) for column in zip(*uses, strict=True))
     if tasks is not None:  # the file's own list is exact
         counted = ~np.isin(model, tasks.model)
         counts = np.concatenate([counts * counted, 1 + (tasks.kind == TaskKind.WAIT)])
-        model, used = np.concatenate([model, tasks.model]), np.concatenate([used, tasks.stream])
+        model = np.concatenate([model, tasks.model])
+        used = np.concatenate([used, tasks.stream])
     real = rows((used != NONE) & (used <= MAX_STREAM_ID))
     of_row, first = sorted_classes(model[real], used[real])
-    model, used = ints(model[real[first]]), ints(used[real[first]])
+    model = ints(model[real[first]])
+    used = ints(used[real[first]])
     total = ints(np.bincount(of_row, counts[real], len(first)))
-    return Physical(stream, found.from_stream, found.to_stream, model, used, logical(model, used), total)
+    return Physical(stream, events.from_stream, events.to_stream, model, used, logical(model, used), total)
 
 
 def _custom_streams(context: Context, streams: Streams) -> list[Note]:
@@ -170,7 +175,8 @@ def read_schedule(loaded: GraphData) -> Schedule:
     added = intake.added_sync_nodes(loaded)
     build = _up_to_partitions(loaded, added, settings.options)
     context = Context.of(build, settings.options)
-    graph, model = build.graph, build.model
+    graph = build.graph
+    model = build.model
     logical = _LogicalIds(loaded, models(loaded))
 
     physical_stream = _physical_streams(context, graph.nodes.stream)

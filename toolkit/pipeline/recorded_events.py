@@ -65,14 +65,17 @@ def _operator_beside(loaded: GraphData, added: Bools, model: Ints) -> Ints:
 
     Where that is missing or is itself an added node, as at a split, take the nearest operator on the stream.
     """
-    is_send, edges, beside = loaded.nodes.type.isin(optypes.SEND), loaded.edges, filled(len(loaded))
+    is_send = loaded.nodes.type.isin(optypes.SEND)
+    edges = loaded.edges
+    beside = filled(len(loaded))
     for sync, other, wanted in ((edges.dst, edges.src, is_send), (edges.src, edges.dst, ~is_send)):
         linked = (added & wanted)[sync] & ~added[other]
         beside[sync[linked]] = other[linked]
     if (lost := added & (beside == NONE)).any():
         stream = np.maximum(loaded.nodes.stream, NONE)
         order = sort_order(model, stream)
-        position, is_operator = np.arange(len(order)), (~added & ~loaded.is_input)[order]
+        position = np.arange(len(order))
+        is_operator = (~added & ~loaded.is_input)[order]
         before = np.maximum.accumulate(np.where(is_operator, position, 0))
         after = np.minimum.accumulate(np.where(is_operator, position, len(order) - 1)[::-1])[::-1]
         nearest = order[np.where(is_send[order], before, after)]
@@ -85,9 +88,11 @@ def _ends(
     loaded: GraphData, added: Bools, graph: GraphData, model: Ints, stream: Ints
 ) -> Iterator[tuple[tuple[int, bool, int], int, _End]]:
     """Yield the model, kind and id of an event, 0 for its record or 1 for its wait, and where that stands."""
-    loaded_model, kind = models(loaded)[loaded.nodes.graph], loaded.nodes.type
+    loaded_model = models(loaded)[loaded.nodes.graph]
+    kind = loaded.nodes.type
     operator = graph.nodes_from(lookup(loaded.nodes.origin, _operator_beside(loaded, added, loaded_model)))
-    is_notify, is_recv = kind.isin({"SendNotify", "RecvNotify"}), kind.isin(optypes.RECV)
+    is_notify = kind.isin({"SendNotify", "RecvNotify"})
+    is_recv = kind.isin(optypes.RECV)
     number = np.where(is_notify, loaded.number("notify_id"), loaded.number("event_id")) & _ID_MASK
     for node in rows(added).tolist():
         own_stream = loaded.nodes.stream[node]
@@ -115,7 +120,8 @@ def read_events(loaded: GraphData, added: Bools, graph: GraphData, model: Ints, 
     ]
     owner, is_notify, number, sender, from_stream, send, receiver, to_stream, recv = int_columns(table, 9)
     in_memory = loaded.nodes.type.isin({"SendMem", "RecvMem"})
-    sync, beside = np.concatenate([send, recv]), np.concatenate([sender, receiver])
+    sync = np.concatenate([send, recv])
+    beside = np.concatenate([sender, receiver])
     return RecordedEvents(
         owner,
         number,

@@ -41,7 +41,8 @@ class Decisions(NamedTuple):
         return cls(filled(count, rule), filled(count))
 
     def set(self, nodes: int | Array, rule: int | Array, cause: int | Array = NONE) -> None:
-        self.rule[nodes], self.cause[nodes] = rule, cause
+        self.rule[nodes] = rule
+        self.cause[nodes] = cause
 
     def copy(self) -> Decisions:
         return Decisions(self.rule.copy(), self.cause.copy())

@@ -1,6 +1,7 @@
 """Physical streams: a hardware stream holds a limited number of tasks, so long logical streams are cut."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +33,7 @@ from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Activations, Events, Physical, Streams
 from toolkit.pipeline.stage import StageOptions, stage
 from toolkit.pipeline.staged import Build
-from toolkit.pipeline.steps import WAIT_TASKS, Steps, in_issue_order, unordered_steps
+from toolkit.pipeline.steps import WAIT_TASKS, StreamItems, in_issue_order, unordered_items
 from toolkit.pipeline.sync.activation import loop_activators, loop_ends
 from toolkit.pipeline.sync.core import as_events
 
@@ -40,10 +41,10 @@ RESERVED_TASKS = 27
 _KEEP_THEIR_STREAM = {"LabelSet", "LabelGotoEx", "LabelSwitchByIndex"}
 
 
-def _cuts(before: Array, may_cut: Array, group_start: Ints | None, room: int) -> Ints:
-    """Return the steps of one stream that open a new piece. `before[i]` counts the tasks ahead of step i.
+def _cut_positions(before: Array, may_cut: Array, group_start: Ints | None, room: int) -> Ints:
+    """Return the items of one stream that open a new piece. `before[i]` counts the tasks ahead of item i.
 
-    A step opens one if the piece has tasks and would overflow with it. Its continuous group moves along.
+    An item opens one if the piece has tasks and would overflow with it. Its continuous group moves along.
     """
     cuts: list[int] = []
     start = unseen = 0
@@ -52,134 +53,207 @@ def _cuts(before: Array, may_cut: Array, group_start: Ints | None, room: int) ->
         choice = may_cut.searchsorted(max(fitting - 1, after_a_task, unseen))
         if choice == len(may_cut):
             return ints(cuts)
-        step = may_cut[choice]
-        start, unseen = group_start[step] if group_start is not None and group_start[step] > start else step, step + 1
+        item = may_cut[choice]
+        unseen = item + 1
+        start = group_start[item] if group_start is not None and group_start[item] > start else item
         cuts.append(start)
 
 
+class _LogicalStreams(NamedTuple):
+    """The logical streams of all models, numbered through."""
+
+    count: Ints  # type: ignore[assignment]
+    """Per graph, the streams of its model."""
+    model: Ints
+    id: Ints
+    """With `model`, one row per stream."""
+    base: Ints
+    """Per node, the row of its model's stream 0."""
+
+    @classmethod
+    def of(cls, streams: Streams, model: Ints, items: StreamItems) -> "_LogicalStreams":
+        """A model with any item has a stream, even if none of its nodes has one."""
+        count = np.maximum(streams.count, mask_of(model.take(items.node), len(streams.count)))
+        first_row = offsets(count)
+        owner = np.repeat(arange(len(count)), count)
+        return cls(count, owner, arange(len(owner)) - first_row[owner], first_row.take(model))
+
+    def row_of(self, items: StreamItems) -> Ints:
+        return self.base.take(items.node) + items.stream
+
+    def tasks(self, items: StreamItems) -> Array:
+        return np.bincount(self.row_of(items), items.tasks, len(self.model)).astype(np.int64)
+
+
 def _with_activation_tasks(
-    steps: Steps, graph: GraphData, totals: Array, started: Activations, base: Ints, limit: int
-) -> Steps:
+    items: StreamItems, graph: GraphData, logical: _LogicalStreams, started: Activations, limit: int
+) -> StreamItems:
     """A StreamActive takes a task for each piece of each stream that it starts."""
-    pieces = np.bincount(started.node, -(-totals[base[started.node] + started.stream] // limit), len(graph))
+    started_tasks = logical.tasks(items)[logical.base[started.node] + started.stream]
+    pieces = np.bincount(started.node, np.ceil(started_tasks / limit), len(graph))
     counted = graph.nodes.type.equals(optypes.STREAM_ACTIVE) & (pieces > 0) & (graph.number("_node_sqe_num") <= 0)
-    return steps._replace(tasks=ints(np.where(steps.is_node & counted[steps.node], pieces[steps.node], steps.tasks)))
+    return items._replace(tasks=ints(np.where(items.is_node & counted[items.node], pieces[items.node], items.tasks)))
 
 
-def _find_cuts(graph: GraphData, steps: Steps, by_stream: Groups, long: Bools, room: int) -> tuple[Ints, Ints]:
-    """Return the steps that open a piece, ascending, and per step the one that opened its piece, or NONE."""
+def _find_cuts(graph: GraphData, items: StreamItems, by_stream: Groups, long: Bools, room: int) -> tuple[Ints, Ints]:
+    """Return the items that open a piece, ascending, and per item the one that opened its piece, or NONE."""
     holds = graph.has_subgraphs | graph.flag("subgraph_first_active") | graph.nodes.type.isin(_KEEP_THEIR_STREAM)
-    is_own, tasks = steps.event == NONE, steps.tasks
+    is_own = items.event == NONE
+    tasks = items.tasks
     # A node moves with the marks around it, so the first of them carries their tasks and alone can open a piece.
-    opens = run_starts(steps.node, is_own, steps.stream) | ~is_own
+    opens = run_starts(items.node, is_own, items.stream) | ~is_own
     if not opens.all():
         tasks = filled(len(opens), 0)
-        tasks[opens] = np.add.reduceat(steps.tasks, rows(opens))
-    may_cut = opens & ~(is_own & holds.take(steps.node))
+        tasks[opens] = np.add.reduceat(items.tasks, rows(opens))
+    may_cut = opens & ~(is_own & holds.take(items.node))
     group = Text.from_column(graph.attr("_continuous_stream_label"))
-    opener, found = filled(len(opens)), [filled(0)]
+    opener = filled(len(opens))
+    openers = [filled(0)]
     for number in rows(long).tolist():
-        own, group_start = by_stream.of(number), None
+        own = by_stream.of(number)
+        group_start = None
         if len(group.values):
-            code = np.where(is_own[own], group.codes[steps.node[own]], NONE)
+            code = np.where(is_own[own], group.codes[items.node[own]], NONE)
             of_row, first = classes(code)
             group_start = ints(np.where(code == NONE, NONE, first[of_row]))
         before = np.concatenate([[0], np.cumsum(tasks.take(own), dtype=np.int64)])
-        cuts = _cuts(before, np.flatnonzero(may_cut.take(own)), group_start, room)
+        cuts = _cut_positions(before, np.flatnonzero(may_cut.take(own)), group_start, room)
         opener[own] = np.repeat(np.r_[NONE, own[cuts]], np.diff(np.r_[0, cuts, len(own)]))
-        found.append(own[cuts])
-    return np.sort(np.concatenate(found)), opener
+        openers.append(own[cuts])
+    return np.sort(np.concatenate(openers)), opener
 
 
-def _joined_nodes(steps: Steps, by_stream: Groups, cuts: Ints, events: Events) -> tuple[Ints, Ints]:
+def _joined_nodes(items: StreamItems, by_stream: Groups, cuts: Ints, events: Events) -> tuple[Ints, Ints]:
     """Return the last node before each cut and the first after it.
 
     Where only waits lie before the cut, or only records after it, the other end of such an event stands in.
     """
     start, listed = by_stream
-    place, nodes = positions_in(listed, len(listed))[cuts], rows(steps.is_node.take(listed))
-    stream, next_node = np.searchsorted(start, place, side="right") - 1, np.searchsorted(nodes, place)
+    place = positions_in(listed, len(listed))[cuts]
+    nodes = rows(items.is_node.take(listed))
+    stream = np.searchsorted(start, place, side="right") - 1
+    next_node = np.searchsorted(nodes, place)
     before = listed[np.maximum(np.r_[0, nodes][next_node], start[stream])]
     after = listed[np.minimum(np.r_[nodes, len(listed)][next_node], start[stream + 1] - 1)]
     return (
-        ints(np.where(steps.event[before] == NONE, steps.node[before], lookup(events.sender, steps.event[before]))),
-        ints(np.where(steps.event[after] == NONE, steps.node[after], lookup(events.receiver, steps.event[after]))),
+        ints(np.where(items.event[before] == NONE, items.node[before], lookup(events.sender, items.event[before]))),
+        ints(np.where(items.event[after] == NONE, items.node[after], lookup(events.receiver, items.event[after]))),
     )
 
 
-def split(
-    graph: GraphData, model: Ints, streams: Streams, events: Events, started: Activations, steps: Steps, limit: int
-) -> tuple[Physical, Events]:
-    """Cut the streams of static models. A new piece takes its model's next free id, and an event joins it on."""
-    count = np.maximum(streams.count, mask_of(model.take(steps.node), len(streams.count)))
-    first_stream, stream_model = offsets(count), np.repeat(arange(len(count)), count)
-    base = first_stream.take(model)
-    totals = np.bincount(base.take(steps.node) + steps.stream, steps.tasks, len(stream_model)).astype(np.int64)
-    if len(started.node):
-        steps = _with_activation_tasks(steps, graph, totals, started, base, limit)
-        totals = np.bincount(base[steps.node] + steps.stream, steps.tasks, len(stream_model)).astype(np.int64)
-    logical = arange(len(stream_model)) - first_stream[stream_model]
-    long = (totals > limit - RESERVED_TASKS) & ~graph.graphs.dynamic[stream_model]
-    if not long.any():
-        physical = Physical(
-            streams.of_node, events.from_stream, events.to_stream, stream_model, logical, logical, ints(totals)
-        )
-        return physical, events
+class _Cuts(NamedTuple):
+    """One row per cut, by model and then in issue order. Each opens a new piece."""
 
-    steps = in_issue_order(graph, steps, events)
-    stream = base[steps.node] + steps.stream
-    by_stream = group_by(stream, len(long))
-    cuts, opener = _find_cuts(graph, steps, by_stream, long, limit - RESERVED_TASKS)
-    cuts = cuts[sort_order(model[steps.node[cuts]])]
-    cut_model, cut_stream = model[steps.node[cuts]], steps.stream[cuts]
-    nth = rank_in_run(run_starts(cut_model))
-    new_id = filled(len(stream))
-    new_id[cuts] = count[cut_model] + nth
-    piece = ints(np.where(opener == NONE, steps.stream, new_id[opener]))
-    chained = sort_order(stream[cuts])
-    previous = filled(len(cuts))
-    previous[chained] = np.where(
-        run_starts(stream[cuts][chained]), cut_stream[chained], np.roll(new_id[cuts][chained], 1)
+    item: Ints
+    model: Ints
+    logical: Ints
+    number: Ints
+    """It counts from 0 in each model."""
+    new_piece: Ints
+    old_piece: Ints
+    """The piece that ends at the cut."""
+
+    @classmethod
+    def of(cls, cut_items: Ints, items: StreamItems, model: Ints, streams: _LogicalStreams) -> "_Cuts":
+        """A new piece takes its model's next free stream id."""
+        cut_items = cut_items[sort_order(model[items.node[cut_items]])]
+        at_cuts = items.take(cut_items)
+        owner = model[at_cuts.node]
+        number = rank_in_run(run_starts(owner))
+        new_piece = ints(streams.count[owner] + number)
+
+        row = streams.row_of(at_cuts)
+        along_streams = sort_order(row)
+        is_first_of_stream = run_starts(row[along_streams])
+        piece_of_cut_before = np.roll(new_piece[along_streams], 1)
+        old_piece = filled(len(cut_items))
+        old_piece[along_streams] = np.where(is_first_of_stream, at_cuts.stream[along_streams], piece_of_cut_before)
+        return cls(cut_items, owner, at_cuts.stream, number, new_piece, old_piece)
+
+
+def _joining_events(cuts: _Cuts, items: StreamItems, by_stream: Groups, events: Events, first_id: Ints) -> Events:
+    """Return an event per cut, from the end of the old piece to the start of the new one."""
+    sender, receiver = _joined_nodes(items, by_stream, cuts.item, events)
+    count = len(cuts.item)
+    return Events(
+        model=cuts.model,
+        id=first_id[cuts.model] + cuts.number,
+        sender=sender,
+        receiver=receiver,
+        from_stream=cuts.logical,
+        to_stream=cuts.logical,
+        is_notify=np.zeros(count, np.bool_),
+        rule=filled(count, EventRule.SPLIT),
     )
 
-    number, rule = events.next_id(len(count))[cut_model] + nth, filled(len(cuts), EventRule.SPLIT)
-    ends = _joined_nodes(steps, by_stream, cuts, events)
-    joins = Events(cut_model, number, *ends, cut_stream, cut_stream, np.zeros(len(cuts), np.bool_), rule)
-    of_node, from_stream, to_stream = streams.of_node.copy(), events.from_stream.copy(), events.to_stream.copy()
-    main = steps.is_node & (steps.stream == streams.of_node[steps.node])
-    of_node[steps.node[main]] = piece[main]
-    for side, chosen in ((from_stream, steps.is_record), (to_stream, (steps.event != NONE) & ~steps.is_record)):
-        side[steps.event[chosen]] = piece[chosen]
 
-    pieces = np.concatenate([stream_model, cut_model]), np.concatenate([logical, new_id[cuts]])
-    order = sort_order(*pieces)
-    first_piece = offsets(np.bincount(pieces[0], minlength=len(count)))
-    tasks = np.bincount(first_piece[model[steps.node]] + piece, steps.tasks, len(order))
-    np.add.at(tasks, first_piece[cut_model] + previous, 1)
-    tasks[first_piece[cut_model] + new_id[cuts]] += WAIT_TASKS
+def _pieces_of_nodes(items: StreamItems, piece: Ints, streams: Streams) -> Ints:
+    of_node = streams.of_node.copy()
+    on_main_stream = items.is_node & (items.stream == streams.of_node[items.node])
+    of_node[items.node[on_main_stream]] = piece[on_main_stream]
+    return of_node
+
+
+def _pieces_of_events(items: StreamItems, piece: Ints, logical: Ints, is_this_end: Bools) -> Ints:
+    """Return the piece of each event's record, or of its wait."""
+    physical = logical.copy()
+    physical[items.event[is_this_end]] = piece[is_this_end]
+    return physical
+
+
+def _tasks_per_piece(build: Build, items: StreamItems, piece: Ints, cuts: _Cuts, piece_model: Ints) -> Ints:
+    """Count each piece's own tasks, and the record and the wait at each cut."""
+    first_row = offsets(np.bincount(piece_model, minlength=len(build.streams.count)))
+    tasks = np.bincount(first_row[build.model[items.node]] + piece, items.tasks, len(piece_model))
+    np.add.at(tasks, first_row[cuts.model] + cuts.old_piece, 1)
+    tasks[first_row[cuts.model] + cuts.new_piece] += WAIT_TASKS
+    return ints(tasks)
+
+
+def _cut(build: Build, items: StreamItems, logical: _LogicalStreams, is_long: Bools, room: int) -> Build:
+    """Cut the long streams into pieces of at most `room` tasks, and join the pieces with events."""
+    events = build.events
+    items = in_issue_order(build.graph, items, events)
+    by_stream = group_by(logical.row_of(items), len(is_long))
+    cut_items, opener = _find_cuts(build.graph, items, by_stream, is_long, room)
+    cuts = _Cuts.of(cut_items, items, build.model, logical)
+    piece_opened_by = filled(len(opener))
+    piece_opened_by[cuts.item] = cuts.new_piece
+    piece = ints(np.where(opener == NONE, items.stream, piece_opened_by[opener]))
+
+    piece_model = np.concatenate([logical.model, cuts.model])
+    piece_id = np.concatenate([logical.id, cuts.new_piece])
+    order = sort_order(piece_model, piece_id)
+    from_stream = _pieces_of_events(items, piece, events.from_stream, items.is_record)
+    to_stream = _pieces_of_events(items, piece, events.to_stream, items.is_wait)
     physical = Physical(
-        of_node,
-        np.concatenate([from_stream, previous]),
-        np.concatenate([to_stream, new_id[cuts]]),
-        pieces[0][order],
-        pieces[1][order],
-        np.concatenate([logical, cut_stream])[order],
-        ints(tasks),
+        of_node=_pieces_of_nodes(items, piece, build.streams),
+        from_stream=np.concatenate([from_stream, cuts.old_piece]),
+        to_stream=np.concatenate([to_stream, cuts.new_piece]),
+        model=piece_model[order],
+        id=piece_id[order],
+        logical=np.concatenate([logical.id, cuts.logical])[order],
+        tasks=_tasks_per_piece(build, items, piece, cuts, piece_model),
     )
-    return physical, events.joined(joins)
+    joins = _joining_events(cuts, items, by_stream, events, events.next_id(len(logical.count)))
+    return replace(build, physical=physical, events=events.joined(joins))
 
 
-def rejoin_loops(
-    graph: GraphData, model: Ints, streams: Streams, started: Activations, physical: Physical, events: Events
-) -> tuple[Physical, Events]:
+def _rejoin_loops(build: Build) -> Build:
     """In a loop on the device, each piece of a cut stream signals the loop's switch, as the whole stream did."""
+    graph = build.graph
+    model = build.model
+    started = build.activations
+    physical = build.physical
+    events = build.events
     for activator in loop_activators(graph, model, mask_of(started.node, len(graph))).tolist():
         own = rows(physical.model == model[activator])
         logical = physical.logical[own]
         was_cut = (np.bincount(logical)[logical] > 1) & np.isin(logical, started.stream[started.node == activator])
         ends = loop_ends(graph, model, activator, physical.of_node, physical.id[own[was_cut]])
-        events = events.joined(as_events(ends, model, streams.of_node, events.next_id(len(streams.count))))
-        sending, receiving = physical.of_node[ends.sender], physical.of_node[ends.receiver]
+        events = events.joined(as_events(ends, model, build.streams.of_node, events.next_id(len(build.streams.count))))
+        sending = physical.of_node[ends.sender]
+        receiving = physical.of_node[ends.receiver]
         tasks = physical.tasks.copy()
         np.add.at(tasks, own[sending], 1)
         np.add.at(tasks, own[receiving], WAIT_TASKS)
@@ -188,19 +262,35 @@ def rejoin_loops(
             to_stream=np.concatenate([physical.to_stream, receiving]),
             tasks=tasks,
         )
-    return physical, events
+    return replace(build, physical=physical, events=events)
 
 
 @stage("task_limit", "chip")
 def split_long_streams(build: Build, options: StageOptions) -> Build:
-    """Split each logical stream that has more tasks than the chip allows.
+    """Split each logical stream of a static model that has more tasks than the chip allows.
 
     In GE: stream_allocator.cc, StreamAllocator::SplitStreamAndRefreshTaskDef.
     """
-    graph, model, streams = build.graph, build.model, build.streams
+    graph = build.graph
     limit = options.task_limit or limits_of(options.chip).tasks_per_stream
-    steps = unordered_steps(graph, build.fused, streams, build.events, build.marks)
-    physical, events = split(graph, model, streams, build.events, build.activations, steps, limit)
-    if np.any(physical.id != physical.logical):
-        physical, events = rejoin_loops(graph, model, streams, build.activations, physical, events)
-    return replace(build, physical=physical, events=events)
+    items = unordered_items(graph, build.fused, build.streams, build.events, build.marks)
+    logical = _LogicalStreams.of(build.streams, build.model, items)
+    if len(build.activations.node):
+        items = _with_activation_tasks(items, graph, logical, build.activations, limit)
+    tasks = logical.tasks(items)
+    room = limit - RESERVED_TASKS
+    is_long = (tasks > room) & ~graph.graphs.dynamic[logical.model]
+    if is_long.any():
+        build = _cut(build, items, logical, is_long, room)
+        has_new_pieces = np.any(build.physical.id != build.physical.logical)
+        return _rejoin_loops(build) if has_new_pieces else build
+    physical = Physical(
+        of_node=build.streams.of_node,
+        from_stream=build.events.from_stream,
+        to_stream=build.events.to_stream,
+        model=logical.model,
+        id=logical.id,
+        logical=logical.id,
+        tasks=ints(tasks),
+    )
+    return replace(build, physical=physical)

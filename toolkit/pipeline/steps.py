@@ -30,7 +30,8 @@ _WAIT, _BEFORE, _NODE, _AFTER, _RECORD = range(5)
 
 def task_counts(graph: GraphData, fused: Bools, attached: bool = False) -> Ints:
     """Return the tasks that each node takes on its stream: what the file says, or else one per kernel."""
-    kind, engine = graph.nodes.type, graph.nodes.engine
+    kind = graph.nodes.type
+    engine = graph.nodes.engine
     idle = engine.isin({engines.GE_LOCAL, engines.HOST_CPU}) | kind.isin(_NO_KERNEL) | graph.flag("_no_task")
     launches_body = np.zeros(len(graph), np.bool_)
     launches_body[graph.graphs.parent[1:][fused[1:]]] = True
@@ -45,7 +46,7 @@ def task_counts(graph: GraphData, fused: Bools, attached: bool = False) -> Ints:
     return count + (kind.isin(_KINDS_BY_TYPE[TaskKind.WAIT]) & (count > 0))
 
 
-class Steps(NamedTuple):
+class StreamItems(NamedTuple):
     """One row per thing that a stream runs."""
 
     node: Ints
@@ -64,32 +65,39 @@ class Steps(NamedTuple):
         return self.place == _NODE
 
     @property
+    def is_wait(self) -> Bools:
+        return self.place == _WAIT
+
+    @property
     def is_record(self) -> Bools:
         return self.place == _RECORD
 
-    def take(self, index: Array) -> "Steps":
+    def take(self, index: Array) -> "StreamItems":
         index = index.astype(np.intp)
-        return Steps._make(column.take(index) for column in self)
+        return StreamItems._make(column.take(index) for column in self)
 
 
-def _steps(
+def _items(
     node: Array, place: Array | int, stream: Array, tasks: Array | int, kind: Array | int, **more: Array
-) -> Steps:
+) -> StreamItems:
     columns = (node, place, stream, tasks, kind, more.get("event", NONE), more.get("log_id", NONE))
-    return Steps(*(ints(np.broadcast_to(column, len(node))) for column in columns))
+    return StreamItems(*(ints(np.broadcast_to(column, len(node))) for column in columns))
 
 
-def unordered_steps(graph: GraphData, fused: Bools, streams: Streams, events: Events, marks: Marks | None) -> Steps:
-    """List all steps but split events. Dynamic nodes and their events count too: the host issues them alike."""
-    count, kind = task_counts(graph, fused), filled(len(graph), TaskKind.KERNEL)
+def unordered_items(
+    graph: GraphData, fused: Bools, streams: Streams, events: Events, marks: Marks | None
+) -> StreamItems:
+    """List all items but split events. Dynamic nodes and their events count too: the host issues them alike."""
+    count = task_counts(graph, fused)
+    kind = filled(len(graph), TaskKind.KERNEL)
     for task_kind, types in _KINDS_BY_TYPE.items():
         kind[graph.nodes.type.isin(types)] = task_kind
     stream = np.maximum(streams.of_node, 0)  # a streamless node that has tasks runs on stream 0
     nodes = np.flatnonzero(((streams.of_node != NONE) | (count > 0)) & ~fused.take(graph.nodes.graph))
-    parts = [_steps(nodes, _NODE, stream[nodes], count[nodes], kind[nodes])]
+    parts = [_items(nodes, _NODE, stream[nodes], count[nodes], kind[nodes])]
     if len(attached := streams.attached_node):
         on_attached = task_counts(graph, fused, attached=True)[attached]
-        parts.append(_steps(attached, _NODE, streams.attached_stream, on_attached, TaskKind.KERNEL))
+        parts.append(_items(attached, _NODE, streams.attached_stream, on_attached, TaskKind.KERNEL))
     for node, place, own_stream, tasks, kinds in (
         (events.receiver, _WAIT, events.to_stream, WAIT_TASKS, (TaskKind.NOTIFY_WAIT, TaskKind.WAIT)),
         (events.sender, _RECORD, events.from_stream, 1, (TaskKind.NOTIFY_RECORD, TaskKind.RECORD)),
@@ -98,19 +106,19 @@ def unordered_steps(graph: GraphData, fused: Bools, streams: Streams, events: Ev
         own = own[~fused.take(graph.nodes.graph.take(node[own]))]
         notify = events.is_notify[own]
         parts.append(
-            _steps(node[own], place, own_stream[own], np.where(notify, 1, tasks), np.where(notify, *kinds), event=own)
+            _items(node[own], place, own_stream[own], np.where(notify, 1, tasks), np.where(notify, *kinds), event=own)
         )
     if marks is not None:
         side = np.where(marks.after & (marks.event == NONE), _AFTER, _BEFORE)
         order = sort_order(marks.event == NONE)
-        parts.append(_steps(marks.node, side, stream[marks.node], 1, TaskKind.MARK, log_id=marks.log_id).take(order))
-    return Steps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        parts.append(_items(marks.node, side, stream[marks.node], 1, TaskKind.MARK, log_id=marks.log_id).take(order))
+    return StreamItems(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def in_issue_order(graph: GraphData, steps: Steps, events: Events) -> Steps:
+def in_issue_order(graph: GraphData, items: StreamItems, events: Events) -> StreamItems:
     """Around a node stand its waits, by sender, then marks, the node, marks, its nested graphs, and its records."""
-    sender = np.where(steps.place == _WAIT, lookup(events.sender, steps.event), NONE)
-    beside = steps.node
+    sender = np.where(items.is_wait, lookup(events.sender, items.event), NONE)
+    beside = items.node
     if len(graph.graphs.name) > 1:
-        beside = np.where(steps.is_record, last_descendants(graph)[steps.node], steps.node)
-    return steps.take(sort_order(beside, beside - steps.node, steps.place, sender))
+        beside = np.where(items.is_record, last_descendants(graph)[items.node], items.node)
+    return items.take(sort_order(beside, beside - items.node, items.place, sender))

@@ -10,44 +10,49 @@ from toolkit.pipeline import profiling
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.steps import Steps, in_issue_order, unordered_steps
+from toolkit.pipeline.steps import StreamItems, in_issue_order, unordered_items
 
 
-def _pieces(schedule: Schedule, steps: Steps) -> Ints:
-    """Return each step's physical stream."""
-    physical, on_own = schedule.physical, steps.stream == schedule.streams.of_node[steps.node]
-    piece = np.where(on_own, physical.of_node[steps.node], steps.stream)
+def _pieces(schedule: Schedule, items: StreamItems) -> Ints:
+    """Return each item's physical stream."""
+    physical = schedule.physical
+    on_own = items.stream == schedule.streams.of_node[items.node]
+    piece = np.where(on_own, physical.of_node[items.node], items.stream)
     of_event = np.where(
-        steps.is_record, lookup(physical.from_stream, steps.event), lookup(physical.to_stream, steps.event)
+        items.is_record, lookup(physical.from_stream, items.event), lookup(physical.to_stream, items.event)
     )
-    return ints(np.where(steps.event == NONE, piece, of_event))
+    return ints(np.where(items.event == NONE, piece, of_event))
 
 
 def task_list(schedule: Schedule) -> Tasks:
     """Return the file's own task list, or else one row per kernel, record, wait and mark, in issue order."""
     if schedule.recorded_tasks is not None:
         return schedule.recorded_tasks
-    graph, events, physical = schedule.graph, schedule.events, schedule.physical
+    graph = schedule.graph
+    events = schedule.events
+    physical = schedule.physical
     marks = profiling.marks(graph, schedule.is_dynamic, schedule.points) if schedule.options.profiling else None
-    steps = in_issue_order(graph, unordered_steps(graph, fused_graphs(graph), schedule.streams, events, marks), events)
-    model, piece = schedule.model[steps.node], _pieces(schedule, steps)
+    items = in_issue_order(graph, unordered_items(graph, fused_graphs(graph), schedule.streams, events, marks), events)
+    model = schedule.model[items.node]
+    piece = _pieces(schedule, items)
 
     # The record of a split event ends its old piece, and the wait follows it at once on the new one.
     joins = rows(events.rule == EventRule.SPLIT)
     width = last_by(model, piece, len(graph.graphs.name)) + 1
     width = np.maximum(width, last_by(physical.model, physical.id, len(width)) + 1)
     base = np.cumsum(width) - width
-    last_step = last_by(base[model] + piece, np.arange(len(piece)), int(width.sum()))
-    after = last_step[base[events.model[joins]] + physical.from_stream[joins]]
-    issued = rows(steps.tasks > 0)
-    none, two = filled(2 * len(joins)), np.tile(joins, 2)
+    last_item = last_by(base[model] + piece, np.arange(len(piece)), int(width.sum()))
+    after = last_item[base[events.model[joins]] + physical.from_stream[joins]]
+    issued = rows(items.tasks > 0)
+    none = filled(2 * len(joins))
+    two = np.tile(joins, 2)
     tasks = Tasks(
         model=np.concatenate([model[issued], events.model[two]]),
         stream=np.concatenate([piece[issued], physical.from_stream[joins], physical.to_stream[joins]]),
-        kind=np.concatenate([steps.kind[issued], np.repeat([TaskKind.RECORD, TaskKind.WAIT], len(joins))]),
-        node=np.concatenate([steps.node[issued], events.sender[joins], events.receiver[joins]]),
-        event=np.concatenate([lookup(events.id, steps.event[issued]), events.id[two]]),
-        log_id=np.concatenate([steps.log_id[issued], none]),
+        kind=np.concatenate([items.kind[issued], np.repeat([TaskKind.RECORD, TaskKind.WAIT], len(joins))]),
+        node=np.concatenate([items.node[issued], events.sender[joins], events.receiver[joins]]),
+        event=np.concatenate([lookup(events.id, items.event[issued]), events.id[two]]),
+        log_id=np.concatenate([items.log_id[issued], none]),
     )
     order = sort_order(tasks.model, np.concatenate([issued, np.tile(after, 2)]))
     return Tasks(*(ints(column[order]) for column in tasks))
@@ -62,7 +67,8 @@ class Totals(NamedTuple):
 
 
 def totals(schedule: Schedule) -> Totals:
-    events, count = schedule.events, len(schedule.model_of_graph)
+    events = schedule.events
+    count = len(schedule.model_of_graph)
     streams = np.bincount(schedule.physical.model, minlength=count)
     streams[schedule.model_of_graph] = np.maximum(streams[schedule.model_of_graph], 1)
     ids = events.model.astype(np.int64) << 32 | events.id  # several pairs can share one

@@ -33,15 +33,17 @@ from toolkit.graph.edges import Edges
 from toolkit.graph.layout import arranged, outermost
 from toolkit.pipeline import intake
 from toolkit.pipeline.host_cpu import outer_edges
-from toolkit.pipeline.implied_edges import ImpliedEdges, first_free
+from toolkit.pipeline.implied_edges import ImpliedEdges
 from toolkit.pipeline.order import SORT_OPTIONS, sorted_as_ge_does
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.schedule import Note
 from toolkit.pipeline.shapes.split import SHAPE_OPTIONS, keeps_recorded_frames
 from toolkit.pipeline.stage import StageOptions, stage
 from toolkit.pipeline.staged import Build
+from toolkit.words import counted
 
 MAX_ADDED_EDGES = 50_000_000
+_FEW_CONSTANTS = 8  # a call with no more is unfolded as any other
 _TAKE_NO_CONTROL = optypes.CONST | {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH}
 
 
@@ -76,23 +78,27 @@ def _grouped(keys: Array, values: Array, count: int) -> Groups:
 
 class _Unfolding:
     def __init__(self, graph: GraphData, inlined: Bools) -> None:
-        self.graph, kind, size = graph, graph.nodes.type, len(graph)
+        self.graph = graph
+        kind = graph.nodes.type
+        size = len(graph)
         self.call_of = lookup(np.where(inlined, graph.graphs.parent, NONE), graph.nodes.graph)
         self.is_call = mask_of(graph.graphs.parent[inlined], size)
         self.is_data = (self.call_of != NONE) & kind.equals("Data")
         self.is_output = (self.call_of != NONE) & kind.equals(optypes.NET_OUTPUT)
         self.gone = self.is_call | self.is_data | self.is_output
         self.outer_edge = outer_edges(graph)
-        for node in rows(self.is_data & ~graph.has(PARENT_INDEX))[:1]:
+        unnumbered = rows(self.is_data & ~graph.has(PARENT_INDEX))
+        if len(unnumbered):
             cause = f"has no {PARENT_INDEX}, which says what input of its call it stands for"
-            raise GraphError(f"{graph.place}: node {graph.nodes.name[node]!r} {cause}.")
+            raise GraphError(f"{graph.place}: node {graph.nodes.name[unnumbered[0]]!r} {cause}.")
         self.net_output = filled(size)
         self.net_output[graph.graphs.parent[inlined]] = graph.first_of_type(optypes.NET_OUTPUT)[inlined]
         self.joined = self._joined_through()
 
     def _output_ports(self, calls: Ints, ports: Ints) -> Ints:
         """Return the input of the inner NetOutput behind each output of a call. A file may permute them."""
-        graph, ports = self.graph, ports.copy()
+        graph = self.graph
+        ports = ports.copy()
         ends = self.net_output[calls]
         from_file = group_by(ends, len(graph), rows((ends != NONE) & (graph.nodes.origin[ends] != NONE)))
         for end in rows(from_file.sizes > 0).tolist():
@@ -105,7 +111,8 @@ class _Unfolding:
         """Return all edges with their real producer as the source, or NONE if an input is unconnected."""
         edges = self.graph.edges
         upstream = arange(len(edges.src))
-        from_data, from_call = rows(self.is_data[edges.src]), rows(self.is_call[edges.src] & ~edges.is_control)
+        from_data = rows(self.is_data[edges.src])
+        from_call = rows(self.is_call[edges.src] & ~edges.is_control)
         upstream[from_data] = self.outer_edge[edges.src[from_data]]
         calls = edges.src[from_call]
         ports = self._output_ports(calls, edges.port[from_call])
@@ -150,32 +157,46 @@ class _Unfolding:
         first = classes(src, dst).first - near.sum()
         return pairs.take(first[first >= 0])
 
-    def _thin_constants(self, pairs: _Pairs, exits: Groups) -> tuple[_Pairs, list[ImpliedEdges]]:
-        """Let the last unread constant stand for each frame of constants. `pairs` must not repeat."""
+    def _calls_of_constants(self, exits: Groups) -> Ints:
+        """Return the calls that hold nothing but many constants. GE puts all constants of a split graph into one."""
         graph = self.graph
-        implied: list[ImpliedEdges] = []
         is_constant = graph.is_source & graph.nodes.type.isin(optypes.CONST)
-        has_more = mask_of(self.call_of[(self.call_of != NONE) & ~is_constant & ~self.is_output], len(graph))
+        is_other_member = (self.call_of != NONE) & ~is_constant & ~self.is_output
+        holds_more = mask_of(self.call_of[is_other_member], len(graph))
+        return rows(self.is_call & ~holds_more & (exits.sizes > _FEW_CONSTANTS))
+
+    def _implied_edges(self, constants: Ints, readers: Ints) -> ImpliedEdges:
+        """Describe the edges from these constants to these successors of their call. Entry nodes are added later."""
         data = self.joined.take(~self.joined.is_control & (self.joined.src != NONE))
-        src, reader = pairs.src.copy(), pairs.reader.copy()
-        # One frame holds all constants of a graph that GE has split. A call with a few is unfolded as any other.
-        for call in rows(self.is_call & ~has_more & (exits.sizes > 8)).tolist():
-            constants, own = exits.of(call), rows(pairs.src == call)
-            constant = positions_in(constants, len(graph))[data.src]
-            read_by = positions_in(pairs.dst[own], len(graph))[data.dst]
-            reads = rows((constant != NONE) & (read_by != NONE))
-            reads = reads[classes(constant[reads], read_by[reads]).first]
-            unread = len(constants) - 1 - first_free(read_by[reads], len(constants) - 1 - constant[reads], len(own))
-            src[own], reader[own] = (
-                lookup(constants, unread),
-                sum(each.reader_count for each in implied) + arange(len(own)),
-            )
-            implied.append(ImpliedEdges(constants, len(own), filled(0), filled(0), constant[reads], read_by[reads]))
-        return _Pairs(src, pairs.dst, reader).take(src != NONE), implied
+        constant = positions_in(constants, len(self.graph))[data.src]
+        reader = positions_in(readers, len(self.graph))[data.dst]
+        reads = rows((constant != NONE) & (reader != NONE))
+        reads = reads[classes(constant[reads], reader[reads]).first]
+        return ImpliedEdges(constants, len(readers), filled(0), filled(0), constant[reads], reader[reads])
+
+    def _thin_constants(self, pairs: _Pairs, exits: Groups) -> tuple[_Pairs, list[ImpliedEdges]]:
+        """Replace each pair that leaves a call of constants by one from the last constant that its reader lacks.
+
+        `pairs` must not repeat. Readers are numbered through all such calls.
+        """
+        src = pairs.src.copy()
+        reader = pairs.reader.copy()
+        implied: list[ImpliedEdges] = []
+        reader_count = 0
+        for call in self._calls_of_constants(exits).tolist():
+            leaving = rows(pairs.src == call)
+            edges = self._implied_edges(exits.of(call), pairs.dst[leaving])
+            implied.append(edges)
+            src[leaving] = edges.last_unread_constants()
+            reader[leaving] = reader_count + arange(len(leaving))
+            reader_count += len(leaving)
+        reads_every_constant = src == NONE
+        return _Pairs(src, pairs.dst, reader).take(~reads_every_constant), implied
 
     def _signals(self) -> _Pairs:
         """Return the control dependencies from one dissolved body to another, as far as the frames still show them."""
-        graph, old = self.graph, self.graph.edges
+        graph = self.graph
+        old = self.graph.edges
         inner = rows(old.is_control & self.is_output[old.dst] & ~graph.is_input[old.src])
         between = rows(old.is_control & self.is_call[old.src] & self.is_call[old.dst])
         row, signallers = _grouped(self.call_of[old.dst[inner]], old.src[inner], len(graph)).of_each(old.src[between])
@@ -183,12 +204,15 @@ class _Unfolding:
 
     def control_pairs(self) -> tuple[_Pairs, list[ImpliedEdges], int]:
         """Keep each call's order by control edges around its body. Also count those that GE would lose."""
-        old, joined, exits = self.graph.edges, self.joined, self._exits()
+        old = self.graph.edges
+        joined = self.joined
+        exits = self._exits()
         leaving = rows(self.is_call[old.src])
         leaving = leaving[classes(old.src[leaving], old.dst[leaving]).first]
         pairs, implied = self._thin_constants(_Pairs(old.src[leaving], old.dst[leaving], filled(len(leaving))), exits)
         data = joined.take(~joined.is_control)
-        pairs, signals = self._unlinked(self._expanded(pairs, "src", exits), data), self._signals()
+        pairs = self._unlinked(self._expanded(pairs, "src", exits), data)
+        signals = self._signals()
         # GE skips a producer that feeds the next call, though the node that must wait may not read it.
         lost = len(signals.src) - len(self._unlinked(signals, data).src)
         rest = old.is_control & ~self.is_call[old.src] & (self.is_call[old.dst] | self.is_data[old.src])
@@ -196,7 +220,8 @@ class _Unfolding:
         pairs = pairs.joined(self._expanded(signals, "src", exits))
         pairs = pairs.joined(_Pairs(joined.src[rest], old.dst[rest], filled(len(rest))))
         pairs = self._expanded(pairs, "dst", self._entries())
-        pairs, first_reader = pairs.take(~self.gone[pairs.dst]), 0
+        pairs = pairs.take(~self.gone[pairs.dst])
+        first_reader = 0
         for number, each in enumerate(implied):
             own = (pairs.reader >= first_reader) & (pairs.reader < first_reader + each.reader_count)
             implied[number] = each._replace(entry=pairs.dst[own], entry_reader=pairs.reader[own] - first_reader)
@@ -204,7 +229,8 @@ class _Unfolding:
         return pairs, implied, lost
 
     def edges(self, added: _Pairs) -> Edges:
-        old, joined = self.graph.edges, self.joined
+        old = self.graph.edges
+        joined = self.joined
         relinked = self.is_data[old.src] | self.is_call[old.src]
         stays = rows((joined.src != NONE) & ~self.gone[old.dst] & ~(old.is_control & relinked))
         # A joined edge is linked when the last frame that it passes is unfolded, after the edges that never left.
@@ -237,8 +263,8 @@ def _unfold(build: Build) -> Build:
     edges = unfolding.edges(added)
     if lost:
         message = (
-            f"GE's unfolding would drop {lost:,} control edge(s) between frames that also share data. "
-            "This plan keeps them."
+            f"When GE unfolds the unknown-shape subgraphs, it drops {counted(lost, 'control edge')} between subgraphs "
+            "that also share data. This plan keeps that order."
         )
         build = build.noting(Note("difference", "dynamic_multi_stream", message))
     owner = chain_ends(np.where(inlined, graph.outer_graph, arange(len(inlined))))[graph.nodes.graph]

@@ -25,7 +25,8 @@ def _refuse(graph: GraphData, evidence: str) -> NoReturn:
 
 def require_lowered(graph: GraphData) -> None:
     """Refuse a Switch or a Merge. GE keeps only the Merge nodes that it has added itself for dynamic batch sizes."""
-    node_type, original_type = graph.nodes.type, graph.attr("original_type")
+    node_type = graph.nodes.type
+    original_type = graph.attr("original_type")
     is_wrapped = node_type.equals("FrameworkOp")
     is_switch = node_type.isin(_SWITCH) | (is_wrapped & original_type.isin(_SWITCH))
     is_merge = node_type.isin(_MERGE) | (is_wrapped & original_type.isin(_MERGE))

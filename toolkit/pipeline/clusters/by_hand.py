@@ -68,7 +68,8 @@ class HandClusters(ClusterGraph):
 
     def framed(self, merge_inputs: bool, copy_attrs: Collection[str]) -> GraphData:
         roots = self.roots(by="leader")
-        members, kinds = self.members(roots), ints(self.clusters["kind"][roots])
+        members = self.members(roots)
+        kinds = ints(self.clusters["kind"][roots])
         has_frame = np.isin(kinds, FRAMED_KINDS)
         overfull = self.leader_names(roots[~has_frame & (members.sizes > 1)])
         if overfull:

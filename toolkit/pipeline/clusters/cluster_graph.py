@@ -34,13 +34,15 @@ def _plant_longest_paths(src: Ints, dst: Ints, depth: Ints, free: Ints, nodes: n
     """
     for edge in range(len(src)):
         if depth[src[edge]] >= depth[dst[edge]]:
-            depth[dst[edge]], nodes[dst[edge]].feeder = depth[src[edge]] + 1, src[edge]
+            depth[dst[edge]] = depth[src[edge]] + 1
+            nodes[dst[edge]].feeder = src[edge]
     for node in range(len(nodes) - 1, -1, -1):
         if nodes[node].feeder != NONE:
             nodes[nodes[node].feeder].tree_size += nodes[node].tree_size
     for node in range(len(nodes)):
         parent = nodes[node].feeder  # a root's NONE picks the spare last row of `free`
-        nodes[node].tree_start, free[node] = free[parent], free[parent] + 1
+        nodes[node].tree_start = free[parent]
+        free[node] = free[parent] + 1
         free[parent] += nodes[node].tree_size
     for edge in range(len(src) - 1, -1, -1):
         if nodes[nodes[dst[edge]].trunk].tree_size > nodes[nodes[src[edge]].trunk].tree_size:
@@ -54,7 +56,8 @@ def _chain_members(leaders: Ints, next_member: Ints, members: Ints) -> None:
     for member in leaders:
         while member != NONE:
             members[count] = member
-            member, count = next_member[member], count + 1
+            member = next_member[member]
+            count = count + 1
 
 
 def _records(count: int, dtype: np.dtype[np.void]) -> np.recarray:
@@ -87,7 +90,7 @@ class ClusterGraph:
 
         lists = _records(2 * count, merging.LIST)
         lists["length"] = lists["seen_in"] = 0
-        counters = np.zeros(merging.STEPS + 1, np.int64)
+        counters = np.zeros(merging.LINKS_FOLLOWED + 1, np.int64)
         counters[merging.FLOOR] = _NO_FLOOR
         self.state = merging.State(
             clusters=clusters,
@@ -95,15 +98,16 @@ class ClusterGraph:
             entries=np.recarray(2 * len(src), merging.ENTRY),
             buckets=filled(1 << len(src).bit_length()),
             queues=np.empty((2, count + 1), np.int32),
+            cursors=_records(2, merging.CURSOR),
             sorted_items=np.empty((2, count + 1), np.int64),
             counters=counters,
         )
         merging.link_up(self.state, src, dst)
 
     @property
-    def search_steps(self) -> int:
+    def links_followed(self) -> int:
         """The links that reachability searches have followed so far."""
-        return int(self.state.counters[merging.STEPS])
+        return int(self.state.counters[merging.LINKS_FOLLOWED])
 
     def root_of_all(self) -> Ints:
         """Return, per position, the row in which its cluster lives."""

@@ -72,9 +72,12 @@ class _Framing:
     """New node ids follow the old: the calls, then the inner NetOutputs, then the inner Data nodes."""
 
     def __init__(self, graph: GraphData, clusters: Groups, framed: Bools, merge_inputs: bool) -> None:
-        self.graph, self.count = graph, int(framed.sum())
-        edges, size = graph.edges, len(graph)
-        self.rank, self.cluster = positions_in(clusters.items, size), filled(size)
+        self.graph = graph
+        self.count = int(framed.sum())
+        edges = graph.edges
+        size = len(graph)
+        self.rank = positions_in(clusters.items, size)
+        self.cluster = filled(size)
         self.cluster[clusters.items] = np.repeat(arange(len(framed)), clusters.sizes)
         self.frame = lookup(positions_in(rows(framed), len(framed)), self.cluster)
         self.members = rows(self.frame != NONE)
@@ -85,8 +88,10 @@ class _Framing:
         # Ports are numbered by walking the members in cluster order, and each member's ports upwards.
         data = rows(self.crosses & ~edges.is_control)
         self.data = data = data[sort_order(self.rank[edges.dst[data]], edges.slot[data])]
-        into, out_of = data[self.frame[edges.dst[data]] != NONE], data[self.frame[edges.src[data]] != NONE]
-        frame, each = self.frame[edges.dst[into]], arange(len(into))
+        into = data[self.frame[edges.dst[data]] != NONE]
+        out_of = data[self.frame[edges.src[data]] != NONE]
+        frame = self.frame[edges.dst[into]]
+        each = arange(len(into))
         shared = classes(frame, edges.src[into], edges.port[into]) if merge_inputs else (each, each)
         self.inputs = _ports(len(edges.src), into, frame, *shared)
         by_port = sorted_classes(self.rank[edges.src[out_of]], edges.port[out_of])
@@ -99,10 +104,13 @@ class _Framing:
         self.first_data = size + self.count + len(self.ending)
 
     def edges(self) -> Edges:
-        old, inputs, outputs = self.graph.edges, self.inputs, self.outputs
+        old = self.graph.edges
+        inputs = self.inputs
+        outputs = self.outputs
         fed = self.data[inputs.of_edge[self.data] != NONE]
         passing = self.data[(inputs.of_edge[self.data] == NONE) | mask_of(inputs.edge, len(old.src))[self.data]]
-        left, entered = outputs.of_edge[passing], inputs.of_edge[passing]
+        left = outputs.of_edge[passing]
+        entered = inputs.of_edge[passing]
         signals = old.take(self.controls)
         signals = signals.take(sorted_classes(self.cluster[signals.dst], self.cluster[signals.src]).first)
         return Edges.linked(
@@ -120,8 +128,8 @@ class _Framing:
         )
 
     def _copied(self, nodes: Ints, names: Collection[str]) -> list[dict[str, Any]]:
-        found = (self.graph.details(node).attrs for node in nodes.tolist())
-        return [{name: attrs[name] for name in names if name in attrs} for attrs in found]
+        all_attrs = (self.graph.details(node).attrs for node in nodes.tolist())
+        return [{name: attrs[name] for name in names if name in attrs} for attrs in all_attrs]
 
     def _by_port(self, ports: _Ports, copied: list[dict[str, Any]]) -> Column:
         by_frame: list[dict[int, Attrs]] = [{} for _ in range(self.count)]
@@ -131,9 +139,14 @@ class _Framing:
         return Column(arange(self.count), objects(by_frame))
 
     def added_nodes(self, bodies: Bodies, copy_attrs: Collection[str]) -> Nodes:
-        graph, inputs, outputs, ending = self.graph, self.inputs, self.outputs, self.ending
-        first_body, data_count = len(graph.graphs.name), len(inputs.frame)
-        call_attrs, data_attrs = dict(bodies.call_attrs), {PARENT_INDEX: Column.of_ints(inputs.number)}
+        graph = self.graph
+        inputs = self.inputs
+        outputs = self.outputs
+        ending = self.ending
+        first_body = len(graph.graphs.name)
+        data_count = len(inputs.frame)
+        call_attrs = dict(bodies.call_attrs)
+        data_attrs = {PARENT_INDEX: Column.of_ints(inputs.number)}
         if copy_attrs:
             consumed = self._copied(graph.edges.dst[inputs.edge], copy_attrs)
             call_attrs[INPUT_ATTRS] = self._by_port(inputs, consumed)
@@ -191,7 +204,8 @@ def build_frames(
     port, or with `merge_inputs` per tensor, and an output per producing port. `copy_attrs` are copied from the
     member at each port to the call's port, and to the inner Data node.
     """
-    framing, size = _Framing(graph, clusters, framed, merge_inputs), len(graph)
+    framing = _Framing(graph, clusters, framed, merge_inputs)
+    size = len(graph)
     added = framing.added_nodes(bodies, copy_attrs)
     owner = ints(np.where(framing.frame == NONE, graph.nodes.graph, len(graph.graphs.name) + framing.frame))
     graphs = Graphs(tuple(bodies.name), size + arange(framing.count), bodies.dynamic, tuple(bodies.attrs))
@@ -200,7 +214,8 @@ def build_frames(
     # A call takes the place of its earliest member. A body lists members, then Data nodes, then its NetOutput.
     staying = framing.outer[(framing.frame == NONE) | mask_of(framing.earliest, size)]
     moved = clusters.items[framing.frame[clusters.items] != NONE]
-    inner_data, ends = np.arange(framing.first_data, len(nodes)), framing.net_output[framing.ending]
+    inner_data = np.arange(framing.first_data, len(nodes))
+    ends = framing.net_output[framing.ending]
     listed = ints(np.concatenate([staying, moved, inner_data, ends]))
     framed_graph, old = arranged(GraphData(nodes, framing.edges(), graph.graphs.joined(graphs), graph.source), listed)
     if graph.is_back_edge.any():

@@ -21,7 +21,7 @@ from toolkit.pipeline.rules import PartitionRule
 SUCCESSORS, PREDECESSORS = 0, 1
 DATA, NET_OUTPUT, INPUT, STAGE, STATIC, DYNAMIC = range(6)
 MERGE, SAFE_MERGE, PATH_MERGE, DRY_RUN = range(4)
-_CLOCK, FLOOR, _MEETING_LEVEL, _ENDED_SIDE, _ENDED_COUNT, _SEARCH, STEPS = range(7)
+_CLOCK, FLOOR, _MEETING_LEVEL, _ENDED_SIDE, _SEARCH, LINKS_FOLLOWED = range(6)
 _LOW_BITS = 2**32 - 1
 
 
@@ -41,6 +41,8 @@ CLUSTER = _record(
 LIST = _record("head length seen_in traced traced_in")
 # Rows 2e and 2e + 1 are link e, as an entry of its source's and of its target's list.
 ENTRY = _record("owner next previous key keyed_at next_in_bucket next_traced")
+# One side of a search: its next entry, the place in its queue whose list that is in, and the length of the queue.
+CURSOR = _record("entry reading queued")
 
 
 class State(NamedTuple):
@@ -51,6 +53,7 @@ class State(NamedTuple):
     """A chained hash table of the links, by their two clusters."""
     queues: Ints
     """Per side, the clusters that a search has reached."""
+    cursors: np.recarray
     sorted_items: NDArray[np.int64]
     """Two rows of scratch space, for a key in the high bits and an item in the low."""
     counters: NDArray[np.int64]
@@ -78,7 +81,8 @@ def _sort(items: NDArray[np.int64], count: int) -> None:
     while gap > 1:
         gap = gap // 3 + 1
         for position in range(gap, count):
-            item, hole = items[position], position
+            item = items[position]
+            hole = position
             while hole >= gap and items[hole - gap] > item:
                 items[hole] = items[hole - gap]
                 hole -= gap
@@ -106,13 +110,15 @@ def _attach(state: State, link: int) -> None:
     entries = state.entries
     for entry in range(2 * link, 2 * link + 2):
         owners_list = state.lists[2 * entries[entry].owner + entry % 2]
-        entries[entry].next, entries[entry].previous = owners_list.head, NONE
+        entries[entry].next = owners_list.head
+        entries[entry].previous = NONE
         if owners_list.head != NONE:
             entries[owners_list.head].previous = entry
         owners_list.head = entry
         owners_list.length += 1
     bucket = _bucket(state, entries[2 * link].owner, entries[2 * link + 1].owner)
-    entries[2 * link].next_in_bucket, state.buckets[bucket] = state.buckets[bucket], 2 * link
+    entries[2 * link].next_in_bucket = state.buckets[bucket]
+    state.buckets[bucket] = 2 * link
 
 
 @inner_kernel
@@ -147,10 +153,12 @@ def _key(state: State, entry: int) -> int:
 
 @inner_kernel
 def _list_in_order(state: State, cluster: int, side: int, items: NDArray[np.int64]) -> int:
-    entry, count = state.lists[2 * cluster + side].head, 0
+    entry = state.lists[2 * cluster + side].head
+    count = 0
     while entry != NONE:
         items[count] = (np.int64(_key(state, entry)) << 32) | entry
-        entry, count = state.entries[entry].next, count + 1
+        entry = state.entries[entry].next
+        count = count + 1
     _sort(items, count)
     return count
 
@@ -158,7 +166,8 @@ def _list_in_order(state: State, cluster: int, side: int, items: NDArray[np.int6
 @inner_kernel
 def _rewire(state: State, gone: int, kept: int, side: int, gone_absorbs: bool) -> None:
     """Move one list of `gone` to `kept`. The absorber's entries come first, and it keeps its place with neighbours."""
-    entries, items = state.entries, state.sorted_items[0]
+    entries = state.entries
+    items = state.sorted_items[0]
     count = _list_in_order(state, gone, side, items)
     for position in range(count):
         entry = items[count - 1 - position if gone_absorbs else position] & _LOW_BITS
@@ -179,7 +188,8 @@ def _rewire(state: State, gone: int, kept: int, side: int, gone_absorbs: bool) -
 @inner_kernel
 def _absorb(state: State, absorber: int, other: int) -> int:
     """Merge two clusters, and return the row in which the result lives."""
-    clusters, lists = state.clusters, state.lists
+    clusters = state.clusters
+    lists = state.lists
     extra_links = 0
     for side in range(2):
         entry = _link_between(state, absorber, side, other)
@@ -193,9 +203,12 @@ def _absorb(state: State, absorber: int, other: int) -> int:
 
     one, two, both = clusters[absorber], clusters[other], clusters[kept]
     clusters[one.last_member].next_member = two.leader
-    both.leader, both.last_member, both.kind = one.leader, two.last_member, one.kind
+    both.leader = one.leader
+    both.last_member = two.last_member
+    both.kind = one.kind
     both.members = one.members + two.members
-    both.first, both.last = min(one.first, two.first), max(one.last, two.last)
+    both.first = min(one.first, two.first)
+    both.last = max(one.last, two.last)
     both.level = state.counters[_MEETING_LEVEL]
     clusters[gone].merged_into = kept
     late, early = max(one.feeder, two.feeder), min(one.feeder, two.feeder)
@@ -209,43 +222,68 @@ def _level(state: State, cluster: int) -> int:
 
 
 @inner_kernel
+def _start_side(state: State, side: int, end: int) -> None:
+    state.queues[side, 0] = end
+    cursor = state.cursors[side]
+    cursor.entry = state.lists[2 * end + side].head
+    cursor.reading = 0
+    cursor.queued = 1
+
+
+@inner_kernel
+def _follow_next_link(state: State, side: int) -> int:
+    """Return the cluster behind this side's next link, or NONE once it has read the lists of its whole queue."""
+    cursor = state.cursors[side]
+    while cursor.entry == NONE:
+        if cursor.reading + 1 == cursor.queued:
+            return NONE
+        cursor.reading += 1
+        cursor.entry = state.lists[2 * state.queues[side, cursor.reading] + side].head
+    entry = cursor.entry
+    cursor.entry = state.entries[entry].next
+    state.counters[LINKS_FOLLOWED] += 1
+    return state.entries[entry ^ 1].owner
+
+
+@inner_kernel
+def _enqueue_once(state: State, side: int, cluster: int, search: int) -> None:
+    own_list = state.lists[2 * cluster + side]
+    if own_list.seen_in != search:
+        own_list.seen_in = search
+        state.queues[side, state.cursors[side].queued] = cluster
+        state.cursors[side].queued += 1
+
+
+@inner_kernel
 def _has_detour(state: State, upper: int, lower: int, find_all: bool) -> bool:
     """Tell whether a path from `upper` to `lower` passes through a third cluster.
 
-    The two sides take one link each in turn. Unless a detour ends the search early, one side runs out, and its
-    queue then holds every cluster within the two levels that it can reach.
+    One side searches forwards from `upper`, the other backwards from `lower`, one link each in turn. Unless a detour
+    ends the search early, one side runs out, and its queue then holds all that it can reach within the two levels.
     """
-    entries, lists, queues, counters = state.entries, state.lists, state.queues, state.counters
-    search = counters[_SEARCH] = _tick(state)
-    low, high = _level(state, upper), _level(state, lower)
-    queues[SUCCESSORS, 0], queues[PREDECESSORS, 0] = upper, lower
-    # The three variables without a prefix belong to the side whose turn it is.
-    entry, reading, queued = np.int64(lists[2 * lower + 1].head), 0, 1
-    other_entry, other_reading, other_queued = np.int64(lists[2 * upper].head), 0, 1
-    side, found = PREDECESSORS, False
+    search = state.counters[_SEARCH] = _tick(state)
+    lowest_level = _level(state, upper)
+    highest_level = _level(state, lower)
+    _start_side(state, SUCCESSORS, upper)
+    _start_side(state, PREDECESSORS, lower)
+    has_detour = False
+    side = PREDECESSORS
     while True:
-        while entry == NONE and reading + 1 < queued:
-            reading += 1
-            entry = np.int64(lists[2 * queues[side, reading] + side].head)
-        if entry == NONE:
-            counters[_ENDED_SIDE], counters[_ENDED_COUNT] = side, queued
-            return found
-        counters[STEPS] += 1
-        reached, entry = entries[entry ^ 1].owner, np.int64(entries[entry].next)
-        if reached == queues[1 - side, 0]:
-            found |= reading > 0
-        elif reached != queues[side, 0] and low <= _level(state, reached) <= high:
-            found |= lists[2 * reached + 1 - side].seen_in == search
-            if lists[2 * reached + side].seen_in != search:
-                lists[2 * reached + side].seen_in = search
-                queues[side, queued] = reached
-                queued += 1
-        if found and not find_all:
+        other_side = 1 - side
+        reached = _follow_next_link(state, side)
+        if reached == NONE:
+            state.counters[_ENDED_SIDE] = side
+            return has_detour
+        if reached == state.queues[other_side, 0]:
+            is_direct_link = state.cursors[side].reading == 0
+            has_detour |= not is_direct_link
+        elif reached != state.queues[side, 0] and lowest_level <= _level(state, reached) <= highest_level:
+            sides_meet = state.lists[2 * reached + other_side].seen_in == search
+            has_detour |= sides_meet
+            _enqueue_once(state, side, reached, search)
+        if has_detour and not find_all:
             return True
-        side = 1 - side
-        entry, reading, queued, other_entry, other_reading, other_queued = (
-            other_entry, other_reading, other_queued, entry, reading, queued,
-        )  # fmt: skip
+        side = other_side
 
 
 @inner_kernel
@@ -255,15 +293,16 @@ def _make_room(state: State) -> None:
     side = counters[_ENDED_SIDE]
     meeting = counters[_MEETING_LEVEL] = _level(state, state.queues[1 - side, 0])
     # Ties widen later searches, but the members of a cycle can only share a level.
-    step = 0 if counters[FLOOR] >= 0 else 1 - 2 * side
-    for position in range(1, counters[_ENDED_COUNT]):
-        state.clusters[state.queues[side, position]].level = meeting + step
+    shift = 0 if counters[FLOOR] >= 0 else 1 - 2 * side
+    for position in range(1, state.cursors[side].queued):
+        state.clusters[state.queues[side, position]].level = meeting + shift
 
 
 @inner_kernel
 def _has_known_detour(state: State, upper: int, lower: int) -> bool:
     """Tell whether the tree of longest paths leads from `upper` to a third cluster that feeds `lower`."""
-    clusters, feeder = state.clusters, state.clusters[lower].feeder
+    clusters = state.clusters
+    feeder = state.clusters[lower].feeder
     if feeder == NONE or _find(state, feeder) == upper or _find(state, feeder) == lower:
         return False
     if state.counters[FLOOR] >= 0 and feeder > clusters[lower].first:
@@ -290,14 +329,22 @@ def _trace(state: State, side: int) -> int:
 
     Going backwards, keep only what the forward trace has reached: the clusters on the paths.
     """
-    entries, lists, items, search = state.entries, state.lists, state.sorted_items[0], state.counters[_SEARCH]
-    queue, reading, queued = state.queues[side], 0, 1
+    entries = state.entries
+    lists = state.lists
+    items = state.sorted_items[0]
+    search = state.counters[_SEARCH]
+    queue = state.queues[side]
+    reading = 0
+    queued = 1
     while reading < queued:
         own = lists[2 * queue[reading] + side]
-        entry, count, reading = own.traced if own.traced_in == search else NONE, 0, reading + 1
+        entry = own.traced if own.traced_in == search else NONE
+        count = 0
+        reading = reading + 1
         while entry != NONE:
             items[count] = (np.int64(_key(state, entry)) << 32) | entry
-            entry, count = entries[entry].next_traced, count + 1
+            entry = entries[entry].next_traced
+            count = count + 1
         _sort(items, count)
         for position in range(count):
             reached = entries[(items[position] & _LOW_BITS) ^ 1].owner
@@ -312,18 +359,26 @@ def _trace(state: State, side: int) -> int:
 @inner_kernel
 def _clusters_between(state: State, absorber: int, other: int) -> int:
     """Prepare the merge of any two clusters. Count those between them, which `queues[PREDECESSORS, 1:]` lists."""
-    entries, lists, queues, counters = state.entries, state.lists, state.queues, state.counters
+    entries = state.entries
+    lists = state.lists
+    queues = state.queues
+    counters = state.counters
     upper, lower = (other, absorber) if _level(state, other) <= _level(state, absorber) else (absorber, other)
-    found = _has_detour(state, upper, lower, True)
-    if not found and _level(state, upper) == _level(state, lower) and _link_between(state, upper, 0, lower) == NONE:
-        found = _has_detour(state, lower, upper, True)
+    has_detour = _has_detour(state, upper, lower, True)
+    if (
+        not has_detour
+        and _level(state, upper) == _level(state, lower)
+        and _link_between(state, upper, 0, lower) == NONE
+    ):
+        has_detour = _has_detour(state, lower, upper, True)
     _make_room(state)
     state.clusters[absorber].level = state.clusters[other].level = counters[_MEETING_LEVEL]
-    if not found:
+    if not has_detour:
         return 0
     # Only the links that the search has paid for are followed again, so they are chained up in both directions.
-    side, search = counters[_ENDED_SIDE], counters[_SEARCH]
-    for position in range(counters[_ENDED_COUNT]):
+    side = counters[_ENDED_SIDE]
+    search = counters[_SEARCH]
+    for position in range(state.cursors[side].queued):
         entry = lists[2 * queues[side, position] + side].head
         while entry != NONE:
             reached = entries[entry ^ 1].owner
@@ -331,7 +386,8 @@ def _clusters_between(state: State, absorber: int, other: int) -> int:
                 for end in (np.int64(entry), np.int64(entry ^ 1)):
                     own = lists[2 * entries[end].owner + end % 2]
                     entries[end].next_traced = own.traced if own.traced_in == search else NONE
-                    own.traced, own.traced_in = end, search
+                    own.traced = end
+                    own.traced_in = search
             entry = entries[entry].next
     _trace(state, SUCCESSORS)
     between = _trace(state, PREDECESSORS)
@@ -343,7 +399,8 @@ def _clusters_between(state: State, absorber: int, other: int) -> int:
 @inner_kernel
 def _absorb_paths(state: State, absorber: int, other: int, between: int) -> bool:
     """Absorb `other` and the clusters between, unless one is a stage. A dynamic one makes the result dynamic."""
-    clusters, path = state.clusters, state.queues[PREDECESSORS]
+    clusters = state.clusters
+    path = state.queues[PREDECESSORS]
     path[0] = other
     for position in range(between + 1):
         if clusters[path[position]].kind == STAGE:
@@ -361,7 +418,8 @@ def link_up(state: State, src: Ints, dst: Ints) -> None:
     for link in range(len(src)):
         if _link_between(state, src[link], SUCCESSORS, dst[link]) == NONE:
             outward, inward = state.entries[2 * link], state.entries[2 * link + 1]
-            outward.owner, inward.owner = src[link], dst[link]
+            outward.owner = src[link]
+            inward.owner = dst[link]
             outward.key = inward.key = outward.keyed_at = inward.keyed_at = _tick(state)
             _attach(state, link)
 
@@ -373,13 +431,17 @@ def merge_by_engine(state: State, kind: Ints, user_label: Ints, rule: Ints, caus
     Equal user labels merge whatever else holds. Otherwise two clusters merge if they have the same `kind`, which
     stands for engine and stream label, and no detour. A cluster has the kind and label of its earliest node.
     """
-    clusters, items, counters = state.clusters, state.sorted_items[1], state.counters
+    clusters = state.clusters
+    items = state.sorted_items[1]
+    counters = state.counters
     for node in range(len(kind)):
-        entry, count = state.lists[2 * node + PREDECESSORS].head, 0
+        entry = state.lists[2 * node + PREDECESSORS].head
+        count = 0
         while entry != NONE:
             upper = state.entries[entry ^ 1].owner
             items[count] = (np.int64(state.lists[2 * upper].length) << 32) | clusters[upper].first
-            entry, count = state.entries[entry].next, count + 1
+            entry = state.entries[entry].next
+            count = count + 1
         _sort(items, count)
         for position in range(count):
             theirs = items[position] & _LOW_BITS
@@ -397,7 +459,8 @@ def merge_by_engine(state: State, kind: Ints, user_label: Ints, rule: Ints, caus
             else:
                 outcome = PartitionRule.WOULD_CYCLE.value
             if outcome > rule[node]:
-                rule[node], cause[node] = outcome, theirs
+                rule[node] = outcome
+                cause[node] = theirs
             if outcome != PartitionRule.WOULD_CYCLE.value:
                 _absorb(state, lower, upper)
 
@@ -409,7 +472,8 @@ def merge_by_shape(state: State, ranked: Ints, kind: int, along_paths: bool, is_
     It takes a predecessor with all that lies between them, or else only if nothing does. In the static sweep, a
     lone reference to a variable is itself absorbed by its only predecessor.
     """
-    clusters, items = state.clusters, state.sorted_items[1]
+    clusters = state.clusters
+    items = state.sorted_items[1]
     for node in ranked:
         lower = _find(state, node)
         if clusters[lower].kind != kind:
@@ -438,7 +502,8 @@ def merge_pairs(state: State, absorbers: Ints, others: Ints, how: int, between: 
     counts. The count is NONE where the two are one cluster already, or a stage would be absorbed.
     """
     for pair in range(len(absorbers)):
-        absorber, other = _find(state, absorbers[pair]), _find(state, others[pair])
+        absorber = _find(state, absorbers[pair])
+        other = _find(state, others[pair])
         between[pair] = NONE
         if absorber == other or state.clusters[other].kind == STAGE:
             continue

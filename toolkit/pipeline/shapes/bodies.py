@@ -20,7 +20,8 @@ FLAGS = objects([False, True])
 
 def named_bodies(graph: GraphData, owner: Ints, kinds: Ints) -> Bodies:
     """Describe frames of these kinds, numbered from 0 within each graph that owns some."""
-    numbers, dynamic = rank_in_run(run_starts(owner)).tolist(), kinds == DYNAMIC
+    numbers = rank_in_run(run_starts(owner)).tolist()
+    dynamic = kinds == DYNAMIC
     names = [
         f"{graph.graphs.name[row]}_sub_{number}_{_SUFFIX[kind]}"
         for row, number, kind in zip(owner.tolist(), numbers, kinds.tolist(), strict=True)

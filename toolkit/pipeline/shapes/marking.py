@@ -27,15 +27,17 @@ def _unknown_edges(graph: GraphData) -> Bools:
 
 
 def _lists_own_engine(graph: GraphData, name: str) -> Bools:
-    lists, found = graph.attr(name), np.zeros(len(graph), np.bool_)
+    lists = graph.attr(name)
+    is_listed = np.zeros(len(graph), np.bool_)
     for node in rows(lists.present).tolist():
-        found[node] = graph.nodes.engine[node] in lists[node]
-    return found
+        is_listed[node] = graph.nodes.engine[node] in lists[node]
+    return is_listed
 
 
 def _needs_no_tiling(graph: GraphData) -> Bools:
     """Mark the nodes that could stay static with an unknown shape, because it is bounded and found on the device."""
-    kind, edges = graph.nodes.type, graph.edges
+    kind = graph.nodes.type
+    edges = graph.edges
     exports_shape = _lists_own_engine(graph, "_op_export_shape_engine")
     supported = exports_shape & _lists_own_engine(graph, "_op_tiling_inline_engine")
     supported |= kind.isin(optypes.DATA | {optypes.NET_OUTPUT})
@@ -74,7 +76,8 @@ def mark_unknown(graph: GraphData, tiling_sink: bool, shared_stack: Bools) -> Ma
         ShapeRule.HOST_CPU: graph.nodes.engine.equals(engines.HOST_CPU),
         ShapeRule.FORCED: graph.flag("_is_unknown_shape") | graph.flag("_force_unknown_shape"),
     }
-    why, direct = Decisions.all(len(graph), ShapeRule.KNOWN_SHAPE), np.zeros(len(graph), np.bool_)
+    why = Decisions.all(len(graph), ShapeRule.KNOWN_SHAPE)
+    direct = np.zeros(len(graph), np.bool_)
     why.rule[no_tiling] = ShapeRule.NO_TILING
     for rule, holds in tests.items():  # the last that holds is the one GE tests first
         why.rule[holds] = rule
@@ -92,7 +95,8 @@ def revoke_no_tiling(graph: GraphData, marks: Marks, within: Bools) -> Bools:
     """Return the unknown nodes of graphs that are split: no-tiling is all or nothing, and constants follow readers."""
     revoked = spread_to_parents(graph, marks.no_tiling & within) & ~marks.unknown
     marks.why.rule[revoked] = ShapeRule.NO_TILING_REVOKED
-    unknown, edges = marks.unknown | revoked, graph.edges
+    unknown = marks.unknown | revoked
+    edges = graph.edges
     feeding = rows(
         unknown[edges.dst] & ~edges.is_control & (graph.nodes.type.isin(optypes.CONST) & ~unknown)[edges.src]
     )

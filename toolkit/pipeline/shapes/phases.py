@@ -26,7 +26,8 @@ from toolkit.pipeline.schedule import Decisions
 
 
 def cluster_kinds(graph: GraphData, unknown: Bools) -> Ints:
-    kind, kinds = graph.nodes.type, ints(np.where(unknown, DYNAMIC, STATIC))
+    kind = graph.nodes.type
+    kinds = ints(np.where(unknown, DYNAMIC, STATIC))
     kinds[kind.equals(optypes.CALL) & graph.has("_stage_level")] = merging.STAGE
     kinds[kind.equals(optypes.NET_OUTPUT)] = merging.NET_OUTPUT
     kinds[kind.isin(optypes.CONST) & graph.is_source] = INPUT
@@ -39,7 +40,8 @@ class ShapeClusters(ClusterGraph):
 
     def __init__(self, graph: GraphData, chosen: Bools, unknown: Bools, why: Decisions) -> None:
         super().__init__(graph, chosen, cluster_kinds(graph, unknown))
-        self.graph, self.why = graph, why
+        self.graph = graph
+        self.why = why
         self.owner = graph.nodes.graph[self.node]
         self.marked = self.dynamic = self.clusters["kind"] == DYNAMIC
         is_reference = graph.nodes.type.isin(optypes.VARIABLE) & graph.flag("ref_var_src_var_name")
@@ -48,17 +50,23 @@ class ShapeClusters(ClusterGraph):
     def _record(self, rule: ShapeRule) -> None:
         root = self.root_of_all()
         dynamic = self.clusters["kind"][root] == DYNAMIC
-        turned, marked = rows(dynamic & ~self.dynamic), rows(self.marked)
+        turned = rows(dynamic & ~self.dynamic)
+        marked = rows(self.marked)
         cause = first_by(root[marked], self.node[marked], len(root))[root[turned]]
         self.why.set(self.node[turned], rule, NONE if rule == ShapeRule.TOO_SMALL else cause)
         self.dynamic = dynamic
 
     def ranked(self) -> Ints:
-        ranked, roots = super().ranked(), self.roots()
-        for stuck in roots[~mask_of(ranked, len(self.node))[roots]][:1]:
-            name = self.graph.nodes.name[self.node[stuck]]
-            cause = "Its control-flow groups or variable references do not fit the stable merge; choose another"
-            raise PlanError(f"{self.graph.place}: the frames form a cycle near node {name!r}. {cause} `topo_sort`.")
+        ranked = super().ranked()
+        roots = self.roots()
+        stuck = roots[~mask_of(ranked, len(self.node))[roots]]
+        if len(stuck):
+            name = self.graph.nodes.name[self.node[stuck[0]]]
+            raise PlanError(
+                f"{self.graph.place}: the known-shape and unknown-shape subgraphs form a cycle near node {name!r}. The "
+                "graph's control-flow groups or variable references do not fit the stable sort. Choose another "
+                "`topo_sort`."
+            )
         return ranked
 
     def _sweep(self, kind: int, along_paths: bool) -> None:
@@ -82,7 +90,8 @@ class ShapeClusters(ClusterGraph):
         if len(grouped):
             group = np.unique(self.graph.number("_control_flow_group")[self.node[grouped]], return_inverse=True)[1]
             order = sort_order(group, self.owner[grouped])
-            grouped, later = grouped[order], ~run_starts(group[order], self.owner[grouped[order]])
+            grouped = grouped[order]
+            later = ~run_starts(group[order], self.owner[grouped])
             self.merge(grouped[later], np.roll(grouped, 1)[later], merging.PATH_MERGE)
             self._record(ShapeRule.CONTROL_FLOW_GROUP)
 
@@ -93,21 +102,22 @@ class ShapeClusters(ClusterGraph):
         if self.is_reference.any():
             self._record(ShapeRule.REF_VARIABLE)
         self._merge_constants()
-        self.clusters["kind"][(self.clusters["kind"] == STATIC) & (self.clusters["members"] < min(limit, 2**30))] = (
-            DYNAMIC
-        )
+        is_small = self.clusters["members"] < min(limit, 2**30)
+        self.clusters["kind"][(self.clusters["kind"] == STATIC) & is_small] = DYNAMIC
         self._record(ShapeRule.TOO_SMALL)
         self._sweep(DYNAMIC, along_paths=False)
 
     def merge_along_list(self, limit: int) -> None:
         """The stable merge: runs of one kind in list order, whatever the edges."""
-        roots, kinds = self.roots(), self.clusters["kind"]
+        roots = self.roots()
+        kinds = self.clusters["kind"]
         roots = roots[np.isin(kinds[roots], (STATIC, DYNAMIC))]
         alone = (self.clusters["members"][roots] == 1) & (self.degree(roots, PREDECESSORS) == 1)
         references = roots[self.is_reference[roots] & alone]
         writers = self.neighbours(references, PREDECESSORS).items
         framed = np.isin(kinds[writers], (INPUT, STATIC, DYNAMIC))
-        references, writers = references[framed], writers[framed]
+        references = references[framed]
+        writers = writers[framed]
         roots = roots[~mask_of(references, len(self.node))[roots]]
 
         run = np.cumsum(run_starts(self.owner[roots], kinds[roots]))

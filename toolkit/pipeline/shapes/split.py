@@ -59,7 +59,8 @@ def _with_dynamic(graph: GraphData, dynamic: Bools) -> GraphData:
 def _frames(graph: GraphData, bodies: Ints, why: Decisions, is_member: Bools) -> Frames:
     """Describe frames by the first member that is dynamic in its own right, if there is one."""
     of_node = positions_in(bodies, len(graph.graphs.name))[graph.nodes.graph]
-    members, dynamic = rows((of_node != NONE) & is_member), graph.graphs.dynamic[bodies]
+    members = rows((of_node != NONE) & is_member)
+    dynamic = graph.graphs.dynamic[bodies]
     own = members[(why.rule[members] >= ShapeRule.UNKNOWN_SHAPE) & (why.rule[members] <= ShapeRule.NO_TILING_REVOKED)]
     first = first_by(of_node[members], members, len(bodies))
     cause = first_by(of_node[own], own, len(bodies))
@@ -146,7 +147,8 @@ def _split(build: Build, split: Bools, options: StageOptions) -> Build:
         graphs = graphs.with_attrs(row, {PARTITIONED: True})
 
     roots = clusters.roots(by="leader")
-    members, kinds = clusters.members(roots), ints(clusters.clusters["kind"][roots])
+    members = clusters.members(roots)
+    kinds = ints(clusters.clusters["kind"][roots])
     framed = np.isin(kinds, FRAMED_KINDS)
     kind_of_member = np.repeat(kinds, members.sizes)
     marks.why.set(members.items[kind_of_member == INPUT], ShapeRule.CONSTANTS)

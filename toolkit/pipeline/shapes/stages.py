@@ -15,17 +15,19 @@ LEVEL = "_stage_level"
 
 def _spread_levels(graph: GraphData, level: Ints) -> None:
     """Give each node without a level the lowest level that it feeds through nodes without one."""
-    own, found = (level != NONE).tolist(), level.tolist()
+    own = (level != NONE).tolist()
+    levels = level.tolist()
     order = graph.incoming.edge[::-1]
     for src, dst in zip(graph.edges.src[order].tolist(), graph.edges.dst[order].tolist(), strict=True):
-        if not own[src] and found[dst] != NONE and (found[src] == NONE or found[dst] < found[src]):
-            found[src] = found[dst]
-    level[:] = found
+        if not own[src] and levels[dst] != NONE and (levels[src] == NONE or levels[dst] < levels[src]):
+            levels[src] = levels[dst]
+    level[:] = levels
 
 
 def partition_stages(build: Build) -> Build:
     """Return `build` itself if no operator of the root has a level."""
-    graph, kind = build.graph, build.graph.nodes.type
+    graph = build.graph
+    kind = build.graph.nodes.type
     outside = (graph.is_source & kind.isin(optypes.DATA)) | kind.equals(optypes.NET_OUTPUT)
     in_root = graph.nodes.graph == 0
     levelled = rows(graph.has(LEVEL) & in_root & ~outside)
@@ -47,7 +49,8 @@ def partition_stages(build: Build) -> Build:
         LEVEL: Column(np.arange(len(used), dtype=np.int32), objects(numbers)),
         "_force_unknown_shape": Column.constant(True, len(used)),
     }
-    calls, static = [f"{name}_PartitionedCall" for name in names], np.zeros(len(used), np.bool_)
+    calls = [f"{name}_PartitionedCall" for name in names]
+    static = np.zeros(len(used), np.bool_)
     bodies = Bodies(names, calls, static, [{LEVEL: number} for number in numbers], call_attrs, {})
     clusters = group_by(level, len(used) + len(alone), rows(in_root))
     build = build.moved(*build_frames(graph, clusters, np.arange(len(used) + len(alone)) < len(used), bodies))

@@ -34,10 +34,12 @@ class _Request(NamedTuple):
 def records(graph: GraphData, node: int, name: str) -> list[Mapping[str, Any]]:
     """Return an attribute that holds one record or a list of them."""
     value = graph.attr_of(node, name)
-    found = [] if value is None else value if isinstance(value, list) else [value]
-    if not all(isinstance(record, Mapping) for record in found):
+    if value is None:
+        return []
+    listed = value if isinstance(value, list) else [value]
+    if not all(isinstance(record, Mapping) for record in listed):
         raise _refusal(graph, node, f"{name} must hold named attributes")
-    return found
+    return listed
 
 
 def _refusal(graph: GraphData, node: int, cause: str) -> PlanError:
@@ -123,7 +125,8 @@ def _grant(
 
 def attach_streams(graph: GraphData, model_of_graph: Ints, within: Bools, streams: Streams) -> Streams:
     """Append the attached streams to each model's logical streams."""
-    count, asking = streams.count.copy(), within & graph.has(STREAM_LIST, OLD_STREAM)
+    count = streams.count.copy()
+    asking = within & graph.has(STREAM_LIST, OLD_STREAM)
     granted = _grant(
         graph, model_of_graph, asking, lambda node: _stream_requests(graph, node, streams.of_node[node]), count
     )
@@ -133,7 +136,8 @@ def attach_streams(graph: GraphData, model_of_graph: Ints, within: Bools, stream
 
 def attach_syncs(graph: GraphData, model_of_graph: Ints, within: Bools, existing: Events) -> Events:
     """Return the requested notifies, and in static models the requested events, numbered after `existing`."""
-    found, unshared = Events.none(), counter()
+    requested = Events.none()
+    unshared = counter()
     is_static = ~graph.graphs.dynamic[model_of_graph[graph.nodes.graph]]
     for kind, asking in (
         (_NOTIFY, within & graph.has(_SYNC_LIST, _OLD_NOTIFY)),
@@ -146,6 +150,9 @@ def attach_syncs(graph: GraphData, model_of_graph: Ints, within: Bools, existing
         granted = _grant(graph, model_of_graph, asking, requests, next_id)
         pairs = sorted({(model_of_graph[graph.nodes.graph[node]], number) for node, number in granted})
         model, number = int_columns(pairs, 2)
-        none, rule = filled(len(model), NONE), filled(len(model), EventRule.ATTACHED_RESOURCE)
-        found = found.joined(Events(model, number, none, none, none, none, np.full(len(model), kind == _NOTIFY), rule))
-    return found
+        none = filled(len(model), NONE)
+        rule = filled(len(model), EventRule.ATTACHED_RESOURCE)
+        requested = requested.joined(
+            Events(model, number, none, none, none, none, np.full(len(model), kind == _NOTIFY), rule)
+        )
+    return requested

@@ -95,14 +95,20 @@ def _take_first(streams: _Streams, among: Bools, count: int) -> int:
 @inner_kernel
 def _set_keys(streams: _Streams, stream: int, first: float, second: float, third: float, fourth: float) -> None:
     keys = streams.keys
-    keys[stream, 0], keys[stream, 1], keys[stream, 2], keys[stream, 3] = first, second, third, fourth
+    keys[stream, 0] = first
+    keys[stream, 1] = second
+    keys[stream, 2] = third
+    keys[stream, 3] = fourth
 
 
 @inner_kernel
 def _measure(path: int, paths: _Paths, placed: Ints, streams: _Streams, count: int) -> float:
     """Fill in each stream's links, window load and conflict. Return the path's own weight in its window."""
     first, end = paths.members.start[path], paths.members.start[path + 1]
-    top, stop, own, blank = paths.level[paths.members.items[first]], first, 0.0, True
+    top = paths.level[paths.members.items[first]]
+    stop = first
+    own = 0.0
+    blank = True
     while stop < end and paths.level[paths.members.items[stop]] < top + _WINDOW:
         own += paths.weight[paths.members.items[stop]]
         blank &= paths.is_blank[paths.members.items[stop]]
@@ -135,7 +141,8 @@ def _admit_best(streams: _Streams, opened: int, most: int, room: int) -> int:
 @inner_kernel
 def _shortlist(mode: int, streams: _Streams, opened: int, limit: int) -> None:
     """Mark the candidates: linked streams, then lightly loaded ones, then a new one, as far as there is room."""
-    room, keeps_main = 8 if mode == WEIGHTED else 6, mode == MAIN_STREAM
+    room = 8 if mode == WEIGHTED else 6
+    keeps_main = mode == MAIN_STREAM
     for stream in range(limit):
         streams.candidate[stream] = keeps_main and stream == 0
         streams.unranked[stream] = streams.links[stream] > 0
@@ -154,7 +161,8 @@ def _imbalance(window: Floats, count: int, stream: int, added: float) -> float:
     highest = total = squares = 0.0
     for other in range(count):
         load = window[other] + added * (other == stream)
-        highest, total = max(highest, load), total + load
+        highest = max(highest, load)
+        total = total + load
     for other in range(count):
         squares += (window[other] + added * (other == stream) - total / count) ** 2
     return highest + squares / count
@@ -167,7 +175,9 @@ def _choose(mode: int, path: int, paths: _Paths, placed: Ints, streams: _Streams
     if mode == MAIN_STREAM and paths.is_alone[paths.members.items[first]]:
         return 0
     count = min(opened + 1, limit)
-    own, links, bonus = _measure(path, paths, placed, streams, count), 0.0, 0
+    own = _measure(path, paths, placed, streams, count)
+    links = 0.0
+    bonus = 0
     _shortlist(mode, streams, opened, count)
     for stream in range(count):
         links += streams.links[stream]
@@ -176,7 +186,9 @@ def _choose(mode: int, path: int, paths: _Paths, placed: Ints, streams: _Streams
     for stream in range(count):
         if not streams.candidate[stream]:
             continue
-        cut, conflict, new = links - streams.links[stream], streams.conflict[stream], stream == opened
+        cut = links - streams.links[stream]
+        conflict = streams.conflict[stream]
+        new = stream == opened
         size = streams.size[stream] + paths.size[path]
         if mode == LOAD_BALANCE:
             imbalance = _imbalance(streams.window, opened + new, stream, own)
@@ -191,14 +203,18 @@ def _choose(mode: int, path: int, paths: _Paths, placed: Ints, streams: _Streams
 @kernel
 def _place(order: Ints, mode_of_graph: Ints, paths: _Paths, streams: _Streams, placed: Ints) -> None:
     """Place the paths in order. Each graph starts with no stream open."""
-    graph, opened, limit = NONE, 0, len(streams.size)
+    graph = NONE
+    opened = 0
+    limit = len(streams.size)
     for path in order:
         if paths.graph[path] != graph:
-            graph, opened = paths.graph[path], 0
+            graph = paths.graph[path]
+            opened = 0
             for stream in range(limit):
                 streams.size[stream] = 0.0
         stream = _choose(mode_of_graph[graph], path, paths, placed, streams, opened, limit)
-        placed[path], opened = stream, max(opened, stream + 1)
+        placed[path] = stream
+        opened = max(opened, stream + 1)
         streams.size[stream] += paths.size[path]
         for row in range(paths.members.start[path], paths.members.start[path + 1]):
             member = paths.members.items[row]
@@ -213,7 +229,8 @@ def _ranks(values: Array) -> Ints:
 
 def pack(members: Members, successors: Groups, mode_of_graph: Ints, limit: int) -> Ints:
     """Return each member's stream. A graph's streams are numbered from 0 as they are opened, and stay below `limit`."""
-    path, count = members.path, int(members.path.max()) + 1
+    path = members.path
+    count = int(members.path.max()) + 1
     level_start = offsets(last_by(members.graph, members.level, len(mode_of_graph)) + _WINDOW)
     level = level_start[members.graph] + members.level
     by_path = group_by(path, count, sort_order(level))
@@ -225,20 +242,20 @@ def pack(members: Members, successors: Groups, mode_of_graph: Ints, limit: int) 
     src, dst = np.repeat(path, successors.sizes), path[successors.items]
     src, dst = src[src != dst], dst[src != dst]
     start, edges = group_by(np.concatenate([src, dst]), count)
-    neighbours, size = Groups(start, np.concatenate([dst, src])[edges]), sums(members.weight)
+    neighbours = Groups(start, np.concatenate([dst, src])[edges])
+    size = sums(members.weight)
     cores = members.cube.astype(np.float64) + members.vector
     widest = last_by(path, np.maximum(members.cube, members.vector), count)
     heaviest_first = (-_ranks(key) for key in (size, sums(members.weight * cores), widest, neighbours.sizes))
     order = sort_order(level[heads], *heaviest_first, arange(count))
 
-    is_alone, is_blank = np.bincount(level)[level] == 1, (members.weight == 0) & (cores == 0)
+    is_alone = np.bincount(level)[level] == 1
+    is_blank = (members.weight == 0) & (cores == 0)
     paths = _Paths(by_path, neighbours, members.graph[heads], size, level, members.weight, is_alone, is_blank)
     size, links, window, conflict = np.zeros((4, limit))
-    load, keys, (unranked, candidate) = (
-        np.zeros((limit, level_start[-1])),
-        np.zeros((limit, 4)),
-        np.zeros((2, limit), bool),
-    )
+    load = np.zeros((limit, level_start[-1]))
+    keys = np.zeros((limit, 4))
+    (unranked, candidate) = np.zeros((2, limit), bool)
     placed = filled(count)
     _place(
         order, mode_of_graph, paths, _Streams(load, size, links, window, conflict, keys, unranked, candidate), placed

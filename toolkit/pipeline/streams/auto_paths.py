@@ -13,53 +13,61 @@ from toolkit.graph.data import GraphData
 from toolkit.jit import inner_kernel, kernel
 
 # Every member that feeds a region of other nodes searches all of it, so the work can be quadratic.
-MAX_SEARCH_STEPS = 200_000_000
+MAX_EDGES_FOLLOWED = 200_000_000
 
 
 @kernel
 def _find_successors(
-    members: Ints, member_of: Ints, start: Ints, consumers: Ints, queue: Ints, seen_by: Ints, found: Groups
+    members: Ints, member_of: Ints, start: Ints, consumers: Ints, queue: Ints, seen_by: Ints, successors: Groups
 ) -> int:
     """Search breadth-first from each member, through other nodes only, and list the members met.
 
-    Entries that `found` has no room for are only counted. Return the count, or NONE past MAX_SEARCH_STEPS.
+    Entries that `successors` has no room for are only counted. Return the count, or NONE past MAX_EDGES_FOLLOWED.
     """
-    count = steps = 0
+    count = edges_followed = 0
     for member, origin in enumerate(members):
-        queue[0], seen_by[origin], head, tail = origin, member, 0, 1
+        queue[0] = origin
+        seen_by[origin] = member
+        head = 0
+        tail = 1
         while head < tail:
             for row in range(start[queue[head]], start[queue[head] + 1]):
-                node, steps = consumers[row], steps + 1
+                node = consumers[row]
+                edges_followed = edges_followed + 1
                 if seen_by[node] == member:
                     continue
                 seen_by[node] = member
                 if member_of[node] == NONE:
-                    queue[tail], tail = node, tail + 1
+                    queue[tail] = node
+                    tail = tail + 1
                     continue
-                if count < len(found.items):
-                    found.items[count] = member_of[node]
+                if count < len(successors.items):
+                    successors.items[count] = member_of[node]
                 count += 1
             head += 1
-        found.start[member + 1] = count
-        if steps > MAX_SEARCH_STEPS:
+        successors.start[member + 1] = count
+        if edges_followed > MAX_EDGES_FOLLOWED:
             return NONE
     return count
 
 
 def successors_of(graph: GraphData, members: Ints) -> Groups:
     """Return the members that each member feeds, directly or through other nodes, in GE's order."""
-    member_of, (start, _, consumers) = positions_in(members, len(graph)), graph.outgoing
+    member_of = positions_in(members, len(graph))
+    (start, _, consumers) = graph.outgoing
     room = len(consumers)
     while True:
-        found = Groups(filled(len(members) + 1, 0), np.empty(room, np.int32))
-        count = _find_successors(members, member_of, start, consumers, filled(len(graph)), filled(len(graph)), found)
+        successors = Groups(filled(len(members) + 1, 0), np.empty(room, np.int32))
+        count = _find_successors(
+            members, member_of, start, consumers, filled(len(graph)), filled(len(graph)), successors
+        )
         if count == NONE:
             raise PlanError(
                 f"{graph.place}: too many unlabelled nodes feed one large labelled region for `multi_stream_mode`, "
-                f"which would follow more than {MAX_SEARCH_STEPS:,} edges. Label fewer nodes, or all of them."
+                f"which would follow more than {MAX_EDGES_FOLLOWED:,} edges. Label fewer nodes, or all of them."
             )
         if count <= room:
-            return Groups(found.start, found.items[:count])
+            return Groups(successors.start, successors.items[:count])
         room = count
 
 
@@ -69,21 +77,25 @@ def _spread_levels(successors: Groups, unmet: Ints, queue: Ints, level: Ints) ->
     head = tail = 0
     for member in range(len(unmet)):
         if unmet[member] == 0:
-            queue[tail], tail = member, tail + 1
+            queue[tail] = member
+            tail = tail + 1
     while head < tail:
-        member, head = queue[head], head + 1
+        member = queue[head]
+        head = head + 1
         for row in range(successors.start[member], successors.start[member + 1]):
             successor = successors.items[row]
             level[successor] = max(level[successor], level[member] + 1)
             unmet[successor] -= 1
             if unmet[successor] == 0:
-                queue[tail], tail = successor, tail + 1
+                queue[tail] = successor
+                tail = tail + 1
 
 
 def levels_of(successors: Groups) -> Ints:
     """Return each member's longest distance from a source; NONE on or behind a cycle."""
     count = len(successors.start) - 1
-    unmet, level = ints(np.bincount(successors.items, minlength=count)), filled(count, 0)
+    unmet = ints(np.bincount(successors.items, minlength=count))
+    level = filled(count, 0)
     _spread_levels(successors, unmet, filled(count), level)
     return ints(np.where(unmet > 0, NONE, level))
 
@@ -105,17 +117,23 @@ def _layer(first: int, end: int, successors: Groups, matching: _Matching) -> int
     choice, owner, depth, queue, cursor = matching
     head = tail = 0
     for member in range(first, end):
-        depth[member], cursor[member] = NONE, successors.start[member]
+        depth[member] = NONE
+        cursor[member] = successors.start[member]
         if choice[member] == NONE:
-            depth[member], queue[tail], tail = 0, member, tail + 1
+            depth[member] = 0
+            queue[tail] = member
+            tail = tail + 1
     while head < tail:
-        member, head = queue[head], head + 1
+        member = queue[head]
+        head = head + 1
         for row in range(successors.start[member], successors.start[member + 1]):
             rival = owner[successors.items[row]]
             if rival == NONE:
                 return depth[member]  # every member of this depth has been reached by now
             if depth[rival] == NONE:
-                depth[rival], queue[tail], tail = depth[member] + 1, rival, tail + 1
+                depth[rival] = depth[member] + 1
+                queue[tail] = rival
+                tail = tail + 1
     return NONE
 
 
@@ -123,7 +141,8 @@ def _layer(first: int, end: int, successors: Groups, matching: _Matching) -> int
 def _augment(root: int, goal: int, successors: Groups, matching: _Matching) -> None:
     """Descend from `root` to a free successor at depth `goal`; each member on the way chooses the one it went by."""
     choice, owner, depth, stack, cursor = matching
-    stack[0], top = root, 0
+    stack[0] = root
+    top = 0
     while top >= 0:
         member = stack[top]
         if cursor[member] == successors.start[member + 1]:
@@ -158,7 +177,8 @@ def _cover_with_paths(graph_start: Ints, successors: Groups, matching: _Matching
         if matching.owner[head] == NONE:
             member = head
             while member != NONE:
-                path[member], member = count, matching.choice[member]
+                path[member] = count
+                member = matching.choice[member]
             count += 1
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from numbers import Integral
 from typing import NamedTuple
 
 from toolkit.errors import PlanError, ToolkitError
@@ -25,7 +26,9 @@ class PassGraph:
     def __init__(self, context: Context, names: NodeNames, model: int, nodes: Ints) -> None:
         self.name = context.graph.graphs.name[model]
         self.dynamic = bool(context.graph.graphs.dynamic[model])
-        self._context, self._names, self._nodes = context, names, nodes
+        self._context = context
+        self._names = names
+        self._nodes = nodes
 
     def _describe(self, nodes: Ints) -> list[PassNode]:
         columns = self._context.graph.nodes.type, self._context.graph.nodes.engine, self._context.labels.stream
@@ -66,7 +69,9 @@ class StreamPassContext:
     """GE's class of this name, with its methods in snake case. A node is given as itself or by name."""
 
     def __init__(self, graph: PassGraph, streams: Streams, model: int) -> None:
-        self._graph, self._streams, self._model = graph, streams, model
+        self._graph = graph
+        self._streams = streams
+        self._model = model
 
     def get_curr_max_stream_id(self) -> int:
         return int(self._streams.count[self._model]) - 1
@@ -80,8 +85,9 @@ class StreamPassContext:
         return int(self._streams.of_node[self._graph.id_of(node)])
 
     def set_stream_id(self, node: PassNode | str, stream: int) -> None:
-        row, highest = self._graph.id_of(node), self.get_curr_max_stream_id()
-        if not hasattr(stream, "__index__") or not 0 <= stream <= highest:
+        row = self._graph.id_of(node)
+        highest = self.get_curr_max_stream_id()
+        if not isinstance(stream, Integral) or not 0 <= int(stream) <= highest:
             raise PlanError(
                 f"`stream_passes`: node {getattr(node, 'name', node)!r} cannot move to stream {stream!r}. "
                 f"Ids run from 0 to {highest}; allocate_next_stream_id() makes a new one."
@@ -93,7 +99,8 @@ class StreamPassContext:
 
 def run_passes(context: Context, streams: Streams, nodes: Ints) -> None:
     """Call each pass once per model that these nodes belong to."""
-    names, by_model = NodeNames(context.graph), group_by(context.model, len(streams.count), nodes)
+    names = NodeNames(context.graph)
+    by_model = group_by(context.model, len(streams.count), nodes)
     for model in rows(by_model.sizes > 0).tolist():
         graph = PassGraph(context, names, model, by_model.of(model))
         pass_context = StreamPassContext(graph, streams, model)

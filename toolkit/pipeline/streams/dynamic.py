@@ -49,10 +49,14 @@ def _neighbours(engine: Ints, links: PartitionLinks, traits: Traits, is_aicpu: B
 
 def _engine_streams(context: Context, within: Bools) -> tuple[Ints, Decisions, list[Note]]:
     """Return, per partition, the code of the engine whose stream it uses, or NONE."""
-    graph, partitions = context.graph, context.partitions
-    engine, count = partitions.engine, len(partitions.first)
-    links, traits = PartitionLinks(graph, partitions, within), Traits.of(engine, context.engines)
-    owns, is_aicpu = engine.isin(_OWN_A_STREAM), engine.isin(engines.AICPU_ENGINES)
+    graph = context.graph
+    partitions = context.partitions
+    engine = partitions.engine
+    count = len(partitions.first)
+    links = PartitionLinks(graph, partitions, within)
+    traits = Traits.of(engine, context.engines)
+    owns = engine.isin(_OWN_A_STREAM)
+    is_aicpu = engine.isin(engines.AICPU_ENGINES)
     why = Decisions.all(count, StreamRule.MAIN_BY_DEFAULT)
     why.rule[owns] = StreamRule.ENGINE_OWNS_STREAM
     if context.options.ac_parallel:
@@ -79,16 +83,21 @@ def _engine_streams(context: Context, within: Bools) -> tuple[Ints, Decisions, l
 
 def assign_dynamic(context: Context, streams: Streams) -> list[Note]:
     """Fill in the streams of the dynamic part: engines by cost and name, then labels by text."""
-    graph, partitions, label = context.graph, context.partitions, context.labels.stream
+    graph = context.graph
+    partitions = context.partitions
+    label = context.labels.stream
     within = context.dynamic_graphs.take(graph.nodes.graph)
     nodes = np.flatnonzero(within)
-    streams.of_node[nodes], streams.count[0] = MAIN_STREAM, 1
+    streams.of_node[nodes] = MAIN_STREAM
+    streams.count[0] = 1
     if not context.options.dynamic_multi_stream or is_single_operator(graph):
         streams.why.set(nodes, StreamRule.MULTI_STREAM_OFF)
         return []
     owner, why, notes = _engine_streams(context, within)
-    partition, text = partitions.of_node[nodes], label.codes[nodes]
-    owner, labelled = lookup(owner, partition), text != NONE
+    partition = partitions.of_node[nodes]
+    text = label.codes[nodes]
+    owner = lookup(owner, partition)
+    labelled = text != NONE
 
     # A stream counts as used before nodes are forced to the main stream, so it may end up empty.
     names = partitions.engine.values.tolist()
@@ -97,7 +106,8 @@ def assign_dynamic(context: Context, streams: Streams) -> list[Note]:
     texts = rows(mask_of(text[labelled], len(label.values)))
     stream = lookup(positions_in(by_cost, len(names)), owner, MAIN_STREAM)
     stream[labelled] = len(by_cost) + positions_in(texts, len(label.values))[text[labelled]]
-    streams.of_node[nodes], streams.count[0] = stream, max(len(by_cost) + len(texts), 1)
+    streams.of_node[nodes] = stream
+    streams.count[0] = max(len(by_cost) + len(texts), 1)
     streams.why.set(nodes, lookup(why.rule, partition), lookup(why.cause, partition))
     by_user = context.labels.user.present[nodes[labelled]]
     streams.why.set(nodes[labelled], np.where(by_user, StreamRule.USER_LABEL, StreamRule.LABEL))

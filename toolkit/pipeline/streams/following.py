@@ -10,6 +10,7 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.engines import EngineTable
 from toolkit.jit import kernel
 from toolkit.pipeline.schedule import Note, Partitions
+from toolkit.words import counted
 
 
 class Traits(NamedTuple):
@@ -57,7 +58,8 @@ def _follow(start: Ints, candidates: Candidates, engine: Ints, ready: Bools, cho
             while anchor[root] != root:
                 root = anchor[root]
             if ready[root] and root != follower:
-                choice[follower], anchor[follower] = best, root
+                choice[follower] = best
+                anchor[follower] = root
 
 
 class Following(NamedTuple):
@@ -73,16 +75,17 @@ class Following(NamedTuple):
 
     def tie_notes(self, graph: GraphData, partitions: Partitions, stream: Array) -> list[Note]:
         """GE breaks ties by heap address, so a real build may differ where tied neighbours disagree."""
-        found, chosen = self.candidates, self.choice[self.candidates.follower]
-        rival = (chosen != NONE) & found.always & (found.preference == found.preference[chosen])
-        rival &= (stream[found.leader] != stream[found.follower]) & (stream[found.leader] != NONE)
-        tied = partitions.first[np.unique(found.follower[rival])]
+        offered = self.candidates
+        chosen = self.choice[self.candidates.follower]
+        rival = (chosen != NONE) & offered.always & (offered.preference == offered.preference[chosen])
+        rival &= (stream[offered.leader] != stream[offered.follower]) & (stream[offered.leader] != NONE)
+        tied = partitions.first[np.unique(offered.follower[rival])]
         if not len(tied):
             return []
         examples = ", ".join(repr(graph.nodes.name[node]) for node in tied[:3])
         message = (
-            f"{len(tied):,} partition(s), such as that of {examples}, have equally cheap neighbours on different "
-            "streams. GE picks by memory address; this plan takes the earliest."
+            "GE picks by memory address between equally cheap neighbours on different streams; this plan takes the "
+            f"earliest. That concerns {counted(len(tied), 'engine subgraph')}, such as that of {examples}."
         )
         return [Note("tie", graph.nodes.name[tied[0]], message)]
 
@@ -92,6 +95,7 @@ def follow_neighbours(candidates: Candidates, engine: Ints, settled: Bools, read
     count = len(engine)
     start, order = group_by(candidates.follower, count, rows(~settled.take(candidates.follower)))
     candidates = Candidates._make(column.take(order) for column in candidates)
-    choice, anchor = filled(count), arange(count)
+    choice = filled(count)
+    anchor = arange(count)
     _follow(start, candidates, engine, ready, choice, anchor)
     return Following(candidates, choice, chain_ends(anchor))

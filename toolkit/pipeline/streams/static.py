@@ -40,18 +40,24 @@ class _StaticAllocator:
     """Provisional stream g is the default stream of graph g. Later ids ascend in the order GE would hand them out."""
 
     def __init__(self, context: Context) -> None:
-        self.context, self.graph, self.partitions = context, context.graph, context.partitions
+        self.context = context
+        self.graph = context.graph
+        self.partitions = context.partitions
         self.within = context.static_graphs[self.graph.nodes.graph]
         self.graph_count = len(self.graph.graphs.name)
         self.is_top = context.model_of_graph == arange(self.graph_count)
         self.graph_of_stream = arange(self.graph_count)
 
         first = self.partitions.first
-        self.owner, self.listed = self.graph.nodes.graph[first], self.within[first]
-        self.label, self.by_user = context.labels.stream.codes[first], context.labels.user.present[first]
+        self.owner = self.graph.nodes.graph[first]
+        self.listed = self.within[first]
+        self.label = context.labels.stream.codes[first]
+        self.by_user = context.labels.user.present[first]
         self.traits = Traits.of(self.partitions.engine, context.engines)
-        self.of_partition, self.partition_why = filled(len(first)), Decisions.all(len(first), StreamRule.INPUT)
-        self.of_node, self.why = filled(len(self.graph)), Decisions.all(len(self.graph), StreamRule.INPUT)
+        self.of_partition = filled(len(first))
+        self.partition_why = Decisions.all(len(first), StreamRule.INPUT)
+        self.of_node = filled(len(self.graph))
+        self.why = Decisions.all(len(self.graph), StreamRule.INPUT)
         self.notes: list[Note] = []
 
     def new_streams(self, graphs: Array) -> Ints:
@@ -74,7 +80,8 @@ class _StaticAllocator:
         self.partition_why.set(apart, StreamRule.INDEPENDENT_ENGINE)
 
     def _predecessors(self) -> Candidates:
-        links, engine = PartitionLinks(self.graph, self.partitions, self.within), self.partitions.engine.codes
+        links = PartitionLinks(self.graph, self.partitions, self.within)
+        engine = self.partitions.engine.codes
         insisting = self.partitions.of_node[self.graph.has("_force_attach_stream")]
         forced = mask_of(insisting[insisting != NONE], len(engine))[links.dst]
         # A predecessor's stream is left to its successor on the same engine, unless memory comes first.
@@ -86,12 +93,15 @@ class _StaticAllocator:
 
     def _take_slots(self, takers: Ints) -> None:
         """Deal each engine's slots out in turn; slots become streams by engine name."""
-        engine, wanted = self.partitions.engine, self.context.options.max_parallel
+        engine = self.partitions.engine
+        wanted = self.context.options.max_parallel
         takers = takers[sort_order(self.owner[takers], engine.codes[takers])]
-        owner, code = self.owner[takers], engine.codes[takers]
+        owner = self.owner[takers]
+        code = engine.codes[takers]
         slots = engine.take(takers).map(lambda name: wanted.get(name, 1), 1, np.int64)
         of_row, first = sorted_classes(owner, code, rank_in_run(run_starts(owner, code)) % slots)
-        stream, inherits = self.new_streams(owner[first]), run_starts(owner[first]) & ~self.is_top[owner[first]]
+        stream = self.new_streams(owner[first])
+        inherits = run_starts(owner[first]) & ~self.is_top[owner[first]]
         stream[inherits] = owner[first][inherits]
         self.of_partition[takers] = stream[of_row]
         self.partition_why.set(takers, StreamRule.ENGINE_SLOT)
@@ -109,10 +119,13 @@ class _StaticAllocator:
         self.notes += following.tie_notes(self.graph, self.partitions, self.of_partition)
 
     def on_one_stream(self) -> None:
-        graph, mode = self.graph, self.context.options.multi_stream_mode
+        graph = self.graph
+        mode = self.context.options.multi_stream_mode
         if mode:
             raise PlanError(f"{graph.place}: `single_stream` cannot be combined with `multi_stream_mode`={mode!r}.")
-        for node in self.partitions.first[self.listed & (self.label != NONE)][:1]:
+        labelled = self.partitions.first[self.listed & (self.label != NONE)]
+        if len(labelled):
+            node = labelled[0]
             cause = f"node {graph.nodes.name[node]!r} has the stream label {self.context.labels.stream[node]!r}"
             raise PlanError(f"{graph.place}: GE refuses `single_stream`, because {cause}.")
         stream = arange(self.graph_count)
@@ -121,7 +134,8 @@ class _StaticAllocator:
         self.partition_why.set(self.listed, StreamRule.SINGLE_STREAM)
 
     def hand_to_nodes(self) -> None:
-        graph, owner = self.graph, self.graph.nodes.graph
+        graph = self.graph
+        owner = self.graph.nodes.graph
         nodes = rows(self.within & (self.partitions.of_node != NONE))
         partition = self.partitions.of_node[nodes]
         self.of_node[nodes] = self.of_partition[partition]
@@ -142,7 +156,9 @@ class _StaticAllocator:
         self.why.set(ends, StreamRule.WHILE_OUTPUT)
 
     def by_parallel_group(self) -> None:
-        graph, stream, group = self.graph, self.of_node, self.graph.attr("_parallel_group")
+        graph = self.graph
+        stream = self.of_node
+        group = self.graph.attr("_parallel_group")
         grouped = rows(group.present & (stream != NONE) & ~graph.has(USER_LABEL))
         grouped = grouped[sort_order(stream[grouped], self.partitions.of_node[grouped])]
         opened: dict[tuple[int, str], int] = {}
@@ -161,7 +177,8 @@ class _StaticAllocator:
         self.new_streams(ints(owners))
 
     def after_all_reduce(self) -> None:
-        graph, is_all_reduce = self.graph, self.graph.nodes.type.isin(optypes.ALL_REDUCE)
+        graph = self.graph
+        is_all_reduce = self.graph.nodes.type.isin(optypes.ALL_REDUCE)
         starts = rows(self.within & is_all_reduce & (graph.number("fusion", 0) > 0) & ~graph.has(USER_LABEL))
         reached_from = tidying.data_descendants(graph, starts, self.context.labels.stream.codes)
         collected = rows((reached_from != NONE) & (self.of_node != NONE))
@@ -201,7 +218,8 @@ def compact(streams: Streams, model: Ints, nodes: Ints) -> None:
 
 def assign_static(context: Context, streams: Streams) -> list[Note]:
     """Fill in the logical streams of every static model."""
-    allocator, options = _StaticAllocator(context), context.options
+    allocator = _StaticAllocator(context)
+    options = context.options
     if options.single_stream:
         allocator.on_one_stream()
         allocator.hand_to_nodes()

@@ -34,7 +34,8 @@ LABEL_LIST = "_active_label_list"
 
 
 def streams_by_label(context: Context, stream: Ints) -> dict[tuple[int, str], list[int]]:
-    label, model = context.labels.stream, context.model
+    label = context.labels.stream
+    model = context.model
     nodes = rows(label.present & (stream != NONE))
     streams_of = defaultdict(list)
     for node in nodes[sorted_classes(model[nodes], label.codes[nodes], stream[nodes]).first].tolist():

@@ -11,10 +11,13 @@ from toolkit.pipeline.schedule import Decisions
 
 
 @kernel
-def _descend(starts: Ints, label: Ints, start: Ints, consumers: Ints, seen_for: Ints, stack: Ints, found: Ints) -> None:
+def _descend(
+    starts: Ints, label: Ints, start: Ints, consumers: Ints, seen_for: Ints, stack: Ints, reached_from: Ints
+) -> None:
     """From each start, enter the consumers that have its label or none. Starts come sorted by label."""
     for origin in starts:
-        stack[0], height = origin, 1
+        stack[0] = origin
+        height = 1
         while height:
             height -= 1
             node = stack[height]
@@ -22,19 +25,21 @@ def _descend(starts: Ints, label: Ints, start: Ints, consumers: Ints, seen_for: 
                 consumer = consumers[row]
                 is_open = label[consumer] == NONE or label[consumer] == label[origin]
                 if is_open and seen_for[consumer] != label[origin]:
-                    seen_for[consumer], found[consumer] = label[origin], origin
+                    seen_for[consumer] = label[origin]
+                    reached_from[consumer] = origin
                     stack[height] = consumer
                     height += 1
 
 
 def data_descendants(graph: GraphData, starts: Ints, label: Ints) -> Ints:
     """Return, per node, a start that reaches it over data edges without meeting another label, or NONE."""
-    count, found = len(graph), filled(len(graph))
+    count = len(graph)
+    reached_from = filled(len(graph))
     if len(starts):
         start, edge = group_by(graph.edges.src, count, rows(~graph.edges.is_control))
         starts = starts[sort_order(label[starts])]
-        _descend(starts, label, start, graph.edges.dst[edge], filled(count, NONE - 1), filled(count + 1), found)
-    return found
+        _descend(starts, label, start, graph.edges.dst[edge], filled(count, NONE - 1), filled(count + 1), reached_from)
+    return reached_from
 
 
 @kernel
@@ -43,7 +48,8 @@ def _settle(
 ) -> None:
     """A node without a kernel needs no stream if no producer has one. Else it joins neighbours that all agree."""
     for node in nodes:
-        witness, agreed = NONE, True
+        witness = NONE
+        agreed = True
         for side in (incoming, outgoing):
             for row in range(side.start[node], side.start[node + 1]):
                 neighbour = side.node[row]
@@ -51,11 +57,15 @@ def _settle(
                     witness = neighbour if witness == NONE else witness
                     agreed &= stream[neighbour] == stream[witness]
             if witness == NONE and not is_parent[node]:
-                stream[node], why.rule[node], why.cause[node] = NONE, StreamRule.NO_WORK.value, NONE
+                stream[node] = NONE
+                why.rule[node] = StreamRule.NO_WORK.value
+                why.cause[node] = NONE
                 break
         has_successor = outgoing.start[node + 1] > outgoing.start[node]
         if has_successor and agreed and witness != NONE and stream[witness] != stream[node]:
-            stream[node], why.rule[node], why.cause[node] = stream[witness], StreamRule.AMONG_NEIGHBOURS.value, witness
+            stream[node] = stream[witness]
+            why.rule[node] = StreamRule.AMONG_NEIGHBOURS.value
+            why.cause[node] = witness
 
 
 def settle_idle_nodes(graph: GraphData, nodes: Ints, stream: Ints, why: Decisions) -> None:
@@ -72,16 +82,21 @@ def _pull_back(
     Of several such streams the highest wins; a `closed` one takes no node. The rows of `ends` hold, per stream, its
     node before and after the one being visited, and the last visited node that the one before feeds.
     """
-    latest, upcoming, feeds = ends[0], ends[1], ends[2]
+    latest = ends[0]
+    upcoming = ends[1]
+    feeds = ends[2]
     following = np.empty_like(stream)
     for node in range(len(stream) - 1, -1, -1):
         if stream[node] != NONE:
-            following[node], upcoming[stream[node]] = upcoming[stream[node]], node
+            following[node] = upcoming[stream[node]]
+            upcoming[stream[node]] = node
     for node in range(len(stream)):
         own = stream[node]
         if own == NONE:
             continue
-        upcoming[own], target, alone = following[node], NONE, not pinned[node]
+        upcoming[own] = following[node]
+        target = NONE
+        alone = not pinned[node]
         for row in range(incoming.start[node], incoming.start[node + 1]):
             other = stream[incoming.node[row]]
             alone &= other != own
@@ -93,7 +108,9 @@ def _pull_back(
             if other != NONE and feeds[other] == node and upcoming[other] == outgoing.node[row] and not closed[other]:
                 target = max(target, other)
         if alone and target != NONE:
-            stream[node], why.rule[node], why.cause[node] = target, StreamRule.PULLED_BACK.value, latest[target]
+            stream[node] = target
+            why.rule[node] = StreamRule.PULLED_BACK.value
+            why.cause[node] = latest[target]
         latest[stream[node]] = node
 
 

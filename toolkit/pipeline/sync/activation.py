@@ -42,7 +42,9 @@ def by_label(context: Context, stream: Ints) -> Activations:
     activators = _label_activators(context)
     if not len(activators):
         return Activations.none()
-    streams_of, lists, model = streams_by_label(context, stream), context.graph.attr(LABEL_LIST), context.model
+    streams_of = streams_by_label(context, stream)
+    lists = context.graph.attr(LABEL_LIST)
+    model = context.model
     pairs = [
         (node, target)
         for node in activators.tolist()
@@ -61,10 +63,12 @@ def head_activators(graph: GraphData) -> Ints:
 
 def of_bodies(graph: GraphData, bodies: Bools, labelled: Bools, streams: Streams) -> Activations:
     """A body's head starts the streams of its unlabelled nodes. Without a head, the parent starts all of them."""
-    head, owner = head_activators(graph), graph.nodes.graph
+    head = head_activators(graph)
+    owner = graph.nodes.graph
     starter = np.where(head == NONE, graph.graphs.parent, head)
     chosen = bodies[owner] & (~labelled | (head[owner] == NONE))
-    main, attached = rows(chosen & (streams.of_node != NONE)), chosen[streams.attached_node]
+    main = rows(chosen & (streams.of_node != NONE))
+    attached = chosen[streams.attached_node]
     node = starter[owner[np.concatenate([main, streams.attached_node[attached]])]]
     stream = np.concatenate([streams.of_node[main], streams.attached_stream[attached]])
     first = sorted_classes(node, stream).first
@@ -83,8 +87,8 @@ def loop_switch(graph: GraphData, activator: int) -> int:
 
 def loop_activators(graph: GraphData, model: Ints, within: Bools) -> Ints:
     """Return, for each model that loops on the device, the node that starts the next iteration."""
-    found = rows(within & graph.flag("is_loop_active") & ~graph.flag(LABEL_LIST))
-    first = first_by(model[found], found, len(graph.graphs.name))
+    restarting = rows(within & graph.flag("is_loop_active") & ~graph.flag(LABEL_LIST))
+    first = first_by(model[restarting], restarting, len(graph.graphs.name))
     return first[first != NONE]
 
 
@@ -104,21 +108,28 @@ def loop_ends(graph: GraphData, model: Ints, activator: int, stream: Ints, resta
 
 def of_loops(context: Context, streams: Streams, others: Activations) -> tuple[Activations, Pairs]:
     """A loop's activator restarts every stream that nothing else activates."""
-    graph, model = context.graph, context.model
-    found, ends = Activations.none(), Pairs.of(filled(0), filled(0), EventRule.LOOP)
+    graph = context.graph
+    model = context.model
+    restarts = Activations.none()
+    ends = Pairs.of(filled(0), filled(0), EventRule.LOOP)
     for activator in loop_activators(graph, model, context.static_graphs[graph.nodes.graph]).tolist():
         started = mask_of(others.stream[model[others.node] == model[activator]], streams.count[model[activator]])
         restarted = rows(~started)
-        found = found.joined(Activations(filled(len(restarted), activator), restarted, np.ones(len(restarted), bool)))
+        restarts = restarts.joined(
+            Activations(filled(len(restarted), activator), restarted, np.ones(len(restarted), bool))
+        )
         ends = ends.joined(loop_ends(graph, model, activator, streams.of_node, restarted))
-    return found, ends
+    return restarts, ends
 
 
 class ActivationOrder:
     """The events that v1 control flow makes needless, because activation orders their two ends."""
 
     def __init__(self, context: Context, stream: Ints, started: Activations) -> None:
-        self.context, self.graph, self.stream, self.model = context, context.graph, stream, context.model
+        self.context = context
+        self.graph = context.graph
+        self.stream = stream
+        self.model = context.model
         self.loops = self.graph.has("is_loop_active")
         self.activators: dict[tuple[int, int], set[int]] = defaultdict(set)
         for node, target in zip(started.node.tolist(), started.stream.tolist(), strict=True):
@@ -126,18 +137,20 @@ class ActivationOrder:
 
     def started_after_sender(self, pairs: Pairs) -> Bools:
         """Mark the pairs whose receiver's label is activated from the sender's stream, no earlier than the sender."""
-        graph, label, lists = self.graph, self.context.labels.stream, self.graph.attr(LABEL_LIST)
+        graph = self.graph
+        label = self.context.labels.stream
+        lists = self.graph.attr(LABEL_LIST)
         latest = {
             (graph.nodes.graph[node], self.stream[node], text): node
             for node in _label_activators(self.context).tolist()
             for text in lists[node]
         }
-        found = np.zeros(len(pairs.sender), np.bool_)
+        is_ordered = np.zeros(len(pairs.sender), np.bool_)
         for row in rows(label.isin({key[2] for key in latest})[pairs.receiver]).tolist():
             sender = pairs.sender[row]
             key = graph.nodes.graph[sender], self.stream[sender], label[pairs.receiver[row]]
-            found[row] = latest.get(key, NONE) >= sender
-        return found
+            is_ordered[row] = latest.get(key, NONE) >= sender
+        return is_ordered
 
     def _follows_next_iteration(self, activator: int) -> bool:
         types = {self.graph.nodes.type[node] for node in self.graph.control_producers(activator)}
@@ -150,9 +163,11 @@ class ActivationOrder:
 
     def _waits_for(self, sender: int, receiver: int) -> bool:
         """Walk up from the receiver's stream, activator by activator, to one that runs after the sender."""
-        owner, visited, level = self.graph.nodes.graph, {receiver}, [receiver]
+        owner = self.graph.nodes.graph
+        visited = {receiver}
+        level = [receiver]
         while level:
-            starters = {found for node in level for found in self.activators[self.model[node], self.stream[node]]}
+            starters = {starter for node in level for starter in self.activators[self.model[node], self.stream[node]]}
             level = []
             for activator in sorted(node for node in starters if owner[node] == owner[sender]):
                 if activator in visited or self.loops[activator]:
@@ -165,7 +180,7 @@ class ActivationOrder:
         return False
 
     def implied(self, pairs: Pairs) -> Bools:
-        found = np.zeros(len(pairs.sender), np.bool_)
+        is_implied = np.zeros(len(pairs.sender), np.bool_)
         for row in rows(self.context.labels.stream.present[pairs.receiver]).tolist():
-            found[row] = self._waits_for(int(pairs.sender[row]), int(pairs.receiver[row]))
-        return found
+            is_implied[row] = self._waits_for(int(pairs.sender[row]), int(pairs.receiver[row]))
+        return is_implied

@@ -37,7 +37,8 @@ def value_events(graph: GraphData, model: Ints, within: Bools, streams: Streams,
     attached = first_by(streams.attached_node, streams.attached_stream, len(graph))
     wanted = [(node, port) for node in rows(within & (attached != NONE)).tolist() for port in _value_ports(graph, node)]
     readers, ports = int_columns(wanted, 2)
-    head, kind = head_activators(graph), graph.nodes.type
+    head = head_activators(graph)
+    kind = graph.nodes.type
     pairs: dict[tuple[int, int], None] = {}
     for reader, port, edge in zip(
         readers.tolist(), ports.tolist(), graph.edges_into(readers, ports).tolist(), strict=True
@@ -58,7 +59,8 @@ def value_events(graph: GraphData, model: Ints, within: Bools, streams: Streams,
 
 def join_events(graph: GraphData, model: Ints, within: Bools, streams: Streams, first_id: Ints) -> Events:
     """The last node of each attached stream signals the output of its graph."""
-    node, stream = streams.attached_node, streams.attached_stream
+    node = streams.attached_node
+    stream = streams.attached_stream
     order = sort_order(model[node], stream, -node)
     last = order[run_starts(model[node[order]], stream[order])]
     output = graph.first_of_type(optypes.NET_OUTPUT)[graph.nodes.graph[node[last]]]

@@ -39,9 +39,9 @@ def crossing_edges(graph: GraphData, within: Bools, stream: Ints) -> Pairs:
     """Return an event for each edge that leaves a stream. Those of one sender are in GE's order."""
     edges = graph.edges
     sending = stream.take(edges.src)
-    found = rows((sending != stream.take(edges.dst)) & (sending != NONE) & within.take(edges.src))
-    rule = np.where(edges.port[found] < 0, EventRule.CONTROL_EDGE, EventRule.DATA_EDGE)
-    return Pairs(edges.src[found], edges.dst[found], ints(rule))
+    crossing = rows((sending != stream.take(edges.dst)) & (sending != NONE) & within.take(edges.src))
+    rule = np.where(edges.port[crossing] < 0, EventRule.CONTROL_EDGE, EventRule.DATA_EDGE)
+    return Pairs(edges.src[crossing], edges.dst[crossing], ints(rule))
 
 
 def pruned(pairs: Pairs, stream: Ints) -> Pairs:
@@ -50,7 +50,8 @@ def pruned(pairs: Pairs, stream: Ints) -> Pairs:
     Events that cross, or that a third stream implies, survive, as they do in GE.
     """
     for end, other, direction in (("sender", "receiver", 1), ("receiver", "sender", -1)):
-        fixed, varying = getattr(pairs, end), getattr(pairs, other)
+        fixed = getattr(pairs, end)
+        varying = getattr(pairs, other)
         order = sort_order(fixed, stream[varying], direction * varying)
         survives = np.zeros(len(order), np.bool_)
         survives[order] = run_starts(fixed[order], stream[varying[order]])

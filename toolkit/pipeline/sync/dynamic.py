@@ -12,6 +12,7 @@ from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Events, Note
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync.core import Pairs, as_events, by_sender_name, crossing_edges, pruned
+from toolkit.words import counted
 
 
 def _lost_events(graph: GraphData, crossing: Pairs, needed: Pairs, stream: Ints, stale: Ints) -> list[Note]:
@@ -19,7 +20,8 @@ def _lost_events(graph: GraphData, crossing: Pairs, needed: Pairs, stream: Ints,
     links = pruned(crossing, stale).joined(needed)
     is_wait = np.arange(len(links.sender)) < len(links.sender) - len(needed.sender)
     forward = links.sender < links.receiver
-    links, is_wait = links.take(forward), is_wait[forward]
+    links = links.take(forward)
+    is_wait = is_wait[forward]
     lost = links.take(rows(~is_wait & ~covered_links(stream, links.sender, links.receiver, is_wait)))
     if not len(lost.sender):
         return []
@@ -27,8 +29,8 @@ def _lost_events(graph: GraphData, crossing: Pairs, needed: Pairs, stream: Ints,
     first_few = zip(lost.sender[:3], lost.receiver[:3], strict=True)
     examples = ", ".join(f"{name[sender]!r} -> {name[receiver]!r}" for sender, receiver in first_few)
     message = (
-        f"GE would lose {len(lost.sender):,} needed event(s), such as {examples}: in the dynamic part it prunes by the "
-        "streams from before a custom pass. This plan keeps them. Use labels to get this grouping safely."
+        f"GE would lose {counted(len(lost.sender), 'needed event')}, such as {examples}. In a dynamic graph it removes "
+        "events by the streams from before a custom pass. This plan keeps them. Use labels to get this grouping safely."
     )
     return [Note("warning", "stream_passes", message)]
 

@@ -24,7 +24,8 @@ def across_batch_branches(graph: GraphData, events: Events) -> Events:
     branch[(owner[events.sender] != owner[events.receiver]) | (branch == events.model)] = NONE
     number = events.id.copy()
     for model in np.unique(events.model[branch != NONE]).tolist():
-        base, inside = 0, (events.model == model) & (branch != NONE)
+        base = 0
+        inside = (events.model == model) & (branch != NONE)
         for case in np.unique(graph.graphs.parent[branch[inside]]).tolist():
             own = rows(inside & (graph.graphs.parent[branch] == case))
             # A branch meets an event at its sender first, as the sender comes before the receiver.
@@ -38,7 +39,9 @@ def across_batch_branches(graph: GraphData, events: Events) -> Events:
 
 def _requested_groups(graph: GraphData, nodes: Ints) -> dict[tuple[int, int], int]:
     """Read entries such as ``SendTo;<peer>;<n>`` into a group number per sender and receiver."""
-    name, group_of, lists = graph.nodes.name, {}, graph.attr(_MULTIPLEXING)
+    name = graph.nodes.name
+    group_of = {}
+    lists = graph.attr(_MULTIPLEXING)
     by_name = {name[node]: node for node in nodes.tolist()}
     for node in nodes[lists.present[nodes]].tolist():
         for entry in lists[node]:
@@ -58,7 +61,8 @@ def on_request(graph: GraphData, model: Ints, events: Events) -> Events:
         return events
     number = events.id.copy()
     for crowded in rows(events.next_id(len(graph.graphs.name)) > MULTIPLEXING_THRESHOLD).tolist():
-        own, group_of = rows(events.model == crowded), _requested_groups(graph, rows(model == crowded))
+        own = rows(events.model == crowded)
+        group_of = _requested_groups(graph, rows(model == crowded))
         members = defaultdict(list)
         for row, pair in zip(
             own.tolist(), zip(events.sender[own].tolist(), events.receiver[own].tolist(), strict=True), strict=True

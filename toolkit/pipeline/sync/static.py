@@ -11,6 +11,7 @@ from toolkit.pipeline.schedule import Activations, Events, Note, Streams
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync import activation, attached, reuse
 from toolkit.pipeline.sync.core import Pairs, as_events, by_sender_name, crossing_edges, pruned
+from toolkit.words import counted
 
 
 def static_bodies(graph: GraphData, model_of_graph: Ints, fused: Bools) -> Bools:
@@ -29,7 +30,9 @@ def body_ends(graph: GraphData) -> Ints:
 
 def _boundary_pairs(graph: GraphData, bodies: Bools) -> Pairs:
     """Pair each source of a body with its parent's predecessors, and its end with the parent's successors."""
-    owner, parent, end = graph.nodes.graph, graph.graphs.parent, body_ends(graph)
+    owner = graph.nodes.graph
+    parent = graph.graphs.parent
+    end = body_ends(graph)
     sources = rows(bodies[owner] & graph.is_source & ((end[owner] == NONE) | (arange(len(graph)) <= end[owner])))
     row, before = graph.incoming.of_each(parent[owner[sources]])
     entries = Pairs.of(before, sources[row], EventRule.BODY_ENTRY)
@@ -39,16 +42,18 @@ def _boundary_pairs(graph: GraphData, bodies: Bools) -> Pairs:
 
 
 def _needed(context: Context, bodies: Bools, stream: Ints, started: Activations) -> Pairs:
-    graph, kind = context.graph, context.graph.nodes.type
+    graph = context.graph
+    kind = context.graph.nodes.type
     pairs = crossing_edges(graph, context.static_graphs[graph.nodes.graph], stream)
     if bodies.any():
         boundary = _boundary_pairs(graph, bodies).crossing(stream)
         pairs = pairs.joined(boundary.take(stream[boundary.receiver] != NONE))
     pairs = pairs.take(~kind.isin(optypes.ENTER)[pairs.sender] | kind.equals(optypes.STREAM_ACTIVE)[pairs.receiver])
     streamless = stream[pairs.receiver] == NONE
-    for node in pairs.receiver[streamless & ~graph.has("_thread_scope_id")[pairs.receiver]][:1]:
+    stranded = pairs.receiver[streamless & ~graph.has("_thread_scope_id")[pairs.receiver]]
+    if len(stranded):
         cause = "has no stream but must wait for a producer that has one. Give it a stream too"
-        raise PlanError(f"{graph.place}: node {graph.nodes.name[node]!r} {cause}.")
+        raise PlanError(f"{graph.place}: node {graph.nodes.name[stranded[0]]!r} {cause}.")
     pairs = pairs.take(~streamless)
     if not len(started.node):
         return pruned(pairs, stream)
@@ -63,15 +68,19 @@ def _headless_note(graph: GraphData, bodies: Bools) -> list[Note]:
         return []
     name = graph.graphs.name[headless[0]]
     message = (
-        f"{len(headless):,} static nested graph(s), such as {name!r}, lack the label and StreamActive nodes that GE "
-        "adds. None are added here: each body starts after its parent and ends at its NetOutput."
+        "GE adds label and StreamActive nodes to static subgraphs, and they are missing from "
+        f"{counted(len(headless), 'subgraph')}, such as {name!r}. This plan adds none: each subgraph starts after its "
+        "parent node and ends at its NetOutput."
     )
     return [Note("assumption", name, message)]
 
 
 def static_events(context: Context, streams: Streams) -> tuple[Events, Activations, list[Note]]:
-    graph, model, stream = context.graph, context.model, streams.of_node
-    within, graph_count = context.static_graphs[graph.nodes.graph], len(graph.graphs.name)
+    graph = context.graph
+    model = context.model
+    stream = streams.of_node
+    within = context.static_graphs[graph.nodes.graph]
+    graph_count = len(graph.graphs.name)
     bodies = static_bodies(graph, context.model_of_graph, context.fused)
     started = activation.by_label(context, stream)
     pairs = by_sender_name(graph, _needed(context, bodies, stream, started))
