@@ -78,7 +78,9 @@ def test_the_recorded_streams_are_predicted(name):
 def test_two_formats_of_one_graph_record_the_same_plan(stem):
     proto, onnx = tk.load(REAL / f"ge_proto/{stem}.txt"), tk.load(REAL / f"ge_onnx/{stem}.pbtxt")
     assert tk.compare(tk.recorded(proto), tk.recorded(onnx)).same
-    assert proto.data.nodes.tensors.decode().tolist() == onnx.data.nodes.tensors.decode().tolist()
+    # Old ge_onnx dumps lack the origin data type.
+    tensors = [[t._replace(origin_dtype="") for t in graph.data.nodes.tensors.decode()] for graph in (proto, onnx)]
+    assert tensors[0] == tensors[1]
 
 
 @pytest.mark.parametrize("name", having("nodes"))

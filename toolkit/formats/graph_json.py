@@ -19,20 +19,22 @@ from toolkit.graph.data import UNSET, GraphData
 from toolkit.graph.edges import CONTROL
 from toolkit.graph.engines import ENGINES
 from toolkit.graph.orders import is_topological
-from toolkit.graph.source import Attrs, NodeDetails, Source
+from toolkit.graph.source import Attrs, InputKind, NodeDetails, Source
 from toolkit.graph.tensors import ELEMENT_BITS, Tensor
 from toolkit.progress import progress_bar
 
-FORMAT = 1
+FORMATS = (1, 2)
+"""Format 2 adds `origin`, `options`, `input_tensors` and `memory_us`. A graph with none is written as format 1."""
 MAX_ATTR_NESTING = 50
 _INT32_MAX = 2**31 - 1
 _NO_DETAILS = NodeDetails({})
 
 _GRAPH_FIELDS = {"format": int, "name": str, "dynamic": bool, "attrs": dict, "nodes": list}
 _ROOT_FIELDS = {**_GRAPH_FIELDS, "model_attrs": dict, "notes": list, "from_compiler": bool}
+_ROOT_FIELDS |= {"origin": str, "options": dict}
 _NODE_FIELDS = {
     **{"name": str, "type": str, "inputs": list, "engine": str, "outputs": list, "input_attrs": dict},
-    **{"attrs": dict, "subgraphs": list, "partition": int, "stream": int, "cost": dict},
+    **{"attrs": dict, "subgraphs": list, "partition": int, "stream": int, "cost": dict, "input_tensors": dict},
 }
 _OUTPUT_FIELDS = {"shape": list, "dtype": str, "format": str, "shape_range": list, "attrs": dict}
 _TYPE_NAMES = {int: "an integer", str: "a string", bool: "true or false", dict: "an object", list: "a list"}
@@ -107,7 +109,18 @@ def _read_output(output: Any) -> Tensor | None:
         raise _Fault(f"unknown dtype {dtype!r}.{did_you_mean(dtype.lower().removeprefix('dt_'), ELEMENT_BITS)}")
     if not all(isinstance(pair, (list, tuple)) and len(pair) == 2 and all(map(_is_int, pair)) for pair in bounds):
         raise _Fault(f"a shape_range must be a list of [low, high] pairs, not {bounds!r:.60}.")
-    return Tensor(tuple(shape), dtype, output.get("format", ""), tuple(map(tuple, bounds)))
+    tensor = Tensor(tuple(shape), dtype, output.get("format", ""), tuple(map(tuple, bounds)))
+    return tensor.with_origin(output["attrs"]) if "attrs" in output else tensor
+
+
+def _read_input_tensors(by_port: dict[Any, Any]) -> dict[int, Tensor]:
+    tensors = {}
+    for port, described in by_port.items():
+        tensor = _read_output(described)
+        if tensor is None or not str(port).isdecimal() or len(str(port)) > 18:
+            raise _Fault(f"input_tensors maps port numbers to objects with a shape; found {by_port!r:.80}.")
+        tensors[int(port)] = tensor
+    return tensors
 
 
 def _is_time(us: Any) -> TypeGuard[float]:
@@ -153,7 +166,7 @@ def _read_node(builder: GraphBuilder, graph: int, node: Any, engines: Collection
     link_order = details.attrs.get(attributes.LINK_ORDER, ())
     if link_order != () and not attributes.has_kind(link_order, "a list of integers"):
         raise _Fault(f"{attributes.LINK_ORDER} must be a list of integers.")
-    builder.add_node(
+    origin = builder.add_node(
         graph,
         node["name"],
         node["type"],
@@ -166,14 +179,16 @@ def _read_node(builder: GraphBuilder, graph: int, node: Any, engines: Collection
         stream=stream,
         cost=_read_cost(node["cost"]) if "cost" in node else NO_COST,
     )
+    if "input_tensors" in node:
+        builder.add_input_tensors(origin, _read_input_tensors(node["input_tensors"]))
     return details
 
 
 def _read_graph(builder: GraphBuilder, graph: Any, parent: int, place: str) -> int:
     where = "the root graph" if parent == NONE else "a nested graph"
     try:
-        if isinstance(graph, dict) and graph.get("format", FORMAT) != FORMAT:
-            raise _Fault(f"format {graph['format']!r} is unknown. This release reads format {FORMAT}.")
+        if isinstance(graph, dict) and graph.get("format", 1) not in FORMATS:
+            raise _Fault(f"format {graph['format']!r} is unknown. This release reads formats 1 and 2.")
         _check_fields(graph, _ROOT_FIELDS if parent == NONE else _GRAPH_FIELDS, ("name", "nodes"))
         where, attrs = f"graph {graph['name']!r}", _decode(graph.get("attrs", {}))
     except _Fault as fault:
@@ -197,6 +212,25 @@ def _read_nodes(
         raise FormatError(f"{where}, node {lacking[0]!r}: has no partition, while other nodes do.")
 
 
+def _read_source(root: dict[str, Any], place: str, path: Path | None, details: list[NodeDetails]) -> Source:
+    try:
+        model_attrs = _decode(root.get("model_attrs", {}))
+    except _Fault as fault:
+        raise FormatError(f"{place}: model_attrs: {fault}") from None
+    kinds = [kind.value for kind in InputKind]
+    origin = root.get("origin", InputKind.GRAPH_JSON.value)
+    if origin not in kinds:
+        raise FormatError(f"{place}: 'origin' must be one of {kinds}, not {origin!r:.60}.")
+    options = dict(root.get("options", {}))
+    if not all(isinstance(text, str) for pair in options.items() for text in pair):
+        raise FormatError(f"{place}: 'options' maps GE's option names to strings; found {options!r:.80}.")
+    notes = tuple(map(str, root.get("notes", ())))
+    from_compiler = root.get("from_compiler", False)
+    return Source(
+        "Graph JSON", path, details, model_attrs, notes, from_compiler, kind=InputKind(origin), options=options
+    )
+
+
 @gc_paused()
 def from_dict(root: Any, path: Path | None = None, engines: Collection[str] = ENGINES) -> GraphData:
     """Read a Graph JSON object. The result shares nothing with it."""
@@ -212,12 +246,7 @@ def from_dict(root: Any, path: Path | None = None, engines: Collection[str] = EN
             for origin, node in enumerate(graph["nodes"], first):
                 if "subgraphs" in node:
                     pending += [(nested, origin) for nested in node["subgraphs"]]
-    try:
-        model_attrs = _decode(root.get("model_attrs", {}))
-    except _Fault as fault:
-        raise FormatError(f"{place}: model_attrs: {fault}") from None
-    notes, from_compiler = tuple(map(str, root.get("notes", ()))), root.get("from_compiler", False)
-    return builder.build(Source("Graph JSON", path, details, model_attrs, notes, from_compiler))
+    return builder.build(_read_source(root, place, path, details))
 
 
 def link_orders(graph: GraphData) -> tuple[Ints, bool]:
@@ -232,6 +261,8 @@ def link_orders(graph: GraphData) -> tuple[Ints, bool]:
 def _write_output(tensor: Tensor | None, attrs: Attrs | None) -> dict[str, Any]:
     output: dict[str, Any] = {}
     if tensor is not None:
+        if tensor.origin_shape is not None or tensor.origin_dtype:
+            attrs = tensor.origin_attrs(attrs or {})
         output = {"shape": list(tensor.shape), "dtype": tensor.dtype}
         output |= {"format": tensor.format} if tensor.format else {}
         output |= {"shape_range": encode(tensor.shape_range)} if tensor.shape_range else {}
@@ -267,6 +298,7 @@ def to_dict(graph: GraphData) -> dict[str, Any]:
             "inputs": inputs,
             "engine": engines[node],
             "outputs": [_write_output(tensor, details.output_attrs.get(port)) for port, tensor in enumerate(outputs)],
+            "input_tensors": {str(port): _write_output(own, None) for port, own in graph.own_inputs(node).items()},
             "input_attrs": {str(port): encode(found) for port, found in details.input_attrs.items() if found},
             "attrs": attrs | ({attributes.LINK_ORDER: links} if links_matter and links else {}),
         }
@@ -286,7 +318,11 @@ def to_dict(graph: GraphData) -> dict[str, Any]:
     about: dict[str, Any] = {"model_attrs": encode(graph.source.model_attrs), "notes": list(graph.source.notes)}
     # It only decides how a list that is not topological gets sorted.
     about |= {"from_compiler": graph.source.from_compiler and not is_topological(graph)}
-    return {"format": FORMAT, **{key: value for key, value in about.items() if value}, **graphs[0]}
+    if graph.source.kind != InputKind.GRAPH_JSON:
+        about["origin"] = graph.source.kind.value
+    about["options"] = dict(graph.source.options)
+    needs_format_2 = "origin" in about or about["options"] or nodes.input_tensors.present.any() or any(memory_us)
+    return {"format": 2 if needs_format_2 else 1, **{key: value for key, value in about.items() if value}, **graphs[0]}
 
 
 def to_text(graph: GraphData) -> str:

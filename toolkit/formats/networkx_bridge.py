@@ -25,8 +25,8 @@ from toolkit.graph.names import NodeNames
 
 PLACE = "networkx graph"
 DEFAULT_NAME = "graph"
-_GRAPH_FIELDS = ("dynamic", "attrs", "model_attrs", "notes")
-_NODE_FIELDS = ("type", "engine", "outputs", "input_attrs", "attrs", "partition", "stream", "cost")
+_GRAPH_FIELDS = ("dynamic", "attrs", "model_attrs", "notes", "origin", "options")
+_NODE_FIELDS = ("type", "engine", "outputs", "input_tensors", "input_attrs", "attrs", "partition", "stream", "cost")
 
 Item = dict[str, Any]
 

@@ -18,7 +18,7 @@ def save(data: GraphData, path: PathLike) -> Path:
     suffix = target.suffix.lower()
     if suffix in _READ_ONLY:
         raise FormatError(f"{target}: {suffix} files cannot be written. Save as .json or .air.")
-    if check_destination(target, [data.source.path]).exists():
+    if check_destination(target, data.source.files).exists():
         refuse_inputs(target, air_writer.weight_files(data))
     # A lone surrogate, which JSON can hold, goes back into the escape that it came from.
     content = (

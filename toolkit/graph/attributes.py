@@ -36,12 +36,15 @@ _TEXT_LISTS = """
     _event_multiplexing
 """
 _NUMBER_LISTS = "_send_event_ids _recv_event_ids active_stream_list _logic_attached_stream_ids"
-# Operators also use some of these names for their own parameters, so any type may turn up.
+# Operators also use some of these names for their own parameters, and saved graphs may hold others with any type.
 _UNTYPED = """
     original_type fusion fusion_id group event_id notify_id tvm_magic tvm_blockdim _enable_cv_parallel
     _force_attach_stream _ffts_sub_graph _ffts_plus_sub_graph _thread_scope_id _op_multi_dims_input_dims
     _attached_stream_info _attached_stream_info_list _attached_notify_info _attached_sync_res_info
     _attached_sync_res_info_list _attached_stream_id _op_aicore_num _op_vectorcore_num transpose_x1 adj_x1
+    transpose_x2 adj_x2 transA transB perm reference max_size onnx_type _fe_imply_type _batch_label
+    _super_kernel_scope _super_kernel_options no_need_constant_folding _do_not_constant_folding _is_inserted_by_cann
+    _force_skip_prune _is_multi_batch_shape_data
 """
 
 INDEXED: dict[str, str] = {

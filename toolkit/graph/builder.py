@@ -1,6 +1,7 @@
 """The one way from a reader's nodes to a checked `GraphData`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,6 +95,7 @@ class GraphBuilder:
         self._links: list[int] = []  # four per edge: port, consumer, slot, link order
         self._tensor_code: dict[Tensor, int] = {}
         self._tensors: list[int] = []
+        self._input_tensors: list[int] = []  # three per input that has its own: node, port, tensor
         self._attrs: dict[str, _SparseColumn] = {}
 
     def _fault(self, graph: int, node_name: str, cause: str) -> GraphError:
@@ -146,6 +148,15 @@ class GraphBuilder:
         code = self._tensor_code
         self._tensors += [NONE if tensor is None else code.setdefault(tensor, len(code)) for tensor in outputs]
         return node
+
+    def add_input_tensors(self, node: int, tensors: Mapping[int, Tensor]) -> None:
+        """Give a node its own tensors for some of its data inputs, by port."""
+        input_count = self._numbers[6 * node]
+        for port, tensor in tensors.items():
+            if not 0 <= port < input_count:
+                cause = f"has a tensor for input {port}, but only {input_count} data input(s)."
+                raise self._fault(self._node_graph[node], self._names[node], cause)
+            self._input_tensors += (node, port, self._tensor_code.setdefault(tensor, len(self._tensor_code)))
 
     def _add_attrs(self, node: int, attrs: Attrs) -> None:
         for key, value in attrs.items():
@@ -217,7 +228,9 @@ class GraphBuilder:
         )
         names, parents, dynamic, attrs = zip(*self._graphs, strict=True)
         graphs = Graphs(_distinct(names), ints(parents), np.array(dynamic, np.bool_), attrs)
-        graph, _ = arranged(GraphData(nodes, self._resolve_edges(), graphs, source))
+        graph = GraphData(nodes, self._resolve_edges(), graphs, source)
+        readers, ports, codes = int_columns(self._input_tensors, 3)
+        graph, _ = arranged(graph.with_input_tensors(readers, ports, replace(nodes.tensors, codes=codes)))
         require_acyclic(graph)
         return graph
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.column import Column, Text
 from toolkit.graph.edges import CONTROL, Adjacency, Edges
-from toolkit.graph.source import Attrs, NodeDetails, Source
+from toolkit.graph.source import Attrs, InputKind, NodeDetails, Source
 from toolkit.graph.tensors import Tensor
 
 UNSET = int(np.iinfo(np.int32).min)
@@ -95,6 +95,9 @@ class Nodes:
     vector: Ints
     memory_us: Floats
     """How much of its own cost the node would take if only memory bandwidth counted."""
+    input_tensors: Column = field(default_factory=lambda: Column.absent(0))
+    """Per data input port, node after node, the node's own view of that input. Absent where the producer's holds,
+    and without any rows if it holds everywhere. A stage that changes `input_count` must set this too."""
 
     @classmethod
     def made(
@@ -137,13 +140,22 @@ class Nodes:
         return self.attrs[name] if name in self.attrs else Column.absent(len(self))
 
     def _row_columns(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in ("tensors", "attrs")}
+        others = ("tensors", "input_tensors", "attrs")
+        return {name: getattr(self, name) for name in self.__dataclass_fields__ if name not in others}
+
+    def all_input_tensors(self) -> Column:
+        """Return `input_tensors` with a row for every port."""
+        return self.input_tensors if len(self.input_tensors) else Column.absent(int(self.input_count.sum()))
 
     def take(self, index: Array) -> Nodes:
         index = index.astype(np.intp)  # or numpy converts it again for every column
         ports = spans(offsets(self.output_count)[index], self.output_count[index])
+        input_tensors = self.input_tensors
+        if len(input_tensors):
+            input_tensors = input_tensors.take(spans(offsets(self.input_count)[index], self.input_count[index]))
         return Nodes(
             tensors=self.tensors.take(ports),
+            input_tensors=input_tensors,
             attrs={name: column.take(index) for name, column in self.attrs.items()},
             **{name: column.take(index) for name, column in self._row_columns().items()},
         )
@@ -155,7 +167,10 @@ class Nodes:
             return own.joined(added) if isinstance(own, Column) else np.concatenate([own, added])
 
         attrs = {name: self.attr(name).joined(other.attr(name)) for name in {**self.attrs, **other.attrs}}
-        return Nodes(attrs=attrs, **{name: join(name) for name in (*self._row_columns(), "tensors")})
+        columns = {name: join(name) for name in (*self._row_columns(), "tensors")}
+        if len(self.input_tensors) or len(other.input_tensors):
+            columns["input_tensors"] = self.all_input_tensors().joined(other.all_input_tensors())
+        return Nodes(attrs=attrs, **columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,9 +252,48 @@ class GraphData:
         return offsets(self.nodes.output_count)
 
     @cached_property
+    def input_start(self) -> Ints:
+        """Where each node's inputs start in `nodes.input_tensors`."""
+        return offsets(self.nodes.input_count)
+
+    @cached_property
     def edge_tensors(self) -> Column:
-        """The tensor that each edge carries; absent on control edges and where the producer has no descriptor."""
-        return self.tensors_at(self.edges.src, self.edges.port)
+        """Each edge's tensor as its reader sees it: the reader's own, else the producer's. Absent on control edges."""
+        produced = self.tensors_at(self.edges.src, self.edges.port)
+        if not len(self.nodes.input_tensors):
+            return produced
+        data = rows(~self.edges.is_control)
+        own = self.nodes.input_tensors.take(self.input_start[self.edges.dst[data]] + self.edges.slot[data])
+        return produced.assigned(data[own.present], own.take(rows(own.present)))
+
+    def own_inputs(self, node: int) -> dict[int, Tensor]:
+        """Return, by port, the inputs for which the node has a tensor of its own."""
+        if not len(self.nodes.input_tensors):
+            return {}
+        ports = range(self.input_start[node], self.input_start[node + 1])
+        tensors = (self.nodes.input_tensors[port] for port in ports)
+        return {port: tensor for port, tensor in enumerate(tensors) if tensor is not None}
+
+    def with_input_tensors(self, nodes: Array, ports: Array, tensors: Column) -> GraphData:
+        """Give input `ports[i]` of `nodes[i]` its own `tensors[i]`. An absent one goes back to the producer's.
+
+        The tensors stay with the ports when edges are moved. So before a view is removed, its readers keep their
+        shapes by ``graph.with_input_tensors(edges.dst[read], edges.slot[read], graph.edge_tensors.take(read))``.
+        """
+        if not len(nodes):
+            return self
+        own = self.nodes.all_input_tensors().assigned(self.input_start[nodes] + ports, tensors)
+        return replace(self, nodes=replace(self.nodes, input_tensors=own))
+
+    @cached_property
+    def has_inferred_shapes(self) -> bool:
+        """False for GE's graph before shape inference, in which an empty shape is no scalar but says nothing."""
+        if self.source.kind not in (InputKind.GE_DUMP, InputKind.AIR):
+            return True
+        computed = np.repeat(~self.nodes.type.isin(optypes.INPUT | {optypes.NET_OUTPUT}), self.nodes.output_count)
+        is_told = self.nodes.tensors.where(lambda tensor: tensor.shape or tensor.origin_shape is not None)
+        # A parser may give a few operators their shapes.
+        return bool(2 * np.count_nonzero(is_told & computed) >= np.count_nonzero(computed))
 
     def tensors_at(self, nodes: Array, ports: Array) -> Column:
         described = (ports >= 0) & (ports < self.nodes.output_count[nodes])
@@ -256,7 +310,7 @@ class GraphData:
 
     def edges_into(self, nodes: Array, ports: Array) -> Ints:
         """Return the data edge that feeds each of these input ports, or NONE."""
-        start = offsets(self.nodes.input_count)
+        start = self.input_start
         data = rows(~self.edges.is_control)
         by_port = filled(start[-1])
         by_port[start[self.edges.dst[data]] + self.edges.slot[data]] = data

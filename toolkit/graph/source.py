@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum, IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,6 +46,19 @@ class Tasks(NamedTuple):
     log_id: Ints
 
 
+class InputKind(Enum):
+    """What first wrote a graph. It outlasts a save as Graph JSON, whose format 1 could not record it."""
+
+    GRAPH_JSON = "graph_json"
+    """Written by hand, by a program, or through networkx."""
+    ONNX = "onnx"
+    TORCHAIR = "torchair"
+    """A text dump of torchair, or the AIR file of its ``dynamo_export``."""
+    AIR = "air"
+    GE_DUMP = "ge_dump"
+    """A dump of any stage, an ``.om``, or atc's JSON of either."""
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """The immutable store behind a graph. A format may subclass it; it must pickle."""
@@ -62,6 +75,16 @@ class Source:
     """GE wrote the node order, so a list that is not topological is repaired, not sorted afresh."""
     tasks: Tasks | None = None
     """The file's own task list. Its `node` is an origin; `model` is a graph's row as loaded."""
+    kind: InputKind = InputKind.GRAPH_JSON
+    options: Mapping[str, str] = field(default_factory=dict)
+    """GE options that belong to the file without being in it, such as those of ``options.json``, by GE's names."""
+    companions: tuple[Path, ...] = ()
+    """Further files that belong to the input: external weights and ``options.json``."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """All files of the input. No writer may replace one."""
+        return (self.path, *self.companions) if self.path else self.companions
 
     def describe(self, graph_name: str) -> str:
         """Name the input at the start of an error message."""

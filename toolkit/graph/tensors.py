@@ -1,9 +1,16 @@
 """What planning and costing need to know of a tensor."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 UNKNOWN_RANK = (-2,)
+
+ORIGIN_SHAPE = "origin_shape"
+ORIGIN_DTYPE = "origin_data_type"
+_HAS_ORIGIN_SHAPE = "origin_shape_initialized"
+ORIGIN_ATTRS = (ORIGIN_SHAPE, ORIGIN_DTYPE, _HAS_ORIGIN_SHAPE)
+"""The attributes in which a GE tensor descriptor keeps what the tensor was at first."""
 
 _TYPES_BY_BITS = {
     0: "undefined string string_ref",
@@ -28,6 +35,19 @@ class Tensor(NamedTuple):
     """GE's name in lower case, without ``DT_``."""
     format: str = ""
     shape_range: tuple[tuple[int, int], ...] = ()
+    origin_shape: tuple[int, ...] | None = None
+    """The shape before GE chose a device layout, where the file records it."""
+    origin_dtype: str = ""
+    """The data type before GE changed the precision, where the file records it."""
+
+    @property
+    def logical_shape(self) -> tuple[int, ...]:
+        """The shape as the model's author knows it, whatever the layout."""
+        return self.shape if self.origin_shape is None else self.origin_shape
+
+    @property
+    def logical_dtype(self) -> str:
+        return self.origin_dtype or self.dtype
 
     @property
     def is_unknown(self) -> bool:
@@ -51,3 +71,32 @@ class Tensor(NamedTuple):
             return None
         highs = [high for _, high in self.shape_range]
         return None if min(highs) < 0 else math.prod(highs)
+
+    def with_origin(self, attrs: Mapping[str, Any]) -> "Tensor":
+        """Take the origin shape and data type from the attributes of a tensor descriptor."""
+        sizes = attrs.get(ORIGIN_SHAPE)
+        is_shape = isinstance(sizes, list) and all(type(size) is int for size in sizes)
+        # Newer releases write an empty list also where the shape was never set.
+        is_set = is_shape and (sizes or (not self.shape and attrs.get(_HAS_ORIGIN_SHAPE, True)))
+        dtype = dtype_named(attrs.get(ORIGIN_DTYPE))
+        return self._replace(
+            origin_shape=tuple(attrs[ORIGIN_SHAPE]) if is_set else None,
+            origin_dtype="" if dtype == "undefined" else dtype,
+        )
+
+    def origin_attrs(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a descriptor's attributes, changed where they must be to tell this tensor's origin."""
+        told = self.with_origin(attrs)
+        changed = dict(attrs)
+        if self.origin_shape is not None and told.origin_shape != self.origin_shape:
+            changed[ORIGIN_SHAPE] = list(self.origin_shape)
+            changed[_HAS_ORIGIN_SHAPE] = True
+        if self.origin_dtype and told.origin_dtype != self.origin_dtype:
+            changed[ORIGIN_DTYPE] = "DT_" + self.origin_dtype.upper().replace("BF16", "BFLOAT16")
+        return changed
+
+
+def dtype_named(name: object) -> str:
+    """Return the data type that GE writes as text, such as ``DT_FLOAT16``, or "undefined"."""
+    dtype = str(name).lower().removeprefix("dt_").replace("bfloat16", "bf16")
+    return dtype if dtype in ELEMENT_BITS else "undefined"

@@ -6,6 +6,7 @@ from toolkit.formats.input_file import InputFile
 from toolkit.formats.prototext.reader import Wire
 from toolkit.formats.weights import without_weights
 from toolkit.graph.data import GraphData
+from toolkit.graph.source import InputKind
 
 FORMAT = "AIR"
 
@@ -17,4 +18,5 @@ def read_wire(file: InputFile, weights: bool) -> Wire:
 
 
 def read(file: InputFile, weights: bool) -> GraphData:
-    return convert(Model(file.place, read_wire(file, weights).data), ModelSource.of(file, FORMAT, weights=weights))
+    source = ModelSource.of(file, FORMAT, kind=InputKind.AIR, weights=weights)
+    return convert(Model(file.place, read_wire(file, weights).data), source)

@@ -15,7 +15,7 @@ from typing import Any
 
 from toolkit.formats.ge.schema import DATA_TYPES, ge
 from toolkit.graph.source import Attrs
-from toolkit.graph.tensors import Tensor
+from toolkit.graph.tensors import ORIGIN_ATTRS, Tensor
 
 BINARY_STRINGS = frozenset({"_dflow_process_points"})
 """Attributes whose strings hold serialised messages. They are always bytes, even if they happen to be UTF-8."""
@@ -37,10 +37,12 @@ def text_or_bytes(raw: bytes) -> str | bytes:
 def read_tensor(descriptor: Any) -> Tensor:
     """Return what planning needs of a TensorDescriptor."""
     shape, dtype = tuple(descriptor.shape.dim[:]), _DTYPE_OF_NUMBER.get(descriptor.dtype, "undefined")
-    if SHAPE_RANGE not in descriptor.attr:
-        return Tensor(shape, dtype, descriptor.layout)
-    bounds = (pair.list_i for pair in descriptor.attr[SHAPE_RANGE].list_list_int.list_list_i)
-    return Tensor(shape, dtype, descriptor.layout, tuple((pair[0], pair[1]) for pair in bounds if len(pair) == 2))
+    attrs = descriptor.attr
+    pairs = attrs[SHAPE_RANGE].list_list_int.list_list_i if SHAPE_RANGE in attrs else ()
+    bounds = tuple((pair.list_i[0], pair.list_i[1]) for pair in pairs if len(pair.list_i) == 2)
+    origin = {name: read_value(attrs[name]) for name in ORIGIN_ATTRS if name in attrs}
+    tensor = Tensor(shape, dtype, descriptor.layout, bounds)
+    return tensor.with_origin(origin) if origin else tensor
 
 
 def write_tensor(descriptor: Any, tensor: Tensor) -> None:

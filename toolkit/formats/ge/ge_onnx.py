@@ -22,6 +22,7 @@ from toolkit.formats.input_file import InputFile
 from toolkit.formats.prototext.message_types import declare
 from toolkit.formats.prototext.reader import to_wire
 from toolkit.graph.data import GraphData
+from toolkit.graph.tensors import ORIGIN_DTYPE, ORIGIN_SHAPE, dtype_named
 from toolkit.progress import progress_bar
 
 FORMAT = "ge_onnx"
@@ -52,6 +53,7 @@ _FIELD_OF_TYPE = {
 # Weights are string attributes like any other, so they can only be told by their size.
 _LONGEST = {_A.DESCRIPTOR.fields_by_name["s"]: 2**14}
 _OP_FIELDS = ("id", "stream_id", "output_i")
+_ORIGIN_FIELDS = {"origin_shape": ORIGIN_SHAPE, "origin_dtype": ORIGIN_DTYPE}
 _DROPPED = re.compile(
     r"(src|dst)_(name|index)|input_(i|name)|workspace(_bytes)?|is_input_const|(in|out)put_desc_nums|value_data"
 )
@@ -80,10 +82,13 @@ def _value(attribute: Any) -> Any:
 
 def _descriptor(fields: dict[str, Any]) -> bytes:
     descriptor = ge.TensorDescriptor(layout=fields.get("layout"))
-    dtype = str(fields.get("dtype")).lower().removeprefix("dt_").replace("bfloat16", "bf16")
-    descriptor.dtype = DATA_TYPES.index(dtype) if dtype in DATA_TYPES else 0
+    descriptor.dtype = DATA_TYPES.index(dtype_named(fields.get("dtype")))
     if "shape" in fields:
         descriptor.shape.dim[:] = fields["shape"] or ()
+    # An empty origin shape is written whether or not it was ever set.
+    for field, name in _ORIGIN_FIELDS.items():
+        if fields.get(field):
+            write_value(descriptor.attr[name], fields[field])
     return bytes(descriptor.SerializeToString())
 
 

@@ -1,6 +1,6 @@
 """The one converter from GE's ModelDef to a graph, whatever file the ModelDef came in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -17,7 +17,9 @@ from toolkit.graph import attributes
 from toolkit.graph.arrays import NONE, ints
 from toolkit.graph.builder import MAX_NODES, GraphBuilder
 from toolkit.graph.data import GraphData
-from toolkit.graph.source import Attrs, Source
+from toolkit.graph.edges import CONTROL
+from toolkit.graph.source import Attrs, InputKind, Source
+from toolkit.graph.tensors import Tensor
 from toolkit.progress import progress_bar
 
 TASK_OPS = "task_index_op_name"
@@ -29,6 +31,7 @@ class ModelSource(Source):
     """A file that held a ModelDef, or was turned into one."""
 
     from_compiler: bool = True
+    kind: InputKind = InputKind.GE_DUMP
     has_streams: bool | None = None
     """Whether the graph has been through stream assignment; None if only its operators can tell."""
     encoding: str | None = None
@@ -82,6 +85,19 @@ def _is_dynamic(attrs: Attrs, ops: Sequence[Op], is_root: bool, has_parts: bool)
     return (is_root and has_parts) or any(op.attrs.get(_OWNER_IS_DYNAMIC) for op in ops)
 
 
+def _reshaped_inputs(op: Op, outputs: Mapping[str, Sequence[Tensor]]) -> dict[int, Tensor]:
+    """Return, by port, the inputs that an operator sees in another shape than their producers give them."""
+    data_inputs = (entry for entry in op.inputs if entry[1] != CONTROL)
+    reshaped = {}
+    for slot, ((producer, port), own) in enumerate(zip(data_inputs, op.input_tensors, strict=False)):
+        produced = outputs.get(producer, ())
+        if port < len(produced) and own.shape and own.shape != produced[port].shape:
+            is_known = not (own.is_unknown or produced[port].is_unknown)
+            if is_known and own.elements == produced[port].elements:
+                reshaped[slot] = own
+    return reshaped
+
+
 @dataclass
 class _Converter:
     place: str
@@ -125,10 +141,13 @@ class _Converter:
             # Only a static part's own model is sure to have its streams and events.
             model, ops, attrs = part, self.read_ops(part, part.root), attrs | read_attrs(part.root.attr)
         row = self.builder.add_graph(graph.name, parent, dynamic, attrs)
+        outputs = {op.name: op.outputs for op in ops}
         for op in ops:
             links = op.attrs.get(attributes.LINK_ORDER, ())
             links = links if len(links) == len(op.inputs) else ()
             node = self.builder.add_node(row, op.name, op.type, op.inputs, op.attrs, op.outputs, link_order=links)
+            if op.input_tensors:
+                self.builder.add_input_tensors(node, _reshaped_inputs(op, outputs))
             model.register(op, node)
             for name in filter(None, op.subgraphs):
                 yield _Pending(model, self.nested_graph(model, op, name), node)

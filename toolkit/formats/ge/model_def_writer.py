@@ -19,8 +19,8 @@ _UNDESCRIBED = Tensor((), "float", "ND")
 
 def _add_descriptor(descriptors: Any, tensor: Tensor | None, attrs: Any) -> None:
     descriptor = descriptors.add()
-    write_attrs(descriptor.attr, attrs or {})
     tensor = tensor or _UNDESCRIBED
+    write_attrs(descriptor.attr, tensor.origin_attrs(attrs or {}))
     write_tensor(descriptor, tensor._replace(format=tensor.format or "ND"))
 
 

@@ -1,5 +1,6 @@
 """The operators of a ModelDef: what is decoded at once, and what on demand."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -7,18 +8,21 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from toolkit.errors import FormatError
-from toolkit.formats.ge.attr_values import SHAPE_RANGE, read_tensor, read_value
+from toolkit.formats.ge.attr_values import SHAPE_RANGE, read_tensor, read_value, write_value
 from toolkit.formats.ge.compressed_attrs import Codebook
 from toolkit.formats.ge.schema import ge, outline
 from toolkit.graph import attributes
 from toolkit.graph.builder import Input
 from toolkit.graph.source import NodeDetails
-from toolkit.graph.tensors import Tensor
+from toolkit.graph.tensors import ORIGIN_ATTRS, Tensor
 
 MEMBERS = "_sk_sub_graph"
 """The graph of a super kernel's members."""
 
 _KINDS = attributes.INDEXED | {attributes.LINK_ORDER: "a list of integers"}
+_TENSOR_ATTRS = frozenset({SHAPE_RANGE, *ORIGIN_ATTRS})
+# GE removes the Reshape before an operator, which keeps its input shape. Only the cost of these depends on that.
+_SHAPE_SENSITIVE = re.compile("MatMul|Matmul|Conv|FullyConnection")
 
 
 class Memo(dict[Any, Any]):
@@ -46,6 +50,8 @@ class Op(NamedTuple):
     stream: int
     has_offsets: bool
     subgraphs: Sequence[str]
+    input_tensors: Sequence[Tensor]
+    """Only of matrix products and convolutions."""
 
 
 def _read_input(entry: str) -> Input:
@@ -70,6 +76,7 @@ class OpReader:
         self.codebook = codebook
         self._attr = Memo(self._read_attr).__getitem__
         self._tensor = Memo(self._read_tensor).__getitem__
+        self._is_shape_sensitive = Memo(_SHAPE_SENSITIVE.search).__getitem__
 
     def _read_attr(self, raw: bytes) -> tuple[str, Any] | None:
         entry = outline.Attr.FromString(raw)
@@ -84,8 +91,10 @@ class OpReader:
     def _read_tensor(self, raw: bytes) -> Tensor:
         descriptor = ge.TensorDescriptor.FromString(raw)
         for key in list(descriptor.attr) if self.codebook.layers else ():
-            if key != SHAPE_RANGE and self.codebook.name(key) == SHAPE_RANGE:
-                descriptor.attr[SHAPE_RANGE].CopyFrom(descriptor.attr[key])
+            if self.codebook.name(key) in _TENSOR_ATTRS:
+                name, value = self.codebook.decode(key, read_value(descriptor.attr[key]))
+                if name != key and value is not None:
+                    write_value(descriptor.attr[name], value)
         return read_tensor(descriptor)
 
     def read(self, raw: bytes) -> Op:
@@ -108,6 +117,7 @@ class OpReader:
             max(op.stream_id, -1),
             bool(op.output_i),
             op.subgraph_name[:],
+            list(map(self._tensor, op.input_desc[:])) if self._is_shape_sensitive(type) else (),
         )
 
 

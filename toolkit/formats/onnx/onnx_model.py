@@ -1,5 +1,6 @@
 """ONNX models, with the few operator types that GE treats specially under GE's names."""
 
+import os
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from toolkit.formats.weights import without_weights
 from toolkit.graph import attributes
 from toolkit.graph.builder import GraphBuilder, Input
 from toolkit.graph.data import GraphData
-from toolkit.graph.source import NodeDetails, Source
+from toolkit.graph.source import InputKind, NodeDetails, Source
 from toolkit.graph.tensors import ELEMENT_BITS, UNKNOWN_RANK, Tensor
 from toolkit.progress import progress_bar
 
@@ -134,6 +135,7 @@ class _Scope:
             attrs = {"index": index} | ({attributes.PARENT_INDEX: port} if self.row else {})
             self.add(self.claim(name, [name]), "Data", (), [name], attrs)
         for name, tensor in constants.items():
+            self.reader.note_weight_file(tensor)
             self.add(self.claim(name, [name]), "FileConstant" if tensor.external_data else "Const", (), [name], {})
 
     def add_operator(self, name: str, node: Any) -> None:
@@ -144,6 +146,9 @@ class _Scope:
         type = self.reader.types.get(op_type, op_type) if node.domain in ("", "ai.onnx") else op_type
         attrs = {_text(key): value for key, value in _attrs(node) if _fits_its_column(key, value)}
         attrs |= {"onnx_type": op_type} if type != op_type else {}
+        if op_type == "Constant":
+            for attribute in node.attribute:
+                self.reader.note_weight_file(attribute.t)
         origin = self.add(name, type, [*node.input, *captured], node.output, attrs)
         for position, body in enumerate(bodies):
             row = self.reader.builder.add_graph(_text(body.name) or f"{name}_body_{position}", origin)
@@ -170,6 +175,12 @@ class _Reader:
         self.place, self.bar, self.builder = place, bar, GraphBuilder(place)
         self.types = _GE_TYPES_FROM_OPSET_13 if opset >= 13 else _GE_TYPES
         self.details: list[NodeDetails] = []
+        self.weight_locations: dict[str, None] = {}
+
+    def note_weight_file(self, tensor: Any) -> None:
+        for entry in tensor.external_data:
+            if entry.key == "location":
+                self.weight_locations[os.fsdecode(entry.value)] = None
 
 
 def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
@@ -189,4 +200,8 @@ def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
     unknown = [value.name for value in model.graph.input if root.tensors[value.name].is_unknown]
     if unknown:
         notes.append(f"The inputs {unknown[:5]} have unknown sizes. To fix them, load with input_shapes.")
-    return reader.builder.build(Source(FORMAT, file.path, reader.details, notes=(_NOTE, *notes)))
+    weight_files = tuple(file.path.parent / location for location in reader.weight_locations)
+    source = Source(
+        FORMAT, file.path, reader.details, notes=(_NOTE, *notes), kind=InputKind.ONNX, companions=weight_files
+    )
+    return reader.builder.build(source)

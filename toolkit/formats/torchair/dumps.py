@@ -14,6 +14,7 @@ from toolkit.formats.input_file import InputFile
 from toolkit.formats.prototext.message_types import declare
 from toolkit.formats.prototext.reader import Wire, to_wire
 from toolkit.graph.data import GraphData
+from toolkit.graph.source import InputKind
 from toolkit.graph.tensors import UNKNOWN_RANK
 
 TXT, PBTXT = "torchair txt", "torchair pbtxt"
@@ -90,7 +91,9 @@ def _read(file: InputFile, format: str, wire: Wire, weights: bool) -> GraphData:
     graph = model.graph.add(name=file.path.name.split(".")[0])
     graph.MergeFromString(wire.data)
     _fill_shapes(graph)
-    source = ModelSource.of(file, format, notes=(_NOTE,), from_compiler=False, has_streams=False, weights=weights)
+    source = ModelSource.of(
+        file, format, kind=InputKind.TORCHAIR, notes=(_NOTE,), from_compiler=False, has_streams=False, weights=weights
+    )
     return convert(Model(file.place, model.SerializeToString()), source)
 
 
