@@ -9,7 +9,7 @@ import toolkit as tk
 from toolkit.files import write_atomically
 from toolkit.options import DECLARATIONS, values
 from toolkit.pipeline import rules
-from toolkit.ui.cli import VIEWS
+from toolkit.views import catalogue
 
 FOLDER = Path(__file__).parent
 GENERATED = "<!-- Written by docs/generate.py. Change the code, then run `make docs`. -->"
@@ -59,79 +59,64 @@ assert "custom_pass" in moved.nodes["rule"].values
 """
 
 VIEWS_INTRO = """\
-Each view of a plan is a new DataFrame. Nodes are named by plain strings, so views join with `merge`. A name that
+Each view is a new DataFrame. Nodes are named by plain strings, so views join with `merge`. A name that
 several graphs of a model share is shown, and accepted, as `<graph>::<name>`. Missing numbers are `<NA>`, and missing
-text is `None`. The tables of a simulation and of a comparison are in [analysis.md](analysis.md).
+text is `None`.
+
+`stream` is a logical stream in some tables and a physical stream in others. Each such table also has the other kind,
+as `physical_stream` or `logical_stream`. A stream id or an event id belongs to one `model`. Every `notes` attribute is
+a table with the columns of `plan.notes`. On the command line, `--view` prints one table.
 """
 
-# By "view.column", or by column where all views agree.
+# A view's own meanings, in the catalogue, come first.
 COLUMNS = {
-    "model": "The graph that owns the stream and event ids: the root, or a static part of a dynamic root.",
-    "graph": "The graph that directly holds the node.",
+    "model": "The model that owns the stream and event ids: the root graph, or a known-shape subgraph.",
+    "graph": "The graph or subgraph that directly holds the node.",
     "name": "The node.",
     "node": "The node.",
     "type": "GE's operator type.",
     "engine": "The engine.",
-    "label": "The stream label in force: the user's, else GE's.",
-    "stream": "The physical stream.",
-    "logical_stream": "The stream before long ones were cut.",
-    "nodes": "How many nodes it holds.",
-    "event": "The event or notify id.",
+    "label": "The stream label in force: the user's, or else GE's.",
+    "stream": "The logical stream.",
+    "logical_stream": "The logical stream: the stream before GE splits long ones.",
+    "physical_stream": "The physical stream: the piece of a logical stream, after GE has split long ones.",
+    "nodes": "How many nodes it has.",
+    "tasks": "How many operators it has that take time.",
+    "event": "The id of the event or notify.",
+    "sender": "The node after which the event is recorded.",
+    "receiver": "The node that waits for the event.",
+    "redundant": "Stream order and the other events already imply the event. GE inserts it all the same.",
     "log_id": "The id that msprof sees.",
-    "partition": "The place in its graph's list of engine partitions.",
-    "graph.nodes.engine": "The engine that the file records, if any.",
-    "graph.nodes.shape": "Of the first output; -1 is an unknown size.",
-    "graph.nodes.dtype": "Of the first output.",
-    "graph.nodes.stream": "The stream id that the file records, if it has been through stream assignment.",
-    "graph.nodes.cost_us": "The node's own cost, if it has one.",
-    "graph.edges.producer": "The node that the edge leaves.",
-    "graph.edges.output": "Its port; missing on a control edge.",
-    "graph.edges.consumer": "The node that the edge enters.",
-    "graph.edges.input": "Its port; missing on a control edge.",
-    "graph.edges.control": "The edge orders the two nodes but carries no tensor.",
-    "plan.nodes.stream": "The logical stream; missing for a node that has none.",
-    "plan.nodes.physical_stream": "The piece of that stream.",
-    "plan.nodes.attached_streams": "Further streams that the operator asked for.",
-    "plan.nodes.rule": "Why it is on its stream: a StreamRule.",
-    "plan.nodes.dynamic": "The host launches it.",
-    "plan.nodes.frame": "The frame that it is in, or was in before unfolding.",
-    "plan.nodes.engine_rule": "Where its engine comes from: an EngineRule.",
-    "plan.nodes.shape_rule": "Why it is static or dynamic: a ShapeRule.",
-    "plan.nodes.partition_rule": "Why it is in its partition: a PartitionRule.",
-    "plan.frames.name": "The frame's body.",
-    "plan.frames.dynamic": "The host launches its nodes one by one.",
-    "plan.frames.reason": "Why, in a sentence.",
-    "plan.frames.operator": "The operator that made it dynamic.",
-    "plan.frames.rule": "That operator's ShapeRule.",
-    "plan.partitions.stream": "The logical stream of its first node.",
-    "plan.partitions.rule": "That node's StreamRule.",
-    "plan.partitions.first_node": "Its earliest node, which gives it its engine and label.",
-    "plan.streams.engines": "The engines of its nodes.",
-    "plan.streams.tasks": "As counted against the chip's limit, a wait twice. Estimated unless the file says.",
-    "plan.streams.attached": "An operator asked for it.",
-    "plan.events.kind": "`event` or `notify`.",
-    "plan.events.sender": "The node after which it is recorded.",
-    "plan.events.receiver": "The node that waits for it.",
-    "plan.events.from_stream": "The physical stream of the record.",
-    "plan.events.to_stream": "The physical stream of the wait.",
-    "plan.events.redundant": "Stream order and the other events imply it. GE inserts it all the same.",
-    "plan.events.rule": "Why it exists: an EventRule.",
-    "plan.activations.node": "The StreamActive or StreamSwitch; for a body without one, its parent.",
-    "plan.activations.next_iteration": "It restarts the stream for the next turn of a loop.",
-    "plan.profiling_points.kind": "`fp`, `bp`, `end`, `all_reduce` or `get_next`.",
-    "plan.profiling_points.node": "The node, or GE's name for the Recv that it picks.",
-    "plan.profiling_points.log_id": "Of the mark. An all-reduce or get-next has a second mark, with the next id.",
-    "plan.profiling_points.rule": "How it was found: a PointRule.",
-    "plan.profiling_points.via": "The input, anchor or sender through which it was found.",
-    "plan.tasks.kind": "`kernel`, `record`, `wait`, `notify_record`, `notify_wait`, `mark`, `activate` or `other`.",
-    "plan.tasks.node": "The node that it runs or stands beside.",
-    "plan.notes.kind": "`assumption`, `inferred`, `no effect`, `tie`, `difference` or `warning`.",
-    "plan.notes.subject": "The option, node or stage that it is about.",
-    "plan.notes.message": "The note.",
-    "plan.settings.option": "The field of `tk.Options`.",
-    "plan.settings.value": "Its value in this plan.",
-    "plan.settings.source": "`call`, `file`, `inferred` or `default`.",
-    "plan.settings.ge": "GE's key or environment variable.",
+    "partition": "The place of the engine subgraph in its graph's list.",
+    "option": "The field of `tk.Options`.",
+    "change": "`removed` or `added`.",
+    "kind": "`assumption`, `caveat`, `inferred`, `no effect`, `tie`, `difference` or `warning`.",
+    "subject": "The option, node or stage that the note is about.",
+    "message": "The note.",
+    "us": "The time, in microseconds.",
+    "share": "The share of the whole.",
+    "start_us": "When it starts, simulated.",
+    "finish_us": "When it ends, simulated.",
+    "duration_us": "How long it runs, simulated.",
+    "memory_wait_us": "The part of its duration for which it waits for memory bandwidth.",
+    "measured_start_us": "When it started in the profile's step.",
+    "measured_finish_us": "When it ended in the profile's step.",
+    "wait_us": "How long its stream stands idle before it.",
+    "waited_for": "`dependency`, `stream`, `event`, `cores`, `host` or `nothing`.",
+    "blocker": "The operator whose end lets it start.",
+    "pool": "The pool of cores that was full.",
+    "queued_us": "The time spent waiting for free cores.",
+    "critical": "It is on the critical path.",
+    "cost_source": "`profile`, `graph`, `override` or `estimate`.",
+    "units": "How many cores or links the device has.",
+    "use": "The share of the step for which it is busy.",
+    "busy_us": "The time for which it runs.",
+    "hidden_us": "The part of that time in which other work runs too.",
+    "exposed_us": "The part in which nothing else runs.",
+    "measured_hidden_us": "The hidden time in the profile's step.",
+    "measured_exposed_us": "The exposed time in the profile's step.",
+    "stalled": "The longest operator that queues behind the blocker, though its inputs are ready.",
+    "started_by": "The operator that its first operator waited for.",
 }
 
 
@@ -165,18 +150,32 @@ def _rule_rows(definition: ast.ClassDef) -> list[list[str]]:
     return rows
 
 
+def _meaning(view: catalogue.View, column: str) -> str:
+    meanings = {**COLUMNS, **view.columns}
+    stem, _, side = column.rpartition("_")
+    if column not in meanings and side in ("before", "after"):
+        return (
+            f"In the {'first' if side == 'before' else 'second'} plan: {meanings[stem][0].lower()}{meanings[stem][1:]}"
+        )
+    return meanings[column]
+
+
 def views_page() -> str:
-    graph = tk.samples.load("mixed_shapes")
-    owners = {"graph": graph, "plan": tk.plan(graph)}
+    plan = tk.plan(tk.samples.load("training"))
+    owners = {
+        "graph": (plan.graph, catalogue.GRAPH_VIEWS),
+        "plan": (plan, catalogue.PLAN_VIEWS),
+        "comparison": (tk.compare(plan, plan), catalogue.COMPARISON_VIEWS),
+        "run": (plan.simulate(tk.samples.profile("training")), catalogue.RUN_VIEWS),
+    }
     sections = []
-    for view in ("graph.nodes", "graph.edges", *(f"plan.{name}" for name in VIEWS)):
-        owner, name = view.split(".")
-        rows = [
-            [f"`{column}`", COLUMNS.get(f"{view}.{column}") or COLUMNS[column]]
-            for column in getattr(owners[owner], name)
-        ]
-        purpose = inspect.getdoc(getattr(type(owners[owner]), name))
-        sections.append(f"## `{view}`\n\n{purpose}\n\n{table(['Column', 'Meaning'], rows)}")
+    for owner, (example, views) in owners.items():
+        for view in views:
+            rows = [[f"`{column}`", _meaning(view, column)] for column in getattr(example, view.name)]
+            alias = f" The explorer calls it `{view.alias}`." if view.alias else ""
+            sections.append(f"## `{owner}.{view.name}`\n\n{view.about}{alias}\n\n{table(['Column', 'Meaning'], rows)}")
+    rows = [[f"`profile.{view.name}`", view.about] for view in catalogue.PROFILE_VIEWS]
+    sections.append(f"## Profiles\n\n{table(['View', 'Holds'], rows)}")
     sections.append("## Rules\n\nEach stage records the rule behind a decision. `plan.explain(node)` words them.\n")
     for definition in ast.parse(inspect.getsource(rules)).body:
         if isinstance(definition, ast.ClassDef) and definition.name.endswith("Rule"):

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from toolkit.api.graph import Graph
     from toolkit.api.loading import list_dumps, load, load_profile
     from toolkit.api.optimizing import optimize, rank_modes
-    from toolkit.api.plan import Plan, plan, recorded
+    from toolkit.api.plan import Plan
+    from toolkit.api.planning import plan, recorded
     from toolkit.api.sweeping import sweep
     from toolkit.api.timing import Device
     from toolkit.ui.explorer import explore
@@ -35,9 +36,9 @@ _HOMES = {
     "load": "api.loading",
     "load_profile": "api.loading",
     "optimize": "api.optimizing",
-    "plan": "api.plan",
+    "plan": "api.planning",
     "rank_modes": "api.optimizing",
-    "recorded": "api.plan",
+    "recorded": "api.planning",
     "report": "ui.report",
     "sweep": "api.sweeping",
 }

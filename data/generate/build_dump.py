@@ -5,7 +5,7 @@ from typing import Any
 from google.protobuf import text_format
 
 from toolkit.api.graph import Graph
-from toolkit.api.plan import plan
+from toolkit.api.planning import plan
 from toolkit.data.generate.net import Net
 from toolkit.formats.ge.model_def_writer import to_model_def
 from toolkit.graph.engines import RTS

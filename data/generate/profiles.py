@@ -8,7 +8,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from toolkit.api.graph import Graph
-from toolkit.api.plan import Plan, plan
+from toolkit.api.plan import Plan
+from toolkit.api.planning import plan
 from toolkit.data.generate.net import Net
 from toolkit.graph import engines
 

@@ -84,7 +84,7 @@ def test_the_host_launches_dynamic_nodes_one_at_a_time():
     assert starts(plan.simulate()) == {"a": 2, "b": 4}
     assert starts(plan.simulate(device=tk.Device(launch_us=0))) == {"a": 0, "b": 0}
     assert plan.simulate().break_even_launch_us == pytest.approx(3.88, abs=0.05)
-    assert "assumed to take 2 us" in repr(plan.simulate()) and "one at a time" in plan.simulate().notes[0]
+    assert "assumed to take 2 us" in repr(plan.simulate()) and "one at a time" in plan.simulate().notes["message"][0]
     static = tk.plan(costed("a b", a=4, b=4), labels={"b": "side"}).simulate()
     assert static.makespan_us == 4 and math.isinf(static.break_even_launch_us)
 

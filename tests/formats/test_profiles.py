@@ -73,13 +73,13 @@ def test_another_encoding_is_asked_for(tmp_path):
 def test_start_times_that_a_spreadsheet_rounded_are_not_trusted(tmp_path):
     profile = load(tmp_path, "Name,Start Time(us),Duration(us)\na,1.7803E+15,2\n")
     assert profile.rows["start_ns"].isna().all()
-    assert "rounded" in profile.notes[0]
+    assert "rounded" in profile.notes["message"][0]
 
 
 def test_a_row_without_duration_is_kept_but_not_counted(tmp_path):
     profile = load(tmp_path, "Name,Duration(us)\n007,N/A\n007,4\n")
     assert profile.ops[["name", "calls", "median_us"]].to_numpy().tolist() == [["007", 2, 4]]
-    assert "1 of 2 rows" in profile.notes[0]
+    assert "1 of 2 rows" in profile.notes["message"][0]
 
 
 def test_a_column_may_change_its_kind_late_in_a_long_file(tmp_path):

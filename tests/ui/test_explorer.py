@@ -256,10 +256,10 @@ def test_every_name_that_a_table_links_can_be_explained(sample, options):
     explorer = explore(sample)
     explorer.change(**options)
     names = set()
-    for table, rows_of in TABLES.items():
+    for table, entry in TABLES.items():
         explorer.view = table
-        rows = rows_of(explorer.session)
-        if table == "changed_events":
+        rows = entry.of(explorer.session)
+        if "change" in rows:
             rows = rows[rows["change"] == "added"]
         for column in explorer.panes["tables"].data["columns"]:
             if column["is_node"]:

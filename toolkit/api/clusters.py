@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
+from toolkit.api.arguments import as_graph
 from toolkit.api.graph import Graph
-from toolkit.api.plan import as_graph
 from toolkit.errors import GraphError, OptionError
 from toolkit.files import PathLike
 from toolkit.flow.rewriting import is_data_flow

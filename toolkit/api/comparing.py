@@ -11,14 +11,16 @@ from toolkit.analysis.compare.difference import Difference
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.simulate import launch_cost
 from toolkit.api import timing
+from toolkit.api.catalogued import Catalogued
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError
 from toolkit.views import comparison_tables, run_words
+from toolkit.views.catalogue import COMPARISON_VIEWS, View
 from toolkit.views.caveats import shared_caveats
 from toolkit.views.text_block import Lines, TextBlock, headed, micros
 
 
-class Comparison(TextBlock):
+class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
     """What changes from one plan to another."""
 
     def __init__(self, before: Plan, after: Plan, pricing: Pricing, device: timing.Device) -> None:
@@ -48,45 +50,8 @@ class Comparison(TextBlock):
         """
         return self.data.same
 
-    @property
-    def moved(self) -> pd.DataFrame:
-        """One row per node that changes its stream. Streams are paired by the nodes they share, not by number."""
-        return comparison_tables.moved(self.data)
-
-    @property
-    def events(self) -> pd.DataFrame:
-        """One row per event that is removed or added."""
-        return comparison_tables.events(self.data)
-
-    @property
-    def unmatched(self) -> pd.DataFrame:
-        """One row per operator that only one of two models has."""
-        return comparison_tables.unmatched(self.data)
-
-    @property
-    def frames(self) -> pd.DataFrame:
-        """One row per operator that changes its frame, or turns static or dynamic."""
-        return comparison_tables.frames(self.data)
-
-    @property
-    def engines(self) -> pd.DataFrame:
-        """One row per node that changes its engine."""
-        return comparison_tables.engines(self.data)
-
-    @property
-    def points(self) -> pd.DataFrame:
-        """One row per profiling point that is removed or added."""
-        return comparison_tables.points(self.data)
-
-    @property
-    def options(self) -> pd.DataFrame:
-        """One row per option whose value differs."""
-        return comparison_tables.options(self.data)
-
-    @property
-    def labels(self) -> pd.DataFrame:
-        """One row per requested label that did not take effect, with the reason."""
-        return comparison_tables.labels(self.data)
+    def _table(self, view: View) -> pd.DataFrame:
+        return view.table(self.data)
 
     @cached_property
     def runs(self) -> tuple[timing.Run, timing.Run]:

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.graph import Graph
 from toolkit.errors import GraphError, OptionError
 from toolkit.flow import bodies, building, rewriting
@@ -27,6 +26,7 @@ from toolkit.flow.operators import bind, built_in_point, ensure_n_mapping, flow_
 from toolkit.flow.process_point import Edge, Function, ProcessPoint
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
+from toolkit.notes import notes_table
 from toolkit.views import flow_tables
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class CompiledFlow:
     @property
     def notes(self) -> pd.DataFrame:
         """One row per removed node, setting that GE ignores, or warning."""
-        return flow_tables.notes(self._flow.notes)
+        return notes_table(self._flow.notes)
 
     def process_point(self, name: str) -> ProcessPoint:
         """Return the decoded message of a process point."""
@@ -163,8 +163,3 @@ def compile(graph: Graph, configs: Mapping[str, ConfigSource] | None = None) -> 
     if not isinstance(configs, Mapping | None):
         raise OptionError(f"configs must be a dict such as {{'decode': 'decode.json'}}, not {configs!r:.60}.")
     return CompiledFlow(compile_flow(_data(graph), configs or {}))
-
-
-def plan_flow(graph: Graph, options: dict[str, Any]) -> FlowPlan:
-    """Plan each compute graph of a data-flow graph. `tk.plan` calls this."""
-    return FlowPlan(graph, compile_flow(graph.data, {}, files_required=False), options)

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from toolkit.api.arguments import given_options
+from toolkit.api.catalogued import Catalogued
 from toolkit.api.graph import Graph
-from toolkit.api.plan import Plan, given_options, plan
+from toolkit.api.plan import Plan, predict
 from toolkit.errors import GraphError, PlanError, did_you_mean
 from toolkit.flow import bodies, planning
-from toolkit.flow.compiler import Flow
+from toolkit.flow.compiler import Flow, compile_flow
 from toolkit.graph.arrays import NONE
+from toolkit.notes import notes_table
 from toolkit.options import Options
 from toolkit.views import flow_tables
+from toolkit.views.catalogue import PLAN_VIEWS, View
 from toolkit.views.summary import Summary
 
 if TYPE_CHECKING:
@@ -26,11 +30,7 @@ class _NeedsOnePlan(PlanError, AttributeError):
     """Also an AttributeError, so that `getattr` with a default and completion keep working."""
 
 
-def _view(name: str) -> Any:
-    return property(lambda self: self._stacked(lambda one: getattr(one, name)), doc=getattr(Plan, name).__doc__)
-
-
-class FlowPlan:
+class FlowPlan(Catalogued, views=PLAN_VIEWS):
     """One plan per compute graph. Each view starts with a `process_point` column; `plans[name]` is a `Plan`."""
 
     def __init__(
@@ -44,7 +44,7 @@ class FlowPlan:
         }
         data = {name: body.data for name, body in graphs.items()}
         shares = planning.share_options(graph.data.place, data, self.given.given)
-        self._plans = {name: plan(body, **shares[name]) for name, body in graphs.items()}
+        self._plans = {name: predict(body, given_options(None, shares[name])) for name, body in graphs.items()}
         self._notes = tuple(planning.planning_notes(flow, data))
 
     def __getitem__(self, process_point: str) -> Plan:
@@ -67,31 +67,21 @@ class FlowPlan:
             )
         raise AttributeError(f"'FlowPlan' object has no attribute {name!r}")
 
-    def _stacked(self, view: Callable[[Plan], pd.DataFrame]) -> pd.DataFrame:
+    def _table(self, view: View) -> pd.DataFrame:
         if self._plans:
-            return flow_tables.by_process_point({name: view(one) for name, one in self._plans.items()})
-        blank = plan(Graph.from_dict({"name": "blank", "nodes": [{"name": "x", "type": "Data"}]}))
-        return flow_tables.by_process_point({None: view(blank).head(0)})
-
-    nodes = _view("nodes")
-    frames = _view("frames")
-    partitions = _view("partitions")
-    streams = _view("streams")
-    events = _view("events")
-    activations = _view("activations")
-    tasks = _view("tasks")
-    settings = _view("settings")
-    profiling_points = _view("profiling_points")
+            return flow_tables.by_process_point({name: view.table(one.schedule) for name, one in self._plans.items()})
+        blank = predict(Graph.from_dict({"name": "blank", "nodes": [{"name": "x", "type": "Data"}]}), {})
+        return flow_tables.by_process_point({None: view.table(blank.schedule).head(0)})
 
     @property
     def notes(self) -> pd.DataFrame:
         """One row per note. Those on the data-flow graph itself come first, without a process point."""
-        own: dict[str | None, pd.DataFrame] = {None: flow_tables.notes(self._notes)}
+        own: dict[str | None, pd.DataFrame] = {None: notes_table(self._notes)}
         return flow_tables.by_process_point(own | {name: one.notes for name, one in self._plans.items()})
 
     def verify(self) -> pd.DataFrame:
         """Return the findings of all plans; empty when they are safe."""
-        return self._stacked(lambda one: one.verify())
+        return self.findings
 
     def explain(self, node: str) -> Any:
         """Explain a node that only one compute graph has."""
@@ -127,3 +117,8 @@ class FlowPlan:
 
     def _repr_html_(self) -> str:
         return self._summary._repr_html_()
+
+
+def plan_flow(graph: Graph, options: dict[str, Any]) -> FlowPlan:
+    """Plan each compute graph of a data-flow graph. `tk.plan` calls this."""
+    return FlowPlan(graph, compile_flow(graph.data, {}, files_required=False), options)

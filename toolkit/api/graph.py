@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from toolkit.api.catalogued import Catalogued
 from toolkit.files import PathLike
 from toolkit.formats import graph_json
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.views import graph_tables
+from toolkit.views.catalogue import GRAPH_VIEWS, View
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from toolkit.pipeline.planner import Planner
 
 
-class Graph:
+class Graph(Catalogued, views=GRAPH_VIEWS):
     """An immutable model: a root graph and the graphs nested in it.
 
     >>> graph = Graph.from_dict({"name": "g", "nodes": [
@@ -57,15 +59,8 @@ class Graph:
     def name(self) -> str:
         return self.data.name
 
-    @property
-    def nodes(self) -> pd.DataFrame:
-        """One row per node of the file, nested graphs and GE's Send and Recv nodes included."""
-        return graph_tables.nodes(self._names)
-
-    @property
-    def edges(self) -> pd.DataFrame:
-        """One row per data or control edge."""
-        return graph_tables.edges(self._names)
+    def _table(self, view: View) -> pd.DataFrame:
+        return view.table(self._names)
 
     def attrs(self, node: str) -> dict[str, Any]:
         """Return all attributes of a node."""

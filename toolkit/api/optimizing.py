@@ -14,10 +14,11 @@ from toolkit.analysis.optimize import baselines, optimizer
 from toolkit.analysis.optimize.baselines import Bench, Candidate
 from toolkit.analysis.optimize.budget import Budget
 from toolkit.api import timing
+from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.graph import Graph
 from toolkit.api.optimized_plan import OptimizedPlan
 from toolkit.api.plan import Plan
-from toolkit.api.plan import plan as predict
+from toolkit.api.planning import ONE_PLAN_NEEDED, plan_of_model
 from toolkit.errors import OptionError, PlanError
 from toolkit.files import PathLike
 from toolkit.graph.arrays import NONE, Bools
@@ -36,11 +37,10 @@ def _whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
     return int(value)
 
 
-def _as_plan(plan: Plan | Graph | PathLike) -> Plan:
-    found = plan if hasattr(plan, "replan") else predict(plan)
-    if not isinstance(found, Plan):
-        raise PlanError("A data-flow graph has a plan per process point. Pass one of them, as in plan['name'].")
-    return found
+def _as_plan(plan: Plan | FlowPlan | Graph | PathLike) -> Plan:
+    if isinstance(plan, FlowPlan):
+        raise PlanError(ONE_PLAN_NEEDED)
+    return plan if isinstance(plan, Plan) else plan_of_model(plan)
 
 
 def _start(plan: Plan, pricing: Pricing, device: timing.Device | None) -> tuple[Bench, Candidate]:

@@ -1,98 +1,284 @@
-"""The public plan, and the two calls that make one."""
+"""The public plan. Its methods import what they need, so that a first plan starts sooner."""
 
 from __future__ import annotations
 
-import os
+import dataclasses
 from collections.abc import Mapping
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
+from toolkit.analysis.precedence import precedence_of
+from toolkit.api.arguments import given_options
+from toolkit.api.catalogued import Catalogued
 from toolkit.api.graph import Graph
-from toolkit.api.plan_analysis import PlanAnalysis
-from toolkit.api.plan_drawing import PlanDrawing
-from toolkit.api.plan_export import PlanExport
-from toolkit.errors import GraphError, OptionError, PlanError
+from toolkit.errors import OptionError, ToolkitError
 from toolkit.files import PathLike, as_path
-from toolkit.flow.rewriting import is_data_flow
-from toolkit.formats.label_table import read_labels
 from toolkit.formats.mode_profile import read_mode_profile
+from toolkit.graph.arrays import NONE
 from toolkit.options import Options
-from toolkit.options.values import LabelTable
-from toolkit.pipeline.recorded import read_schedule
+from toolkit.pipeline.schedule import Schedule
+from toolkit.views.catalogue import PLAN_VIEWS, View
+from toolkit.views.summary import Summary, summarise
+
+if TYPE_CHECKING:
+    from toolkit.analysis.compare.difference import Difference
+    from toolkit.analysis.optimize.baselines import Bench
+    from toolkit.api.timing import CostsLike, Device, Numbers, Run, Steps
+    from toolkit.export.result import Export
+    from toolkit.views.dot import Picture
+    from toolkit.views.explanation import Explanation
+    from toolkit.views.order_views import PairExplanation
 
 
-class Plan(PlanAnalysis, PlanDrawing, PlanExport):
+class Plan(Catalogued, views=PLAN_VIEWS):
     """What GE did with a graph, or would do. See `toolkit.plan` and `toolkit.recorded`."""
+
+    _searched_from: Mapping[str, Any] | None = None
+    """The options of the plan that a search started from, if this plan is its result."""
+
+    def __init__(self, graph: Graph, schedule: Schedule, given: Mapping[str, Any]) -> None:
+        self.graph = graph
+        """The graph that was planned."""
+        self.schedule = schedule
+        self.given = Options(**given)
+        """The options that the call passed."""
+
+    def _table(self, view: View) -> pd.DataFrame:
+        return view.table(self.schedule)
+
+    @property
+    def options(self) -> Options:
+        """The options in force; `settings` says where each came from."""
+        return self.schedule.options
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.schedule.is_recorded
+
+    @property
+    def partitioned_graph(self) -> Graph:
+        """The graph after dynamic-shape partitioning, with its frames."""
+        return Graph(self.schedule.framed)
 
     @property
     def labels_path(self) -> Path | None:
         """The file that the `labels` option was read from, or None if the labels were not given as a path."""
         return self.schedule.labels_path
 
+    @cached_property
+    def _summary(self) -> Summary:
+        return summarise(self.schedule)
+
+    def summary(self) -> Summary:
+        """Return the plan's counts, which display as a few lines."""
+        return self._summary
+
+    def __repr__(self) -> str:
+        return repr(self._summary)
+
+    def _repr_html_(self) -> str:
+        return self._summary._repr_html_()
+
     def replan(self, options: Options | None = None, **changes: Any) -> Plan:
         """Predict a new plan with these options replaced. Stages that they do not affect are reused."""
-        return _predict(self.graph, {**self.given.given, **given_options(options, changes)})
+        return predict(self.graph, {**self.given.given, **given_options(options, changes)})
+
+    @cached_property
+    def _against_prediction(self) -> Difference | ToolkitError:
+        from toolkit.analysis.compare.difference import Difference
+
+        try:
+            return Difference(self.schedule, self.replan().schedule)
+        except ToolkitError as error:
+            return error
+
+    @overload
+    def explain(self, node: str) -> Explanation: ...
+
+    @overload
+    def explain(
+        self,
+        node: str,
+        other: str,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        *,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+    ) -> PairExplanation: ...
+
+    def explain(
+        self,
+        node: str,
+        other: str | None = None,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        *,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+    ) -> Explanation | PairExplanation:
+        """Say why a node is static or dynamic, on its engine, partition and stream, and what would move it.
+
+        Of two nodes, say whether and how the plan orders them, and why they do not overlap when simulated with `costs`.
+
+        >>> import toolkit as tk
+        >>> plan = tk.plan(tk.samples.load("training"))
+        >>> plan.explain("embed/MatMul", "head/MatMul").reason
+        'dependency'
+        """
+        from toolkit.analysis.verify import pair_order
+        from toolkit.views import event_nodes, explanation, order_views
+
+        place = event_nodes.find(self.schedule, node)
+        row = place.node
+        if other is not None:
+            other_row = event_nodes.find(self.schedule, other).node
+            if other_row == row:
+                name = self.schedule.names.shown[row]
+                raise OptionError(f"explain: {name!r} is given twice. Pass one node, or two different ones.")
+            run = self.simulate(costs, device, steps=steps, overrides=overrides, scale=scale).data
+            relation = pair_order.relate(precedence_of(self.schedule), run, row, other_row)
+            return order_views.PairExplanation(run, relation)
+        of_node = self._explain_node(row)
+        return of_node if place.event == NONE else explanation.as_event_node(of_node, self.schedule, node, place)
+
+    def _explain_node(self, row: int) -> Explanation:
+        from toolkit.views import explanation
+
+        if not self.is_recorded:
+            return explanation.explain(self.schedule, row)
+        prediction = self._against_prediction
+        if isinstance(prediction, ToolkitError):
+            return explanation.explain(self.schedule, row, f"There is none to give reasons, as it fails: {prediction}")
+        return explanation.explain_recorded(prediction, row)
+
+    def verify(self) -> pd.DataFrame:
+        """Return one row per race, deadlock, event with one end, or limit exceeded. It is empty if the plan is safe."""
+        return self.findings
+
+    def simulate(
+        self,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        *,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+    ) -> Run:
+        """Simulate one step. A node that `costs` leaves out has its own cost, or else an estimate.
+
+        costs: a profile or its path, or microseconds by node name.
+        steps: the profile's steps to use; by default all but a warm-up.
+        overrides, scale: microseconds, and factors, by node name, glob or operator type.
+
+        >>> import toolkit as tk
+        >>> graph = tk.Graph.from_dict({"name": "g", "nodes": [
+        ...     {"name": "a", "type": "Relu"}, {"name": "b", "type": "Relu", "inputs": ["a"]}]})
+        >>> tk.plan(graph).simulate({"a": 10, "b": 30}, scale={"b": 0.5}).makespan_us
+        25.0
+        """
+        from toolkit.api import timing
+
+        pricing = timing.as_pricing(costs, steps, overrides, scale)
+        return timing.simulate(self.schedule, pricing, timing.as_device(device))
+
+    def draw(
+        self,
+        by: str = "stream",
+        *,
+        show: str | None = None,
+        around: str | None = None,
+        size: int = 40,
+        baseline: Plan | None = None,
+        across: bool = False,
+    ) -> Picture:
+        """Draw the plan with its events and profiling points. Constants are left out. `.save` writes SVG or DOT.
+
+        by: colour by "stream", "engine" or "frame".
+        show: a box for each of the "nodes", "partitions", "frames" or "streams". By default the nodes; of a large
+            graph the partitions, or if those are too many, its first nodes.
+        around: draw only the `size` nodes that are nearest to this one.
+        baseline: another plan. The nodes that have moved from it are highlighted.
+        across: from left to right instead of downwards.
+
+        >>> import toolkit as tk
+        >>> tk.plan(tk.samples.load("training")).draw(show="streams")
+        <Picture: 3 boxes for the streams of 'training', coloured by stream>
+        """
+        from toolkit.views import plan_drawing
+
+        if not isinstance(baseline, Plan | None):
+            raise OptionError(f"baseline must be a plan, from tk.plan or tk.recorded; found {type(baseline).__name__}.")
+        return plan_drawing.draw(self.schedule, by, show, around, size, baseline.schedule if baseline else None, across)
+
+    def _bench(
+        self, costs: CostsLike, device: Device | None, steps: Steps, overrides: Numbers | None, scale: Numbers | None
+    ) -> Bench:
+        from toolkit.analysis.optimize.baselines import Bench
+        from toolkit.api import timing
+
+        return Bench(self.graph.planner, timing.as_pricing(costs, steps, overrides, scale), timing.as_device(device))
+
+    def _with_cost_files(self, bench: Bench) -> Schedule:
+        """The profile of this call is an input too."""
+        files = bench.pricing.profile.files if bench.pricing.profile else ()
+        return dataclasses.replace(self.schedule, cost_files=(*self.schedule.cost_files, *files))
+
+    def export(
+        self,
+        path: PathLike,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        *,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+        replace: bool = False,
+    ) -> Export:
+        """Write this plan's grouping in a form that GE takes. Return the steps to use it, and its simulated time.
+
+        The suffix picks the route: ``.py`` is a pass that sets labels, ``.air`` the labelled input graph, ``.cc`` or
+        ``.cpp`` a C++ stream pass, and ``.csv`` a table that `labels` reads back. Your own labels are always written.
+        Those of a search or a mode are left out unless they gain time as written.
+
+        costs, device, steps, overrides, scale: as for `simulate`. An optimised plan defaults to those of its search.
+        replace: also replace a file that is not an earlier export. An input of the plan is never replaced.
+        """
+        from toolkit.export.choice import Request
+        from toolkit.export.routes import export
+        from toolkit.views.caveats import caveats
+
+        target, bench = as_path(path), self._bench(costs, device, steps, overrides, scale)
+        predict = partial(self.graph.planner.plan, read_profile=read_mode_profile)
+        request = Request(self._with_cost_files(bench), self.given.given, self._searched_from, bench, predict, caveats)
+        return export(request, target, replace)
+
+    def export_costs(
+        self,
+        path: PathLike,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        *,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+        replace: bool = False,
+    ) -> Export:
+        """Write each operator's cost as the CSV file that `mode_profile`, and GE's weighted mode, read.
+
+        The arguments are as for `export`.
+        """
+        from toolkit.export.mode_costs import write_mode_profile
+
+        target, bench = as_path(path), self._bench(costs, device, steps, overrides, scale)
+        priced, _ = bench.pricing.apply(self.schedule, bench.device)
+        return write_mode_profile(self._with_cost_files(bench), priced, target, replace)
 
 
-def as_graph(graph: Graph | PathLike) -> Graph:
-    """Load a graph that is given by its path."""
-    if isinstance(graph, (str, os.PathLike)):
-        from toolkit.api.loading import load
-
-        return load(graph)
-    if not isinstance(graph, Graph):
-        raise GraphError(
-            f"Expected a Graph or a path, not {type(graph).__name__}. See tk.load, tk.Graph.from_dict and "
-            "tk.Graph.from_networkx."
-        )
-    return graph
-
-
-def given_options(options: Options | None, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Check and merge the two ways to pass options. `labels` may be a table, or the path of one."""
-    if options is not None and not isinstance(options, Options):
-        raise OptionError(
-            f"Expected tk.Options, not {type(options).__name__}. Pass options by keyword, or see from_ge."
-        )
-    labels = changes.get("labels")
-    if isinstance(labels, pd.DataFrame):
-        changes = {**changes, "labels": read_labels(labels)}
-    elif isinstance(labels, (str, os.PathLike)):
-        changes = {**changes, "labels": LabelTable(read_labels(labels), as_path(labels).absolute())}
-    return {**(options.given if options else {}), **Options(**changes).given}
-
-
-def _predict(graph: Graph, given: Mapping[str, Any]) -> Plan:
+def predict(graph: Graph, given: Mapping[str, Any]) -> Plan:
     return Plan(graph, graph.planner.plan(given, read_mode_profile), given)
-
-
-def plan(graph: Graph | PathLike, options: Options | None = None, **changes: Any) -> Plan:
-    """Predict GE's build of a graph. The keywords are the fields of `Options`.
-
-    A data-flow graph gives the plans of the compute graphs in its process points, with the same views.
-
-    >>> import toolkit as tk
-    >>> graph = tk.Graph.from_dict({"name": "g", "nodes": [
-    ...     {"name": "x", "type": "Data"},
-    ...     {"name": "a", "type": "Relu", "inputs": ["x"]},
-    ...     {"name": "b", "type": "Relu", "inputs": ["a"]}]})
-    >>> tk.plan(graph, labels={"b": "side"}).events[["sender", "receiver"]].values.tolist()
-    [['a', 'b']]
-    """
-    graph = as_graph(graph)
-    given = given_options(options, changes)
-    if is_data_flow(graph.data):
-        from toolkit.api.flow import plan_flow
-
-        return plan_flow(graph, given)  # type: ignore[return-value]
-    return _predict(graph, given)
-
-
-def recorded(graph: Graph | PathLike) -> Plan:
-    """Read the streams and events that GE gave a graph, from its Build dump or compiled model."""
-    graph = as_graph(graph)
-    if is_data_flow(graph.data):
-        raise PlanError(f"{graph.data.place}: a data-flow graph records no streams. Predict them with tk.plan.")
-    return Plan(graph, read_schedule(graph.data), {})

@@ -14,8 +14,10 @@ import pandas as pd
 from toolkit.analysis.costs.device import is_duration
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api import timing
+from toolkit.api.arguments import as_graph, given_options
 from toolkit.api.graph import Graph
-from toolkit.api.plan import Plan, as_graph, given_options, plan
+from toolkit.api.plan import Plan
+from toolkit.api.planning import plan
 from toolkit.errors import OptionError, PlanError
 from toolkit.files import PathLike
 from toolkit.flow.rewriting import is_data_flow
@@ -62,6 +64,15 @@ def _combinations(grid: Mapping[str, Iterable[Any]]) -> list[Row]:
     if math.prod(map(len, values.values())) > MOST_COMBINATIONS:
         raise OptionError(f"sweep: these values make more than {MOST_COMBINATIONS:,} combinations, the limit.")
     return [dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values())]
+
+
+def _costs_by_graph(costs: Any, graphs: Mapping[str, Graph]) -> Mapping[str, Any] | None:
+    """Return `costs` if it holds costs by graph name, and None if it holds the costs of all graphs."""
+    if not isinstance(costs, Mapping) or not costs or any(map(is_duration, costs.values())):
+        return None
+    if unknown := costs.keys() - graphs.keys():
+        raise OptionError(f"sweep: `costs` names {unknown.pop()!r}, but the graphs are {list(graphs)}.")
+    return costs
 
 
 def _job(graph: Graph, combinations: list[Row], pricing: Pricing, device: timing.Device) -> list[Row]:
@@ -118,14 +129,13 @@ def sweep(
     fixed = given_options(None, fixed)
     if executor is not None and not isinstance(executor, Executor):
         raise OptionError("sweep: `executor` must be a concurrent.futures.Executor; with Dask, client.get_executor().")
-    by_graph = isinstance(costs, Mapping) and not any(map(is_duration, costs.values())) and len(costs) > 0
-    for name in costs.keys() - named.keys() if by_graph else ():  # type: ignore[union-attr]
-        raise OptionError(f"sweep: `costs` names {name!r}, but the graphs are {list(named)}.")
+    by_graph = _costs_by_graph(costs, named)
     size = 1 if executor is None else max(_SMALLEST_JOB, math.ceil(len(combinations) / _JOBS_PER_GRAPH))
     jobs = []
     for name, graph in named.items():
-        own: Any = costs.get(name) if by_graph else costs  # type: ignore[union-attr]
-        pricing = timing.as_pricing(own, None if by_graph and own is None else steps, overrides, scale)
+        own: Any = costs if by_graph is None else by_graph.get(name)
+        own_steps = None if by_graph is not None and own is None else steps
+        pricing = timing.as_pricing(own, own_steps, overrides, scale)
         for first in range(0, len(combinations), size):
             jobs.append((graph, [fixed | chosen for chosen in combinations[first : first + size]], pricing, device))
 

@@ -16,13 +16,15 @@ from toolkit.analysis.costs.profile_steps import StepChoice
 from toolkit.analysis.simulate import launch_cost
 from toolkit.analysis.simulate.simulation import Bars, Simulation
 from toolkit.analysis.simulate.step_split import measured_step_us
+from toolkit.api.catalogued import Catalogued
 from toolkit.api.loading import load_profile
 from toolkit.api.profile import Profile
 from toolkit.errors import OptionError
 from toolkit.export import perfetto
 from toolkit.files import PathLike, write_atomically
 from toolkit.pipeline.schedule import Schedule
-from toolkit.views import run_words, step_tables, timeline_picture, timing_tables
+from toolkit.views import run_words, timeline_picture
+from toolkit.views.catalogue import RUN_VIEWS, View
 from toolkit.views.caveats import caveats
 from toolkit.views.text_block import Lines, TextBlock
 
@@ -93,7 +95,7 @@ def simulate(schedule: Schedule, pricing: Pricing, device: Device) -> Run:
     return Run(Simulation(schedule, costs, device, join))
 
 
-class Run(TextBlock):
+class Run(TextBlock, Catalogued, views=RUN_VIEWS):
     """One simulated step of a plan. It comes from a model that compares plans, and is no measurement."""
 
     def __init__(self, data: Simulation) -> None:
@@ -131,80 +133,13 @@ class Run(TextBlock):
         """The host's launch cost from which this plan gains under 1 % on one stream; infinite if it always gains."""
         return launch_cost.against_one_stream(self.data)
 
-    @property
-    def bounds(self) -> pd.DataFrame:
-        """The measured and simulated step beside the serial sum, the longest path and each pool's bound."""
-        return timing_tables.bounds(self.data)
-
-    @property
-    def timeline(self) -> pd.DataFrame:
-        """One row per operator that takes time, in node order, with its slack and what it waited for."""
-        return timing_tables.timeline(self.data)
-
-    @property
-    def critical_path(self) -> pd.DataFrame:
-        """The chain of operators that sets the step time. Its gaps and durations add up to the makespan."""
-        return timing_tables.critical_path(self.data)
-
-    @property
-    def breakdown(self) -> pd.DataFrame:
-        """The critical path by cause, and what the measured step has beyond it."""
-        return timing_tables.breakdown(self.data)
-
-    @property
-    def waits(self) -> pd.DataFrame:
-        """One row per operator before which its stream stood idle, the longest wait first."""
-        return timing_tables.waits(self.data)
-
-    @property
-    def streams(self) -> pd.DataFrame:
-        """One row per logical stream: how busy it is, and how much of that other streams hide."""
-        return timing_tables.streams(self.data)
-
-    @property
-    def pools(self) -> pd.DataFrame:
-        """One row per pool of the device: its use, its peak and the time that operators queued for it."""
-        return timing_tables.pools(self.data)
-
-    @property
-    def cost_sources(self) -> pd.DataFrame:
-        """Per engine, the share of time from the profile, the graph, an override and the estimate."""
-        return timing_tables.cost_sources(self.data)
-
-    @property
-    def overlap(self) -> pd.DataFrame:
-        """One row per stream label: its hidden and exposed time, and the operator that blocks the overlap."""
-        return step_tables.label_overlap(self.data)
-
-    @property
-    def collectives(self) -> pd.DataFrame:
-        """One row per collective: its bytes and bucket, its hidden and exposed time, and what blocks the overlap."""
-        return step_tables.collective_overlap(self.data)
-
-    @property
-    def core_conflicts(self) -> pd.DataFrame:
-        """One row per moment at which the core limits of concurrent operators exceed the device."""
-        return step_tables.core_conflicts(self.data)
-
-    @property
-    def step_split(self) -> pd.DataFrame:
-        """The step cut at its profiling points, beside the medians of the profile's step trace."""
-        return step_tables.split(self.data)
-
-    @property
-    def proposed_points(self) -> pd.DataFrame:
-        """Values for `fp_point` and `bp_point` where GE finds none, follows the wrong input or picks a Recv."""
-        return step_tables.proposed_points(self.data)
+    def _table(self, view: View) -> pd.DataFrame:
+        return view.table(self.data)
 
     @property
     def caveats(self) -> list[str]:
         """What qualifies these times: estimated costs, an unmatched profile, an approximate graph, unknown sizes."""
         return caveats(self.data)
-
-    @property
-    def notes(self) -> list[str]:
-        """The caveats, and what else this run assumes or left out."""
-        return [*self.caveats, *run_words.notes(self.data), *run_words.host_notes(self.data)]
 
     @property
     def bars(self) -> Bars:

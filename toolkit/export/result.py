@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
+from toolkit.notes import notes_about, notes_table
 from toolkit.words import counted
 
 UNTESTED = "This file has not been run against CANN. Check GE's result before you rely on it."
@@ -20,7 +23,7 @@ class Export:
     path: Path
     what: str
     steps: tuple[str, ...]
-    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
     nodes: int
     """How many nodes of the plan the file is about."""
     unreached: tuple[str, ...] = ()
@@ -31,6 +34,11 @@ class Export:
     """The simulated step without the file."""
     caveats: tuple[str, ...] = ()
     """What qualifies those two times."""
+
+    @property
+    def notes(self) -> pd.DataFrame:
+        """One row per thing that the file cannot say, or that you must know to use it."""
+        return notes_table(notes_about("warning", "export", self.warnings))
 
     @property
     def unreached_share(self) -> float:
@@ -44,7 +52,9 @@ class Export:
 
     def instructions(self) -> list[str]:
         steps = [f"{number}. {step}".replace("\n", "\n     ") for number, step in enumerate(self.steps, start=1)]
-        return "\n".join([*self._times(), *steps, *(f"Note: {note}" for note in (*self.notes, UNTESTED))]).split("\n")
+        return "\n".join([*self._times(), *steps, *(f"Note: {note}" for note in (*self.warnings, UNTESTED))]).split(
+            "\n"
+        )
 
     def as_comment(self, mark: str) -> str:
         """Return the instructions as comment lines. They quote users' text, which must not end a line."""

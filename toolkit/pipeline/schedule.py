@@ -16,18 +16,11 @@ from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.graph.source import Tasks
+from toolkit.notes import Note
 from toolkit.options import Options
 from toolkit.options.values import LabelTable
 
 Result = TypeVar("Result")
-
-
-class Note(NamedTuple):
-    kind: str
-    """One of "assumption", "inferred", "no effect", "tie", "difference" and "warning"."""
-    subject: str
-    """The option, node or stage that it is about."""
-    message: str
 
 
 class Decisions(NamedTuple):

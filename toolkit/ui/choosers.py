@@ -11,10 +11,12 @@ import ipywidgets as widgets
 
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api import samples, timing
+from toolkit.api.arguments import as_graph
 from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.graph import Graph
 from toolkit.api.loading import load_profile
-from toolkit.api.plan import Plan, as_graph, plan, recorded
+from toolkit.api.plan import Plan
+from toolkit.api.planning import plan, recorded
 from toolkit.errors import ToolkitError
 from toolkit.files import PathLike, as_path
 from toolkit.pipeline.intake import is_assigned
@@ -140,7 +142,7 @@ class FlowExplorer(_Chooser):
             self._refuse(error)
 
 
-def _first_plan(graph: Graph, options: dict[str, Any]) -> tuple[Plan, str]:
+def _first_plan(graph: Graph, options: dict[str, Any]) -> tuple[Plan | FlowPlan, str]:
     """A build that cannot be predicted can still be looked at. Return the plan, and the reason in that case."""
     try:
         return plan(graph, **options), ""

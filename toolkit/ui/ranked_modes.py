@@ -11,7 +11,8 @@ from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize.baselines import COSTS_FILE
 from toolkit.api.graph import Graph
 from toolkit.api.optimizing import rank_modes
-from toolkit.api.plan import Plan, plan
+from toolkit.api.plan import Plan
+from toolkit.api.planning import plan_of_model
 from toolkit.api.timing import Device
 from toolkit.files import write_atomically
 from toolkit.graph.arrays import arange
@@ -66,9 +67,9 @@ class RankedModes:
         """Make the plan of a row. The weighted mode reads its costs from a file, so this writes one."""
         options = self.rows[place]["options"]
         if not options.get("mode_profile"):
-            return plan(graph, **options)
+            return plan_of_model(graph, **options)
         with tempfile.TemporaryDirectory() as folder:
             draft = Path(folder, COSTS_FILE)
-            plan(graph, **_without_mode(options)).export_costs(draft, self._pricing, self._device)
+            plan_of_model(graph, **_without_mode(options)).export_costs(draft, self._pricing, self._device)
             costs_file = _keep_here(draft.read_bytes())
-        return plan(graph, **options | {"mode_profile": str(costs_file)})
+        return plan_of_model(graph, **options | {"mode_profile": str(costs_file)})

@@ -21,7 +21,7 @@ from toolkit.ui.assets import prose, static
 from toolkit.ui.report_chapter import Chapter
 from toolkit.ui.reproduction import process_point_lines
 from toolkit.ui.subject_costs import costs_for
-from toolkit.views.table_pages import EMPTY
+from toolkit.views.catalogue import PLAN_VIEWS
 
 
 @cache
@@ -33,7 +33,7 @@ def _template() -> jinja2.Template:
         "style": static("theme.css", "report.css"),
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        "no_findings": EMPTY["findings"],
+        "no_findings": next(view.empty for view in PLAN_VIEWS if view.name == "findings"),
         "zip": zip,
     }
     return environment.from_string(static("report.html"), constants)

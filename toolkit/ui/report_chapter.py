@@ -14,6 +14,7 @@ from toolkit.errors import ToolkitError
 from toolkit.graph.arrays import arange
 from toolkit.ui import reproduction
 from toolkit.views import headline, option_text, plan_boxes, plan_picture
+from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS, View
 from toolkit.views.count_changes import count_changes
 from toolkit.views.dot import Picture
 from toolkit.views.table_pages import Pages
@@ -21,9 +22,6 @@ from toolkit.words import counted
 
 MOST_ROWS = 2000
 _OPEN_ROWS = 12
-_PLAN_TABLES = ("streams", "events", "profiling_points", "frames", "partitions", "nodes", "notes", "settings")
-_CHANGE_TABLES = ("options", "moved", "events", "labels", "engines", "frames", "points", "unmatched")
-_RUN_TABLES = ("bounds", "breakdown", "critical_path", "waits", "overlap", "collectives")
 
 
 class Table(NamedTuple):
@@ -53,9 +51,9 @@ def _table(name: str, table: pd.DataFrame) -> Table:
     )
 
 
-def _tables(owner: object, views: Iterable[str]) -> list[Table]:
+def _tables(owner: object, views: Iterable[View]) -> list[Table]:
     """An empty table is left out."""
-    frames = ((view, getattr(owner, view)) for view in views)
+    frames = ((view.name, getattr(owner, view.name)) for view in views if view.in_report)
     return [_table(view, frame) for view, frame in frames if not frame.empty]
 
 
@@ -125,15 +123,15 @@ class Chapter:
 
     @property
     def change_tables(self) -> list[Table]:
-        return _tables(self.changes, _CHANGE_TABLES)
+        return _tables(self.changes, COMPARISON_VIEWS)
 
     @property
     def run_tables(self) -> list[Table]:
-        return _tables(self.run, _RUN_TABLES)
+        return _tables(self.run, RUN_VIEWS)
 
     @property
     def plan_tables(self) -> list[Table]:
-        return _tables(self.plan, _PLAN_TABLES)
+        return _tables(self.plan, PLAN_VIEWS)
 
     @property
     def timeline(self) -> Picture:

@@ -9,9 +9,11 @@ from typing import Any
 import pandas as pd
 
 from toolkit.analysis.costs.pricing import Pricing
+from toolkit.api.arguments import given_options
 from toolkit.api.comparing import Comparison, compare
 from toolkit.api.graph import Graph
-from toolkit.api.plan import Plan, given_options, plan, recorded
+from toolkit.api.plan import Plan
+from toolkit.api.planning import plan_of_model, recorded
 from toolkit.api.timing import Device
 from toolkit.errors import OptionError
 from toolkit.pipeline.intake import is_assigned
@@ -93,7 +95,7 @@ class Session:
         """An option that returns to the value it had without being passed is no longer passed."""
         given = self.plan.given.given | given_options(None, changes)
         needed = {name: value for name, value in given.items() if self._unasked.get(name, ...) != value}
-        self.adopt(plan(self.plan.graph, **needed))
+        self.adopt(plan_of_model(self.plan.graph, **needed))
 
     def label(self, pattern: str, label: str | None) -> None:
         """Put this label last, where it wins. None takes back the pattern's, or else the file's."""

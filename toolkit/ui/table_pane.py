@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,25 +11,23 @@ from toolkit.graph.arrays import arange
 from toolkit.ui.assets import module
 from toolkit.ui.pane import Host, Pane
 from toolkit.ui.session import Session
+from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS, View
 from toolkit.views.event_nodes import locate
-from toolkit.views.table_pages import EMPTY, PAGE_ROWS, Pages
+from toolkit.views.table_pages import PAGE_ROWS, Pages
 
 
-def _of_plan(view: str) -> Callable[[Session], pd.DataFrame]:
-    return lambda session: getattr(session.plan, view)
+class _Table(NamedTuple):
+    view: View
+    owner: Callable[[Session], object]
+
+    def of(self, session: Session) -> pd.DataFrame:
+        return getattr(self.owner(session), self.view.name)
 
 
-TABLES: dict[str, Callable[[Session], pd.DataFrame]] = {
-    **{view: _of_plan(view) for view in ("nodes", "streams", "events", "partitions", "frames", "tasks")},
-    **{view: _of_plan(view) for view in ("profiling_points", "activations", "notes", "settings")},
-    "findings": lambda session: session.now.findings,
-    "moved": lambda session: session.comparison.moved,
-    "changed_events": lambda session: session.comparison.events,
-    "times": lambda session: session.now.run.timeline,
-    "critical_path": lambda session: session.now.run.critical_path,
-    "waits": lambda session: session.now.run.waits,
-    "overlap": lambda session: session.now.run.overlap,
-    "collectives": lambda session: session.now.run.collectives,
+TABLES = {
+    **{view.key: _Table(view, lambda session: session.plan) for view in PLAN_VIEWS},
+    **{view.key: _Table(view, lambda session: session.comparison) for view in COMPARISON_VIEWS},
+    **{view.key: _Table(view, lambda session: session.now.run) for view in RUN_VIEWS},
 }
 
 
@@ -49,7 +48,7 @@ class TablePane(Pane):
         self._pages, self._order, self._page = Pages(pd.DataFrame()), arange(0), 0
 
     def refresh(self) -> None:
-        self._pages = Pages(TABLES[self.table](self.session), names_nodes=self.table != "frames")
+        self._pages = Pages(TABLES[self.table].of(self.session), names_nodes=self.table != "frames")
         self._order = self._pages.order(**vars(self._queries[self.table]))
         self._turn_to_selection(otherwise=0)
 
@@ -70,7 +69,8 @@ class TablePane(Pane):
         self._page = min(max(page, 0), page_count - 1)
         first, end = self._page * PAGE_ROWS, min(count, (self._page + 1) * PAGE_ROWS)
         self.data = vars(self._queries[self.table]) | {
-            "tables": list(TABLES),
+            "tables": [key for key, table in TABLES.items() if table.view.is_everyday],
+            "more": [key for key, table in TABLES.items() if not table.view.is_everyday],
             "table": self.table,
             "columns": pages.columns,
             "rows": pages.rows(self._order[first:end]),
@@ -79,7 +79,7 @@ class TablePane(Pane):
             "range": f"{first + 1:,} to {end:,} of " * (page_count > 1)
             + f"{count:,} {'rows' if count == total else 'found'}",
             "caption": pages.caption,
-            "empty": "No row holds all these words." if total else EMPTY.get(self.table, "There are none."),
+            "empty": "No row holds all these words." if total else TABLES[self.table].view.empty,
         }
 
     def on_pick(self, *place: str) -> None:

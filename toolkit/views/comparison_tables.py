@@ -32,6 +32,7 @@ def moved(difference: Difference) -> pd.DataFrame:
             "rule": rule_names(schedule.streams.why.rule[nodes], StreamRule),
             "label": schedule.label.take(nodes).decode(),
             "model": graph_names(schedule.graph, schedule.model[nodes]),
+            "physical_stream": optional(schedule.physical.of_node[nodes]),
         }
 
     b, nodes = difference.b, difference.in_b[difference.moved]
@@ -57,6 +58,8 @@ def events(difference: Difference) -> pd.DataFrame:
             "from_stream": optional(found.from_stream),
             "to_stream": optional(found.to_stream),
             "rule": rule_names(found.rule, EventRule),
+            "from_physical_stream": optional(schedule.physical.from_stream[own]),
+            "to_physical_stream": optional(schedule.physical.to_stream[own]),
         }
 
     return _removed_then_added(difference, difference.events, columns)
@@ -68,6 +71,7 @@ def unmatched(difference: Difference) -> pd.DataFrame:
             "name": schedule.names.of(nodes),
             "type": schedule.graph.nodes.type.take(nodes).decode(),
             "stream": optional(schedule.streams.of_node[nodes]),
+            "physical_stream": optional(schedule.physical.of_node[nodes]),
         }
 
     return _removed_then_added(difference, difference.unmatched, columns)

@@ -10,6 +10,7 @@ import pandas as pd
 from toolkit.formats.ge.dump_folder import Dump, best_of
 from toolkit.formats.profile.data import NO_TIME, ProfileData
 from toolkit.graph.column import Column, objects
+from toolkit.notes import notes_about, notes_table
 from toolkit.views.cells import frame, optional
 
 
@@ -58,6 +59,10 @@ def profile_reduces(profile: ProfileData) -> pd.DataFrame:
     step_row, start_ns, duration_us = profile.reduces
     of_step = {name: getattr(profile.steps, name)[step_row] for name in ("device", "model_id", "step")}
     return _shown(of_step | {"start_ns": start_ns, "duration_us": duration_us})
+
+
+def profile_notes(profile: ProfileData) -> pd.DataFrame:
+    return notes_table(notes_about("warning", "profile", profile.notes))
 
 
 def profile_headline(profile: ProfileData) -> str:

@@ -1,5 +1,6 @@
 """A picture of a data-flow graph: each flow node is a box around its process points."""
 
+from dataclasses import replace
 from itertools import groupby
 
 import graphviz
@@ -92,4 +93,5 @@ def draw(flow: Flow, row: int = 0) -> dot.Picture:
         drawing.node(f"n{node}", dot.text(name, width=_WIDTH), shape="ellipse", tooltip=dot.tooltip(name))
     _add_flow_nodes(drawing, flow, points, ids)
     _add_edges(drawing, flow, row, points, ids)
-    return dot.render(drawing, f"data-flow graph {graph.graphs.name[row]!r} with {len(points):,} process points")
+    picture = dot.render(drawing, f"data-flow graph {graph.graphs.name[row]!r} with {len(points):,} process points")
+    return replace(picture, inputs=(graph.source.path,))

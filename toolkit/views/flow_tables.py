@@ -70,10 +70,6 @@ def ports(flow: Flow, names: NodeNames) -> pd.DataFrame:
     )
 
 
-def notes(listed: Sequence[Note]) -> pd.DataFrame:
-    return frame({name: objects([getattr(note, name) for note in listed]) for name in Note._fields})
-
-
 def by_process_point(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
     """Stack one view of several plans, with the process point as the first column."""
     # An empty table would change the column types, so one is used only if all are empty.

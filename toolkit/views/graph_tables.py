@@ -27,6 +27,7 @@ def nodes(names: NodeNames) -> pd.DataFrame:
             "dtype": first_output.map(lambda tensor: tensor.dtype, None, object),
             "stream": optional(graph.nodes.stream),
             "cost_us": graph.nodes.cost_us,
+            "logical_stream": optional(graph.number("_logic_stream_id")),
         }
     )
 

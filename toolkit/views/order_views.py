@@ -2,10 +2,11 @@
 
 import pandas as pd
 
-from toolkit.analysis.precedence import Links, Via
+from toolkit.analysis.precedence import Links, Via, precedence_of
 from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.analysis.verify import safety
 from toolkit.analysis.verify.pair_order import Relation
-from toolkit.analysis.verify.safety import Finding, event_name
+from toolkit.analysis.verify.safety import event_name
 from toolkit.graph.arrays import NONE, filled, ints, lookup
 from toolkit.graph.column import objects
 from toolkit.pipeline.schedule import Schedule
@@ -26,7 +27,8 @@ _REASONS = {
 }
 
 
-def findings(schedule: Schedule, found: list[Finding]) -> pd.DataFrame:
+def findings(schedule: Schedule) -> pd.DataFrame:
+    found = safety.findings(precedence_of(schedule))
     return frame(
         {
             "kind": objects([each.kind for each in found]),
@@ -62,6 +64,8 @@ class PairExplanation(TextBlock):
                 "from_stream": optional(schedule.physical.of_node[links.src]),
                 "to_stream": optional(schedule.physical.of_node[links.dst]),
                 "event": optional(lookup(schedule.events.id, links.event)),
+                "from_logical_stream": optional(schedule.streams.of_node[links.src]),
+                "to_logical_stream": optional(schedule.streams.of_node[links.dst]),
             }
         )
 

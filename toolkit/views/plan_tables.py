@@ -21,10 +21,11 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.source import TaskKind
+from toolkit.notes import notes_table
 from toolkit.options import DECLARATIONS
 from toolkit.pipeline.relevance import all_notes
 from toolkit.pipeline.rules import EngineRule, EventRule, PartitionRule, PointKind, PointRule, ShapeRule, StreamRule
-from toolkit.pipeline.schedule import Note, Schedule
+from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks import task_list
 from toolkit.views.cells import frame, graph_names, optional, rule_names
 from toolkit.views.shape_words import frame_reasons
@@ -99,15 +100,18 @@ def partitions(schedule: Schedule) -> pd.DataFrame:
             "stream": optional(streams.of_node[found.first]),
             "rule": rule_names(streams.why.rule[found.first], StreamRule),
             "first_node": schedule.names.of(found.first),
+            "physical_stream": optional(schedule.physical.of_node[found.first]),
         }
     )
 
 
 def physical_rows(schedule: Schedule, model: Array, stream: Array) -> Ints:
-    """Return the row of each of these physical streams in `Schedule.physical`."""
+    """Return the row of each of these physical streams in `Schedule.physical`, or NONE."""
     physical = schedule.physical
     start = offsets(last_by(physical.model, physical.id, len(schedule.model_of_graph)) + 1)
-    return first_by(start[physical.model] + physical.id, np.arange(len(physical.id)), start[-1])[start[model] + stream]
+    row = first_by(start[physical.model] + physical.id, np.arange(len(physical.id)), start[-1])
+    is_listed = (stream >= 0) & (stream < np.diff(start)[model])
+    return lookup(row, np.where(is_listed, start[model] + stream, NONE))
 
 
 def _distinct_texts(row: Ints, text: Text, count: int) -> Objects:
@@ -159,6 +163,8 @@ def events(schedule: Schedule) -> pd.DataFrame:
             "to_stream": optional(physical.to_stream[order]),
             "redundant": redundant_events(schedule)[order],
             "rule": rule_names(found.rule, EventRule),
+            "from_logical_stream": optional(found.from_stream),
+            "to_logical_stream": optional(found.to_stream),
         }
     )
 
@@ -203,6 +209,7 @@ def profiling_points(schedule: Schedule) -> pd.DataFrame:
             "log_id": points.log_id.astype(np.int64),
             "rule": rule_names(points.rule, PointRule),
             "via": schedule.names.of(points.cause),
+            "logical_stream": optional(schedule.streams.of_node[points.node]),
         }
     )
 
@@ -217,13 +224,15 @@ def tasks(schedule: Schedule) -> pd.DataFrame:
             "node": schedule.names.of(found.node),
             "event": optional(found.event),
             "log_id": optional(found.log_id),
+            "logical_stream": optional(
+                lookup(schedule.physical.logical, physical_rows(schedule, found.model, found.stream))
+            ),
         }
     )
 
 
 def notes(schedule: Schedule) -> pd.DataFrame:
-    found = all_notes(schedule)
-    return frame({name: objects([getattr(note, name) for note in found]) for name in Note._fields})
+    return notes_table(all_notes(schedule))
 
 
 def settings(schedule: Schedule) -> pd.DataFrame:

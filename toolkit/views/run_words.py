@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from toolkit.analysis.costs.device import POOLS
 from toolkit.analysis.costs.node_costs import CostSource, fused_into
@@ -11,6 +12,7 @@ from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.simulate.step_split import measured_step_us
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
+from toolkit.notes import notes_about, notes_table
 from toolkit.views.caveats import caveats
 from toolkit.views.text_block import Lines, counted, headed, micros
 from toolkit.views.timing_tables import path_parts_ns
@@ -85,3 +87,8 @@ def text(run: Simulation) -> tuple[str, Lines]:
         lines.append(("host", host + (f"; {break_even_words(launch_cost.against_one_stream(run))}" if several else "")))
     lines += headed("caveats", caveats(run)) + headed("notes", notes(run))
     return f"Simulated run of {run.schedule.graph.name!r} (a model, not a measurement)", lines
+
+
+def notes_view(run: Simulation) -> pd.DataFrame:
+    assumptions = notes_about("assumption", "simulation", [*notes(run), *host_notes(run)])
+    return notes_table([*notes_about("caveat", "costs", caveats(run)), *assumptions])

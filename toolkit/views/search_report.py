@@ -10,6 +10,7 @@ from toolkit.analysis.optimize.optimizer import Outcome
 from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.analysis.simulate import launch_cost
 from toolkit.graph.column import objects
+from toolkit.notes import notes_about, notes_table
 from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame, optional
 from toolkit.views.run_words import break_even_words, cost_shares
@@ -67,8 +68,9 @@ class SearchReport(TextBlock):
         return caveats(self._outcome.best.run)
 
     @property
-    def notes(self) -> list[str]:
-        return list(self._notes())
+    def notes(self) -> pd.DataFrame:
+        """One row per thing that the search left alone or switched on."""
+        return notes_table(notes_about("warning", "search", self._notes()))
 
     def _notes(self) -> Iterator[str]:
         outcome = self._outcome

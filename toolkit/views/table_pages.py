@@ -11,18 +11,6 @@ from toolkit.graph.arrays import Bools, Ints, Objects, arange, ints
 from toolkit.graph.column import objects
 
 PAGE_ROWS = 50
-EMPTY = {
-    "events": "No stream waits for another.",
-    "frames": "The graph is not split into static and dynamic frames.",
-    "activations": "No node starts a stream.",
-    "findings": "No race, no deadlock, no event with one end, and no limit of the chip is exceeded.",
-    "moved": "Every node shares its stream with the same nodes as in the baseline.",
-    "changed_events": "The baseline has the same events.",
-    "waits": "No stream stands idle before an operator.",
-    "overlap": "No operator has a stream label.",
-    "collectives": "The graph has no collective.",
-}
-"""What it means when a table has no rows."""
 
 _NODE_COLUMNS = {"name", "node", "other", "sender", "receiver", "first_node", "via", "operator", "blocker"}
 _PROSE_COLUMNS = {"message", "reason", "advice"}

@@ -23,6 +23,10 @@ def logical_streams(run: Simulation, tasks: Ints) -> dict[str, Any]:
     return {"model": graph_names(run.schedule.graph, model), "stream": stream}
 
 
+def _physical_streams(run: Simulation, tasks: Ints) -> dict[str, Any]:
+    return {"physical_stream": optional(run.schedule.physical.of_node[run.tasks.node[tasks]])}
+
+
 def _waits(run: Simulation, tasks: Ints) -> dict[str, Any]:
     kind, blocker, pool = (column[tasks] for column in run.delays)
     return {
@@ -66,6 +70,7 @@ def timeline(run: Simulation) -> pd.DataFrame:
             "vector": run.tasks.needs[tasks, 1].astype(np.int64),
             "cost_source": rule_names(run.costs.source[nodes], CostSource),
             **_measured(run, nodes),
+            **_physical_streams(run, tasks),
         }
     )
 
@@ -81,6 +86,7 @@ def critical_path(run: Simulation) -> pd.DataFrame:
             "waited_for": rule_names(run.delays.kind[path], Delay),
             "cost_source": rule_names(run.costs.source[run.tasks.node[path]], CostSource),
             **_measured(run, run.tasks.node[path]),
+            **_physical_streams(run, path),
         }
     )
 
@@ -142,6 +148,7 @@ def waits(run: Simulation) -> pd.DataFrame:
             "redundant": lookup(redundant_events(run.schedule), event, False),
             "critical": mask_of(run.critical_path, len(lost))[tasks],
             "start_us": run.clock.start[tasks] / 1000,
+            **_physical_streams(run, tasks),
         }
     )
 
@@ -160,6 +167,7 @@ def streams(run: Simulation) -> pd.DataFrame:
             "hidden_us": hidden / 1000,
             "exposed_us": (busy - hidden) / 1000,
             "wait_us": np.bincount(lane, run.wait_ns[run.working], len(first)) / 1000,
+            **_physical_streams(run, run.working[first]),
         }
     )
 

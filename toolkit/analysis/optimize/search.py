@@ -128,6 +128,8 @@ def search(
         if searching.is_open.any():
             searching.improve(_progress(searching, budget, reserve, count))
     except KeyboardInterrupt:
+        if not searching.tasks_simulated:  # it was still compiling, and has nothing to keep
+            raise
         interrupted = True
     best = pieces.joined(searching.state.best)
     return Found(best if makespan(best) <= to_beat else fastest, searching.tasks_simulated // count, interrupted)

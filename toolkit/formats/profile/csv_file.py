@@ -147,6 +147,8 @@ def _read_table(body: _Body, header: _Header) -> pd.DataFrame:
             nrows=limits.MAX_PROFILE_ROWS + 2,
         )
     except pd.errors.ParserError as error:
+        if "out of memory" in str(error):  # pandas reports that as a fault of the file
+            raise MemoryError from error
         opened = re.search(r"EOF inside string starting at row (\d+)", str(error))
         cause = f"line {int(opened[1]) + header.line:,}: a quote is never closed" if opened else str(error).strip()
         raise ProfileError(f"{body.place}: {cause}. The file is truncated or damaged.") from None

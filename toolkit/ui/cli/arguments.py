@@ -7,20 +7,11 @@ from typing import Any
 
 from toolkit.ui.cli.exits import write_output
 from toolkit.ui.cli.option_flags import add_option_flags, flag_of
+from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS
 
-VIEWS = (
-    "nodes",
-    "frames",
-    "partitions",
-    "streams",
-    "events",
-    "activations",
-    "profiling_points",
-    "tasks",
-    "notes",
-    "settings",
-)
-DIFFERENCES = ("moved", "events", "frames", "engines", "points", "options", "labels", "unmatched")
+VIEWS = tuple(view.name for view in PLAN_VIEWS)
+TIMES = {view.key: view.name for view in RUN_VIEWS}
+DIFFERENCES = tuple(view.name for view in COMPARISON_VIEWS)
 # Written out, as importing `Device` would import numpy.
 DEVICE_FIELDS = {
     "cube": (int, "the device's cube cores"),
@@ -117,7 +108,7 @@ def parser() -> argparse.ArgumentParser:
     as_built = "It takes the recorded plan if the file has one and no GE option is passed."
     plan = add("plan", "predict a graph's streams and events", "With any flag for costs, it simulates a step too.")
     plan.add_argument("--recorded", action="store_true", help="read what GE did instead")
-    _add_output(plan, VIEWS)
+    _add_output(plan, [*VIEWS, *TIMES])
     verify = add("verify", "look for races, deadlocks and exceeded limits", as_built)
     _add_which_plan(verify)
     _add_output(verify)

@@ -17,7 +17,7 @@ from toolkit.files import as_path, check_destination
 from toolkit.formats import label_table
 from toolkit.progress import announce
 from toolkit.ui.cli import inputs, keywords
-from toolkit.ui.cli.arguments import DIFFERENCES, VIEWS
+from toolkit.ui.cli.arguments import DIFFERENCES, TIMES, VIEWS
 from toolkit.ui.cli.exits import DONE, FAILED, FOUND_FAULTS, INTERRUPTED
 from toolkit.ui.cli.printing import print_csv, print_json, print_table, print_text, records
 
@@ -35,10 +35,14 @@ def _tables(result: object, views: tuple[str, ...]) -> dict[str, Any]:
 
 
 def plan(arguments: Namespace) -> int:
-    costs = inputs.costs(arguments) if inputs.names_costs(arguments) else None
+    costs = inputs.costs(arguments) if inputs.names_costs(arguments) or arguments.view in TIMES else None
     chosen = inputs.chosen_plan(arguments, arguments.file, predicts=True)
-    run = chosen.simulate(*costs) if costs else None
-    if _asks_for_one_table(arguments):
+    run = inputs.one_model(chosen).simulate(*costs) if costs else None
+    if run is not None and arguments.view in TIMES:
+        print_table(getattr(run, TIMES[arguments.view]), arguments)
+        for caveat in run.caveats:
+            announce(caveat)
+    elif _asks_for_one_table(arguments):
         print_table(getattr(chosen, arguments.view or VIEWS[0]), arguments)
     elif arguments.json:
         summary = {name: value for name, value in asdict(chosen.summary()).items() if name != "lines"}
@@ -70,7 +74,7 @@ def compare(arguments: Namespace) -> int:
         after = before.replan(**keywords.options(arguments))
     else:
         after = inputs.chosen_plan(arguments, arguments.other)
-    changes = comparing.compare(before, after, *costs)
+    changes = comparing.compare(inputs.one_model(before), inputs.one_model(after), *costs)
     if _asks_for_one_table(arguments):
         print_table(getattr(changes, arguments.view or DIFFERENCES[0]), arguments)
     elif arguments.json:
@@ -88,7 +92,7 @@ def optimize(arguments: Namespace) -> int:
     # A label table is no input here: the export holds its labels, and `check_export` spares one written by hand.
     output = None if arguments.output is None else inputs.checked_output(arguments)
     pricing, device = inputs.costs(arguments)
-    start = inputs.chosen_plan(arguments, arguments.file, predicts=True)
+    start = inputs.one_model(inputs.chosen_plan(arguments, arguments.file, predicts=True))
     if output:
         check_destination(output, pricing.profile.files if pricing.profile else ())
         check_export(start.schedule, output, arguments.replace)
@@ -96,8 +100,6 @@ def optimize(arguments: Namespace) -> int:
     best = optimizing.optimize(
         start, pricing, device=device, max_streams=arguments.max_streams, seed=arguments.seed, **budget
     )
-    if best.report.interrupted and not best.report.trials:  # it was still compiling, and has nothing to keep
-        return INTERRUPTED
     exported = None
     try:
         if output:
@@ -108,14 +110,14 @@ def optimize(arguments: Namespace) -> int:
 
 
 def _export_facts(exported: Export) -> dict[str, Any]:
-    names = ("path", "makespan_us", "without_us", "caveats", "steps", "notes")
-    return {name: getattr(exported, name) for name in names}
+    names = ("path", "makespan_us", "without_us", "caveats", "steps")
+    return {name: getattr(exported, name) for name in names} | {"notes": records(exported.notes)}
 
 
 def _print_search(best: OptimizedPlan, exported: Export | None, arguments: Namespace) -> None:
     report = best.report
     if arguments.json:
-        facts = {"report": records(report.table), "caveats": report.caveats, "notes": report.notes}
+        facts = {"report": records(report.table), "caveats": report.caveats, "notes": records(report.notes)}
         print_json(facts | {"labels": best.options.labels, "export": _export_facts(exported) if exported else None})
     elif arguments.csv:
         print_table(report.table.assign(caveats=" ".join(report.caveats)), arguments)
@@ -140,9 +142,8 @@ def report(arguments: Namespace) -> int:
     if arguments.baseline is None:
         written = write_report(chosen, output, *costs)
     else:
-        written = write_report(
-            comparing.compare(inputs.as_built(arguments, arguments.baseline), chosen, *costs), output
-        )
+        baseline = inputs.one_model(inputs.as_built(arguments, arguments.baseline))
+        written = write_report(comparing.compare(baseline, inputs.one_model(chosen), *costs), output)
     print_text(written)
     return DONE
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from toolkit.analysis.costs.device import Device
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api import samples
+from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.graph import Graph
 from toolkit.api.loading import load, load_profile
-from toolkit.api.plan import Plan, plan, recorded
+from toolkit.api.plan import Plan
+from toolkit.api.planning import plan, recorded
 from toolkit.errors import OptionError
 from toolkit.files import as_path, check_destination
 from toolkit.pipeline.intake import is_assigned
@@ -38,13 +40,13 @@ def _graph(arguments: Namespace, file: str) -> Graph:
     return load(graph_path(file), **reading)
 
 
-def as_built(arguments: Namespace, file: str) -> Plan:
+def as_built(arguments: Namespace, file: str) -> Plan | FlowPlan:
     """The recorded plan if the file has one, and else the prediction without options."""
     graph = _graph(arguments, file)
     return recorded(graph) if is_assigned(graph.data) else plan(graph)
 
 
-def chosen_plan(arguments: Namespace, file: str, predicts: bool = False) -> Plan:
+def chosen_plan(arguments: Namespace, file: str, predicts: bool = False) -> Plan | FlowPlan:
     options = keywords.options(arguments)
     if arguments.recorded:
         if options:
@@ -53,6 +55,15 @@ def chosen_plan(arguments: Namespace, file: str, predicts: bool = False) -> Plan
     if options or predicts or arguments.predicted:
         return plan(_graph(arguments, file), **options)
     return as_built(arguments, file)
+
+
+def one_model(chosen: Plan | FlowPlan) -> Plan:
+    if isinstance(chosen, FlowPlan):
+        raise OptionError(
+            f"{chosen.graph.data.place}: this is a data-flow graph, which has a plan for each process point. Pass the "
+            "file of one of its models, or use `lab`."
+        )
+    return chosen
 
 
 def names_costs(arguments: Namespace) -> bool:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from toolkit.api.plan import given_options
+from toolkit.api.arguments import given_options
 from toolkit.errors import OptionError
 from toolkit.options import DECLARATIONS, values
 from toolkit.ui.cli.arguments import DEVICE_FIELDS

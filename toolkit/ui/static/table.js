@@ -92,7 +92,10 @@ function render({ model, el }) {
     if (!data.columns) return;
     const chip = (name) =>
       button(name.replaceAll("_", " "), () => act(model, "open", name), { "aria-pressed": name === data.table });
-    update(chips, data.tables.map(chip));
+    const others = [["", "more…"], ...data.more.map((name) => [name, name.replaceAll("_", " ")])];
+    const shown = data.more.includes(data.table) ? data.table : "";
+    const more = menu("More tables", others, shown, (name) => name && act(model, "open", name));
+    update(chips, [...data.tables.map(chip), more]);
     update(frame, table(model, data)).scrollTop = 0;
     update(paging, pager(model, data));
     fill(caption, data.caption).title = data.caption;
