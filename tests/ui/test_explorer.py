@@ -228,6 +228,13 @@ def test_the_second_click_of_a_double_click_adds_no_baseline_and_no_step():
     assert len(explorer.session.history) == len(clicks)
 
 
+def test_a_search_prefers_a_name_that_ends_in_the_text():
+    nodes = [{"name": name, "type": "Relu"} for name in ("scope/gather_1", "scope/gather")]
+    explorer = tk.explore(tk.Graph.from_dict({"name": "g", "nodes": nodes}))
+    press(explorer, "Tabs", "find", "gather")
+    assert explorer.selection == "scope/gather"
+
+
 def test_a_search_for_an_exact_name_selects_it_whatever_was_selected():
     explorer = tk.explore(graph_of("data>gather_3>gather>gather_4"))
     for selected in (None, "gather_3", "gather", "gather_4"):

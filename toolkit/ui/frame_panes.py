@@ -21,6 +21,16 @@ _FIRST_TOPICS = ("inserted", "stream", "waits", "sends", "prediction", "to move"
 _SENTENCES_PER_TOPIC = 8
 
 
+def _distance(name: str, text: str) -> int:
+    """Rank a name that holds the text: the very name first, then in another case, then below a scope."""
+    if name in (text, text.strip()):
+        return 0 if name == text else 1
+    name, wanted = name.lower(), text.strip().lower()
+    if name == wanted:
+        return 2
+    return 3 if name.endswith(f"/{wanted}") else 4
+
+
 class Headline(Pane):
     AREA = "top"
     _esm = module("headline.js")
@@ -29,8 +39,8 @@ class Headline(Pane):
 
     def refresh(self) -> None:
         session = self.session
-        now, was, difference = session.now, session.baseline, session.comparison.data
-        counts = headline.counts(now.plan.summary(), was.plan.summary(), difference)
+        now, was = session.now, session.baseline
+        counts = headline.counts(now.plan.summary(), was.plan.summary(), now.plan.schedule, was.plan.schedule)
         tiles = [*counts, *headline.times(now.run.data, was.run.data)]
         facts = [headline.facts(now.plan.schedule), *headline.conditions(session.pricing, session.device)]
         self.data = {
@@ -81,7 +91,7 @@ class Tabs(Pane):
         """Select the node with this name, or else the first whose name holds the text. `again` goes on to the next."""
         schedule, wanted = self.session.plan.schedule, text.strip().lower()
         matches = [name for name in schedule.names.shown.tolist() if wanted in name.lower()]
-        matches.sort(key=lambda name: (name != text, name != text.strip(), name.lower() != wanted))
+        matches.sort(key=lambda name: _distance(name, text))
         if not matches and event_nodes.locate(schedule, text.strip()):
             matches = [text.strip()]
         if not matches:
@@ -114,7 +124,8 @@ class ExplanationPane(Pane):
             *headline.node_times(self.session.now.run.data, node),
             *(f"moved from stream {stream}" for stream in difference.a.streams.of_node[before] if stream != NONE),
         ]
-        self.data = {"name": name, "facts": " · ".join(facts), "topics": [item for item in topics.items() if item[1]]}
+        said = [(topic, sentences) for topic, sentences in topics.items() if sentences]
+        self.data = {"name": self.explorer.selected_node, "facts": " · ".join(facts), "topics": said}
 
     def on_close(self) -> None:
         self.explorer.selection = None

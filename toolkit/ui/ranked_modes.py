@@ -23,7 +23,7 @@ _FIGURES = ["makespan_us", "speedup", "streams", "events"]
 
 
 def _without_mode(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**options, "multi_stream_mode": None, "mode_profile": None}
+    return {name: value for name, value in options.items() if name not in ("multi_stream_mode", "mode_profile")}
 
 
 def _keep_here(content: bytes) -> Path:

@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
 
 from toolkit.api import timing
 from toolkit.api.comparing import Comparison
@@ -27,7 +26,7 @@ from toolkit.views.catalogue import PLAN_VIEWS
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters["prose"] = lambda text: Markup(prose(text))
+    environment.filters["prose"] = prose
     script = static("dom.js", "report.js")
     constants = {
         "style": static("theme.css", "report.css"),

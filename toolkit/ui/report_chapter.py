@@ -102,8 +102,9 @@ class Chapter:
     @property
     def tiles(self) -> list[headline.Tile]:
         was = self.changes.before.summary() if self.changes else None
+        baseline = self._difference.a if self._difference else None
         return [
-            *headline.counts(self.plan.summary(), was, self._difference),
+            *headline.counts(self.plan.summary(), was, self.plan.schedule, baseline),
             *headline.times(self.run.data, self._baseline_run.data if self._baseline_run else None),
             *([headline.moves(self._difference)] if self._difference else []),
             headline.safety(len(self._findings)),

@@ -58,7 +58,7 @@ class SearchPane(Pane):
 
     def _ranking(self, ranked: RankedModes) -> dict[str, Any]:
         current = next((place for place, plan in self._tried.items() if plan is self.session.plan), None)
-        text = "GE's settings by simulated time. Try makes a row the current plan, without the optimiser's labels."
+        text = "GE's settings by simulated time. Each row has your other options, and not the optimiser's labels."
         if current is not None and (costs_file := self.session.plan.options.mode_profile):
             text += f"\nThe current plan reads its costs from {costs_file}. GE needs that file too."
         return {"text": text, "caveats": ranked.caveats, "table": ranked.table, "current": current}

@@ -84,22 +84,22 @@ def _totals(summary: Summary) -> tuple[int, int, int]:
     return summary.streams, summary.events + summary.notifies, summary.redundant_events
 
 
-def _stream_count(now: int, was: int | None, difference: Difference | None) -> Tile:
+def _stream_count(now: int, was: int | None, schedule: Schedule, baseline: Schedule | None) -> Tile:
     help = "GE's total: the physical streams of all models, empty ones included."
     tile = _count("streams", "Streams", now, was, "streams", help)
-    if difference is None or now != was:
+    if baseline is None or now != was:
         return tile
-    before, after = (StreamCounts.of(schedule).empty for schedule in (difference.a, difference.b))
-    change, trend = _change(now - after, now - before, lambda step: f"{step:,} with tasks", is_cost=False)
+    with_tasks, had_tasks = (now - StreamCounts.of(each).empty for each in (schedule, baseline))
+    change, trend = _change(with_tasks, had_tasks, lambda step: f"{step:,} with tasks", is_cost=False)
     return tile._replace(change=change, trend=trend)
 
 
-def counts(now: Summary, was: Summary | None, difference: Difference | None) -> list[Tile]:
+def counts(now: Summary, was: Summary | None, schedule: Schedule, baseline: Schedule | None) -> list[Tile]:
     streams, syncs, redundant = zip(_totals(now), _totals(was) if was else (None, None, None), strict=True)
     waits = "GE's total: the waits between physical streams."
     wasted = "Events that stream order and the other events already imply."
     return [
-        _stream_count(*streams, difference),
+        _stream_count(*streams, schedule, baseline),
         _count("events", "Events, notifies" if now.notifies else "Events", *syncs, "events", waits),
         _count("redundant", "Redundant events", *redundant, "events", wasted, is_cost=True),
     ]

@@ -28,7 +28,7 @@ def _row(setting: Candidate, default: Candidate) -> dict[str, Any]:
         "atc_flag": " ".join(switches.atc_flags()),
         "environment": " ".join(f"{name}={text}" for name, text in switches.environment().items()),
         "advice": f"needs {COSTS_FILE} from export_costs" if options.mode_profile else "",
-        "options": dict(setting.given),
+        "options": {name: value for name, value in setting.given.items() if name != "labels" or value},
     }
 
 
