@@ -105,6 +105,7 @@ def test_labelling_the_selection_and_undoing_it():
     explorer.label("side")
     assert explorer.controls["labels"].value == "{'b': 'side'}"
     assert "'side'" in part(explorer, "ExplanationPane").data["topics"][0][1][0]
+    assert "labels={'b': None} removes" in repr(explorer.plan.explain("b"))
     explorer.label(None)
     assert explorer.plan.options.labels == {}
     explorer.undo()

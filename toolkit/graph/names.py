@@ -43,12 +43,12 @@ class NodeNames:
 
     def get(self, name: str) -> int:
         """Return the node with this name, or NONE. A bare name that several graphs share is refused."""
-        found = self._named(name)
-        if len(found) > 1:
-            choices = ", ".join(map(repr, self.shown[found[:5]]))
+        namesakes = self._named(name)
+        if len(namesakes) > 1:
+            choices = ", ".join(map(repr, self.shown[namesakes[:5]]))
             raise GraphError(f"{self.graph.place}: {name!r} is ambiguous. Write one of {choices}.")
-        if len(found):
-            return int(found[0])
+        if len(namesakes):
+            return int(namesakes[0])
         cut = name.find(SEPARATOR)
         while cut >= 0:
             for node in self._named(name[cut + len(SEPARATOR) :]).tolist():

@@ -68,6 +68,7 @@ class TablePane(Pane):
         page_count = max(1, -(-count // PAGE_ROWS))
         self._page = min(max(page, 0), page_count - 1)
         first, end = self._page * PAGE_ROWS, min(count, (self._page + 1) * PAGE_ROWS)
+        size = f"{count:,} {'rows' if count == total else 'found'}"
         self.data = vars(self._queries[self.table]) | {
             "tables": [key for key, table in TABLES.items() if table.view.is_everyday],
             "more": [key for key, table in TABLES.items() if not table.view.is_everyday],
@@ -76,8 +77,7 @@ class TablePane(Pane):
             "rows": pages.rows(self._order[first:end]),
             "page": self._page,
             "pages": page_count,
-            "range": f"{first + 1:,} to {end:,} of " * (page_count > 1)
-            + f"{count:,} {'rows' if count == total else 'found'}",
+            "range": f"{first + 1:,} to {end:,} of {size}" if page_count > 1 else size,
             "caption": pages.caption,
             "empty": "No row holds all these words." if total else TABLES[self.table].view.empty,
         }

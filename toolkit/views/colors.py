@@ -39,7 +39,8 @@ def by_stream(schedule: Schedule) -> Coloring:
         if stream == NONE:
             return "no stream"
         model = int(np.searchsorted(base, stream, side="right")) - 1
-        return f"part {parts[model]}, " * (model > 0) + f"stream {stream - base[model]}"
+        own = f"stream {stream - base[model]}"
+        return f"part {parts[model]}, {own}" if model > 0 else own
 
     def shade(stream: int) -> str:
         return color(stream if stream < base[1] else int(base[1] - stream - 1) % len(PALETTE))

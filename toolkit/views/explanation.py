@@ -72,13 +72,13 @@ def _engine(schedule: Schedule, node: int) -> Statement:
 
 
 def _partition(schedule: Schedule, node: int) -> Statement:
-    found, owner = schedule.partitions, schedule.graph.nodes.graph
-    rule, own = PartitionRule(found.why.rule[node]), found.of_node[node]
+    partitions, owner = schedule.partitions, schedule.graph.nodes.graph
+    rule, own = PartitionRule(partitions.why.rule[node]), partitions.of_node[node]
     where = "None"
     if own != NONE:
-        number = np.count_nonzero(owner[found.first[:own]] == owner[node])
-        where = f"Partition {number}, of {counted(int(np.count_nonzero(found.of_node == own)), 'node')}"
-    text = rule_words.PARTITION_SENTENCES[rule].format(cause=_named(schedule, found.why.cause[node]))
+        number = np.count_nonzero(owner[partitions.first[:own]] == owner[node])
+        where = f"Partition {number}, of {counted(int(np.count_nonzero(partitions.of_node == own)), 'node')}"
+    text = rule_words.PARTITION_SENTENCES[rule].format(cause=_named(schedule, partitions.why.cause[node]))
     return Statement("partition", rule.name.lower(), f"{where}. {text}")
 
 
@@ -103,13 +103,14 @@ def _stream_place(schedule: Schedule, node: int) -> str:
     if stream == NONE:
         return "None."
     extra = streams.attached_stream[streams.attached_node == node].tolist()
-    return (
-        f"Stream {stream}"
-        + f" of {schedule.graph.graphs.name[model]!r}" * bool(model)
-        + f", in its piece {piece}" * bool(piece != stream)
-        + f", with the attached streams {extra}" * bool(extra)
-        + "."
-    )
+    text = f"Stream {stream}"
+    if model:
+        text += f" of {schedule.graph.graphs.name[model]!r}"
+    if piece != stream:
+        text += f", in its piece {piece}"
+    if extra:
+        text += f", with the attached streams {extra}"
+    return f"{text}."
 
 
 def _stream(place: str, schedule: Schedule, node: int) -> Statement:
@@ -160,7 +161,10 @@ def _remedies(schedule: Schedule, node: int) -> Iterator[str]:
     graph, inert, rule = schedule.graph, inert_options(schedule), StreamRule(schedule.streams.why.rule[node])
     name, engine = schedule.names.shown[node], graph.nodes.engine[node]
     if rule not in _DEAF_TO_LABELS and not graph.is_input[node] and graph.nodes.origin[node] != NONE:
-        yield f"labels={{{name!r}: 'side'}} gives it a stream of its own, which nodes with the same label share."
+        if label := schedule.user_label[node]:
+            yield f"Another label in place of {label!r} moves it, and labels={{{name!r}: None}} removes its label."
+        else:
+            yield f"labels={{{name!r}: 'side'}} gives it a stream of its own, which nodes with the same label share."
     for option, text in rule_words.STREAM_REMEDIES.get(rule, ()):
         is_set = option in ("ac_parallel", "multi_stream_mode") and getattr(schedule.options, option)
         fits = option != "ac_parallel" or (engine in engines.AICPU_ENGINES and schedule.is_dynamic[node])
@@ -229,7 +233,8 @@ def _recorded_events(difference: Difference, node: int) -> Iterator[Statement]:
         rule = EventRule(was.events.rule[row])
         if match is not None and rule == EventRule.RECORDED:
             rule = EventRule(would.events.rule[match])
-        yield _event(was, row, waits, rule, " The prediction has no such event." * (rule == EventRule.RECORDED))
+        remark = " The prediction has no such event." if rule == EventRule.RECORDED else ""
+        yield _event(was, row, waits, rule, remark)
     for (sender, receiver), row in predicted.items():
         if would.events.rule[row] != EventRule.SPLIT:
             text = f"It has an event from {_named(would, sender)} to {_named(would, receiver)} that the file lacks."

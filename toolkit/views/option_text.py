@@ -54,10 +54,10 @@ def to_text(name: str, value: Any) -> str:
 
 def from_text(name: str, text: str) -> Any:
     """Return the value that a text stands for. `Options` checks it."""
-    found, text = DECLARATIONS[name], text.strip()
+    declared, text = DECLARATIONS[name], text.strip()
     if not text:
-        return found.default
-    if not isinstance(found.kind, (values.Labels, values.Placements, values.Number)):
+        return declared.default
+    if not isinstance(declared.kind, (values.Labels, values.Placements, values.Number)):
         return text
     try:
         return ast.literal_eval(text)
@@ -67,8 +67,8 @@ def from_text(name: str, text: str) -> Any:
 
 
 def ge_spelling(name: str) -> str:
-    found = DECLARATIONS[name]
-    return found.key or found.env
+    declared = DECLARATIONS[name]
+    return declared.key or declared.env
 
 
 def build_command(options: Options, given: Options) -> str:

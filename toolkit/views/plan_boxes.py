@@ -85,18 +85,20 @@ def _neighbourhood(schedule: Schedule, links: Links, shown: Bools, centre: int, 
     near_end, far_end = np.concatenate([src, dst]), np.concatenate([dst, src])
     around = group_by(near_end, len(shown))
     ring = ints([centre])
-    found, room = mask_of(ring, len(shown)), size - 1
+    chosen = mask_of(ring, len(shown))
+    room = size - 1
 
     def beside(nodes: Ints) -> Ints:
         near = np.unique(far_end[around.of_each(nodes)[1]])
-        return near[shown[near] & ~found[near]]
+        return near[shown[near] & ~chosen[near]]
 
     while len(ring) and room > 0:
         ring = beside(ring[(around.sizes[ring] <= _HUB_LINKS) | (ring == centre)])
-        ring = ring if len(ring) else beside(rows(found))
+        ring = ring if len(ring) else beside(rows(chosen))
         ring = ring[np.argsort(abs(ring - centre), kind="stable")[:room]]
-        found[ring], room = True, room - len(ring)
-    return found
+        chosen[ring] = True
+        room -= len(ring)
+    return chosen
 
 
 def _group_keys(schedule: Schedule, level: str) -> Ints:
@@ -165,8 +167,8 @@ def choose(schedule: Schedule, level: str | None, centre: int = NONE, size: int 
 def box_events(schedule: Schedule, boxes: Boxes) -> dict[tuple[int, int], list[int]]:
     """Return the rows of the events from each box to each other one."""
     src, dst = lookup(boxes.of_node, schedule.events.sender), lookup(boxes.of_node, schedule.events.receiver)
-    found: dict[tuple[int, int], list[int]] = {}
+    by_pair: dict[tuple[int, int], list[int]] = {}
     drawn = rows((src != NONE) & (dst != NONE) & (src != dst))
     for row, pair in zip(drawn.tolist(), zip(src[drawn].tolist(), dst[drawn].tolist(), strict=True), strict=True):
-        found.setdefault(pair, []).append(row)
-    return found
+        by_pair.setdefault(pair, []).append(row)
+    return by_pair

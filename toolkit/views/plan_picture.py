@@ -66,17 +66,21 @@ def _point_marks(schedule: Schedule, boxes: Boxes) -> dict[int, list[str]]:
 
 def _clusters(schedule: Schedule, boxes: Boxes, drawing: graphviz.Digraph) -> dict[int, graphviz.Digraph]:
     """Return a frame for each nested graph that holds a box, and the drawing itself for the root."""
-    graphs, parts, found = schedule.graph.graphs, colors.part_numbers(schedule), {0: drawing}
+    graphs = schedule.graph.graphs
+    parts = colors.part_numbers(schedule)
+    clusters = {0: drawing}
     owners = schedule.model if boxes.level == "streams" else schedule.graph.nodes.graph
     for row in np.unique(owners[boxes.first]).tolist() if boxes.level != "frames" else ():
-        while row not in found:
-            kind = "dynamic" if graphs.dynamic[row] else "static" + f" part {parts[row]}" * bool(parts[row])
+        while row not in clusters:
+            kind = "dynamic" if graphs.dynamic[row] else "static"
+            if kind == "static" and parts[row]:
+                kind += f" part {parts[row]}"
             title = f"{graphs.name[row]} ({kind})"
-            found[row] = graphviz.Digraph(f"cluster_{row}")
-            found[row].attr(label=dot.text(title, width=_WIDTH + 14), tooltip=dot.tooltip(title), labeljust="l")
-            found[row].attr(style="rounded,dashed" if graphs.dynamic[row] else "rounded", fontsize="10")
+            clusters[row] = graphviz.Digraph(f"cluster_{row}")
+            clusters[row].attr(label=dot.text(title, width=_WIDTH + 14), tooltip=dot.tooltip(title), labeljust="l")
+            clusters[row].attr(style="rounded,dashed" if graphs.dynamic[row] else "rounded", fontsize="10")
             row = int(schedule.graph.outer_graph[row])
-    return found
+    return clusters
 
 
 def _add_boxes(
@@ -96,8 +100,10 @@ def _add_boxes(
         if kind != NONE:
             legend[kind] = (name, shade)
         heading, facts = _heading(schedule, boxes.level, members)
-        facts += [name] * (name not in (heading, *facts, "no stream", "no frame", "input"))
-        remarks, style = marks.get(box, []), {"class": "box" + " colored" * (shade != colors.GREY), "penwidth": "1.2"}
+        if name not in (heading, *facts, "no stream", "no frame", "input"):
+            facts.append(name)
+        remarks = marks.get(box, [])
+        style = {"class": "box" if shade == colors.GREY else "box colored", "penwidth": "1.2"}
         if count := int(moved[members].sum()):
             remarks.append("moved" if len(members) == 1 else f"{count:,} moved")
             style = {"class": "box moved", "penwidth": "3"}
@@ -106,7 +112,8 @@ def _add_boxes(
         if boxes.level == "neighbourhood" and centre in members:
             style["peripheries"] = "2"
         label = dot.text(heading, width=_WIDTH) + r"\n" + dot.text(" · ".join(facts), width=_WIDTH + 14)
-        label += (r"\n" + dot.text("  ".join(remarks))) * bool(remarks)
+        if remarks:
+            label += r"\n" + dot.text("  ".join(remarks))
         clusters.get(int(owners[members[0]]), drawing).node(
             f"box{box}",
             graphviz.nohtml(label),
@@ -121,19 +128,25 @@ def _add_boxes(
     return [legend[kind] for kind in sorted(legend)]
 
 
-def _event_style(schedule: Schedule, found: list[int], redundant: Bools) -> dict[str, str]:
-    events, wasted, row = schedule.events, int(redundant[found].sum()), found[0]
-    label = event_name(schedule, row) + "\nredundant" * wasted
-    if len(found) > 1:
-        label = counted(len(found), "event") + f"\n{wasted:,} redundant" * bool(wasted)
-    ends = schedule.names.shown[[events.sender[row], events.receiver[row]]]
+def _event_style(schedule: Schedule, event_rows: list[int], redundant: Bools) -> dict[str, str]:
+    wasted = int(redundant[event_rows].sum())
+    if len(event_rows) == 1:
+        (row,) = event_rows
+        names, events = schedule.names.shown, schedule.events
+        lines = [event_name(schedule, row)]
+        ends = [f"from {names[events.sender[row]]}", f"to {names[events.receiver[row]]}"]
+    else:
+        lines = [counted(len(event_rows), "event")]
+        ends = []
+    if wasted:
+        lines.append("redundant" if len(event_rows) == 1 else f"{wasted:,} redundant")
     return {
-        "label": dot.text(*(f" {line}" for line in label.split("\n"))),
-        "tooltip": dot.tooltip(label.replace("\n", ", "), *[f"from {ends[0]}", f"to {ends[1]}"] * (len(found) == 1)),
+        "label": dot.text(*(f" {line}" for line in lines)),
+        "tooltip": dot.tooltip(", ".join(lines), *ends),
         "class": "event",
         "color": dot.INK,
         "penwidth": "1.8",
-        "style": "dashed" if wasted == len(found) else "solid",
+        "style": "dashed" if wasted == len(event_rows) else "solid",
     }
 
 
@@ -143,15 +156,17 @@ def _add_links(drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes) -> N
         if (src, dst) not in events:
             style = "dotted" if is_control else "solid"
             drawing.edge(f"box{src}", f"box{dst}", style=style, tooltip="control edge" if is_control else "data edge")
-    for (src, dst), found in events.items():
-        drawing.edge(f"box{src}", f"box{dst}", **_event_style(schedule, found, redundant))
+    for (src, dst), event_rows in events.items():
+        drawing.edge(f"box{src}", f"box{dst}", **_event_style(schedule, event_rows, redundant))
 
 
 def _contents(schedule: Schedule, boxes: Boxes, centre: int) -> str:
     if boxes.level not in ("nodes", "neighbourhood"):
         return f"{counted(len(boxes.first), 'box', 'boxes')} for the {boxes.level}"
-    where = " at the start" if centre == NONE else f" around {schedule.names.shown[centre]!r}"
-    return counted(len(boxes.first), "node") + where * (boxes.level == "neighbourhood")
+    nodes = counted(len(boxes.first), "node")
+    if boxes.level == "nodes":
+        return nodes
+    return f"{nodes} at the start" if centre == NONE else f"{nodes} around {schedule.names.shown[centre]!r}"
 
 
 def drawing_of(
@@ -171,5 +186,5 @@ def drawing_of(
     legend = _add_boxes(drawing, schedule, boxes, by, moved, centre)
     _add_links(drawing, schedule, boxes)
     what = _contents(schedule, boxes, centre)
-    hidden = f", without {counted(boxes.constants, 'constant')}" * (boxes.constants > 0 and boxes.level == "nodes")
+    hidden = f", without {counted(boxes.constants, 'constant')}" if boxes.constants and boxes.level == "nodes" else ""
     return Drawing(drawing, f"{what} of {schedule.graph.name!r}, coloured by {by}{hidden}", what + hidden, legend)

@@ -63,6 +63,24 @@ def _options(schedule: Schedule) -> str:
     return ", ".join(parts) or "GE's defaults"
 
 
+def _streams(physical: int, logical: int, models: int) -> str:
+    text = f"{physical:,}"
+    if logical < physical:
+        text += f" (cut from {logical:,})"
+    if models > 1:
+        text += f" in {models:,} models"
+    return text
+
+
+def _events(events: int, notifies: int, redundant: int) -> str:
+    text = f"{events:,}"
+    if notifies:
+        text += f", {counted(notifies, 'notify', 'notifies')}"
+    if redundant:
+        text += f" ({redundant:,} redundant)"
+    return text
+
+
 def summarise(schedule: Schedule) -> Summary:
     graph, total, frames = schedule.graph, totals(schedule), schedule.frames
     redundant, models = int(redundant_events(schedule).sum()), len(np.unique(schedule.model_of_graph))
@@ -71,21 +89,11 @@ def summarise(schedule: Schedule) -> Summary:
     shape = ["dynamic" if graph.graphs.dynamic[0] else "static"]
     if frames.name:
         shape.append(f"{counted(len(frames.name), 'frame')} ({frames.dynamic.sum():,} dynamic)")
+    contents = [counted(len(graph), "node"), *shape, counted(len(schedule.partitions.first), "partition")]
     lines = [
-        (
-            "graph",
-            ", ".join([counted(len(graph), "node"), *shape, counted(len(schedule.partitions.first), "partition")]),
-        ),
-        (
-            "streams",
-            f"{streams:,}" + f" (cut from {logical:,})" * (logical < streams) + f" in {models:,} models" * (models > 1),
-        ),
-        (
-            "events",
-            f"{events:,}"
-            + f", {counted(total.notifies, 'notify', 'notifies')}" * (total.notifies > 0)
-            + f" ({redundant:,} redundant)" * (redundant > 0),
-        ),
+        ("graph", ", ".join(contents)),
+        ("streams", _streams(streams, logical, models)),
+        ("events", _events(events, total.notifies, redundant)),
         ("profiling", _points(schedule)),
         ("options", _options(schedule)),
     ]
