@@ -22,7 +22,7 @@ _UNTIL_CHANGED = f"""async (control, selector) => {{
   const before = watched.textContent;
   const changed = new Promise((done) => {{
     const observer = new MutationObserver(() => watched.textContent !== before && (observer.disconnect(), done()));
-    observer.observe(watched, {{ childList: true, subtree: true }});
+    observer.observe(watched, {{ childList: true, characterData: true, subtree: true }});
   }});
   const start = performance.now();
   control.click();

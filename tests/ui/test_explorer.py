@@ -105,7 +105,7 @@ def test_labelling_the_selection_and_undoing_it():
     explorer.label("side")
     assert explorer.controls["labels"].value == "{'b': 'side'}"
     assert "'side'" in part(explorer, "ExplanationPane").data["topics"][0][1][0]
-    assert "labels={'b': None} removes" in repr(explorer.plan.explain("b"))
+    assert "labels={'b': 'side'} is in force" in repr(explorer.plan.explain("b"))
     explorer.label(None)
     assert explorer.plan.options.labels == {}
     explorer.undo()
@@ -288,6 +288,8 @@ def test_a_recv_that_is_a_profiling_point_stands_for_its_receiver():
     for missing in ("training_Recv_999", "other_Recv_1", "_Recv_1", "training_Recv_Notify_1"):
         with pytest.raises(tk.GraphError, match="no node is named"):
             explorer.plan.explain(missing)
+    explorer.change(hcom_parallel=True)  # which gives that id to another event
+    assert explorer.selection == event["receiver"]
 
 
 def test_a_recorded_plan_explains_each_send_and_recv_of_its_file():

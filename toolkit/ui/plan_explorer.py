@@ -239,15 +239,22 @@ class Explorer(widgets.VBox):
         if is_new:
             self._headline.refresh_checks()
             self._current.clear()
-            self.selection = self._known_name(self.selection)
+            self.selection = self._surviving_selection()
             self._why.refresh()
             self.set_trait("plan", self.session.plan)
         self._show_view()
 
-    def _known_name(self, name: str | None) -> str | None:
-        """Return the name if the plan still has that node: a frame's call, for one, goes when it is unfolded."""
+    def _surviving_selection(self) -> str | None:
+        """Return the selected node if the new plan still has it: a frame's call, for one, goes when it is unfolded.
+
+        Each plan numbers its events anew, so a selected Send or Recv gives way to the node beside it.
+        """
+        if self.selection is None:
+            return None
+        before = self.plan.schedule
+        name = str(before.names.shown[event_nodes.find(before, self.selection).node])
         try:
-            return name if name is not None and event_nodes.locate(self.session.plan.schedule, name) else None
+            return None if self.session.plan.schedule.names.get(name) == NONE else name
         except ToolkitError:
             return None
 

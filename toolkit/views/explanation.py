@@ -162,7 +162,7 @@ def _remedies(schedule: Schedule, node: int) -> Iterator[str]:
     name, engine = schedule.names.shown[node], graph.nodes.engine[node]
     if rule not in _DEAF_TO_LABELS and not graph.is_input[node] and graph.nodes.origin[node] != NONE:
         if label := schedule.user_label[node]:
-            yield f"Another label in place of {label!r} moves it, and labels={{{name!r}: None}} removes its label."
+            yield f"labels={{{name!r}: {label!r}}} is in force. Another label moves it, and None removes this one."
         else:
             yield f"labels={{{name!r}: 'side'}} gives it a stream of its own, which nodes with the same label share."
     for option, text in rule_words.STREAM_REMEDIES.get(rule, ()):
