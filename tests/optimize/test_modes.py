@@ -134,3 +134,12 @@ def test_a_run_that_the_host_limits_keeps_the_default():
 def test_bad_stream_counts_are_refused(counts):
     with pytest.raises(tk.OptionError, match="streams"):
         tk.rank_modes(diamond(), streams=counts)
+
+
+def test_a_weighted_row_has_the_time_of_the_file_that_export_costs_writes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    costs = {"a,1": 10, "=b": 10, "c": 3}
+    plan = tk.plan(tk.Graph.from_dict({"name": "g", "nodes": [{"name": name, "type": "Relu"} for name in costs]}))
+    plan.export_costs("costs.csv", costs)
+    for row in tk.rank_modes(plan, costs).itertuples():
+        assert tk.plan(plan.graph, **row.options).simulate(costs).makespan_us == row.makespan_us

@@ -26,7 +26,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
     def __init__(self, before: Plan, after: Plan, pricing: Pricing, device: timing.Device) -> None:
         self.before, self.after = before, after
         self.data = Difference(before.schedule, after.schedule)
-        self._pricing, self._device = pricing, device
+        self.pricing, self.device = pricing, device
 
     def _text(self) -> tuple[str, Lines]:
         before, after = (run.data for run in self.runs)
@@ -37,7 +37,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
             ("costs", run_words.cost_shares(after)),
         ]
         if not self.same and (before.tasks.launched.any() or after.tasks.launched.any()):
-            assumed = f"assumed to take {self._device.launch_us:g} us a launch"
+            assumed = f"assumed to take {self.device.launch_us:g} us a launch"
             lines.append(("host", f"{assumed}; {run_words.break_even_words(self.break_even_launch_us)}"))
         lines += headed("caveats", self.caveats)
         return "The same streams and events" if self.same else "The plans differ", lines
@@ -61,9 +61,9 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
             (self.before, self.after), (self.after, self.before), self.data.unmatched[::-1], strict=True
         ):
             absent = set(other.schedule.names.of(only_there)) - set(plan.schedule.graph.nodes.type.values)
-            overrides = {name: us for name, us in self._pricing.overrides.items() if name not in absent}
-            scale = {name: factor for name, factor in self._pricing.scale.items() if name not in absent}
-            runs.append(plan.simulate(replace(self._pricing, overrides=overrides, scale=scale), self._device))
+            overrides = {name: us for name, us in self.pricing.overrides.items() if name not in absent}
+            scale = {name: factor for name, factor in self.pricing.scale.items() if name not in absent}
+            runs.append(plan.simulate(replace(self.pricing, overrides=overrides, scale=scale), self.device))
         return runs[0], runs[1]
 
     @property

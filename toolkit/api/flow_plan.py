@@ -15,10 +15,9 @@ from toolkit.api.plan import Plan, predict
 from toolkit.errors import GraphError, PlanError, did_you_mean
 from toolkit.flow import bodies, planning
 from toolkit.flow.compiler import Flow, compile_flow
-from toolkit.graph.arrays import NONE
 from toolkit.notes import notes_table
 from toolkit.options import Options
-from toolkit.views import flow_tables
+from toolkit.views import event_nodes, flow_tables
 from toolkit.views.catalogue import PLAN_VIEWS, View
 from toolkit.views.summary import Summary
 
@@ -85,7 +84,7 @@ class FlowPlan(Catalogued, views=PLAN_VIEWS):
 
     def explain(self, node: str) -> Any:
         """Explain a node that only one compute graph has."""
-        holders = [name for name, one in self._plans.items() if one.schedule.names.get(str(node)) != NONE]
+        holders = [name for name, one in self._plans.items() if event_nodes.locate(one.schedule, str(node))]
         if len(holders) != 1:
             names = (name for one in self._plans.values() for name in one.schedule.names.shown)
             hint = f" Write '{holders[0]}::{node}'." if holders else did_you_mean(str(node), names)

@@ -1,6 +1,5 @@
 """Costs as the profile that GE's weighted mode reads."""
 
-import re
 import shlex
 from pathlib import Path
 
@@ -10,12 +9,11 @@ from toolkit.errors import FormatError
 from toolkit.export.destination import check_replaceable, starts_with
 from toolkit.export.result import Export
 from toolkit.files import write_atomically
+from toolkit.graph.arrays import rows
 from toolkit.pipeline.schedule import Schedule
 from toolkit.words import counted
 
 _HEADER = "Op Name,Task Type,Task Duration(us),Block Num,Mix Block Num"
-# GE's reader knows no quotes, and a spreadsheet would run a name that starts like a formula.
-_WRITABLE = re.compile(r'(?![=+\-@\s])[^,"\r\n\0\ud800-\udfff]+(?<!\s)')
 
 
 def _row(name: str, us: float, cube: int, vector: int) -> str:
@@ -32,8 +30,9 @@ def write_mode_profile(schedule: Schedule, costs: Costs, path: Path, replace: bo
         raise FormatError(f"{path}: GE ignores a profile whose name does not end in .csv.")
     check_replaceable(path, schedule, _is_own, replace)
     profile = mode_profile_of(schedule, costs)
-    left_out = tuple(name for name in profile if not _WRITABLE.fullmatch(name))
-    lines = [_row(name, *cost) for name, cost in profile.items() if _WRITABLE.fullmatch(name)]
+    timed = schedule.graph.nodes.name.take(rows(costs.us > 0)).decode()
+    left_out = tuple(name for name in dict.fromkeys(timed) if name not in profile)
+    lines = [_row(name, *cost) for name, cost in profile.items()]
     write_atomically(path, "\n".join([_HEADER, *lines, ""]))
     steps = (
         f'export MINIDAG_PROFILING_PATH="$PWD"/{shlex.quote(path.name)}',
@@ -43,4 +42,4 @@ def write_mode_profile(schedule: Schedule, costs: Costs, path: Path, replace: bo
     notes = []
     if left_out:
         notes.append(f"It leaves out {counted(len(left_out), 'name')} that would need quotes, such as {left_out[0]!r}.")
-    return Export(path, "a profile for GE's weighted mode", steps, tuple(notes), len(profile), left_out)
+    return Export(path, "a profile for GE's weighted mode", steps, tuple(notes), len(profile) + len(left_out), left_out)

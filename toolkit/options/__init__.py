@@ -267,7 +267,7 @@ class Options:
 
     def environment(self) -> dict[str, str]:
         """Return the environment variables to set."""
-        spelt = {declaration.env: text for declaration, text in self._spelt() if declaration.env}
+        spelt = {declaration.env: text for declaration, text in self._spelt() if declaration.env and text}
         return spelt | ({"PROFILING_MODE": str(self.profiling).lower()} if "PROFILING_MODE" in spelt else {})
 
     def command(self) -> str:

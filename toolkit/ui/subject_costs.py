@@ -18,9 +18,7 @@ def costs_for(
 ) -> tuple[Pricing, timing.Device]:
     """A comparison and an optimised plan have stated times already. They keep what the call does not replace."""
     own_costs, own_device = None, None
-    if isinstance(subject, OptimizedPlan):
+    if isinstance(subject, OptimizedPlan | Comparison):
         own_costs, own_device = subject.pricing, subject.device
-    elif isinstance(subject, Comparison):
-        own_costs, own_device = subject._pricing, subject._device
     pricing = timing.as_pricing(own_costs if costs is None else costs, steps, overrides, scale)
     return pricing, timing.as_device(own_device if device is None else device)

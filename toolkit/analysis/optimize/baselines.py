@@ -1,5 +1,6 @@
 """What GE offers by itself: the default, `cv` and the ``:N`` modes."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,8 @@ WEIGHTED = "WeightedLoadBalance"
 COSTS_FILE = "costs.csv"
 """What the weighted mode's profile is called in advice."""
 
+# GE's reader of that file knows no quotes, and a spreadsheet would run a name that starts like a formula.
+_WRITABLE = re.compile(r'(?![=+\-@\s])[^,"\r\n\0\ud800-\udfff]+(?<!\s)')
 _GROUPING_OPTIONS = {"multi_stream_mode": None, "mode_profile": None, "stream_passes": (), "single_stream": False}
 
 
@@ -92,7 +95,8 @@ def mode_profile_of(schedule: Schedule, costs: Costs) -> ModeProfile:
     """Return costs as the weighted mode reads them. A free node has no row, since a row of 0 would set it aside."""
     nodes = rows(costs.us > 0)
     columns = (column[nodes].tolist() for column in (costs.us, costs.cube, costs.vector))
-    return dict(zip(schedule.graph.nodes.name.take(nodes).decode(), zip(*columns, strict=True), strict=True))
+    named = zip(schedule.graph.nodes.name.take(nodes).decode(), zip(*columns, strict=True), strict=True)
+    return {name: cost for name, cost in named if _WRITABLE.fullmatch(name)}
 
 
 def has_vector_kernels(schedule: Schedule) -> bool:
