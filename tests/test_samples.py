@@ -17,6 +17,7 @@ def move_head(graph, context):
 
 # Per option: a sample, a value that changes its plan, and the options under which it does.
 EFFECTS = {
+    "prepare": ("inception", "all", {}),
     "dynamic_multi_stream": ("recommender", True, {}),
     "ac_parallel": ("recommender", True, MULTI_STREAM),
     "single_stream": ("training", True, {}),

@@ -62,6 +62,7 @@ def every_third_node_apart(graph, context):
 
 # Values to draw for every option. A test fails if an option has none.
 OPTION_VALUES = {
+    "prepare": ["auto", "all", "order", "none"],
     "dynamic_multi_stream": [True, True, False],
     "ac_parallel": [True, False],
     "hcom_parallel": [True, False],

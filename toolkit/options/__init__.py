@@ -35,6 +35,7 @@ def _option(default: Any, kind: Kind, group: str, help: str, key: str = "", atc:
 
 
 _STREAMS, _ORDER, _SHAPES, _ENGINES, _PROFILING, _CHIP = "Streams", "Order", "Shapes", "Engines", "Profiling", "Chip"
+_PREPARING = "Preparing"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -52,6 +53,12 @@ class Options:
     _given: InitVar[tuple[str, ...]] = ()
 
     # fmt: off
+    prepare: str = _option(
+        "auto", Choice({level: level for level in ("auto", "all", "order", "none")}), _PREPARING,
+        "Predict GE's work before stream assignment. With all, the graph is folded, fused and sorted as GE would do "
+        "it. With order, it is only sorted. With none, it is planned as it stands. auto means all for ONNX, "
+        "torchair's files, AIR files and early dumps, and none for builds and Graph JSON.")
+
     dynamic_multi_stream: bool = _option(
         False, Flag(lenient=True), _STREAMS,
         "Give the unknown-shape (dynamic) part of a graph several streams. Without it, that part runs on stream 0.",

@@ -15,6 +15,7 @@ from toolkit.pipeline.labels import set_user_labels
 from toolkit.pipeline.order import sort_nodes
 from toolkit.pipeline.partitions import mark_overlapping_vector_nodes, partition_by_engine
 from toolkit.pipeline.placement import place_on_engines
+from toolkit.pipeline.prepare.sorting import sort_prepared_graph
 from toolkit.pipeline.profiling import find_profiling_points
 from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.settings import FileOptions, ModeProfile, Settings
@@ -29,6 +30,7 @@ from toolkit.pipeline.unfolding import unfold_dynamic_subgraphs
 STAGES = (
     take_in,
     place_on_engines,
+    sort_prepared_graph,
     sort_nodes,
     partition_by_shape,
     move_small_operators_to_host,
