@@ -88,3 +88,26 @@ def test_a_stage_that_only_one_graph_has_chooses_that_graph(tmp_path):
     assert "00002" in chosen(tmp_path, graph=0)
     with pytest.raises(tk.FormatError, match="holds 2 graphs"):
         tk.load(tmp_path, stage="Build")
+
+
+def test_dumps_without_a_graph_id_join_the_compilation_around_them(tmp_path):
+    names = ["PreRunBegin", "graph_0_AfterInfershape", "PreRunAfterOptimize2", "graph_0_Build"]
+    names += ["PreRunBegin", "graph_1_AfterInfershape", "Build"]
+    fill(tmp_path, *(f"ge_proto_{at:05}_{name}.txt" for at, name in enumerate(names)))
+    assert tk.list_dumps(tmp_path)["graph"].tolist() == ["graph_0"] * 4 + ["graph_1"] * 3
+    assert "00006" in chosen(tmp_path, graph=1)
+
+
+def test_a_folder_of_torchair_gives_the_graph_that_ge_gets(tmp_path):
+    def dump(stage, rank, time):
+        name = f"dynamo_{stage}_graph_2_rank_{rank}_pid_8{rank}_ts_2025010112000{time}.txt"
+        return files.write(tmp_path, name, files.as_text(files.source_model().graph[0])).name
+
+    original = dump("original", 0, 1)
+    optimized = dump("optimized", 0, 2)
+    assert (chosen(tmp_path), chosen(tmp_path, graph=2, stage="original")) == (optimized, original)
+    of_rank_1 = dump("optimized", 1, 3)
+    with pytest.raises(tk.FormatError, match="holds 2 graphs"):
+        tk.load(tmp_path)
+    assert chosen(tmp_path, graph="rank_1_pid_81/dynamo_graph_2") == of_rank_1
+    assert "Build" in chosen(dumped(tmp_path, "Build"))

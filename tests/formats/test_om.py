@@ -126,3 +126,14 @@ def test_a_file_whose_models_are_all_read_has_no_note(content, tmp_path):
 def test_a_flow_model_written_by_ge_names_what_is_skipped():
     [note] = tk.load(SHARED / "real/om/ge_flow_model.om").data.source.notes
     assert "2 sub-models" in note and "4 queues" in note
+
+
+def test_a_plan_counts_the_tasks_that_the_file_lists(tmp_path):
+    def planned_tasks(tasks):
+        return tk.plan(tk.load(write(tmp_path, "m.om", as_om({0: built_model(), 2: tasks})))).streams["tasks"].sum()
+
+    more = built_tasks()
+    more.task.add().CopyFrom(more.task[0])
+    more.task[-1].type = 31  # a cache operation of the first kernel
+    more.task[0].sqe_num = 3
+    assert planned_tasks(more) == planned_tasks(built_tasks()) + 3

@@ -78,3 +78,21 @@ def test_the_models_of_the_onnx_package_can_be_planned(path):
     graph = tk.load(path)
     assert len(graph) > len(onnx.load(path).graph.node)
     assert tk.plan(graph).nodes["engine"].notna().all()
+
+
+def test_unnamed_nodes_are_counted_among_themselves(tmp_path):
+    model = onnx.parser.parse_model(
+        """<ir_version: 7, opset_import: ["" : 11]>
+        g (float[2] x) => (float[2] y) { a = Abs(x)  b = Relu(a)  c = Neg(b)  d = Relu(c)  y = Exp(d) }"""
+    )
+    model.graph.node[0].name = "first"
+    model.graph.node[4].name = "Neg_1"
+    assert load(tmp_path, model).nodes["name"].tolist()[1:-1] == ["first", "Relu_0", "Neg_1_1", "Relu_2", "Neg_1"]
+
+
+@pytest.mark.parametrize("given", [{"x": ["1~8", 4]}, {"batch": "1~8"}])
+def test_a_range_is_an_unknown_size_with_bounds(given, tmp_path):
+    tensor = load(tmp_path, files.onnx_model(), input_shapes=given).data.first_output(0)
+    assert (tensor.shape, tensor.shape_range) == ((-1, 4), ((1, 8), (4, 4)))
+    with pytest.raises(tk.OptionError, match="rising"):
+        load(tmp_path, files.onnx_model(), input_shapes={"batch": "8~1"})

@@ -1,6 +1,7 @@
 """Telling a graph file's format from its content, and reading it."""
 
 import re
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from toolkit.formats import graph_json
 from toolkit.formats.gc_pause import gc_paused
 from toolkit.formats.ge import air, atc_json, ge_proto, om
 from toolkit.formats.input_file import InputFile, open_input
-from toolkit.formats.input_shapes import InputShapes
+from toolkit.formats.input_shapes import InputShapes, plain, with_ranges
 from toolkit.formats.json_text import read_json
 from toolkit.formats.torchair import dumps
+from toolkit.formats.torchair.traced_shapes import has_trace
 from toolkit.graph.data import GraphData
+from toolkit.graph.source import InputKind
 
 _KNOWN = "ge_proto and ge_onnx dumps, .air, .om, atc's JSON, torchair dumps, ONNX and Graph JSON"
 _PROFILE = "It looks like a profile: use tk.load_profile."
@@ -68,21 +71,40 @@ def _read(file: InputFile, weights: bool) -> GraphData:
     return _read_text(file, weights)
 
 
+def _is_from_torchair(graph: GraphData) -> bool:
+    """GE's own dumps keep torchair's notes, but need them only until GE has inferred the shapes."""
+    if graph.source.format in (dumps.TXT, dumps.PBTXT):
+        return True
+    return has_trace(graph) and (graph.source.kind == InputKind.AIR or not graph.has_inferred_shapes)
+
+
+def _read_at_sizes(file: InputFile, input_shapes: InputShapes, weights: bool) -> GraphData:
+    if file.head.startswith(_ONNX_START):
+        from toolkit.formats.onnx import onnx_model
+
+        return onnx_model.read(file, input_shapes)
+    graph = _read(file, weights)
+    if _is_from_torchair(graph):
+        return dumps.completed(graph, input_shapes)
+    if input_shapes:
+        raise OptionError(
+            f"{file.place}: input_shapes applies to ONNX models and torchair's graphs only. "
+            "GE's files and Graph JSON have fixed their shapes."
+        )
+    return graph
+
+
 @gc_paused()
 def read_graph(
     path: Path, encoding: str | None = None, input_shapes: InputShapes | None = None, weights: bool = False
 ) -> GraphData:
     """Read a graph file of any format."""
+    shapes = plain(str(path), input_shapes)
     with open_input(path, encoding) as file:
         try:
-            if file.head.startswith(_ONNX_START):
-                from toolkit.formats.onnx import onnx_model
-
-                return onnx_model.read(file, {} if input_shapes is None else input_shapes)
-            if input_shapes:
-                raise OptionError(
-                    f"{path}: input_shapes applies to ONNX models only. GE's files have fixed their shapes."
-                )
-            return _read(file, weights)
+            graph = _read_at_sizes(file, shapes, weights)
         except DecodeError:
             raise FormatError(f"{path}: is not valid protobuf. The file is damaged, or not a graph.") from None
+    if not shapes:
+        return graph
+    return with_ranges(replace(graph, source=replace(graph.source, load_arguments={"input_shapes": shapes})), shapes)

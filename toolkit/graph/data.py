@@ -242,6 +242,11 @@ class GraphData:
         return self.is_source & self.nodes.type.isin(optypes.INPUT)
 
     @cached_property
+    def inputs(self) -> Ints:
+        """The data nodes of the root graph, in list order."""
+        return rows((self.nodes.graph == 0) & self.nodes.type.isin(optypes.DATA))
+
+    @cached_property
     def is_back_edge(self) -> Bools:
         """Data edges that feed the next iteration of a v1 loop. No order counts them."""
         return self.nodes.type.isin(optypes.NEXT_ITERATION).take(self.edges.src) & ~self.edges.is_control
@@ -301,6 +306,9 @@ class GraphData:
 
     def outputs(self, node: int) -> list[Tensor | None]:
         return [self.nodes.tensors[port] for port in range(self.output_start[node], self.output_start[node + 1])]
+
+    def first_output(self, node: int) -> Tensor | None:
+        return next(iter(self.outputs(node)), None)
 
     def data_producers(self, node: int) -> Ints:
         return self.incoming.of(node)[self.edges.port[self.incoming.edges_of(node)] != CONTROL]

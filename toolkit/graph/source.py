@@ -80,6 +80,13 @@ class Source:
     """GE options that belong to the file without being in it, such as those of ``options.json``, by GE's names."""
     companions: tuple[Path, ...] = ()
     """Further files that belong to the input: external weights and ``options.json``."""
+    input_symbols: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By input, the symbol that the file has for each size, or ""."""
+    encoding: str | None = None
+    stamp: tuple[int, int] = (0, 0)
+    """Size and time of the file when it was read."""
+    load_arguments: Mapping[str, Any] = field(default_factory=dict)
+    """The `input_shapes` and the gears with which the file was read, as keywords of `tk.load`."""
 
     @property
     def files(self) -> tuple[Path, ...]:

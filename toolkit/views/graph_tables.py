@@ -5,6 +5,7 @@ import pandas as pd
 
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
+from toolkit.graph.tensors import Tensor
 from toolkit.views.cells import frame, graph_names, optional
 
 
@@ -12,6 +13,11 @@ def headline(graph: GraphData) -> str:
     nested = len(graph.graphs.name) - 1
     parts = [f"{len(graph):,} nodes", f"{len(graph.edges.src):,} edges", *[f"{nested:,} nested graphs"] * (nested > 0)]
     return f"<Graph {graph.name!r}: {', '.join(parts)}; {graph.source.format}>"
+
+
+def _shown_shape(tensor: Tensor) -> tuple[int, ...]:
+    """The tiles of FRACTAL_NZ stand in the other order, and would make a matrix look transposed."""
+    return tensor.logical_shape if tensor.format.startswith("FRACTAL_NZ") else tensor.shape
 
 
 def nodes(names: NodeNames) -> pd.DataFrame:
@@ -23,7 +29,7 @@ def nodes(names: NodeNames) -> pd.DataFrame:
             "name": names.shown.copy(),
             "type": graph.nodes.type.decode(),
             "engine": graph.nodes.engine.decode(),
-            "shape": first_output.map(lambda tensor: tensor.shape, None, object),
+            "shape": first_output.map(_shown_shape, None, object),
             "dtype": first_output.map(lambda tensor: tensor.dtype, None, object),
             "stream": optional(graph.nodes.stream),
             "cost_us": graph.nodes.cost_us,

@@ -32,6 +32,7 @@ _WHY_NOT = {
     dumps.TXT: "a torchair dump is taken before torchair finishes the graph; its dynamo_export writes AIR",
 }
 _WHY_NOT[dumps.PBTXT] = _WHY_NOT[dumps.TXT]
+_WHY_NOT_SIZED = "it was loaded with input_shapes or gears, which GE takes as options and not from the file"
 _DESCRIPTORS = {INPUT_ATTRS: "input_desc", OUTPUT_ATTRS: "output_desc"}
 _EXTERNAL_WEIGHT = "location"
 
@@ -50,6 +51,8 @@ def why_not_compiler_input(graph: GraphData) -> str | None:
     source = graph.source
     if source.format in _WHY_NOT:
         return _WHY_NOT[source.format]
+    if source.load_arguments:
+        return _WHY_NOT_SIZED
     if (graph.nodes.stream != UNSET).any():
         return "it has been through stream assignment, so it is the compiler's result and not its input"
     if isinstance(source, ModelSource) and source.path:
@@ -158,6 +161,8 @@ def to_air(graph: GraphData, target: Path) -> bytes:
     source = graph.source
     if source.format in _WHY_NOT:
         raise _refusal(graph, f"{_WHY_NOT[source.format]}. Save it as Graph JSON")
+    if source.load_arguments:
+        raise _refusal(graph, f"{_WHY_NOT_SIZED}. Load it without them, or save it as Graph JSON")
     check_external_weights(graph, target)
     try:
         if isinstance(source, ModelSource):

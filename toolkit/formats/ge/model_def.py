@@ -34,9 +34,6 @@ class ModelSource(Source):
     kind: InputKind = InputKind.GE_DUMP
     has_streams: bool | None = None
     """Whether the graph has been through stream assignment; None if only its operators can tell."""
-    encoding: str | None = None
-    stamp: tuple[int, int] = (0, 0)
-    """Size and time of the file when it was read."""
     weights: bool = False
     """The data of tensor attributes was asked for."""
 

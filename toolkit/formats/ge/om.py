@@ -10,7 +10,7 @@ from toolkit.errors import FormatError
 from toolkit.formats import limits
 from toolkit.formats.ge import om_flow
 from toolkit.formats.ge.model_def import Model, ModelSource, convert
-from toolkit.formats.ge.om_tasks import read_tasks
+from toolkit.formats.ge.om_tasks import with_tasks
 from toolkit.formats.ge.schema import WEIGHTS, ge
 from toolkit.formats.input_file import InputFile
 from toolkit.formats.weights import without_weights
@@ -169,5 +169,6 @@ def read(file: InputFile, weights: bool) -> GraphData:
     skipped += _skipped_models(graph, models[1:])
     for note in skipped:
         announce(note)
-    tasks = read_tasks(graph, task_lists) if task_lists else None
-    return replace(graph, source=replace(graph.source, tasks=tasks, notes=(*skipped, *graph.source.notes)))
+    if task_lists:
+        graph = with_tasks(graph, task_lists)
+    return replace(graph, source=replace(graph.source, notes=(*skipped, *graph.source.notes)))

@@ -160,7 +160,12 @@ class _Scope:
     def add_all(self, captured: Mapping[str, int], outputs: Sequence[str]) -> None:
         self.add_sources(captured)
         nodes = self.graph.node
-        names = [self.claim(node.name or f"{_text(node.op_type)}_{at}", node.output) for at, node in enumerate(nodes)]
+        # A node's own name must not give way to a made one.
+        names = [self.claim(node.name, node.output) if node.name else "" for node in nodes]
+        unnamed = [at for at, name in enumerate(names) if not name]
+        # In GE: onnx_parser.cc, AdaptAndFindAllOnnxGraph. It counts only the unnamed nodes.
+        for count, at in enumerate(unnamed):
+            names[at] = self.claim(f"{_text(nodes[at].op_type)}_{count}", nodes[at].output)
         for name, node in zip(names, nodes, strict=True):
             self.add_operator(name, node)
         self.add(self.claim("Node_Output"), "NetOutput", outputs, (), {})
@@ -191,7 +196,7 @@ def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
     if model.ir_version >= 3 and not model.opset_import:
         raise FormatError(f"{file.place}: this ONNX model names no operator set. It may be truncated.")
     opset = next((found.version for found in model.opset_import if found.domain in ("", "ai.onnx")), 1)
-    fix_inputs(file.place, model.graph, input_shapes)
+    symbols = fix_inputs(file.place, model.graph, input_shapes)
     with progress_bar("nodes", None, unit_scale=True) as bar:
         model, notes = infer_shapes(model, opset)
         reader = _Reader(file.place, opset, bar)
@@ -202,6 +207,13 @@ def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
         notes.append(f"The inputs {unknown[:5]} have unknown sizes. To fix them, load with input_shapes.")
     weight_files = tuple(file.path.parent / location for location in reader.weight_locations)
     source = Source(
-        FORMAT, file.path, reader.details, notes=(_NOTE, *notes), kind=InputKind.ONNX, companions=weight_files
+        FORMAT,
+        file.path,
+        reader.details,
+        notes=(_NOTE, *notes),
+        kind=InputKind.ONNX,
+        companions=weight_files,
+        input_symbols=symbols,
+        stamp=file.stamp,
     )
     return reader.builder.build(source)

@@ -1,7 +1,6 @@
 """Fixing the input shapes of an ONNX model, and inferring all others."""
 
 import math
-import operator
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,8 +10,7 @@ import onnx
 from onnx import numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
-from toolkit.errors import OptionError, did_you_mean
-from toolkit.formats.input_shapes import InputShapes
+from toolkit.formats.input_shapes import InputShapes, split_by_name
 
 _MAX_ROUNDS = 200
 _MAX_ELEMENTS = 64
@@ -24,18 +22,6 @@ _SHAPE_ARITHMETIC = frozenset(
 )
 
 
-def _sizes(place: str, name: str, given: Any) -> list[int]:
-    try:
-        sizes = [operator.index(size) for size in given]
-    except TypeError:
-        sizes = [-2]
-    if not all(-1 <= size < 2**63 for size in sizes):
-        raise OptionError(
-            f"{place}: input_shapes[{name!r}] must have whole sizes, or -1 for unknown; found {given!r:.60}."
-        )
-    return sizes
-
-
 def _set_size(dimension: Any, size: int) -> None:
     if size >= 0:
         dimension.dim_value = size
@@ -43,36 +29,29 @@ def _set_size(dimension: Any, size: int) -> None:
         dimension.Clear()
 
 
-def fix_inputs(place: str, graph: Any, shapes: InputShapes) -> None:
-    """Give inputs their shapes, and symbolic sizes their values."""
-    if not isinstance(shapes, Mapping):
-        raise OptionError(f"{place}: input_shapes must be a dict such as {{'x': [1, 128]}}, not {shapes!r:.60}.")
+def fix_inputs(place: str, graph: Any, shapes: InputShapes) -> dict[str, tuple[str, ...]]:
+    """Give inputs their shapes, and symbolic sizes their values. Return the symbols that each input had."""
     constants = {tensor.name for tensor in graph.initializer}
     inputs = {value.name: value.type.tensor_type for value in graph.input if value.name not in constants}
-    symbols = {dimension.dim_param for tensor in inputs.values() for dimension in tensor.shape.dim} - {""}
-    for name, given in shapes.items():
-        if name in inputs:
-            tensor, sizes = inputs[name], _sizes(place, name, given)
-            if tensor.HasField("shape") and len(tensor.shape.dim) != len(sizes):
-                raise OptionError(f"{place}: input {name!r} has {len(tensor.shape.dim)} dimensions, not {len(sizes)}.")
+    symbols = {name: tuple(dimension.dim_param for dimension in tensor.shape.dim) for name, tensor in inputs.items()}
+    ranks = {name: len(tensor.shape.dim) if tensor.HasField("shape") else None for name, tensor in inputs.items()}
+    of_inputs, of_symbols = split_by_name(place, shapes, ranks, set().union(*symbols.values()) - {""})
+    for name, tensor in inputs.items():
+        for dimension in tensor.shape.dim:
+            if dimension.dim_param in of_symbols:
+                _set_size(dimension, of_symbols[dimension.dim_param])
+        if name in of_inputs:
             tensor.shape.SetInParent()
-            for axis, size in enumerate(sizes):
-                _set_size(tensor.shape.dim[axis] if axis < len(tensor.shape.dim) else tensor.shape.dim.add(), size)
-        elif name in symbols:
-            is_one_size = isinstance(given, list | tuple) and len(given) == 1  # as the command line passes it
-            (size,) = _sizes(place, name, given if is_one_size else [given])
-            for dimension in (found for tensor in inputs.values() for found in tensor.shape.dim):
-                if dimension.dim_param == name:
+            for axis, size in enumerate(of_inputs[name]):
+                dimension = tensor.shape.dim[axis] if axis < len(tensor.shape.dim) else tensor.shape.dim.add()
+                if size >= 0 or ranks[name] is None or symbols[name][axis] not in of_symbols:
                     _set_size(dimension, size)
-        else:
-            known = [*inputs, *sorted(symbols)]
-            hint = did_you_mean(str(name), known) or f" It has {known[:20]}."
-            raise OptionError(f"{place}: has no input or symbolic size named {name!r}.{hint}")
     if shapes:  # what the file says of other tensors may hold for other inputs only
         del graph.value_info[:]
         for value in graph.output:
             if value.type.HasField("tensor_type"):
                 value.type.tensor_type.ClearField("shape")
+    return symbols
 
 
 def _static_shapes(graph: Any) -> dict[str, list[int]]:

@@ -1,27 +1,32 @@
 """torchair's own dumps. The ``.txt`` is a bare GraphDef; the ``.pbtxt`` wraps the same text in TensorFlow's style."""
 
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from google.protobuf.text_encoding import CEscape
 
 from toolkit.errors import FormatError
-from toolkit.formats.ge import ge_proto
+from toolkit.formats.ge import air, ge_proto
+from toolkit.formats.ge.dump_names import parse_torchair_name
 from toolkit.formats.ge.model_def import Model, ModelSource, convert
-from toolkit.formats.ge.schema import WEIGHTS, ge
+from toolkit.formats.ge.schema import WEIGHTS, ge, outline
 from toolkit.formats.input_file import InputFile
+from toolkit.formats.input_shapes import InputShapes
 from toolkit.formats.prototext.message_types import declare
 from toolkit.formats.prototext.reader import Wire, to_wire
+from toolkit.formats.torchair import export_options
+from toolkit.formats.torchair.traced_shapes import with_traced_shapes
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import InputKind
-from toolkit.graph.tensors import UNKNOWN_RANK
 
 TXT, PBTXT = "torchair txt", "torchair pbtxt"
 _NOTE = (
     "This plan is approximate: torchair dumps its graph before GE fuses and folds it. For GE's own graph, "
     "run with DUMP_GE_GRAPH=2 and load the ge_proto dump of the Build stage."
 )
+# torchair asks for the depth-first sort, also in training, and a dump does not record another choice.
+_DEFAULT_OPTIONS = {"ge.topoSortingMode": "1"}
 
 _tensorflow = declare(
     "torchair",
@@ -34,8 +39,6 @@ _tensorflow = declare(
 )
 _LONGEST = {_tensorflow.Value.DESCRIPTOR.fields_by_name["s"]: 2**16}
 _DESCRIPTOR_FIELD = {"[i]": b"input_desc", "[o]": b"output_desc"}
-_TRACED_SHAPE = re.compile(rb"torch\.Size\(\[(.*?)\]\)")
-_CALL = re.compile(rb"\([^()]*\)")
 
 
 def _quoted(text: str) -> bytes:
@@ -60,39 +63,28 @@ def _as_graph_text(graph: Any) -> Iterator[bytes]:
     yield b"\n".join(lines)
 
 
-def _traced_shape(descriptor: Any) -> list[int] | None:
-    """Read the shape that PyTorch traced, such as ``torch.Size([s0, 64])``."""
-    found = _TRACED_SHAPE.search(descriptor.attr["_meta"].s[:4096]) if "_meta" in descriptor.attr else None
-    if not found:
-        return None
-    sizes, calls = found[1], 1
-    while calls:  # a size such as Max(1, s0) holds commas
-        sizes, calls = _CALL.subn(b"?", sizes)
-    return [
-        int(size) if size.isdigit() and len(size) < 19 else -1 for size in map(bytes.strip, sizes.split(b",")) if size
-    ]
-
-
-def _fill_shapes(graph: Any) -> None:
-    """torchair leaves most shapes to GE's inference. Take the traced ones, and let unknown sizes spread to the rest."""
-    unknown: set[str] = set()
-    for op in graph.op:
-        reads_unknown = not unknown.isdisjoint(op.input)
-        for port, descriptor in enumerate(op.output_desc):
-            if not descriptor.shape.dim:
-                traced = _traced_shape(descriptor)
-                descriptor.shape.dim[:] = traced if traced is not None else UNKNOWN_RANK if reads_unknown else ()
-            if any(size < 0 for size in descriptor.shape.dim):
-                unknown.add(f"{op.name}:{port}")
+def completed(graph: GraphData, input_shapes: InputShapes) -> GraphData:
+    """Add what torchair knows of its graph and GE's structures do not hold: the shapes and the options."""
+    source = graph.source
+    options_file = None
+    # An export is an AIR file and a pbtxt. A dump has another name, and may lie beside any program's options.json.
+    if source.path and source.format in (air.FORMAT, PBTXT) and not parse_torchair_name(source.path.name):
+        options_file = export_options.file_beside(source.path)
+    source = replace(
+        source,
+        kind=InputKind.TORCHAIR,
+        notes=(_NOTE, *source.notes),
+        options=_DEFAULT_OPTIONS | (export_options.read_options(options_file) if options_file else {}),
+        companions=(options_file,) if options_file else (),
+    )
+    return with_traced_shapes(replace(graph, source=source), input_shapes)
 
 
 def _read(file: InputFile, format: str, wire: Wire, weights: bool) -> GraphData:
-    model = ge.ModelDef()
-    graph = model.graph.add(name=file.path.name.split(".")[0])
-    graph.MergeFromString(wire.data)
-    _fill_shapes(graph)
+    model = outline.Model()
+    model.graph.add(name=file.path.name.split(".")[0]).MergeFromString(wire.data)
     source = ModelSource.of(
-        file, format, kind=InputKind.TORCHAIR, notes=(_NOTE,), from_compiler=False, has_streams=False, weights=weights
+        file, format, kind=InputKind.TORCHAIR, from_compiler=False, has_streams=False, weights=weights
     )
     return convert(Model(file.place, model.SerializeToString()), source)
 
