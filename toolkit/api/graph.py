@@ -12,7 +12,9 @@ import pandas as pd
 from toolkit.api.catalogued import Catalogued
 from toolkit.files import PathLike
 from toolkit.formats import graph_json
+from toolkit.formats.input_shapes import InputShapes
 from toolkit.graph.data import GraphData
+from toolkit.graph.gears import gears_of
 from toolkit.graph.names import NodeNames
 from toolkit.views import graph_tables
 from toolkit.views.catalogue import GRAPH_VIEWS, View
@@ -61,6 +63,17 @@ class Graph(Catalogued, views=GRAPH_VIEWS):
 
     def _table(self, view: View) -> pd.DataFrame:
         return view.table(self._names)
+
+    @property
+    def gears(self) -> list[list[int]]:
+        """The sizes of each gear. It is empty if the model has no gears."""
+        return [list(gear) for gear in gears_of(self.data).branches]
+
+    def at_size(self, input_shapes: InputShapes) -> Graph:
+        """Read the graph's ONNX or torchair file again, with these sizes and without gears. Recent sizes are kept."""
+        from toolkit.formats.sized_reading import read_at_size
+
+        return Graph(read_at_size(self.data, input_shapes))
 
     def attrs(self, node: str) -> dict[str, Any]:
         """Return all attributes of a node."""

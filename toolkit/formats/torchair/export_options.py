@@ -24,7 +24,7 @@ def read_options(path: Path) -> dict[str, str]:
             document = read_json(file)
     except FormatError as error:
         raise FormatError(f"{error} It holds the options of the graph beside it: mend it, or move it away.") from None
-    options = {}
+    options: dict[str, object] = {}
     for group in _GROUPS if isinstance(document, dict) else ():
         scopes = document.get(group, {})
         if not isinstance(scopes, dict) or not all(isinstance(scopes.get(scope, {}), dict) for scope in _SCOPES):

@@ -1,0 +1,1 @@
+"""Building a model with gears from one whose inputs have open sizes."""
