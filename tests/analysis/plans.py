@@ -8,6 +8,8 @@ import numpy as np
 import toolkit as tk
 from tests.graphs import graph_dict, graph_of
 
+PLAIN = tk.Device(cube=24, vector=48, aicpu=4, link=1, sync_us=2, launch_us=2, call_us=0)
+"""A device whose figures no fit changes. The corpus was timed on it."""
 ENGINES = ["AIcoreEngine"] * 5 + ["DNN_VM_AICPU", "DNN_VM_AICPU_ASCEND", "DNN_HCCL"]
 
 

@@ -10,7 +10,7 @@ CHAIN = ["MatMul", "Add", "MatMul_1", "Add_1"]
 
 def chain(**fields):
     types = {name: {"type": name.partition("_")[0]} for name in CHAIN}
-    return tk.plan(graph_of(">".join(CHAIN), **types, **fields))
+    return tk.plan(graph_of(">".join(CHAIN), **types, **fields), chip="Ascend910B3")
 
 
 @pytest.fixture
@@ -97,8 +97,8 @@ def test_every_call_takes_costs_alike_and_passes_their_caveats_on(profile):
     path = profile(*((1, step, 10 * step, [*CHAIN[:3], *map(str, range(97))]) for step in (1, 2, 3)))
     more = {"steps": 3, "overrides": {"MatMul_1": 7}, "scale": {"Add": 2}, "device": tk.Device(sync_us=9)}
     run = chain().simulate(path, **more)
-    assert run.makespan_us == 30 + 60 + 7 + 4
-    assert [caveat[:27] for caveat in run.caveats[:2]] == ["97% of the profile's time b", "4% of the time is estimated"]
+    assert run.timeline["duration_us"].tolist()[:3] == [30, 60, 7]
+    assert run.caveats[0].startswith("97% of the profile's time") and "is estimated" in run.caveats[1]
     assert set(results(chain(), path, **more)) == {(run.makespan_us, " ".join(run.caveats))}
     assert "only 3% of the profile's time" in repr(tk.optimize(chain(), path, trials=9))
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import toolkit as tk
-from tests.analysis.plans import costed, recorded_plan
+from tests.analysis.plans import PLAIN, costed, recorded_plan
 from tests.graphs import graph_of
 from tests.shared import SHARED, needs_shared
 
@@ -16,7 +16,7 @@ def test_other_numbers_and_split_events_change_nothing():
 
 def test_moved_nodes_events_options_and_time():
     plan = tk.plan(costed("a>b a>c", a=1, b=10, c=10))
-    change = tk.compare(plan, plan.replan(labels={"c": "side"}))
+    change = tk.compare(plan, plan.replan(labels={"c": "side"}), device=PLAIN)
     assert not change.same and change.moved[["name", "rule_after"]].values.tolist() == [["c", "user_label"]]
     assert change.events[["change", "sender", "receiver"]].values.tolist() == [["added", "a", "c"]]
     assert change.options["option"].tolist() == ["labels"] and change.labels.empty
@@ -37,7 +37,7 @@ def test_an_event_alone_is_a_difference():
 
 def test_two_versions_of_a_model_are_matched_by_name():
     old, new = tk.plan(graph_of("a>b>gone")), tk.plan(graph_of("a>new>b"), labels={"b": "side"})
-    change = tk.compare(old, new, {"a": 1, "b": 1, "gone": 1, "new": 5})
+    change = tk.compare(old, new, {"a": 1, "b": 1, "gone": 1, "new": 5}, PLAIN)
     assert change.unmatched[["change", "name"]].values.tolist() == [["removed", "gone"], ["added", "new"]]
     assert change.change_us == 6 and len(change.moved) == 1
     assert not tk.compare(old, tk.plan(graph_of("a>b"))).same

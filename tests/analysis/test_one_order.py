@@ -6,7 +6,7 @@ import networkx as nx
 import pytest
 
 import toolkit as tk
-from tests.analysis.plans import costed, recorded_plan, without_event
+from tests.analysis.plans import PLAIN, costed, recorded_plan, without_event
 from tests.pipeline.random_graphs import random_graph, random_options
 from tests.shared import SHARED, needs_shared
 
@@ -118,12 +118,12 @@ def held_up():
 
 def test_a_free_node_keeps_its_place_in_its_stream():
     plan = held_up()
-    assert plan.simulate().makespan_us == 10 + 500 + 2 + 30
+    assert plan.simulate(device=PLAIN).makespan_us == 10 + 500 + 2 + 30
     assert plan.explain("slow", "reduce").reason == "event"
 
 
 def test_a_wait_is_the_idle_time_before_an_operator_in_every_table():
-    run = held_up().simulate()
+    run = held_up().simulate(device=PLAIN)
     assert run.waits[["name", "wait_us", "waited_for", "blocker", "event"]].values.tolist() == [
         ["reduce", 512, "event", "slow", 0]
     ]
@@ -133,17 +133,17 @@ def test_a_wait_is_the_idle_time_before_an_operator_in_every_table():
 def test_a_recorded_event_without_an_edge_holds_its_receiver_back():
     costs = dict.fromkeys("ab", 10)
     for event, starts in (("a>b", [0, 12]), ("b>a", [12, 0])):
-        run = recorded_plan("a b", "a | b", event).simulate(costs)
+        run = recorded_plan("a b", "a | b", event).simulate(costs, PLAIN)
         assert run.timeline["start_us"].tolist() == starts
         assert run.lower_bound_us == 10 and run.timeline["slack_us"].tolist() == [0, 0]
-    assert recorded_plan("a>b", "a | b", "b>a").simulate(costs).makespan_us == 22
+    assert recorded_plan("a>b", "a | b", "b>a").simulate(costs, PLAIN).makespan_us == 22
 
 
 @pytest.mark.parametrize("sort", SORTS)
 def test_the_search_finds_a_harmless_stream_for_free_nodes(sort):
     towers = " ".join(f"data>t{n}_0>reshape{n}_0>t{n}_1>reshape{n}_1>cat" for n in range(4))
     costs = {f"t{n}_{depth}": 100 * (1 + (n + depth) % 2) for n in range(4) for depth in range(2)}
-    best = tk.optimize(tk.plan(costed(towers, cat=5, **costs), topo_sort=sort), trials=2000)
+    best = tk.optimize(tk.plan(costed(towers, cat=5, **costs), topo_sort=sort), trials=2000, device=PLAIN)
     assert best.report.makespan_us == 300 + 2 + 5
 
 

@@ -1,12 +1,11 @@
-"""The simulator and the estimate against the reference model."""
+"""The simulator against the reference model."""
 
 import json
 
-import numpy as np
 import pytest
 
 import toolkit as tk
-from tests.analysis.plans import on_streams, random_costed_graph, random_streams
+from tests.analysis.plans import PLAIN, on_streams, random_costed_graph, random_streams
 from tests.shared import SHARED, needs_shared, reference
 
 pytestmark = needs_shared
@@ -14,7 +13,7 @@ CORPUS = sorted((SHARED / "corpus" / "graphs").glob("*.json"))
 
 
 def assert_same_as_reference(graph, plan, streams, device=None):
-    model, device = reference("makespan"), device or tk.Device()
+    model, device = reference("makespan"), device or PLAIN
     units = {pool: getattr(device, pool) for pool in model["DEVICE"].units}
     chip = model["Device"](units, round(device.sync_us * 1000))
     tasks = model["read_tasks"](graph, chip)
@@ -44,13 +43,3 @@ def test_the_corpus_matches_under_each_of_ges_assignments(path):
     for case in json.loads((SHARED / "corpus" / "ge_modes.json").read_text())[path.name].values():
         run = assert_same_as_reference(graph, plan, case["assignment"])
         assert run.makespan_us == case["makespan_us"]
-
-
-@pytest.mark.parametrize("path", CORPUS, ids=lambda path: path.stem)
-def test_the_estimate_gives_the_costs_of_the_corpus(path):
-    graph = json.loads(path.read_text())
-    expected = [node.pop("cost") for node in graph["nodes"]]
-    costs = tk.plan(tk.Graph.from_dict(graph)).simulate().data.costs
-    np.testing.assert_allclose(costs.us, [cost["us"] for cost in expected], atol=0.0011)
-    assert costs.cube.tolist() == [cost.get("cube", 0) for cost in expected]
-    assert costs.vector.tolist() == [cost.get("vector", 0) for cost in expected]

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 import toolkit as tk
-from tests.analysis.plans import costed, on_streams, random_costed_graph, random_streams
+from tests.analysis.plans import PLAIN, costed, on_streams, random_costed_graph, random_streams
 from tests.graphs import graph_dict, graph_of
 
 CUBE = {"cost": {"us": 10, "cube": 24}}
-TABLES = """bounds timeline critical_path breakdown waits streams pools cost_sources overlap collectives core_conflicts
-step_split proposed_points""".split()  # noqa: SIM905
+TABLES = """bounds timeline critical_path breakdown waits streams pools cost_sources calibration overlap collectives
+core_conflicts step_split proposed_points""".split()  # noqa: SIM905
 
 
 def starts(run):
@@ -28,14 +28,14 @@ def diamond():
 
 
 def test_a_wait_across_streams_costs_the_sync_time():
-    run = diamond().simulate()
+    run = diamond().simulate(device=PLAIN)
     assert starts(run) == {"a": 0, "b": 12, "c": 10, "d": 44}
     assert (run.makespan_us, run.serial_us, run.lower_bound_us) == (54, 55, 50)
     assert diamond().simulate(device=tk.Device(sync_us=0)).makespan_us == 50
 
 
 def test_the_critical_path_the_slack_and_the_waits():
-    run = diamond().simulate()
+    run = diamond().simulate(device=PLAIN)
     assert run.critical_path[["name", "gap_us"]].values.tolist() == [["a", 0], ["b", 2], ["d", 2]]
     assert run.timeline.set_index("name")["slack_us"].to_dict() == {"a": 0, "b": 0, "c": 29, "d": 0}
     assert run.waits[["name", "blocker", "wait_us", "event"]].values.tolist() == [["d", "b", 29, 1], ["b", "a", 12, 0]]
@@ -81,17 +81,20 @@ def test_a_free_node_with_many_producers_and_consumers_takes_few_links():
 
 def test_the_host_launches_dynamic_nodes_one_at_a_time():
     plan = tk.plan(costed("a b", dynamic=True, a=4, b=4), dynamic_multi_stream=True, labels={"b": "side"})
-    assert starts(plan.simulate()) == {"a": 2, "b": 4}
+    assert starts(plan.simulate(device=PLAIN)) == {"a": 2, "b": 4}
     assert starts(plan.simulate(device=tk.Device(launch_us=0))) == {"a": 0, "b": 0}
-    assert plan.simulate().break_even_launch_us == pytest.approx(3.88, abs=0.05)
-    assert "assumed to take 2 us" in repr(plan.simulate()) and "one at a time" in plan.simulate().notes["message"][0]
-    static = tk.plan(costed("a b", a=4, b=4), labels={"b": "side"}).simulate()
+    assert plan.simulate(device=PLAIN).break_even_launch_us == pytest.approx(3.88, abs=0.05)
+    assert (
+        "assumed to take 2 us" in repr(plan.simulate(device=PLAIN))
+        and "one at a time" in plan.simulate(device=PLAIN).notes["message"][0]
+    )
+    static = tk.plan(costed("a b", a=4, b=4), labels={"b": "side"}).simulate(device=PLAIN)
     assert static.makespan_us == 4 and math.isinf(static.break_even_launch_us)
 
 
 def test_a_static_part_is_one_launch_and_holds_the_stream_of_its_call():
     call = {"type": "PartitionedCall", "subgraphs": [body("data>x>y>out", "part", x=10, y=10)]}
-    run = tk.plan(costed("a>call b", dynamic=True, a=5, b=5, call=call)).simulate()
+    run = tk.plan(costed("a>call b", dynamic=True, a=5, b=5, call=call)).simulate(device=PLAIN)
     assert starts(run) == {"a": 2, "x": 9, "y": 19, "b": 31}
     assert run.bounds.set_index("figure")["us"]["host launches"] == 6
 
@@ -123,18 +126,8 @@ def test_costs_are_overridden_by_name_glob_or_type_and_the_shares_say_so():
     plan = tk.plan(costed("a1>a2>b>cpu", a1=10, a2=10, b=10))
     assert plan.simulate(pd.Series({"cpu": 0, "a*": 1}), scale={"Relu": 2}).serial_us == 24
     shares = plan.simulate({"b": 60}).cost_sources
-    assert shares[["source", "us"]].values.tolist() == [["override", 60], ["graph", 20], ["estimate", 20]]
-    assert "1 estimate had unknown sizes" in plan.simulate().caveats[1]
-
-
-def test_the_estimate_reads_formats_and_core_limits():
-    def cost(shape, layout, **attrs):
-        matrix = {"outputs": [{"shape": shape, "format": layout, "dtype": "float16"}]}
-        graph = graph_of("data>m", data=matrix, m=matrix | {"type": "MatMulV2", "attrs": attrs})
-        return tk.plan(graph).simulate().timeline[["duration_us", "cube"]].values.tolist()
-
-    assert cost([64, 32, 16, 16], "FRACTAL_NZ") == cost([512, 1024], "ND") == [[7.887, 24]]
-    assert cost([512, 1024], "ND", _op_aicore_num="12") == [[13.773, 12]]
+    assert shares[["source", "us"]].values.tolist() == [["override", 60], ["graph", 20], ["estimate", 80]]
+    assert "In 1 estimate, tensors without a shape count as 0 bytes." in plan.simulate().caveats
 
 
 @pytest.mark.parametrize(
@@ -183,7 +176,7 @@ def test_the_cheap_consumer_that_blocks_a_labels_overlap_is_named():
 def test_a_collective_shows_its_bytes_and_bucket():
     reduce = {"cost": {"us": 40}, "attrs": {"fusion": 2, "fusion_id": 7, "group": "world"}}
     graph = costed("a b a>reduce>c", a={"cost": {"us": 1}, "outputs": [{"shape": [256]}]}, b=12, c=1, reduce=reduce)
-    row = tk.plan(graph).simulate().collectives.iloc[0]
+    row = tk.plan(graph).simulate(device=PLAIN).collectives.iloc[0]
     assert row[["bytes", "bucket", "hidden_us", "exposed_us", "blocker"]].tolist() == [1024, 7, 10, 30, "c"]
 
 
@@ -199,7 +192,7 @@ def test_concurrent_core_limits_beyond_the_chip_are_flagged():
 
 def test_the_step_is_split_at_the_points_and_a_recv_gets_a_better_bp():
     graph = costed("data>f>g>tail g>reduce>update>out", f=10, g=20, tail=5, reduce=30, update=4)
-    run = tk.plan(graph).simulate()
+    run = tk.plan(graph).simulate(device=PLAIN)
     assert run.step_split["simulated_us"].tolist() == [68, 0, 32, 36, 32, 30]
     assert run.proposed_points[["option", "proposed"]].values.tolist() == [["bp_point", "g"]]
     assert "Node_Output" in run.proposed_points["reason"][0]

@@ -81,7 +81,7 @@ def test_each_split_event_is_needed():
 def test_limits_name_the_count_and_the_chip():
     wide = graph_of(" ".join(f"a>b{n}>c" for n in range(520)).replace("a>b0>c", "a>b0") + " b0>c")
     plan = tk.plan(wide, chip="Ascend310B", topo_sort="dfs", labels={f"b{n}": f"s{n}" for n in range(520)})
-    assert plan.verify()["message"].tolist() == ["The plan has 521 streams; Ascend310B allows 480."]
+    assert plan.verify()["message"].tolist() == ["The plan has 521 streams; Ascend310B1 allows 480."]
     assert plan.replan(chip="Ascend310").verify()["message"].tolist() == [
         "The plan has 1,040 events; Ascend310 allows 1,024."
     ]
@@ -93,7 +93,7 @@ def test_limits_name_the_count_and_the_chip():
 def test_a_recorded_stream_with_too_many_tasks_is_found():
     plan = recorded_plan("a>b", "a b", a={"attrs": {"_node_sqe_num": 3000}})
     assert found(plan) == [("limit", "b", None)]
-    assert "3,001 tasks; Ascend910B (assumed" in plan.verify()["message"][0]
+    assert "3,001 tasks; Ascend910B1 (assumed" in plan.verify()["message"][0]
 
 
 def super_kernel(*missing):

@@ -3,6 +3,7 @@
 import pytest
 
 import toolkit as tk
+from tests.analysis.plans import PLAIN
 from tests.graphs import graph_dict, graph_of
 from tests.optimize import fake_ge
 from tests.optimize.fake_ge import LABEL, ORIGINALS, Graph, Node, StreamPass
@@ -193,11 +194,14 @@ def test_a_name_that_two_graphs_share_is_labelled_in_one(tmp_path, capsys):
 
 def test_a_partitioned_build_is_found_before_it_is_partitioned(tmp_path):
     graph = tk.samples.load("mixed_shapes")
-    best = tk.optimize(tk.plan(graph).partitioned_graph, trials=100)
+    best = tk.optimize(tk.plan(graph).partitioned_graph, trials=100, device=PLAIN)
     export = best.export(tmp_path / "pass.py")
     labels = {name.split("::")[1]: label for name, label in labels_set(export, graph).items()}
     assert export.makespan_us == best.report.makespan_us < export.without_us
-    assert tk.plan(best.graph, **best.given.given | {"labels": labels}).simulate().makespan_us == export.makespan_us
+    assert (
+        tk.plan(best.graph, **best.given.given | {"labels": labels}).simulate(device=PLAIN).makespan_us
+        == export.makespan_us
+    )
 
 
 @needs_compiler

@@ -3,6 +3,7 @@ import random
 import pytest
 
 import toolkit as tk
+from tests.analysis.plans import PLAIN
 from tests.graphs import graph_dict, graph_of
 from tests.optimize import plain_modes
 from tests.optimize.helpers import DIAMOND, DIAMOND_US, diamond, groups, streams
@@ -124,7 +125,7 @@ def test_ranking_agrees_with_planning_each_mode():
 
 def test_a_run_that_the_host_limits_keeps_the_default():
     plan = tk.plan(tk.samples.load("recommender"))
-    assert tk.rank_modes(plan).dynamic_multi_stream[0]
+    assert tk.rank_modes(plan, device=PLAIN).dynamic_multi_stream[0]
     slow_host = tk.rank_modes(plan, device=tk.Device(launch_us=200)).iloc[0]
     assert slow_host["mode"] == "default"
     assert "host" in slow_host.advice

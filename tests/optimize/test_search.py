@@ -7,7 +7,7 @@ import pytest
 
 import toolkit as tk
 from benchmarks.optimize_graphs import network
-from tests.analysis.plans import random_costed_graph
+from tests.analysis.plans import PLAIN, random_costed_graph
 from tests.graphs import graph_of
 from tests.optimize.helpers import DIAMOND_US, diamond, groups, streams
 from tests.pipeline.random_graphs import random_graph, random_options
@@ -23,7 +23,7 @@ def optimize(plan, costs=None, **arguments):
 
 
 def test_two_branches_take_two_streams_and_no_more():
-    best = optimize(diamond(), DIAMOND_US, max_streams=8)
+    best = optimize(diamond(), DIAMOND_US, max_streams=8, device=PLAIN)
     assert groups(best) == {frozenset({"a", "b", "d", "out"}), frozenset("c")}
     assert best.report.table.makespan_us.tolist() == [60, 60, 42, 40, 40]
     assert best.report.gain_over_default == pytest.approx(1 / 3)
@@ -32,7 +32,7 @@ def test_two_branches_take_two_streams_and_no_more():
 
 
 def test_a_gain_that_a_slow_sync_undoes_is_reported():
-    report = optimize(diamond(), {"a": 1, "b": 6, "c": 6, "d": 1}).report
+    report = optimize(diamond(), {"a": 1, "b": 6, "c": 6, "d": 1}, device=PLAIN).report
     assert report.gain_over_default > 0 > report.slow_sync_gain
     assert not report.is_robust
 
@@ -58,7 +58,7 @@ def test_small_graphs_reach_the_optimum():
 def test_repeated_blocks_are_searched_once_and_join_without_a_wait():
     edges = " ".join(f"cut{n}>long{n}>cut{n + 1} cut{n}>short{n}>cut{n + 1}" for n in range(6))
     plan = tk.plan(graph_of(edges), topo_sort="dfs")
-    tasks = plan.simulate({"cut*": 1, "long*": 30, "short*": 10}).data.tasks
+    tasks = plan.simulate({"cut*": 1, "long*": 30, "short*": 10}, PLAIN).data.tasks
     anywhere = Choices(*(filled(len(tasks.ns), lane) for lane in (0, 0, 3)))
     pieces = Pieces(tasks, anywhere, anywhere.low, tasks.launched)
     assert pieces.copies.tolist() == [6]
@@ -124,7 +124,7 @@ def test_too_few_streams_for_the_labels_are_refused():
 
 
 def test_the_stream_that_static_frames_keep_alive_is_used():
-    best = optimize(tk.plan(tk.samples.load("recommender")), max_streams=2)
+    best = optimize(tk.plan(tk.samples.load("recommender")), max_streams=2, device=PLAIN)
     assert best.report.gain_over_best_mode > 0
 
 
@@ -136,7 +136,7 @@ def test_dynamic_multi_stream_stays_off_when_the_call_says_so():
 
 @pytest.mark.parametrize("options", [{"chip": "Ascend310"}, {"sync": "notify"}])
 def test_the_chips_limits_hold(options):
-    best = optimize(network("branches", 0, 30).replan(**options), trials=30)
+    best = optimize(network("branches", 0, 30).replan(**options), trials=30, device=PLAIN)
     assert best.verify().empty
     assert 0 < best.summary().events + best.summary().notifies <= 1024
     assert "limits" in repr(best)
@@ -178,7 +178,7 @@ def test_the_promises_hold_on_random_models(first_seed):
 @pytest.mark.parametrize("name", ["inception_v1", "nasnet_a", "training_a"])
 def test_the_reference_confirms_the_gain(name):
     path = SHARED / "corpus" / "graphs" / f"{name}.json"
-    best = optimize(tk.plan(tk.load(path)), trials=1000)
+    best = optimize(tk.plan(tk.load(path)), trials=1000, device=PLAIN)
     scored = reference("makespan")["evaluate"](json.loads(path.read_text()), streams(best))
     modes = json.loads((SHARED / "corpus" / "ge_modes.json").read_text())[path.name]
     assert scored["makespan_us"] == best.report.makespan_us

@@ -330,7 +330,7 @@ def test_the_headline_shows_the_caveats_and_what_the_time_assumes():
         .endswith("profile training_profile · steps 2 · 1 cost set · 1 cost scaled · device with sync_us=9")
     )
     explorer.use_costs(None)
-    assert part(explorer, "Headline").data["facts"].endswith("static · device with sync_us=9")
+    assert part(explorer, "Headline").data["facts"].endswith("static · Ascend910B1 · device with sync_us=9")
     estimated = tk.explore(graph_of("data>a>out"))
     assert part(estimated, "Headline").data["caveats"] == estimated.run.caveats != []
 

@@ -37,7 +37,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
             ("costs", run_words.cost_shares(after)),
         ]
         if not self.same and (before.tasks.launched.any() or after.tasks.launched.any()):
-            assumed = f"assumed to take {self.device.launch_us:g} us a launch"
+            assumed = f"assumed to take {after.device.launch_us:g} us a launch"
             lines.append(("host", f"{assumed}; {run_words.break_even_words(self.break_even_launch_us)}"))
         lines += headed("caveats", self.caveats)
         return "The same streams and events" if self.same else "The plans differ", lines

@@ -16,7 +16,7 @@ from toolkit.views.search_report import SearchReport
 class OptimizedPlan(Plan):
     """A plan that displays as its `report`. Its `labels` option reproduces it."""
 
-    def __init__(self, graph: Graph, outcome: Outcome, pricing: Pricing) -> None:
+    def __init__(self, graph: Graph, outcome: Outcome, pricing: Pricing, device: Device) -> None:
         best = outcome.best
         cost_files = pricing.profile.files if pricing.profile else ()
         # The search may have dropped a label table or a mode's profile from the options. They are still its inputs.
@@ -25,7 +25,8 @@ class OptimizedPlan(Plan):
         self.report = SearchReport(outcome)
         self.pricing = pricing
         """The costs that the search used. Any call takes them as `costs`."""
-        self.device = best.run.device
+        self.device = device
+        """The device as the search was given it. What it leaves out comes from the plan's chip."""
         self._searched_from = outcome.given.given
 
     def _bench(

@@ -94,7 +94,7 @@ def optimize(
         request = optimizer.Request(max_streams, _pinned(plan, pin), seed)
         pricing = timing.as_pricing(costs, steps, overrides, scale)
         bench, start = _start(plan, pricing, device)
-        return OptimizedPlan(plan.graph, optimizer.optimize(bench, start, request, budget), pricing)
+        return OptimizedPlan(plan.graph, optimizer.optimize(bench, start, request, budget), pricing, bench.device)
 
 
 def rank_modes(

@@ -96,7 +96,16 @@ class Plan(Catalogued, views=PLAN_VIEWS):
             return error
 
     @overload
-    def explain(self, node: str) -> Explanation: ...
+    def explain(
+        self,
+        node: str,
+        *,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+    ) -> Explanation: ...
 
     @overload
     def explain(
@@ -122,7 +131,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         overrides: Numbers | None = None,
         scale: Numbers | None = None,
     ) -> Explanation | PairExplanation:
-        """Say why a node is static or dynamic, on its engine, partition and stream, and what would move it.
+        """Say why a node is static or dynamic, on its engine, partition and stream, and what it costs.
 
         Of two nodes, say whether and how the plan orders them, and why they do not overlap when simulated with `costs`.
 
@@ -132,7 +141,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         'dependency'
         """
         from toolkit.analysis.verify import pair_order
-        from toolkit.views import event_nodes, explanation, order_views
+        from toolkit.api import timing
+        from toolkit.views import cost_views, event_nodes, explanation, order_views
 
         place = event_nodes.find(self.schedule, node)
         row = place.node
@@ -144,7 +154,9 @@ class Plan(Catalogued, views=PLAN_VIEWS):
             run = self.simulate(costs, device, steps=steps, overrides=overrides, scale=scale).data
             relation = pair_order.relate(precedence_of(self.schedule), run, row, other_row)
             return order_views.PairExplanation(run, relation)
-        of_node = self._explain_node(row)
+        chosen = timing.as_device(device)
+        priced = timing.as_pricing(costs, steps, overrides, scale).apply(self.schedule, chosen)
+        of_node = self._explain_node(row).with_cost(cost_views.explain_cost(self.schedule, priced.costs, chosen, row))
         return of_node if place.event == NONE else explanation.as_event_node(of_node, self.schedule, node, place)
 
     def _explain_node(self, row: int) -> Explanation:

@@ -106,12 +106,18 @@ class Run(TextBlock, Catalogued, views=RUN_VIEWS):
 
     @property
     def device(self) -> Device:
+        """The device with all its fields. Its `chip` is the plan's, unless the call named another."""
         return self.data.device
 
     @property
     def makespan_us(self) -> float:
         """When the last operator ends."""
         return self.data.makespan_ns / 1000
+
+    @property
+    def latency_us(self) -> float:
+        """What one call of the model takes: the makespan plus the device's `call_us`."""
+        return self.data.latency_ns / 1000
 
     @property
     def serial_us(self) -> float:

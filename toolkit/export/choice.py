@@ -47,6 +47,7 @@ class Choice(NamedTuple):
     without_us: float
     caveats: tuple[str, ...]
     notes: tuple[str, ...]
+    chip: str | None
 
     def export(
         self,
@@ -61,7 +62,7 @@ class Choice(NamedTuple):
         notes = [*self.notes, *notes]
         if not self.plan.changes_the_model:
             notes.append("GE builds this plan from the options alone, so you do not need this file.")
-        times = self.makespan_us, self.without_us, self.caveats
+        times = self.makespan_us, self.without_us, self.caveats, self.chip
         return Export(path, what, tuple(steps), tuple(notes), nodes, tuple(unreached), *times)
 
 
@@ -144,4 +145,5 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
         notes.append("This build has the labels of an earlier export. Remove that one: both times assume it is gone.")
     if request.schedule.options.engines:
         notes.append("The plan overrides `engines`. Both times assume that, but an export does not carry it.")
-    return Choice(plan, run.makespan_ns / 1000, without.makespan_ns / 1000, tuple(request.caveats(run)), tuple(notes))
+    times = run.makespan_ns / 1000, without.makespan_ns / 1000
+    return Choice(plan, *times, tuple(request.caveats(run)), tuple(notes), run.device.chip)

@@ -73,6 +73,5 @@ def trace(run: Simulation, caveats: list[str]) -> str:
     events = [*_process(run, run.bars, _SIMULATED, f"{run.schedule.graph.name} (simulated)"), *_arrows(run)]
     if run.measured_bars is not None:
         events += _process(run, run.measured_bars, _MEASURED, f"{run.schedule.graph.name} (profile)")
-    return json.dumps(
-        {"displayTimeUnit": "ns", "otherData": {"caveats": caveats}, "traceEvents": events}, separators=(",", ":")
-    )
+    about = {"chip": run.device.chip, "caveats": caveats}
+    return json.dumps({"displayTimeUnit": "ns", "otherData": about, "traceEvents": events}, separators=(",", ":"))

@@ -34,6 +34,8 @@ class Export:
     """The simulated step without the file."""
     caveats: tuple[str, ...] = ()
     """What qualifies those two times."""
+    chip: str | None = None
+    """The chip that they were simulated on."""
 
     @property
     def notes(self) -> pd.DataFrame:
@@ -47,7 +49,10 @@ class Export:
     def _times(self) -> list[str]:
         if self.makespan_us is None or self.without_us is None:
             return []
-        times = f"Simulated step: {micros(self.makespan_us)} with this export, {micros(self.without_us)} without it."
+        times = (
+            f"Simulated step on {self.chip}: {micros(self.makespan_us)} with this export, "
+            f"{micros(self.without_us)} without it."
+        )
         return [times, *self.caveats]
 
     def instructions(self) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import InitVar, dataclass, field, fields
 from typing import Any, NamedTuple
 
 from toolkit.errors import OptionError, did_you_mean
+from toolkit.graph.chips import DEFAULT_CHIP
 from toolkit.options import values
 from toolkit.options.values import Choice, Flag, FrozenDict, HasItems, Kind, Number
 
@@ -179,8 +180,9 @@ class Options:
         PROFILING_OPTIONS, env="PROFILING_OPTIONS")
 
     chip: str = _option(
-        "Ascend910B", values.ChipName(), _CHIP,
-        "The SoC version. It limits the number of streams, of events, and of tasks per stream.",
+        DEFAULT_CHIP, values.ChipName(), _CHIP,
+        "The SoC version. It sets the simulated device, and limits the number of streams, of events, and of tasks per "
+        "stream. The name of a family, such as Ascend910B or 310P, stands for one of its variants.",
         "ge.socVersion", "--soc_version")
     task_limit: int | None = _option(
         None, Number(32, optional=True), _CHIP,

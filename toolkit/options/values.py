@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Protocol, SupportsIndex, runtime_checkable
 
 from toolkit.errors import did_you_mean
 from toolkit.files import as_path
-from toolkit.graph.chips import CHIPS, chip_family
+from toolkit.graph.chips import chip_choices, find_chip
 from toolkit.graph.engines import ENGINE_OF_SHORT_NAME, ENGINES
 
 
@@ -184,9 +184,10 @@ class StreamMode(Name):
 
 class ChipName(Kind):
     def check(self, value: Any) -> str:
-        if not isinstance(value, str) or chip_family(value) is None:
-            raise ValueError(f"must be a SoC version of one of the families {', '.join(CHIPS)}")
-        return re.sub("^(ascend)?", "Ascend", value.strip(), flags=re.IGNORECASE)
+        chip = find_chip(value) if isinstance(value, str) else None
+        if chip is None:
+            raise ValueError(f"must be {chip_choices(value)}")
+        return chip.name
 
 
 def _pairs(value: Any, example: str) -> FrozenDict:

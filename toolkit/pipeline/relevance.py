@@ -119,8 +119,6 @@ def _why_idle(schedule: Schedule, name: str) -> str:
         return "no static model has an event"
     if name == "task_limit" and not has_split:
         return "no stream is that long"
-    if name == "chip":
-        return "GE splits the streams alike on this chip. `verify` still checks the chip's limits"
     if name == "topo_sort":
         return "the nodes are in that order already"
     if name == "memory_priority" and not options.topo_sort:
@@ -129,7 +127,8 @@ def _why_idle(schedule: Schedule, name: str) -> str:
 
 
 def _no_effect_notes(schedule: Schedule) -> Iterator[Note]:
-    passed = [name for name, source in schedule.option_sources.items() if source == "call"]
+    # The chip always has an effect, as it is what a plan is timed on.
+    passed = [name for name, source in schedule.option_sources.items() if source == "call" and name != "chip"]
     if not passed:
         return
     file = FileOptions(schedule.input)

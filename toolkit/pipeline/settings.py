@@ -10,6 +10,7 @@ from typing import Any
 
 from toolkit.errors import OptionError
 from toolkit.graph.attributes import OPTION_SCOPES
+from toolkit.graph.chips import DEFAULT_CHIP, FAMILIES, chip_family, find_chip
 from toolkit.graph.data import GraphData
 from toolkit.options import DECLARATIONS, Options
 from toolkit.pipeline.schedule import Note
@@ -26,6 +27,18 @@ ModeProfile = Mapping[str, tuple[float, int, int]]
 """By operator name: microseconds, cube cores and vector cores."""
 
 
+def recorded_options(graph: GraphData) -> dict[str, Any]:
+    """Return the options of the build, by GE's keys."""
+    attrs = graph.graphs.attrs[0]
+    recorded: dict[str, Any] = {}
+    for scope in OPTION_SCOPES:
+        if isinstance(attrs.get(scope), Mapping):
+            recorded |= attrs[scope]
+    if MODE_KEY in attrs:
+        recorded[MODE_KEY] = attrs[MODE_KEY]
+    return recorded
+
+
 class FileOptions:
     """The option values that a file records, and those that its content gives away."""
 
@@ -33,23 +46,18 @@ class FileOptions:
         self.values: dict[str, Any] = {}
         self.sources: dict[str, str] = {}
         self.notes: list[Note] = []
-        self._read(graph)
+        recorded = recorded_options(graph)
+        recorded_chip = recorded.pop(str(DECLARATIONS["chip"].key), None)
+        self._read(recorded)
         if graph.has(*EVENT_LISTS).any():
             self._infer("dynamic_multi_stream", True, "nodes of the dynamic graph have event lists")
         optimisers = graph.nodes.type.where(_OPTIMISER.search)
         if optimisers.any():
             example = graph.nodes.type[optimisers.argmax()]
             self._infer("training", True, f"the graph has optimiser operators such as {example}")
-        self._infer_chip(graph)
+        self._infer_chip(graph, recorded_chip)
 
-    def _read(self, graph: GraphData) -> None:
-        attrs = graph.graphs.attrs[0]
-        recorded: dict[str, Any] = {}
-        for scope in OPTION_SCOPES:
-            if isinstance(attrs.get(scope), Mapping):
-                recorded |= attrs[scope]
-        if MODE_KEY in attrs:
-            recorded[MODE_KEY] = attrs[MODE_KEY]
+    def _read(self, recorded: Mapping[str, Any]) -> None:
         known = {declaration.key for declaration in DECLARATIONS.values()}
         for key in sorted(known & recorded.keys()):
             try:
@@ -64,15 +72,21 @@ class FileOptions:
             self.sources[name] = "inferred"
             self.notes.append(Note("inferred", name, f"`{name}` is taken as {value!r}, because {reason}."))
 
-    def _infer_chip(self, graph: GraphData) -> None:
-        chip = graph.source.model_attrs.get("soc_version") or graph.graphs.attrs[0].get("soc_version")
-        try:
-            self._infer("chip", Options(chip=str(chip)).chip, "the file's soc_version says so")
-        except OptionError:
-            if "chip" not in self.values:
-                reason = f"The file's soc_version {chip!r} is unknown" if chip else "The file names no chip"
-                message = f"{reason}, so the limits of {DECLARATIONS['chip'].default} apply. Set `chip` to change that."
-                self.notes.append(Note("assumption", "chip", message))
+    def _infer_chip(self, graph: GraphData, recorded: object) -> None:
+        """In a file, ``Ascend910B`` is the first-generation part. A variant that is not listed counts as its family."""
+        named = recorded or graph.source.model_attrs.get("soc_version") or graph.graphs.attrs[0].get("soc_version")
+        chip = find_chip(str(named), exact_first=True)
+        if chip and recorded:
+            self.values["chip"] = chip.name
+            self.sources["chip"] = "file"
+        elif chip:
+            self._infer("chip", chip.name, "the file's soc_version says so")
+        elif family := chip_family(str(named)):
+            self._infer("chip", FAMILIES[family].stands_for, f"the file's {named!r} is an unlisted chip of its family")
+        else:
+            reason = f"The file's soc_version {named!r} is unknown" if named else "The file names no chip"
+            message = f"{reason}, so {DEFAULT_CHIP} is assumed, for limits and times. Set `chip` to change that."
+            self.notes.append(Note("assumption", "chip", message))
 
     def value(self, name: str) -> Any:
         """Return the value that an option has if the call does not pass it."""

@@ -42,7 +42,7 @@ class Headline(Pane):
         now, was = session.now, session.baseline
         counts = headline.counts(now.plan.summary(), was.plan.summary(), now.plan.schedule, was.plan.schedule)
         tiles = [*counts, *headline.times(now.run.data, was.run.data)]
-        facts = [headline.facts(now.plan.schedule), *headline.conditions(session.pricing, session.device)]
+        facts = [headline.facts(now.plan.schedule), *headline.conditions(session.pricing, now.run.device)]
         self.data = {
             "name": now.plan.graph.name,
             "facts": " · ".join(facts),
@@ -112,7 +112,8 @@ class ExplanationPane(Pane):
             return
         node = event_nodes.find(schedule, name).node
         topics = {topic: list[str]() for topic in _FIRST_TOPICS}
-        for statement in self.session.plan.explain(name).statements:
+        explanation = self.session.plan.explain(name, costs=self.session.pricing, device=self.session.device)
+        for statement in explanation.statements:
             topics.setdefault(statement.topic, []).append(statement.text)
         for sentences in topics.values():
             if (more := len(sentences) - _SENTENCES_PER_TOPIC) > 0:

@@ -72,6 +72,7 @@ class Chapter:
     ) -> None:
         self.plan = plan
         self.heading = heading
+        self._device = device
         self.changes = None if baseline is None else compare(baseline, plan, pricing, device)
         self.run = self.changes.runs[1] if self.changes else plan.simulate(pricing, device)
         self._baseline_run = self.changes.runs[0] if self.changes else None
@@ -150,7 +151,7 @@ class Chapter:
 
     @property
     def code(self) -> str:
-        costs = self._pricing, self.run.device
+        costs = self._pricing, self._device
         if self.changes is None:
             return reproduction.shown(reproduction.of_run(self._graph_code, self.plan, *costs))
         return reproduction.shown(reproduction.of_comparison(self._graph_code, self.changes.before, self.plan, *costs))

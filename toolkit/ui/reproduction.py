@@ -18,7 +18,6 @@ from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.tensors import UNKNOWN_RANK
-from toolkit.views.headline import device_changes
 
 _LINE = 100
 _LONGEST_SHOWN = 1_000_000
@@ -145,7 +144,7 @@ def priced_call(start: str, leading: Sequence[str], pricing: Pricing, device: De
     if pricing.profile:
         lines.append(_profile(pricing.profile))
         arguments.append("costs")
-    if changes := device_changes(device):
+    if changes := device.changes | ({"chip": device.chip} if device.chip else {}):
         arguments.append(f"device=tk.Device({', '.join(_keywords(changes))})")
     settings = {"steps": pricing.steps, "overrides": pricing.overrides, "scale": pricing.scale}
     arguments += _keywords({name: value for name, value in settings.items() if value})

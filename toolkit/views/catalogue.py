@@ -282,7 +282,11 @@ RUN_VIEWS = (
         {
             "slack_us": "How much later it could end without making the step longer.",
             "cube": "The cube cores that it holds.",
-            "vector": "The vector cores that it holds.",
+            "vector": "The vector cores that it holds. On a chip with one kind of core, all count as `cube`.",
+            "family": "The family of operators by whose law it is estimated.",
+            "floor_us": "What it takes however small it is. An estimate is this plus the longer of the next two.",
+            "core_us": "The estimated time of its work on its cores, on an AI CPU or on the link.",
+            "memory_us": "How long its memory traffic alone would take.",
         },
         alias="times",
         is_everyday=True,
@@ -327,6 +331,19 @@ RUN_VIEWS = (
         f"{_TIMES}:cost_sources",
         "For each engine, the share of time from the profile, the graph, an override and the estimate.",
         {"source": "Where the cost comes from.", "share_of_engine": "The share of that engine's time."},
+    ),
+    View(
+        "calibration",
+        "toolkit.views.cost_views:calibration_table",
+        "One row per family of operators: the estimate's error on the profiled kernels, before and after calibration.",
+        {
+            "family": "The family of operators. The first row is about all of them.",
+            "kernels": "The measured kernels that differ in type or shapes.",
+            "measured_over_estimate": "The median of measured time / estimate, before calibration.",
+            "error_before": "The median factor between estimate and measurement. 1 is exact.",
+            "error_after": "The same, with each kernel's estimate corrected by other kernels only.",
+        },
+        empty="There is no profile, or no measured operator has known shapes.",
     ),
     View(
         "overlap",

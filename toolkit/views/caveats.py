@@ -4,14 +4,23 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from toolkit.analysis.costs.families import Family
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE, rows
 from toolkit.pipeline import intake
 from toolkit.pipeline.schedule import Schedule
+from toolkit.views.cost_views import ASSUMPTIONS, chip_name
 from toolkit.views.text_block import counted, some
 
 _ALL_MATCHED = 0.995
+_UNMEASURED = {
+    Family.PRODUCTS: "recurrent and fused products (LSTM, FFN, MlaProlog)",
+    Family.COLLECTIVE: "HCCL operators",
+    Family.MC2: "operators that both compute and communicate",
+    Family.PREFETCH: "prefetches",
+    Family.AICPU: "AI CPU operators",
+}
 _EARLY_DUMP = (
     "This plan is approximate: the file is from before GE assigned streams, and GE may still fuse, fold or add "
     "operators. For GE's final graph, load the Build dump or the .om."
@@ -52,13 +61,42 @@ def _of_estimates(run: Simulation) -> Iterator[str]:
         remedy = "The profile has no row for them." if run.join else "Pass a profile for measured costs."
         operators = counted(int(estimated.sum()), "operator")
         yield f"{_share(ns[estimated].sum(), ns.sum())} of the time is estimated from shapes ({operators}). {remedy}"
-    if vague := int(run.costs.vague[nodes].sum()):
-        yield f"{counted(vague, 'estimate')} had unknown sizes, counted as 1, or missing shapes, counted as 0 bytes."
+    for family, words in _UNMEASURED.items():
+        if (of_family := estimated & (run.costs.family[nodes] == family)).any():
+            yield (
+                f"The estimate for {words} is not fitted to measurements. It covers "
+                f"{counted(int(of_family.sum()), 'operator')} here."
+            )
+    for flag, sentence in ASSUMPTIONS.items():
+        if count := int(run.costs.assumes(flag).sum()):
+            yield f"In {counted(count, 'estimate')}, {sentence}"
+
+
+def _of_skipped(run: Simulation) -> Iterator[str]:
+    skipped = rows(run.costs.skipped)
+    if len(skipped):
+        names = some([repr(name) for name in run.schedule.names.of(skipped[:3])], len(skipped))
+        yield (
+            f"The profile records a whole step, so an operator that it lacks did not run and costs nothing: {names}. "
+            "If one did run, give its time in `overrides`."
+        )
+
+
+def _of_chip(run: Simulation) -> Iterator[str]:
+    chip = run.device.hardware
+    planned_for = run.schedule.options.chip
+    is_all_given = not run.join and not run.costs.estimated[run.tasks.node[run.working]].any()
+    if chip.name != planned_for:
+        yield f"The plan is made for {planned_for}, but timed on {chip_name(run.device)}. Set `chip` to plan for that."
+    elif run.schedule.option_sources["chip"] == "default" and not is_all_given:
+        yield f"The chip is assumed to be {chip.name}. Times and gains differ much between chips, so set `chip`."
+    if chip.stand_in:
+        yield f"No figures are published for {chip.name}. It is timed as an {chip.stand_in}, which is a guess."
 
 
 def caveats(run: Simulation) -> list[str]:
     of_profile = _of_profile(run.join) if run.join else ()
-    return [*of_profile, *_of_estimates(run), *_of_graph(run.schedule)]
+    return [*of_profile, *_of_skipped(run), *_of_estimates(run), *_of_graph(run.schedule), *_of_chip(run)]
 
 
 def shared_caveats(runs: Iterable[Simulation]) -> list[str]:

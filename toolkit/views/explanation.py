@@ -1,6 +1,6 @@
 """Each decision about one node, in words. The words only read the rules that the pipeline recorded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,9 @@ class Explanation(TextBlock):
     @property
     def table(self) -> pd.DataFrame:
         return frame({name: objects([getattr(each, name) for each in self.statements]) for name in Statement._fields})
+
+    def with_cost(self, sentences: Iterable[str]) -> "Explanation":
+        return Explanation(self.title, [*self.statements, *(Statement("cost", None, text) for text in sentences)])
 
     def _text(self) -> tuple[str, Lines]:
         lines = []

@@ -1,7 +1,6 @@
 """A plan's main figures, each with its change from a baseline."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import NamedTuple
 
 from toolkit.analysis.compare.difference import Difference
@@ -11,6 +10,7 @@ from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE
 from toolkit.pipeline.relevance import all_notes
 from toolkit.pipeline.schedule import Note, Schedule
+from toolkit.views.cost_views import chip_name
 from toolkit.views.count_changes import StreamCounts
 from toolkit.views.run_words import cost_shares
 from toolkit.views.summary import Summary
@@ -58,15 +58,9 @@ def facts(schedule: Schedule) -> str:
     return f"{'recorded' if schedule.is_recorded else 'predicted'} plan · {size}"
 
 
-def device_changes(device: Device) -> dict[str, float]:
-    """Return the fields in which a device is not the default one."""
-    default = asdict(Device())
-    return {name: value for name, value in asdict(device).items() if value != default[name]}
-
-
 def conditions(pricing: Pricing, device: Device) -> list[str]:
-    """Name what the user has said about costs and the device."""
-    parts = []
+    """Name the chip, and what the user has said about costs and the device."""
+    parts = [chip_name(device)]
     if pricing.profile:
         parts.append(f"profile {pricing.profile.path.name}")
     if pricing.steps:
@@ -75,7 +69,7 @@ def conditions(pricing: Pricing, device: Device) -> list[str]:
         parts.append(f"{counted(len(pricing.overrides), 'cost')} set")
     if pricing.scale:
         parts.append(f"{counted(len(pricing.scale), 'cost')} scaled")
-    if changes := device_changes(device):
+    if changes := device.changes:
         parts.append("device with " + ", ".join(f"{name}={value:g}" for name, value in changes.items()))
     return parts
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolkit.errors import OptionError
-from toolkit.graph.chips import CHIPS
+from toolkit.graph.chips import CHIPS, FAMILIES
 from toolkit.options import DECLARATIONS, Options, values
 
 MOST_PATTERNS_SHOWN = 100
@@ -31,7 +31,7 @@ def choices(name: str) -> list[str | None]:
         counts = (*range(2, values.MAX_AUTO_STREAMS + 1), 1)
         return [None, "cv", *(f"{mode}:{count}" for count in counts for mode in values.AUTO_MODES)]
     if isinstance(kind, values.ChipName):
-        return list(CHIPS)
+        return [name for name in CHIPS if name not in FAMILIES or FAMILIES[name].stands_for == name]
     return list(kind.spellings) if isinstance(kind, values.Choice) else []
 
 

@@ -13,23 +13,17 @@ from toolkit.analysis.simulate.step_split import measured_step_us
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
 from toolkit.notes import notes_about, notes_table
+from toolkit.views import cost_views
 from toolkit.views.caveats import caveats
 from toolkit.views.text_block import Lines, counted, headed, micros
 from toolkit.views.timing_tables import path_parts_ns
-
-_SOURCES = {
-    CostSource.PROFILE: "from the profile",
-    CostSource.GRAPH: "from the graph",
-    CostSource.OVERRIDE: "set in the call",
-    CostSource.ESTIMATE: "estimated",
-}
 
 
 def cost_shares(run: Simulation) -> str:
     source, ns = run.costs.source[run.tasks.node[run.working]], run.tasks.ns[run.working]
     parts = [
         f"{ns[source == code].sum() / ns.sum():.0%} {words} ({counted(int((source == code).sum()), 'operator')})"
-        for code, words in _SOURCES.items()
+        for code, words in cost_views.SOURCE_WORDS.items()
         if (source == code).any()
     ]
     text = ", ".join(parts) or "no operator takes time"
@@ -73,12 +67,16 @@ def host_notes(run: Simulation) -> Iterator[str]:
 def text(run: Simulation) -> tuple[str, Lines]:
     lanes, serial, measured = len(run.bars.lane_names), int(run.tasks.ns.sum()), measured_step_us(run)
     lines = [
+        ("chip", cost_views.device_words(run.device)),
         ("step", f"{micros(run.makespan_ns)} on {counted(lanes, 'stream')}"),
+        ("latency", f"{micros(run.latency_ns)}, with {run.device.call_us:g} us to call the model"),
         *([("measured", f"{micros(measured * 1000)} in the profiled run")] if measured is not None else []),
         ("bounds", f"serial sum {micros(serial)}, lower bound {micros(run.lower_bound_ns)}"),
         ("path", ", ".join(f"{part} {micros(ns)}" for part, ns in path_parts_ns(run).items() if ns) or "empty"),
         ("costs", cost_shares(run)),
     ]
+    if run.costs.calibration:
+        lines.append(("calibrated", cost_views.calibration_words(run.costs.calibration)))
     if run.tasks.launched.any():
         several = len(np.unique(run.stream[run.working])) > len(np.unique(launch_cost.one_stream(run)[run.working]))
         host = (

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis.costs.estimate import input_bytes
+from toolkit.analysis.costs.kernels import input_bytes
 from toolkit.analysis.simulate import overlap, step_split
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.formats.profile.data import ProfileData

@@ -27,7 +27,7 @@ def row(run: Simulation) -> dict[str, Any]:
     estimated = ns[run.costs.estimated[run.tasks.node]].sum() / (ns.sum() or 1)
     figures = run.makespan_ns / 1000, run.lower_bound_ns / 1000, estimated
     numbers = dict(zip(_COUNTS + _FIGURES, (*counts, *map(float, figures)), strict=True))
-    return {**numbers, "caveats": " ".join(caveats(run))}
+    return {**numbers, "chip": run.device.chip, "caveats": " ".join(caveats(run))}
 
 
 def _option_column(values: list[Any]) -> Any:
@@ -43,6 +43,7 @@ def table(graphs: list[str], combinations: list[dict[str, Any]], rows: list[dict
                 name: _option_column([chosen[name] for chosen in combinations] * len(graphs))
                 for name in combinations[0]
             },
+            **({} if "chip" in combinations[0] else {"chip": objects([row.get("chip") for row in rows])}),
             **{name: pd.array([found.get(name) for found in rows], "Int64") for name in _COUNTS},
             **{name: np.array([found.get(name, np.nan) for found in rows], np.float64) for name in _FIGURES},
             "error": objects([found.get("error") for found in rows]),

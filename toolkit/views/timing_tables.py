@@ -14,6 +14,7 @@ from toolkit.analysis.simulate.simulation import Delay, Simulation
 from toolkit.analysis.simulate.step_split import measured_step_us
 from toolkit.graph.arrays import NONE, Floats, Ints, lookup, mask_of, rows, sorted_classes
 from toolkit.graph.column import Column, objects
+from toolkit.views import cost_views
 from toolkit.views.cells import frame, graph_names, optional, rule_names
 
 
@@ -69,6 +70,7 @@ def timeline(run: Simulation) -> pd.DataFrame:
             "cube": run.tasks.needs[tasks, 0].astype(np.int64),
             "vector": run.tasks.needs[tasks, 1].astype(np.int64),
             "cost_source": rule_names(run.costs.source[nodes], CostSource),
+            **cost_views.estimate_columns(run.costs, nodes),
             **_measured(run, nodes),
             **_physical_streams(run, tasks),
         }
@@ -185,7 +187,7 @@ def pools(run: Simulation) -> pd.DataFrame:
             "pool": objects(POOLS),
             "units": units,
             "tasks": np.array([len(own) for own in users]),
-            "use": run.tasks.ns @ needs / units / (run.makespan_ns or 1),
+            "use": run.tasks.ns @ needs / np.maximum(units, 1) / (run.makespan_ns or 1),
             "peak": np.array(peaks),
             "queued_us": np.bincount(run.delays.pool[queued], (clock.start - clock.ready)[queued], len(POOLS)) / 1000,
         }

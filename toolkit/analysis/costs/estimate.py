@@ -1,122 +1,91 @@
-"""A rough cost for every node, from its engine and tensor sizes. No figure here is calibrated on hardware."""
+"""How long a kernel takes on a chip: a floor, plus the longer of its time on the cores and its time in memory."""
 
-import math
-from collections.abc import Callable
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.costs.device import LONGEST_US, Device
-from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Array, Bools, Floats, Ints, filled, ints, lookup, mask_of, rows
-from toolkit.graph.column import Column
-from toolkit.graph.data import GraphData
-from toolkit.graph.tensors import Tensor
+from toolkit.analysis.costs.constants import DYNAMIC_START, FITTED, Constants, Effort, generation
+from toolkit.analysis.costs.device import LONGEST_US
+from toolkit.analysis.costs.families import Family
+from toolkit.analysis.costs.kernels import Kernels
+from toolkit.graph.arrays import Array, Bools, Floats, Ints
+from toolkit.graph.chips import FAMILIES, Chip
 
-_KERNEL_FLOOR_US, _WORK_PER_CORE_US = 2, 2
-_CORE_BYTES_PER_US, _CORE_MULTIPLY_ADDS_PER_US = 59_000, 3_800_000
-_AICPU_FLOOR_US, _AICPU_BYTES_PER_US = 20, 4_000
-_LINK_FLOOR_US, _LINK_BYTES_PER_US = 30, 100_000
-_READS_A_PART = ("Gather", "Slice", "StridedSlice")
-_HUGE = 10**30  # keeps the size of an absurd shape within a float
-
-
-class Estimate(NamedTuple):
-    us: Floats
-    cube: Ints
-    vector: Ints
-    vague: Bools
-    """An unknown size was counted as 1, or a missing shape as no bytes."""
+_FLOAT16_MULTIPLY_ADDS = 4096
+_AICPU_FLOOR_US = 80
+_AICPU_BYTES_PER_US = 4_000
+_LINK_FLOOR_US = 30
+_LINK_BYTES_PER_US = 100_000
 
 
-def _measure(tensors: Column, size: Callable[[Tensor], int]) -> Floats:
-    return tensors.map(lambda tensor: min(size(tensor), _HUGE), 0.0, np.float64)
+class Times(NamedTuple):
+    """One row per kernel, in microseconds."""
+
+    floor_us: Floats
+    """What it takes however small it is, with `start_us`."""
+    start_us: Floats
+    core_us: Floats
+    """Its work on the cores, on an AI CPU or on the link."""
+    memory_us: Floats
+
+    @property
+    def us(self) -> Floats:
+        return np.minimum(self.floor_us + np.maximum(self.core_us, self.memory_us), LONGEST_US)
+
+    def take(self, index: Array) -> Times:
+        return Times._make(column[index] for column in self)
+
+    def scaled(self, factors: Array) -> Times:
+        return Times._make(column * factors for column in self)
+
+    def with_start(self, start_us: Floats) -> Times:
+        return self._replace(floor_us=self.floor_us - self.start_us + start_us, start_us=start_us)
 
 
-def input_bytes(graph: GraphData) -> Floats:
-    sizes = _measure(graph.edge_tensors, lambda tensor: tensor.bytes)
-    return np.bincount(graph.edges.dst, sizes, len(graph)).astype(np.float64)
+def _peak_multiply_adds(bits: Floats, chip: Chip) -> Floats:
+    """Per cycle and core. A cube unit without float32 computes in float16."""
+    float32 = FAMILIES[chip.family].float32_multiply_adds or _FLOAT16_MULTIPLY_ADDS
+    return np.select([bits <= 8, bits >= 32], [2.0 * _FLOAT16_MULTIPLY_ADDS, float32], _FLOAT16_MULTIPLY_ADDS)
 
 
-def _sizes(tensor: Tensor, *axes: int) -> int:
-    """Multiply the sizes of these axes; one that is unknown or missing counts as 1."""
-    rank = len(tensor.shape)
-    return math.prod(max(tensor.shape[axis], 1) for axis in axes if -rank <= axis < rank)
+def _on_cores(kernels: Kernels, cores: Ints, is_dynamic: Bools, chip: Chip, constants: Constants) -> Times:
+    rates = constants.rates[generation(chip)]
+    on_cube = kernels.multiply_adds > 0
+    efforts = np.array([constants.efforts.get(family, Effort(1, 1)) for family in Family])
+    # A cube operator without shapes counts as an element-wise one.
+    lacks_shapes = ~on_cube & (kernels.family >= Family.MATMUL)
+    floors, passes = efforts[np.where(lacks_shapes, Family.ELEMENTWISE, kernels.family)].T
+    start_us = rates.start_us * np.maximum(cores - 1, 0) * np.where(is_dynamic & (chip.vector > 0), DYNAMIC_START, 1)
+
+    peak = _peak_multiply_adds(kernels.operand_bits, chip) * rates.cube_use
+    cube_cycles = passes * kernels.multiply_adds / peak + kernels.bytes / rates.cube_rate
+    vector_cycles = passes * (1 + constants.short_row_bytes / kernels.row_bytes) * kernels.bytes / rates.vector_rate
+    fused_cycles = constants.fused_passes * kernels.fused_bytes / rates.vector_rate
+    core_us = (np.where(on_cube, cube_cycles, vector_cycles) + fused_cycles) / (np.maximum(cores, 1) * chip.mhz)
+
+    # Weights always come from memory. Other tensors miss the L2 cache more often the larger they are.
+    misses = np.minimum(kernels.bytes / chip.l2_bytes, 1)
+    cold_bytes = kernels.weight_bytes + (kernels.bytes - kernels.weight_bytes) * misses
+    memory_us = cold_bytes / (1000 * chip.memory_gb_s * rates.memory_use)
+    return Times(rates.floor_us * floors + start_us, start_us, core_us, memory_us)
 
 
-def _columns(matrix: Tensor) -> int:
-    return _sizes(matrix, -4, -1) if matrix.format == "FRACTAL_NZ" else _sizes(matrix, -1)
-
-
-def _rows(matrix: Tensor) -> int:
-    return _sizes(matrix, -3, -2) if matrix.format == "FRACTAL_NZ" else _sizes(matrix, -2)
-
-
-def _channels(image: Tensor) -> int:
-    return _sizes(image, *{"NHWC": (3,), "NC1HWC0": (1, 4)}.get(image.format, (1,)))
-
-
-def _input_tensors(graph: GraphData, nodes: Ints, port: int) -> Column:
-    edges = graph.edges_into(nodes, filled(len(nodes), port))
-    return Column(lookup(graph.edge_tensors.codes, edges), graph.edge_tensors.values)
-
-
-def _multiply_adds(graph: GraphData, nodes: Ints) -> Floats:
-    """Return the output elements of each product or convolution, times the terms of each element's sum."""
-    if not len(nodes):
-        return np.zeros(0)
-    output = graph.tensors_at(nodes, filled(len(nodes), 0))
-    left = _input_tensors(graph, nodes, 0)
-    transposed = (graph.flag("transpose_x1") | graph.flag("adj_x1"))[nodes]
-    terms = np.where(transposed, _measure(left, _rows), _measure(left, _columns))
-    is_convolution = graph.nodes.type.equals("Conv2D")[nodes]
-    if is_convolution.any():
-        weights = _measure(_input_tensors(graph, nodes, 1), lambda tensor: tensor.elements)
-        terms = np.where(is_convolution, weights / np.maximum(_measure(output, _channels), 1), terms)
-    return _measure(output, lambda tensor: tensor.elements) * terms
-
-
-def core_limits(graph: GraphData) -> tuple[Array, Array]:
-    """Return each node's own limit on cube cores and on vector cores, or NONE. GE stores them as text."""
-
-    def limit(value: object) -> int:
-        text = str(value).strip()
-        return int(text) if text.isdecimal() and len(text) < 10 and int(text) > 0 else NONE
-
-    cube, vector = (graph.attr(name).map(limit, NONE, np.int64) for name in ("_op_aicore_num", "_op_vectorcore_num"))
-    return cube, vector
-
-
-def _is_vague(graph: GraphData) -> Bools:
-    def unclear(tensors: Column) -> Bools:
-        return tensors.map(lambda tensor: tensor.is_unknown, True, np.bool_)
-
-    reads = mask_of(graph.edges.dst[unclear(graph.edge_tensors) & ~graph.edges.is_control], len(graph))
-    undescribed = ~reads & (graph.nodes.output_count == 0) & (graph.nodes.input_count == 0)
-    return reads | undescribed | (graph.sum_over_outputs(unclear(graph.nodes.tensors)) > 0)
-
-
-def estimate(graph: GraphData, device: Device) -> Estimate:
-    """Cost each node by the bytes that it moves and, on cube cores, by its multiply-adds."""
-    kind, engine = graph.nodes.type, graph.nodes.engine
-    written = graph.sum_over_outputs(_measure(graph.nodes.tensors, lambda tensor: tensor.bytes))
-    moved = written + np.where(kind.where(lambda name: name.startswith(_READS_A_PART)), written, input_bytes(graph))
-
-    on_cube = kind.where(lambda name: "MatMul" in name or name == "Conv2D")
-    work = moved / _CORE_BYTES_PER_US
-    work[on_cube] = np.maximum(work[on_cube], _multiply_adds(graph, rows(on_cube)) / _CORE_MULTIPLY_ADDS_PER_US)
-    pool = np.where(on_cube, device.cube, device.vector)
-    limit = np.where(on_cube, *core_limits(graph))
-    cores = np.clip(np.ceil(work / _WORK_PER_CORE_US), 1, np.where(limit == NONE, pool, np.minimum(pool, limit)))
-
-    idle = engine.isin({engines.GE_LOCAL, engines.HOST_CPU}) | kind.equals(optypes.NET_OUTPUT)
-    idle |= graph.has_subgraphs | graph.flag("_no_task")
-    on_link = engine.equals(engines.HCCL)
-    on_aicpu = engine.isin(engines.AICPU_ENGINES)
-    us = np.select(
-        [idle, on_link, on_aicpu],
-        [0.0, _LINK_FLOOR_US + moved / _LINK_BYTES_PER_US, _AICPU_FLOOR_US + moved / _AICPU_BYTES_PER_US],
-        _KERNEL_FLOOR_US + work / cores,
+def estimate(kernels: Kernels, cores: Ints, is_dynamic: Bools, chip: Chip, constants: Constants = FITTED) -> Times:
+    """Time each kernel on so many cores."""
+    times = _on_cores(kernels, cores, is_dynamic, chip, constants)
+    family = kernels.family
+    floor_us, start_us, core_us, memory_us = times
+    transfer_us = kernels.bytes / _LINK_BYTES_PER_US
+    waits_for_link = (family == Family.MC2) & (_LINK_FLOOR_US + transfer_us > times.us)
+    on_link = (family == Family.COLLECTIVE) | waits_for_link
+    on_aicpu = family == Family.AICPU
+    has_no_kernel = (family == Family.FREE) | (family == Family.PREFETCH)
+    elsewhere = [has_no_kernel, on_link, on_aicpu]
+    return Times(
+        floor_us=np.select(elsewhere, [0.0, _LINK_FLOOR_US, _AICPU_FLOOR_US], floor_us),
+        start_us=start_us * ~waits_for_link,
+        core_us=np.select(elsewhere, [0.0, transfer_us, kernels.bytes / _AICPU_BYTES_PER_US], core_us),
+        memory_us=memory_us * ~(on_aicpu | (family == Family.COLLECTIVE)),
     )
-    held = ints(cores * ~(idle | on_link | on_aicpu))
-    return Estimate(np.minimum(us, LONGEST_US).round(3), held * on_cube, held * ~on_cube, _is_vague(graph) & ~idle)

@@ -1,13 +1,20 @@
 """What each node costs, and where that figure comes from."""
 
+from __future__ import annotations
+
 from enum import IntEnum, auto
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from toolkit.analysis.costs.calibration import Calibration
+from toolkit.analysis.costs.cores import LIMIT_ATTRS, held_cores
 from toolkit.analysis.costs.device import Device
-from toolkit.analysis.costs.estimate import Estimate, estimate
+from toolkit.analysis.costs.estimate import Times
+from toolkit.analysis.costs.families import CUBE_FAMILIES, families
+from toolkit.analysis.costs.model import Calibrated, CostModel, Given
+from toolkit.analysis.costs.work import Assumed
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Floats, Ints, filled, ints, lookup, mask_of, rows, run_starts
 from toolkit.graph.column import Column
@@ -15,24 +22,14 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
 from toolkit.pipeline.partitions import fused_graphs
 
+_TIMES = ("us", *Times._fields)
+
 
 class CostSource(IntEnum):
     ESTIMATE = 0
     GRAPH = auto()
     PROFILE = auto()
     OVERRIDE = auto()
-
-
-class Given(NamedTuple):
-    """Costs for some nodes. `us` is NaN for the others; a node with no cores here keeps those that it had."""
-
-    us: Floats
-    cube: Ints
-    vector: Ints
-
-    @classmethod
-    def durations(cls, us: Floats) -> "Given":
-        return cls(us, filled(len(us), 0), filled(len(us), 0))
 
 
 class Costs(NamedTuple):
@@ -45,19 +42,36 @@ class Costs(NamedTuple):
     """A CostSource."""
     estimated: Bools
     """The cost rests on the estimate, also if `scale` has changed it since."""
-    vague: Bools
-    """The cost is an estimate from unknown or missing shapes."""
     runs: Bools
     """False in a branch that is not taken."""
+    floor_us: Floats
+    """An estimated `us` is this plus the longer of `core_us` and `memory_us`. It is 0 where `us` is not estimated."""
+    start_us: Floats
+    """The part of `floor_us` that starts the cores after the first."""
+    core_us: Floats
     memory_us: Floats
     """How long the node's memory traffic alone would take. It is at most `us`."""
-    start_us: Floats
-    """The part of an estimated `us` that starts the cores after the first. It is 0 where `us` is not estimated."""
     on_cube: Bools
     """The node is a cube kernel. `cube` does not tell, as on some chips every kernel holds cube cores."""
+    family: Ints
+    assumed: Ints
+    """What its estimate takes for granted, as flags of `Assumed`."""
+    skipped: Bools
+    """A complete profile lacks the node, so it costs nothing."""
+    calibration: Calibration | None = None
 
-    def replaced(self, given: Given, source: CostSource) -> "Costs":
+    @property
+    def vague(self) -> Bools:
+        """The cost is an estimate from a size that nobody has named."""
+        return self.assumes(Assumed.UNKNOWN_SIZE)
+
+    def assumes(self, what: Assumed) -> Bools:
+        return (self.assumed & what != 0) & (self.us > 0)
+
+    def replaced(self, given: Given, source: CostSource) -> Costs:
         known = ~np.isnan(given.us)
+        if not known.any():
+            return self
         has_cores = known & ((given.cube > 0) | (given.vector > 0) | (source == CostSource.GRAPH))
         return self._replace(
             us=np.where(known, given.us, self.us),
@@ -65,24 +79,75 @@ class Costs(NamedTuple):
             vector=np.where(has_cores, given.vector, self.vector),
             source=ints(np.where(known, source, self.source)),
             estimated=self.estimated & ~known,
-            vague=self.vague & ~known,
-            memory_us=np.fmin(self.memory_us, given.us),
+            floor_us=self.floor_us * ~known,
             start_us=self.start_us * ~known,
-            on_cube=np.where(has_cores, given.cube > 0, self.on_cube),
+            core_us=self.core_us * ~known,
+            memory_us=np.fmin(self.memory_us, given.us),
+            assumed=self.assumed * ~known,
+            skipped=self.skipped & ~known,
         )
 
+    def scaled(self, factors: Array) -> Costs:
+        return self._replace(**{name: getattr(self, name) * factors for name in _TIMES})
 
-# Labels and stream options leave the engine column itself in place, so their plans share one estimate.
-_estimates: WeakKeyDictionary[Column, tuple[Column, Device, Estimate]] = WeakKeyDictionary()
+
+# Labels and stream options leave the engine column itself in place, so their plans share one model.
+_models: WeakKeyDictionary[Column, tuple[tuple[object, ...], CostModel]] = WeakKeyDictionary()
 
 
-def _cached_estimate(graph: GraphData, device: Device) -> Estimate:
-    if not np.isnan(graph.nodes.cost_us).any():
-        return Estimate(graph.nodes.cost_us, graph.nodes.cube, graph.nodes.vector, np.zeros(len(graph), np.bool_))
-    cached = _estimates.get(graph.nodes.engine)
-    if cached is None or cached[0] is not graph.nodes.tensors or cached[1] != device:
-        cached = _estimates[graph.nodes.engine] = graph.nodes.tensors, device, estimate(graph, device)
-    return cached[2]
+def cost_model(graph: GraphData, device: Device) -> CostModel:
+    key = (device, graph.nodes.tensors, *map(graph.nodes.attrs.get, LIMIT_ATTRS))
+    cached = _models.get(graph.nodes.engine)
+    if cached is None or cached[0] != key:
+        cached = _models[graph.nodes.engine] = key, CostModel(graph, device)
+    return cached[1]
+
+
+def _free(graph: GraphData, family: Ints) -> Costs:
+    everywhere = np.ones(len(graph), np.bool_)
+    zeros = filled(len(graph), 0)
+    return Costs(
+        **dict.fromkeys(_TIMES, np.zeros(len(graph))),  # type: ignore[arg-type]
+        cube=zeros,
+        vector=zeros,
+        source=filled(len(graph), CostSource.ESTIMATE),
+        estimated=everywhere,
+        runs=everywhere,
+        on_cube=~everywhere,
+        family=family,
+        assumed=zeros,
+        skipped=~everywhere,
+    )
+
+
+def _estimated(graph: GraphData, device: Device, calibrated: Calibrated | None) -> Costs:
+    model = cost_model(graph, device)
+    kernels = model.kernels
+    times = calibrated.times if calibrated else model.times
+    us = times.us.round(3)
+    cube, vector = held_cores(kernels, model.cores, device, model.limits)
+    return _free(graph, kernels.family)._replace(
+        us=us,
+        cube=cube,
+        vector=vector,
+        floor_us=times.floor_us,
+        start_us=times.start_us,
+        core_us=times.core_us,
+        memory_us=np.minimum(times.memory_us, us),
+        on_cube=(kernels.multiply_adds > 0) | np.isin(kernels.family, CUBE_FAMILIES),
+        assumed=kernels.assumed,
+    )
+
+
+def _own_or_estimated(graph: GraphData, device: Device, calibrated: Calibrated | None) -> Costs:
+    nodes = graph.nodes
+    has_own = ~np.isnan(nodes.cost_us)
+    costs = _free(graph, families(graph)) if has_own.all() else _estimated(graph, device, calibrated)
+    costs = costs._replace(
+        memory_us=np.where(has_own, nodes.memory_us, costs.memory_us),
+        on_cube=np.where(has_own, nodes.cube > 0, costs.on_cube),
+    )
+    return costs.replaced(Given(nodes.cost_us, nodes.cube, nodes.vector), CostSource.GRAPH)
 
 
 def fused_into(graph: GraphData) -> Ints:
@@ -96,23 +161,26 @@ def _with_members_folded(graph: GraphData, costs: Costs) -> Costs:
     members = rows(owner != NONE)
     if not len(members):
         return costs
-    us = costs.us.copy()
+    folded = costs.scaled(owner == NONE)
     cube = costs.cube.copy()
     vector = costs.vector.copy()
     source = costs.source.copy()
-    us[members] = 0
+    assumed = costs.assumed.copy()
     for cores in (cube, vector):
         lacking = members[cores[owner[members]] == 0]
         np.maximum.at(cores, owner[lacking], cores[lacking])
     unpriced = (costs.source == CostSource.ESTIMATE) | ((costs.source == CostSource.GRAPH) & (costs.us == 0))
     members = members[unpriced[owner[members]] & (costs.us[members] > 0)]
-    np.add.at(us, owner[members], costs.us[members])
+    for name in _TIMES:
+        np.add.at(getattr(folded, name), owner[members], getattr(costs, name)[members])
     source[owner[members]] = CostSource.OVERRIDE
     np.minimum.at(source, owner[members], costs.source[members])  # no better than its least certain member
-    vague = costs.vague | mask_of(owner[members[costs.vague[members]]], len(graph))
+    np.bitwise_or.at(assumed, owner[members], costs.assumed[members])
+    on_cube = costs.on_cube | mask_of(owner[members[costs.on_cube[members]]], len(graph))
     estimated = source == CostSource.ESTIMATE
-    memory_us = np.minimum(costs.memory_us, us)
-    return Costs(us, cube, vector, source, estimated, vague, costs.runs, memory_us, costs.start_us, cube > 0)
+    return folded._replace(
+        cube=cube, vector=vector, source=source, estimated=estimated, on_cube=on_cube, assumed=assumed
+    )
 
 
 def _nested_totals(graph: GraphData, per_node: Array) -> Floats:
@@ -134,32 +202,33 @@ def _with_one_branch(graph: GraphData, costs: Costs) -> Costs:
     skipped = np.zeros(len(graph.graphs.name), np.bool_)
     skipped[ranked] = ~run_starts(graph.graphs.parent[ranked])
     runs = (outermost(graph, skipped) == NONE)[graph.nodes.graph]
-    return costs._replace(
-        us=costs.us * runs, memory_us=costs.memory_us * runs, start_us=costs.start_us * runs, runs=runs
-    )
+    return costs.scaled(runs)._replace(runs=runs)
 
 
 def node_costs(
     graph: GraphData,
     device: Device,
-    profiled: Given | None = None,
+    calibrated: Calibrated | None = None,
     overrides: Given | None = None,
     factors: Floats | None = None,
+    skipped: Bools | None = None,
 ) -> Costs:
-    """An override beats the profile, which beats the node's own cost, which beats the estimate. `factors` scale."""
-    us, cube, vector, vague = _cached_estimate(graph, device)
-    everywhere = np.ones(len(graph), np.bool_)
-    source = filled(len(graph), CostSource.ESTIMATE)
-    costs = Costs(
-        us, cube, vector, source, everywhere, vague, everywhere, graph.nodes.memory_us, np.zeros(len(graph)), cube > 0
-    )
-    costs = costs.replaced(Given(graph.nodes.cost_us, graph.nodes.cube, graph.nodes.vector), CostSource.GRAPH)
-    for given, origin in ((profiled, CostSource.PROFILE), (overrides, CostSource.OVERRIDE)):
-        if given is not None:
-            costs = costs.replaced(given, origin)
+    """An override beats the profile, which beats the node's own cost, which beats the estimate.
+
+    `factors` scale the result, and are NaN for a node that they leave alone. `skipped` nodes did not run.
+    """
+    costs = _own_or_estimated(graph, device, calibrated)
+    if calibrated is not None:
+        costs = costs.replaced(calibrated.measured, CostSource.PROFILE)._replace(calibration=calibrated.calibration)
+    if skipped is not None:
+        costs = costs.replaced(Given.durations(np.where(skipped, 0, np.nan)), CostSource.PROFILE)
+        costs = costs._replace(skipped=skipped)
+    if overrides is not None:
+        costs = costs.replaced(overrides, CostSource.OVERRIDE)
     if len(graph.graphs.name) > 1:
         costs = _with_one_branch(graph, _with_members_folded(graph, costs))
     if factors is not None:
-        scaled = costs.replaced(Given.durations(costs.us * factors), CostSource.OVERRIDE)
-        costs = costs._replace(us=scaled.us, source=scaled.source, memory_us=scaled.memory_us)
+        is_scaled = ~np.isnan(factors)
+        source = ints(np.where(is_scaled, CostSource.OVERRIDE, costs.source))
+        costs = costs.scaled(np.where(is_scaled, factors, 1))._replace(source=source)
     return costs

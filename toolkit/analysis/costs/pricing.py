@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.analysis.costs.completeness import did_not_run
+from toolkit.analysis.costs.cores import Limits, limits_in_force
 from toolkit.analysis.costs.device import LONGEST_US, Device
-from toolkit.analysis.costs.node_costs import Costs, CostSource, Given, node_costs
+from toolkit.analysis.costs.model import Calibrated, Given
+from toolkit.analysis.costs.node_costs import Costs, CostSource, cost_model, node_costs
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.costs.profile_models import LEAST_MATCHED
 from toolkit.analysis.costs.profile_steps import StepChoice
@@ -44,6 +47,15 @@ class _Columns:
 @lru_cache(maxsize=2)
 def _cached_join(profile: ProfileData, columns: _Columns, steps: StepChoice) -> Join:
     return Join.of(profile, columns.graph, steps)
+
+
+def _profiled_limits(schedule: Schedule) -> Limits:
+    """The profiled run had the core limits that the file has."""
+    return limits_in_force(schedule.input).take(schedule.input.nodes_from(schedule.graph.nodes.origin))
+
+
+def _calibrated(schedule: Schedule, device: Device, join: Join) -> Calibrated:
+    return cost_model(schedule.graph, device).calibrated(join.costs, lambda: _profiled_limits(schedule))
 
 
 def _examples(names: Objects) -> str:
@@ -90,15 +102,20 @@ class Pricing:
         """Return the cost of each node of `schedule.graph`."""
         graph = schedule.graph
         join = self._join(schedule)
-        profiled = join.costs if join else None
-        costs = node_costs(graph, device, profiled)
+        device = device.on(schedule.options.chip)
+        calibrated = _calibrated(schedule, device, join) if join else None
+        costs = node_costs(graph, device, calibrated)
+        skipped = None
         if join:
             _check_match(schedule, costs, join)
+            skipped = did_not_run(join, costs.us > 0)
+            if skipped.any():
+                costs = node_costs(graph, device, calibrated, skipped=skipped)
         if self.overrides or self.scale:
             works = (costs.us > 0) | ~costs.runs
             overrides = Given.durations(_per_node(schedule, "overrides", self.overrides, works))
             factors = _per_node(schedule, "scale", self.scale, works)
-            costs = node_costs(graph, device, profiled, overrides, factors)
+            costs = node_costs(graph, device, calibrated, overrides, factors, skipped)
             if (costs.us > LONGEST_US).any():
                 name = schedule.names.shown[costs.us.argmax()]
                 raise OptionError(f"`scale` makes {name!r} last longer than {LONGEST_US:,.0f} us, the limit.")

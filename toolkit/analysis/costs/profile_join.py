@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from toolkit.analysis.costs.device import LONGEST_US, nanoseconds
-from toolkit.analysis.costs.node_costs import Given
+from toolkit.analysis.costs.model import Given
 from toolkit.analysis.costs.profile_models import rows_of_graph
 from toolkit.analysis.costs.profile_names import Owners, owners
 from toolkit.analysis.costs.profile_steps import StepChoice, counted_steps, stated_steps, steps_that_count

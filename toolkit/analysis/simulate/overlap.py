@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolkit.analysis.costs.cores import core_limits
 from toolkit.analysis.costs.device import POOLS, nanoseconds
-from toolkit.analysis.costs.estimate import core_limits
 from toolkit.analysis.costs.profile_join import timed_rows
 from toolkit.analysis.simulate.intervals import Busy, levels
 from toolkit.analysis.simulate.simulation import Delay, Simulation

@@ -238,7 +238,9 @@ def longest_path_ns(tasks: TaskGraph, launches: bool = True) -> int:
 def pool_bounds_ns(tasks: TaskGraph) -> list[int]:
     """Return how long each pool needs for its work, if none of its units is ever idle."""
     sizes = np.diff(tasks.pool_start).tolist()
-    return [-(-int(tasks.ns @ tasks.needs[:, pool].astype(np.int64)) // size) for pool, size in enumerate(sizes)]
+    return [
+        -(-int(tasks.ns @ tasks.needs[:, pool].astype(np.int64)) // max(size, 1)) for pool, size in enumerate(sizes)
+    ]
 
 
 def lower_bound_ns(tasks: TaskGraph, max_streams: int | None = None) -> int:

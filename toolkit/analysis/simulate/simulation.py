@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis.costs.device import Device
+from toolkit.analysis.costs.device import Device, nanoseconds
 from toolkit.analysis.costs.node_costs import Costs
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate import queueing, slack
@@ -83,9 +83,9 @@ class Simulation:
     def __init__(self, schedule: Schedule, costs: Costs, device: Device, join: Join | None = None) -> None:
         self.schedule = schedule
         self.costs = costs
-        self.device = device
+        self.device = device.on(schedule.options.chip)
         self.join = join
-        self._graphs = TaskGraphs(schedule, costs, device)
+        self._graphs = TaskGraphs(schedule, costs, self.device)
         self.tasks = self._graphs.as_planned
         self.stream = run_streams(schedule, self.tasks.node)
         self.first_stream = first_streams(schedule)
@@ -108,6 +108,16 @@ class Simulation:
     def dependencies(self) -> TaskGraph:
         """The same tasks without this plan's events, to try other streams on."""
         return self._graphs.by_dependency
+
+    @property
+    def latency_ns(self) -> int:
+        """The makespan, and what it takes to call the model."""
+        return self.makespan_ns + int(nanoseconds(self.device.call_us))
+
+    @property
+    def has_unknown_sizes(self) -> bool:
+        """Some time rests on a size that nobody has named, so it cannot be compared or advised on."""
+        return bool(self.costs.vague.any())
 
     @property
     def launch_number(self) -> Ints:

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from toolkit.analysis.costs.device import Device, nanoseconds
+from toolkit.analysis.costs.families import Family
 from toolkit.analysis.costs.node_costs import Costs
 from toolkit.analysis.precedence import precedence_of
 from toolkit.analysis.simulate.queueing import TaskGraph
@@ -116,7 +117,13 @@ class TaskGraphs:
     def _needs(self, nodes: Ints, works: Bools) -> Ints:
         engine = self._schedule.graph.nodes.engine.take(nodes)
         costs = self._costs
-        pools = costs.cube[nodes], costs.vector[nodes], engine.isin(engines.AICPU_ENGINES), engine.equals(engines.HCCL)
+        cube = costs.cube[nodes]
+        vector = costs.vector[nodes]
+        if self._device.vector == 0:  # one kind of core runs every kernel
+            is_kernel = engine.isin((engines.AICORE, engines.VECTOR)) & (costs.family[nodes] != Family.PREFETCH)
+            cube = np.maximum(np.where(cube > 0, cube, vector), is_kernel)
+        on_link = engine.equals(engines.HCCL) | (costs.family[nodes] == Family.MC2)
+        pools = cube, vector, engine.isin(engines.AICPU_ENGINES), on_link
         needs = np.empty((len(nodes), len(pools)), np.int32)
         for pool, (wanted, size) in enumerate(zip(pools, self._device.units, strict=True)):
             needs[:, pool] = np.minimum(wanted * works, size)

@@ -48,7 +48,8 @@ def plan(arguments: Namespace) -> int:
         summary = {name: value for name, value in asdict(chosen.summary()).items() if name != "lines"}
         facts: dict[str, Any] = {"summary": summary}
         if run is not None:
-            facts["simulated"] = {"makespan_us": run.makespan_us, "lower_bound_us": run.lower_bound_us}
+            times = {name: getattr(run, name) for name in ("makespan_us", "latency_us", "lower_bound_us")}
+            facts["simulated"] = {"chip": run.device.chip, **times}
             facts["caveats"] = run.caveats
         print_json(facts | _tables(chosen, VIEWS))
     else:
@@ -79,6 +80,7 @@ def compare(arguments: Namespace) -> int:
         print_table(getattr(changes, arguments.view or DIFFERENCES[0]), arguments)
     elif arguments.json:
         facts = {"same": changes.same, "simulated_change_us": changes.change_us, "caveats": changes.caveats}
+        facts["chips"] = [run.device.chip for run in changes.runs]
         print_json(facts | _tables(changes, DIFFERENCES))
     else:
         print_text(changes)
@@ -110,7 +112,7 @@ def optimize(arguments: Namespace) -> int:
 
 
 def _export_facts(exported: Export) -> dict[str, Any]:
-    names = ("path", "makespan_us", "without_us", "caveats", "steps")
+    names = ("path", "chip", "makespan_us", "without_us", "caveats", "steps")
     return {name: getattr(exported, name) for name in names} | {"notes": records(exported.notes)}
 
 
@@ -118,6 +120,7 @@ def _print_search(best: OptimizedPlan, exported: Export | None, arguments: Names
     report = best.report
     if arguments.json:
         facts = {"report": records(report.table), "caveats": report.caveats, "notes": records(report.notes)}
+        facts["chip"] = best.device.on(best.options.chip).chip
         print_json(facts | {"labels": best.options.labels, "export": _export_facts(exported) if exported else None})
     elif arguments.csv:
         print_table(report.table.assign(caveats=" ".join(report.caveats)), arguments)
