@@ -10,7 +10,7 @@ with one key: ``{"tensor": {...}}``, ``{"tensor_desc": {...}}``, ``{"data_type":
 [1, 2]
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from toolkit.formats.ge.schema import DATA_TYPES, ge
@@ -21,6 +21,7 @@ BINARY_STRINGS = frozenset({"_dflow_process_points"})
 """Attributes whose strings hold serialised messages. They are always bytes, even if they happen to be UTF-8."""
 
 SHAPE_RANGE = "shape_range"
+TENSOR_ATTRS = frozenset({SHAPE_RANGE, *ORIGIN_ATTRS})
 _DTYPE_OF_NUMBER = dict(enumerate(DATA_TYPES))
 # In the order of ListValueType, from 1.
 _LIST_FIELDS = ("s", "i", "f", "b", "bt", "td", "t", "g", "na", "dt")
@@ -34,15 +35,16 @@ def text_or_bytes(raw: bytes) -> str | bytes:
         return raw
 
 
-def read_tensor(descriptor: Any) -> Tensor:
-    """Return what planning needs of a TensorDescriptor."""
-    shape, dtype = tuple(descriptor.shape.dim[:]), _DTYPE_OF_NUMBER.get(descriptor.dtype, "undefined")
-    attrs = descriptor.attr
-    pairs = attrs[SHAPE_RANGE].list_list_int.list_list_i if SHAPE_RANGE in attrs else ()
-    bounds = tuple((pair.list_i[0], pair.list_i[1]) for pair in pairs if len(pair.list_i) == 2)
-    origin = {name: read_value(attrs[name]) for name in ORIGIN_ATTRS if name in attrs}
-    tensor = Tensor(shape, dtype, descriptor.layout, bounds)
-    return tensor.with_origin(origin) if origin else tensor
+def tensor_of(dtype: int, shape: Iterable[int], layout: str, attrs: Attrs) -> Tensor:
+    """Return what planning needs of a TensorDescriptor. Of its attributes, those are TENSOR_ATTRS."""
+    pairs = attrs.get(SHAPE_RANGE)
+    bounds = tuple(map(tuple, filter(_is_range, pairs))) if isinstance(pairs, list) else ()
+    tensor = Tensor(tuple(shape), _DTYPE_OF_NUMBER.get(dtype, "undefined"), layout, bounds)
+    return tensor.with_origin(attrs) if attrs else tensor
+
+
+def _is_range(pair: Any) -> bool:
+    return isinstance(pair, list) and list(map(type, pair)) == [int, int]
 
 
 def write_tensor(descriptor: Any, tensor: Tensor) -> None:
@@ -55,7 +57,7 @@ def write_tensor(descriptor: Any, tensor: Tensor) -> None:
 
 
 def _described(descriptor: Any) -> dict[str, Any]:
-    tensor = read_tensor(descriptor)
+    tensor = tensor_of(descriptor.dtype, descriptor.shape.dim, descriptor.layout, {})
     return {"shape": list(tensor.shape), "dtype": tensor.dtype, "format": tensor.format}
 
 

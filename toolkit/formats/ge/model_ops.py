@@ -8,19 +8,18 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from toolkit.errors import FormatError
-from toolkit.formats.ge.attr_values import SHAPE_RANGE, read_tensor, read_value, write_value
+from toolkit.formats.ge.attr_values import TENSOR_ATTRS, read_value, tensor_of
 from toolkit.formats.ge.compressed_attrs import Codebook
 from toolkit.formats.ge.schema import ge, outline
 from toolkit.graph import attributes
 from toolkit.graph.builder import Input
 from toolkit.graph.source import NodeDetails
-from toolkit.graph.tensors import ORIGIN_ATTRS, Tensor
+from toolkit.graph.tensors import Tensor
 
 MEMBERS = "_sk_sub_graph"
 """The graph of a super kernel's members."""
 
 _KINDS = attributes.INDEXED | {attributes.LINK_ORDER: "a list of integers"}
-_TENSOR_ATTRS = frozenset({SHAPE_RANGE, *ORIGIN_ATTRS})
 # GE removes the Reshape before an operator, which keeps its input shape. Only the cost of these depends on that.
 _SHAPE_SENSITIVE = re.compile("MatMul|Matmul|Conv|FullyConnection")
 
@@ -76,26 +75,39 @@ class OpReader:
         self.codebook = codebook
         self._attr = Memo(self._read_attr).__getitem__
         self._tensor = Memo(self._read_tensor).__getitem__
+        self._tensor_of = Memo(self._read_tensor_parts).__getitem__
+        self._tensor_attr = Memo(self._read_tensor_attr).__getitem__
+        self._any_attr = Memo(self._read_any_attr).__getitem__
+        self._attr_name = Memo(codebook.name).__getitem__
         self._is_shape_sensitive = Memo(_SHAPE_SENSITIVE.search).__getitem__
 
     def _read_attr(self, raw: bytes) -> tuple[str, Any] | None:
+        name = self._attr_name(outline.AttrName.FromString(raw).key)
+        if name != MEMBERS and name not in _KINDS:
+            return None
         entry = outline.Attr.FromString(raw)
-        name = self.codebook.name(entry.key) if self.codebook.layers else entry.key
         if name == MEMBERS and entry.value.HasField("g"):
             return name, outline.Graph.FromString(entry.value.g.SerializeToString())
-        if name not in _KINDS:
-            return None
         name, value = self.codebook.decode(entry.key, read_value(entry.value))
         return (name, value) if is_usable(name, value) else None
 
+    def _read_tensor_attr(self, raw: bytes) -> bytes:
+        """Return the attribute as it is if a `Tensor` needs it, and else nothing."""
+        return raw if self._attr_name(outline.AttrName.FromString(raw).key) in TENSOR_ATTRS else b""
+
     def _read_tensor(self, raw: bytes) -> Tensor:
-        descriptor = ge.TensorDescriptor.FromString(raw)
-        for key in list(descriptor.attr) if self.codebook.layers else ():
-            if self.codebook.name(key) in _TENSOR_ATTRS:
-                name, value = self.codebook.decode(key, read_value(descriptor.attr[key]))
-                if name != key and value is not None:
-                    write_value(descriptor.attr[name], value)
-        return read_tensor(descriptor)
+        """In a build, descriptors differ in offsets and names. What is left without these recurs."""
+        descriptor = outline.Descriptor.FromString(raw)
+        attrs = filter(None, map(self._tensor_attr, descriptor.attr[:]))
+        return self._tensor_of((descriptor.dtype, b"".join(descriptor.shape[:]), descriptor.layout, *sorted(attrs)))
+
+    def _read_tensor_parts(self, parts: tuple[Any, ...]) -> Tensor:
+        dtype, shape, layout, *attrs = parts
+        return tensor_of(dtype, ge.ShapeDef.FromString(shape).dim[:], layout, dict(map(self._any_attr, attrs)))
+
+    def _read_any_attr(self, raw: bytes) -> tuple[str, Any]:
+        entry = outline.Attr.FromString(raw)
+        return self.codebook.decode(entry.key, read_value(entry.value))
 
     def read(self, raw: bytes) -> Op:
         """Raise DecodeError or ValueError if the operator is damaged."""

@@ -80,6 +80,8 @@ outline = declare(
         "Graph": "1 name string, 6 op bytes*, 11 attr map<string:.ge.proto.AttrDef>",
         "Op": """1 name string, 2 type string, 5 input string*, 10 attr bytes*, 21 id int64, 22 stream_id int64,
             29 output_i int64*, 33 input_desc bytes*, 34 output_desc bytes*, 35 subgraph_name string*""",
+        "Descriptor": "2 dtype int32, 3 shape bytes*, 4 layout string, 5 attr bytes*",
+        "AttrName": "1 key string",
         "Attr": "1 key string, 2 value .ge.proto.AttrDef",
     },
     imports=["ge.proto"],

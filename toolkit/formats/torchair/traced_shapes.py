@@ -17,7 +17,7 @@ from toolkit.formats.ge.model_ops import Memo, OpStore
 from toolkit.formats.ge.schema import ge, outline
 from toolkit.formats.input_shapes import InputShapes, split_by_name
 from toolkit.formats.torchair.shape_rules import Operands, Value, infer
-from toolkit.formats.torchair.sizes import Shape, Symbolic, as_numbers, parse_sizes, product
+from toolkit.formats.torchair.sizes import Shape, Size, Symbolic, as_numbers, parse_sizes, product
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, arange, filled, ints, mask_of, rows
 from toolkit.graph.column import Column, objects
@@ -87,6 +87,7 @@ class _Trace:
         note_of = Memo(_note_of).__getitem__
         self.notes = [note_of(descriptor) for op in self._ops for descriptor in op.output_desc[:]]
         self._attr_of = Memo(_attr_of).__getitem__
+        self._symbolic = Memo(lambda note: _read_note(note, {})).__getitem__
         self._integers = Memo(_integers).__getitem__
 
         data = graph.edges.take(~graph.edges.is_control)
@@ -130,7 +131,7 @@ class _Trace:
                 producers = graph.data_producers(gather).tolist()
                 if self.types[gather] == "Gather" and len(producers) == 2 and graph.nodes.output_count[producers[1]]:
                     axis = self.constant(producers[1])
-                    size = _read_note(self.notes[self.start[gather]], {}).content if graph.outputs(gather) else None
+                    size = self._symbolic(self.notes[self.start[gather]]).content if graph.outputs(gather) else None
                     if axis and size and isinstance(axis[0], int) and isinstance(size[0], Symbolic):
                         yield axis[0], size[0]
 
@@ -139,7 +140,7 @@ class _Trace:
         shapes = {}
         for node in self.graph.inputs.tolist():
             if self.graph.nodes.output_count[node]:
-                shape = self.described_shape(self.start[node], _read_note(self.notes[self.start[node]], {}).shape)
+                shape = self.described_shape(self.start[node], self._symbolic(self.notes[self.start[node]]).shape)
                 measured = dict(self.measured_sizes(node)) if -1 in as_numbers(shape) else {}
                 shapes[node] = tuple(measured.get(axis, size) for axis, size in enumerate(shape))
         return shapes
@@ -173,7 +174,7 @@ def _bound_symbols(
 
 
 def _at_sizes(shape: Shape, sizes: Mapping[str, int], given: Sequence[int]) -> Shape:
-    def factor(text: str) -> Any:
+    def factor(text: str) -> Size:
         return (parse_sizes(text, sizes) or (Symbolic.named(text),))[0]
 
     if given and shape == UNKNOWN_RANK:
