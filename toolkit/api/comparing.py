@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ import pandas as pd
 from toolkit.analysis.compare.difference import Difference
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.simulate import launch_cost
+from toolkit.analysis.simulate.worlds import Baseline, Speedup
 from toolkit.api import timing
 from toolkit.api.catalogued import Catalogued
 from toolkit.api.plan import Plan
@@ -18,6 +20,7 @@ from toolkit.views import comparison_tables, run_words
 from toolkit.views.catalogue import COMPARISON_VIEWS, View
 from toolkit.views.caveats import shared_caveats
 from toolkit.views.text_block import Lines, TextBlock, headed, micros
+from toolkit.views.verdict import CORE_LIMITS_ARE_UNPROVEN, verdict
 
 
 class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
@@ -30,13 +33,16 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
 
     def _text(self) -> tuple[str, Lines]:
         before, after = (run.data for run in self.runs)
-        change = f" ({after.makespan_ns / before.makespan_ns - 1:+.1%})" if before.makespan_ns else ""
-        lines = [
-            *comparison_tables.lines(self.data),
-            ("simulated", f"{micros(before.makespan_ns)} -> {micros(after.makespan_ns)}{change}"),
-            ("costs", run_words.cost_shares(after)),
-        ]
-        if not self.same and (before.tasks.launched.any() or after.tasks.launched.any()):
+        lines = comparison_tables.lines(self.data)
+        if self._can_be_timed:
+            change = f" ({after.makespan_ns / before.makespan_ns - 1:+.1%})" if before.makespan_ns else ""
+            lines.append(("simulated", f"{micros(before.makespan_ns)} -> {micros(after.makespan_ns)}{change}"))
+            lines.append(("speedup", f"{self.speedup}. {self.verdict}"))
+        else:
+            lines.append(("simulated", self.verdict))
+        lines.append(("chip", " -> ".join(dict.fromkeys(run.device.hardware.name for run in (before, after)))))
+        lines.append(("costs", run_words.cost_shares(after)))
+        if self._can_be_timed and not self.same and (before.tasks.launched.any() or after.tasks.launched.any()):
             assumed = f"assumed to take {after.device.launch_us:g} us a launch"
             lines.append(("host", f"{assumed}; {run_words.break_even_words(self.break_even_launch_us)}"))
         lines += headed("caveats", self.caveats)
@@ -72,13 +78,33 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
         return shared_caveats(run.data for run in self.runs)
 
     @property
+    def _can_be_timed(self) -> bool:
+        return not any(run.data.has_unknown_sizes for run in self.runs)
+
+    @cached_property
+    def speedup(self) -> Speedup:
+        """How many times as fast the second plan is, by simulated latency: `.low`, `.mid` and `.high`."""
+        before, after = self.runs
+        return Baseline(before.data).speedup(after.data)
+
+    @property
+    def verdict(self) -> str:
+        """Whether the gain holds, in a sentence."""
+        if self._can_be_timed and self.data.changes_core_limits:
+            return CORE_LIMITS_ARE_UNPROVEN
+        return verdict(self.speedup)
+
+    @property
     def change_us(self) -> float:
-        """The change in simulated time; negative if the second plan is faster."""
-        return (self.runs[1].data.makespan_ns - self.runs[0].data.makespan_ns) / 1000
+        """The change in simulated time; negative if the second plan is faster, and NaN if sizes are unknown."""
+        before, after = self.runs
+        return (after.data.makespan_ns - before.data.makespan_ns) / 1000 if self._can_be_timed else math.nan
 
     @property
     def break_even_launch_us(self) -> float:
         """The host's launch cost from which the second plan gains under 1 %; infinite if it always gains."""
+        if not self._can_be_timed:
+            return math.nan
         return launch_cost.break_even_launch_us(*(launch_cost.by_launch_cost(run.data) for run in self.runs))
 
 

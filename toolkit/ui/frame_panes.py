@@ -2,6 +2,7 @@
 
 import traitlets
 
+from toolkit.api.comparing import Comparison
 from toolkit.errors import GraphError
 from toolkit.graph.arrays import NONE
 from toolkit.ui.assets import module
@@ -19,6 +20,8 @@ TABS = {
 }
 _FIRST_TOPICS = ("inserted", "stream", "waits", "sends", "prediction", "to move")
 _SENTENCES_PER_TOPIC = 8
+_MOST_NODES_AT_ONCE = 500
+"""On a larger graph, an interval takes long enough to be worked out in the background."""
 
 
 def _distance(name: str, text: str) -> int:
@@ -36,6 +39,7 @@ class Headline(Pane):
     _esm = module("headline.js")
 
     checks: traitlets.List[dict[str, str]] = traitlets.List().tag(sync=True)
+    speedup: traitlets.List[dict[str, str]] = traitlets.List().tag(sync=True)
 
     def refresh(self) -> None:
         session = self.session
@@ -58,6 +62,21 @@ class Headline(Pane):
         """These take longer, so they follow the figures."""
         tiles = headline.moves(self.session.comparison.data), headline.safety(len(self.session.now.findings))
         self.checks = [tile._asdict() for tile in tiles]
+        comparison = self.session.comparison
+        if len(comparison.after.schedule.graph) <= _MOST_NODES_AT_ONCE:
+            self._show_speedup(comparison)
+        else:
+            self.speedup = [headline.gain(None)._asdict()]
+            self.in_background(lambda: self._show_speedup(comparison), lambda _: None)
+
+    def _show_speedup(self, comparison: Comparison) -> None:
+        """The user may go on to another plan before the interval is worked out, or while it is."""
+        if not self.session.is_current(comparison):
+            return
+        tile = headline.gain(comparison.speedup, comparison.verdict)
+        with self.explorer.lock:
+            if self.session.is_current(comparison):
+                self.speedup = [tile._asdict()]
 
     def on_use_baseline(self, name: str) -> None:
         self.explorer.use_baseline(name)

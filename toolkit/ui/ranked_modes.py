@@ -19,7 +19,7 @@ from toolkit.graph.arrays import arange
 from toolkit.ui import reproduction
 from toolkit.views.table_pages import Pages
 
-_FIGURES = ["makespan_us", "speedup", "streams", "events"]
+_FIGURES = ["makespan_us", "speedup", "speedup_low", "speedup_high", "streams", "events"]
 
 
 def _without_mode(options: Mapping[str, Any]) -> dict[str, Any]:

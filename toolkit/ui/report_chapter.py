@@ -107,6 +107,7 @@ class Chapter:
         return [
             *headline.counts(self.plan.summary(), was, self.plan.schedule, baseline),
             *headline.times(self.run.data, self._baseline_run.data if self._baseline_run else None),
+            *([headline.gain(self.changes.speedup, self.changes.verdict)] if self.changes else []),
             *([headline.moves(self._difference)] if self._difference else []),
             headline.safety(len(self._findings)),
         ]

@@ -80,6 +80,9 @@ class Session:
             kept = self._comparison = compare(self.baseline.plan, self.plan, self.pricing, self.device)
         return kept
 
+    def is_current(self, comparison: Comparison) -> bool:
+        return comparison is self._comparison
+
     @cached_property
     def graph_code(self) -> Sequence[str]:
         """The statements that define `graph`."""

@@ -1,5 +1,6 @@
 """A plan's main figures, each with its change from a baseline."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from toolkit.analysis.compare.difference import Difference
 from toolkit.analysis.costs.device import Device
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.analysis.simulate.worlds import Speedup
 from toolkit.graph.arrays import NONE
 from toolkit.pipeline.relevance import all_notes
 from toolkit.pipeline.schedule import Note, Schedule
@@ -102,10 +104,26 @@ def counts(now: Summary, was: Summary | None, schedule: Schedule, baseline: Sche
 def times(now: Simulation, was: Simulation | None) -> list[Tile]:
     simulated = f"One step on a model of the chip, not on an NPU. Costs: {cost_shares(now)}."
     bound = "No assignment of streams is faster: the longest chain of dependencies, or the busiest kind of core."
+    if now.has_unknown_sizes or (was and was.has_unknown_sizes):
+        was = None
     return [
         _time("time", "Simulated time", now.makespan_ns, was.makespan_ns if was else None, simulated, is_cost=True),
         _time("bound", "Lower bound", now.lower_bound_ns, was.lower_bound_ns if was else None, bound),
     ]
+
+
+def gain(speedup: Speedup | None, verdict: str = "") -> Tile:
+    """`speedup` is None while it is being worked out."""
+    help = f"How many times as fast as the baseline, and the interval if the costs are off. {verdict}".strip()
+    if speedup is None:
+        return Tile("speedup", "Speedup", "…", "simulating", "same", "timeline", help)
+    if math.isnan(speedup.mid):
+        return Tile("speedup", "Speedup", "unknown", "sizes are unknown", "same", "timeline", help)
+    if speedup.low == speedup.high:
+        return Tile("speedup", "Speedup", "1.00x", "no change", "same", "timeline", help)
+    trend = "worse" if speedup.high < 1 else "better" if speedup.holds else "changed"
+    interval = f"{speedup.low:.2f} to {speedup.high:.2f}"
+    return Tile("speedup", "Speedup", f"{speedup.mid:.2f}x", interval, trend, "timeline", help)
 
 
 def moves(difference: Difference) -> Tile:

@@ -1,5 +1,6 @@
 """What a search has gained, and how far that can be trusted."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +16,7 @@ from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame, optional
 from toolkit.views.run_words import break_even_words, cost_shares
 from toolkit.views.text_block import Lines, TextBlock, counted, headed, micros
+from toolkit.views.verdict import SIZES_ARE_UNKNOWN
 
 
 def _saving(share: float) -> str:
@@ -25,7 +27,9 @@ class SearchReport(TextBlock):
     """All times are simulated. A gain is the share of the other plan's time that is saved."""
 
     def __init__(self, outcome: Outcome) -> None:
-        self._outcome, modes = outcome, outcome.modes
+        self._outcome = outcome
+        modes = outcome.modes
+        self.chip = outcome.best.run.device.chip
         self.makespan_us = outcome.best.run.makespan_ns / 1000
         self.given_us = outcome.given.run.makespan_ns / 1000
         self.default_us = outcome.default.run.makespan_ns / 1000
@@ -34,16 +38,34 @@ class SearchReport(TextBlock):
         self.best_mode = min(reversed(modes), key=modes.__getitem__)
         self.best_mode_us = self.modes_us[self.best_mode]
         self.lower_bound_us = outcome.lower_bound_ns / 1000
-        self.gain_over_default = gain(self.makespan_us, self.default_us)
-        self.gain_over_best_mode = gain(self.makespan_us, self.best_mode_us)
+        self.speedup = outcome.speedup
+        """Over the default, by latency: `.low`, `.mid` and `.high`."""
+        self._can_be_timed = not outcome.best.run.has_unknown_sizes
+        self.gain_over_default = gain(self.makespan_us, self.default_us) if self._can_be_timed else math.nan
+        self.gain_over_best_mode = gain(self.makespan_us, self.best_mode_us) if self._can_be_timed else math.nan
         self.above_lower_bound = abs(gain(self.makespan_us, self.lower_bound_us))
         self.noisy_gains = outcome.noisy_gains
         """The gain over the default in each draw of costs that are off by about 20 %."""
         self.slow_sync_gain = outcome.slow_sync_gain
         """The gain over the default if a sync takes five times as long."""
-        self.is_robust = bool(min(self.gain_over_default, self.slow_sync_gain, *self.noisy_gains) > 0)
+        self.is_robust = self.speedup.holds and bool(min(self.slow_sync_gain, *self.noisy_gains) > 0)
+        """The low end of `speedup` is above 1, and both of those gains are positive. Only then is the plan advised."""
         self.max_streams = outcome.max_streams
-        self.trials, self.interrupted = outcome.trials, outcome.interrupted
+        self.trials = outcome.trials
+        self.interrupted = outcome.interrupted
+
+    @property
+    def advice(self) -> str:
+        outcome = self._outcome
+        if not self._can_be_timed:
+            return f"There is no advice, and the given plan is returned as it is. {SIZES_ARE_UNKNOWN}"
+        if outcome.best is outcome.default:
+            return "Nothing faster was found. Keep the default."
+        if not self.is_robust:
+            return "Keep the default: the gain of this plan does not hold if the costs are off."
+        if outcome.best is outcome.given:
+            return "Nothing faster was found. Keep the given plan."
+        return "Try this plan, and measure it: its gain over the default holds if the costs are off."
 
     @property
     def table(self) -> pd.DataFrame:
@@ -52,11 +74,14 @@ class SearchReport(TextBlock):
         default, given, best = (size_of(plan) for plan in (outcome.default, outcome.given, outcome.best))
         sizes = [default, given, (outcome.modes[self.best_mode], -1, -1), best, (outcome.lower_bound_ns, -1, -1)]
         ns, streams, events = np.array(sizes).T
+        latency_ns = np.maximum(ns + outcome.best.run.device.call_us * 1000, 1)
+        if not self._can_be_timed:
+            ns = latency_ns = np.full(len(ns), np.nan)
         return frame(
             {
                 "plan": objects(["default", "given", self.best_mode, "optimised", "lower bound"]),
                 "makespan_us": ns / 1000,
-                "speedup": np.divide(ns[0], ns, out=np.ones(len(ns)), where=ns > 0),
+                "speedup": latency_ns[0] / latency_ns,
                 "streams": optional(streams),
                 "events": optional(events),
             }
@@ -76,9 +101,8 @@ class SearchReport(TextBlock):
         outcome = self._outcome
         if self.interrupted:
             yield "The search was interrupted. This is the best plan that it had found."
-        if outcome.best is outcome.default or outcome.best is outcome.given:
-            kept = "default" if outcome.best is outcome.default else "given plan"
-            yield f"Nothing faster was found. Keep the {kept}."
+        if not self.is_robust or outcome.best is outcome.given:
+            yield self.advice
         if self.gain_over_best_mode < 0:
             yield (
                 f"{self.best_mode} is faster. Unlike the search, it may split collectives, move nodes that labels "
@@ -88,7 +112,6 @@ class SearchReport(TextBlock):
 
     def _robustness(self) -> Iterator[str]:
         best, default, noisy = self._outcome.best.run, self._outcome.default.run, self.noisy_gains
-        yield f"the gain over the default {'survives' if self.is_robust else 'does NOT survive'} these checks:"
         typical, worst = _saving(float(np.median(noisy))), _saving(noisy.min())
         yield f"costs off by {NOISE:.0%}: {typical}, at worst {worst} ({len(noisy)} draws)"
         yield f"a sync of {best.device.sync_us * SLOWER_SYNC:g} us: {_saving(self.slow_sync_gain)}"
@@ -96,19 +119,28 @@ class SearchReport(TextBlock):
             slow, fast = (launch_cost.by_launch_cost(run) for run in (default, best))
             yield f"host: {break_even_words(launch_cost.break_even_launch_us(slow, fast))}"
 
-    def _text(self) -> tuple[str, Lines]:
-        outcome, run = self._outcome, self._outcome.best.run
+    def _figures(self) -> Lines:
+        outcome = self._outcome
+        makespan_ns = outcome.best.run.makespan_ns
         _, streams, events = size_of(outcome.best)
         others = [("default", outcome.default.run.makespan_ns), (self.best_mode, outcome.modes[self.best_mode])]
-        others += [("given plan", outcome.given.run.makespan_ns)] * (outcome.given is not outcome.default)
-        against = [f"{name} ({micros(ns)}): {_saving(gain(run.makespan_ns, ns))}" for name, ns in others]
-        lines = [
-            ("step", f"{micros(run.makespan_ns)} on {counted(streams, 'stream')} with {counted(events, 'event')}"),
-            *headed("against", against),
+        if outcome.given is not outcome.default:
+            others.append(("given plan", outcome.given.run.makespan_ns))
+        return [
+            ("step", f"{micros(makespan_ns)} on {counted(streams, 'stream')} with {counted(events, 'event')}"),
+            ("speedup", f"{self.speedup} over the default, by latency"),
+            *headed("against", [f"{name} ({micros(ns)}): {_saving(gain(makespan_ns, ns))}" for name, ns in others]),
             ("bound", f"{micros(outcome.lower_bound_ns)}; this plan is {self.above_lower_bound:.1%} above it"),
-            *headed("robust", self._robustness() if self.gain_over_default > 0 else ()),
+            *headed("checks", self._robustness() if self.gain_over_default > 0 else ()),
+        ]
+
+    def _text(self) -> tuple[str, Lines]:
+        run = self._outcome.best.run
+        lines = [
+            ("advice", self.advice),
+            *(self._figures() if self._can_be_timed else ()),
             ("costs", cost_shares(run)),
             *headed("caveats", self.caveats),
-            *headed("notes", self._notes()),
+            *headed("notes", (note for note in self._notes() if note != self.advice)),
         ]
-        return f"Optimised plan of {run.schedule.graph.name!r} (simulated, not measured)", lines
+        return f"Optimised plan of {run.schedule.graph.name!r} on {self.chip} (simulated, not measured)", lines

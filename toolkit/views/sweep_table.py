@@ -25,7 +25,8 @@ def row(run: Simulation) -> dict[str, Any]:
         int(redundant_events(schedule).sum()),
     )
     estimated = ns[run.costs.estimated[run.tasks.node]].sum() / (ns.sum() or 1)
-    figures = run.makespan_ns / 1000, run.lower_bound_ns / 1000, estimated
+    times = (np.nan, np.nan) if run.has_unknown_sizes else (run.makespan_ns / 1000, run.lower_bound_ns / 1000)
+    figures = *times, estimated
     numbers = dict(zip(_COUNTS + _FIGURES, (*counts, *map(float, figures)), strict=True))
     return {**numbers, "chip": run.device.chip, "caveats": " ".join(caveats(run))}
 

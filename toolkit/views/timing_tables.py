@@ -54,7 +54,8 @@ def _task_columns(run: Simulation, tasks: Ints) -> dict[str, Any]:
         **logical_streams(run, tasks),
         "start_us": run.clock.start[tasks] / 1000,
         "finish_us": run.clock.finish[tasks] / 1000,
-        "duration_us": run.tasks.ns[tasks] / 1000,
+        "duration_us": (run.clock.finish - run.clock.start)[tasks] / 1000,
+        "memory_wait_us": run.memory_wait_ns[tasks] / 1000,
     }
 
 
@@ -100,12 +101,15 @@ def path_parts_ns(run: Simulation) -> dict[str, int]:
     queueing_time = Busy.union(clock.ready[path], start)
     work, gap = finish - start - queueing_time.within(start, finish), start - since - queueing_time.within(since, start)
     on_link, by_host = run.tasks.needs[path, POOLS.index("link")] > 0, run.delays.kind[path] == Delay.HOST
+    for_memory = np.minimum(run.memory_wait_ns[path], work)
+    work -= for_memory
     return {
         "compute": int(work[~on_link].sum()),
         "communication": int(work[on_link].sum()),
         "event waits": int(gap[~by_host].sum()),
         "queueing": int((queueing_time.end - queueing_time.start).sum()),
         "host launches": int(gap[by_host].sum()),
+        "memory waits": int(for_memory.sum()),
     }
 
 
@@ -187,7 +191,7 @@ def pools(run: Simulation) -> pd.DataFrame:
             "pool": objects(POOLS),
             "units": units,
             "tasks": np.array([len(own) for own in users]),
-            "use": run.tasks.ns @ needs / np.maximum(units, 1) / (run.makespan_ns or 1),
+            "use": (clock.finish - clock.start) @ needs / np.maximum(units, 1) / (run.makespan_ns or 1),
             "peak": np.array(peaks),
             "queued_us": np.bincount(run.delays.pool[queued], (clock.start - clock.ready)[queued], len(POOLS)) / 1000,
         }

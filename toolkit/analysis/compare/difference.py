@@ -101,6 +101,17 @@ class Difference:
         nodes = self.reframed
         return nodes[self.a.is_dynamic[nodes] != self.b.is_dynamic[self.in_b[nodes]]]
 
+    @property
+    def changes_core_limits(self) -> bool:
+        nodes = rows(self.in_b != NONE)
+        return any(
+            (
+                self.a.graph.attr(name).take(nodes).decode() != self.b.graph.attr(name).take(self.in_b[nodes]).decode()
+            ).any()
+            for name in ("_op_aicore_num", "_op_vectorcore_num")
+            if name in self.a.graph.nodes.attrs or name in self.b.graph.nodes.attrs
+        )
+
     @cached_property
     def shared_id(self) -> tuple[Ints, Ints]:
         """Per node of each plan, a number that the same node has in the other."""

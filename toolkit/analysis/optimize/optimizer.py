@@ -16,6 +16,7 @@ from toolkit.analysis.optimize.search import search
 from toolkit.analysis.precedence import precedence_of
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.task_graph import run_streams
+from toolkit.analysis.simulate.worlds import UNKNOWN, Baseline, Doubts, Speedup, worlds
 from toolkit.analysis.verify import safety
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
@@ -26,10 +27,13 @@ from toolkit.pipeline.tasks import totals
 
 _SHARE_FOR_MODES = 0.25
 _SHARE_FOR_A_SECOND_TRY = 0.15
-_MODES_PER_RESULT = 5
+_MODES_PER_RESULT = 12
 """Building the result and its report takes about as long as trying this many modes."""
 _MOST_RETREATS = 8
 _USUAL_STREAMS = 4
+_SEARCH_WORLDS = 8
+_KNOWN_COST_SPREAD = 0.3
+"""A plan should not hang on the exact times of one profile, so the search doubts measured costs too."""
 
 
 class Request(NamedTuple):
@@ -51,6 +55,8 @@ class Outcome:
     lower_bound_ns: int
     trials: int
     interrupted: bool
+    speedup: Speedup
+    """Over the default."""
     noisy_gains: Floats
     """Over the default, as a share of its time, in each draw of the costs."""
     slow_sync_gain: float
@@ -174,6 +180,8 @@ class _Attempt:
             if needed > _USUAL_STREAMS:
                 self._make_room(needed)
         self.candidates = [default, given, self.opened]
+        self.baseline = Baseline(default.run)
+        self.cautious: Ints | None = None
         self.notes = list[str]()
         self.trials = 0
         self.interrupted = False
@@ -186,16 +194,24 @@ class _Attempt:
     def search(self, starts: list[Ints], budget: Budget, reserve: float) -> None:
         run = self.opened.run
         max_streams = self.max_streams
+        count = len(run.schedule.graph)
+        doubts = Doubts(run, arange(count), _KNOWN_COST_SPREAD)
+        # Intervals take the seed 0, so they judge the result in worlds that the search has not seen.
+        others = [
+            doubts.applied(run.dependencies, each) for each in worlds(_SEARCH_WORLDS, count, self.request.seed + 1)
+        ]
         while len(run.working) and self.freedom.width.any() and (self.freedom.fewest <= self.room).all():
             freedom = self.freedom
             result = search(
                 run.dependencies,
+                others,
                 freedom.choices,
                 list(map(freedom.nearest, starts)),
                 budget,
                 reserve,
                 self.request.seed,
             )
+            self.cautious = None if np.array_equal(result.cautious, result.stream) else result.cautious
             self.trials += result.trials
             self.interrupted = self.interrupted or result.interrupted
             built, self.notes = _within_limits(self.bench, freedom, result.stream)
@@ -221,6 +237,20 @@ class _Attempt:
             raise _too_few_streams(self.freedom, self.max_streams)
         return best
 
+    def with_a_gain_that_holds(self, best: Candidate) -> tuple[Candidate, Speedup]:
+        """If the gain of the fastest plan does not hold, prefer a more cautious plan whose gain does."""
+        speedup = self.baseline.speedup(best.run)
+        if speedup.holds or self.cautious is None or best is self.default:
+            return best, speedup
+        cautious, notes = _within_limits(self.bench, self.freedom, self.cautious)
+        if cautious is None or not _fits(cautious.schedule, self.max_streams) or not self._is_sound(cautious):
+            return best, speedup
+        cautious_speedup = self.baseline.speedup(cautious.run)
+        if not cautious_speedup.holds or cautious.run.makespan_ns > self.given.run.makespan_ns:
+            return best, speedup
+        self.notes = [*notes, "A faster plan was found, but its gain does not hold if the costs are off."]
+        return cautious, cautious_speedup
+
 
 def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -> Outcome:
     """Return the fastest plan found that fits. At equal time it has the fewest streams, and then events."""
@@ -230,8 +260,11 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
     began = budget.elapsed
     modes = _timed_modes(bench, attempt.opened, max_streams, budget)
     reserve = _MODES_PER_RESULT * (budget.elapsed - began) / len(modes)
-    attempt.search(_starts(attempt.opened, given, modes), budget, reserve)
-    best = attempt.best()
+    if given.run.has_unknown_sizes:
+        best, speedup = given, UNKNOWN
+    else:
+        attempt.search(_starts(attempt.opened, given, modes), budget, reserve)
+        best, speedup = attempt.with_a_gain_that_holds(attempt.best())
     bound = queueing.lower_bound_ns(
         best.run.dependencies, max_streams if len(best.schedule.model_of_graph) == 1 else None
     )
@@ -244,6 +277,7 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         lower_bound_ns=bound,
         trials=attempt.trials,
         interrupted=attempt.interrupted,
+        speedup=speedup,
         noisy_gains=robustness.noisy_gains(best.run, default.run, request.seed),
         slow_sync_gain=robustness.slow_sync_gain(best.run, default.run),
         notes=(*attempt.notes, *_notes(attempt.freedom, best, default)),

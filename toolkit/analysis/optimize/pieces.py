@@ -89,7 +89,9 @@ def _with_cuts_settled(choices: Choices, is_cut: Bools, solitary: Bools, stream:
 
 def _some_tasks(tasks: TaskGraph, origin: Ints, src: Ints, dst: Ints, launched: Array) -> TaskGraph:
     """Return copies of these tasks, with other links. A task's producers stand latest first."""
-    columns = {name: getattr(tasks, name)[origin] for name in ("node", "ns", "is_free", "is_join", "needs")}
+    columns = {
+        name: getattr(tasks, name)[origin] for name in ("node", "ns", "memory_ns", "is_free", "is_join", "needs")
+    }
     latest_first = sort_order(-src)
     return with_links(tasks._replace(**columns, launched=launched), src[latest_first], dst[latest_first])
 
@@ -146,7 +148,9 @@ def _equal_pieces(tasks: TaskGraph, cut: _Cut, launched: Array, choices: Choices
     """Group the pieces that have the same tasks, links and choices."""
     origin, place = cut.origin, cut.place
     kinds = tasks.is_free[origin], tasks.is_join[origin]
-    hashes = _mixed(place, tasks.ns[origin], *kinds, *tasks.needs[origin].T, launched, *choices)
+    hashes = _mixed(
+        place, tasks.ns[origin], tasks.memory_ns[origin], *kinds, *tasks.needs[origin].T, launched, *choices
+    )
     np.add.at(hashes, cut.dst, _mixed(place[cut.src], place[cut.dst]))
     _, by_hash = np.unique(np.add.reduceat(hashes, cut.start[:-1]), return_inverse=True)
     return classes(by_hash, np.diff(cut.start))

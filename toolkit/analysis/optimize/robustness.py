@@ -14,6 +14,12 @@ SLOWER_SYNC = 5
 _MOST_DRAWS, _TASKS_FOR_ALL_DRAWS = 20, 200_000
 
 
+def _scaled(tasks: queueing.TaskGraph, factor: Floats) -> queueing.TaskGraph:
+    return tasks._replace(
+        ns=nanoseconds(tasks.ns * factor / 1000), memory_ns=nanoseconds(tasks.memory_ns * factor / 1000)
+    )
+
+
 def noisy_gains(best: Simulation, default: Simulation, seed: int) -> Floats:
     """Draw one factor per operator, the same in both plans."""
     draws = min(max(_TASKS_FOR_ALL_DRAWS // max(len(best.stream), 1), 2), _MOST_DRAWS)
@@ -24,9 +30,7 @@ def noisy_gains(best: Simulation, default: Simulation, seed: int) -> Floats:
     for draw in range(draws):
         factor = random.lognormal(0, NOISE, max(origin.max(initial=0) for origin in origins) + 1)
         fast, slow = (
-            queueing.run(
-                run.tasks._replace(ns=nanoseconds(run.tasks.ns * lookup(factor, origin, 1) / 1000)), run.stream, clock
-            )
+            queueing.run(_scaled(run.tasks, lookup(factor, origin, 1)), run.stream, clock)
             for run, origin, clock in zip((best, default), origins, clocks, strict=True)
         )
         gains[draw] = gain(fast, slow)

@@ -93,3 +93,11 @@ def run_round(tasks: TaskGraph, clock: Clock, state: State, round: Round) -> Non
             _anneal(tasks, clock, state, round, piece)
         elif round.trials[piece]:
             _try_starts(tasks, clock, state, round, piece)
+
+
+@kernel
+def score_pieces(tasks: TaskGraph, clock: Clock, state: State, start: Ints, scores: Floats) -> None:
+    """Score the trial of each piece, and keep nothing."""
+    for piece in range(len(scores)):
+        first, end = start[piece], start[piece + 1]
+        scores[piece] = score_of(tasks, state, first, end, run_tasks(tasks, state.trial, clock, first, end, 0))

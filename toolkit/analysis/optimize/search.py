@@ -8,11 +8,11 @@ import numpy as np
 from toolkit.analysis.optimize.budget import Budget
 from toolkit.analysis.optimize.listing import FIRST_RECIPE
 from toolkit.analysis.optimize.pieces import Choices, Pieces
-from toolkit.analysis.optimize.rounds import ANNEAL, EXPLORE, REFINE, SCORE, Round, run_round
+from toolkit.analysis.optimize.rounds import ANNEAL, EXPLORE, REFINE, SCORE, Round, run_round, score_pieces
 from toolkit.analysis.optimize.state import State
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph
-from toolkit.graph.arrays import Array, Ints, filled, ints
+from toolkit.graph.arrays import Array, Floats, Ints, arange, filled, ints
 from toolkit.progress import progress_bar
 
 _TASKS_PER_ROUND = 50_000
@@ -26,10 +26,18 @@ _TIDYING_FROM = 0.8
 _RETURNS_TO_BEST = 10
 _ENOUGH = 100
 """Times the square of a piece's size: the trials after which more of them find nothing."""
+_SHARE_FOR_MOVING_ALL = 0.005
+"""Of the step, what moving every operator to another stream would have to save."""
+_AS_GOOD = 1.005
+_TASKS_FOR_WORLDS = 3_000_000
+"""How many tasks may be simulated to judge the candidates in other worlds."""
 
 
 class Found(NamedTuple):
     stream: Ints
+    """Of the fastest assignments, the one that does best in other worlds."""
+    cautious: Ints
+    """The one that does best in other worlds, however fast it is in this one."""
     trials: int
     """In simulations of the whole graph, which is as much work as the search did on its pieces."""
     interrupted: bool
@@ -41,17 +49,19 @@ def _price(makespan_ns: int, task_count: int) -> float:
 
 
 class _Search:
-    def __init__(self, pieces: Pieces, price: float, seed: int) -> None:
+    def __init__(self, pieces: Pieces, makespan_ns: int, task_count: int, seed: int) -> None:
         self.pieces = pieces
         self.size = np.diff(pieces.start).astype(np.int64)
         self.tasks_simulated = 0
         low, _, high = pieces.choices
         heads = pieces.start[:-1]
-        self.state = State.of(low, high, np.tile(FIRST_RECIPE, (len(heads) + 1, 1)), price, seed)
+        recipes = np.tile(FIRST_RECIPE, (len(heads) + 1, 1))
+        price_of_move = _SHARE_FOR_MOVING_ALL * makespan_ns / task_count
+        self.state = State.of(low, high, recipes, _price(makespan_ns, task_count), price_of_move, seed)
+        self.candidates: list[Ints] = []
         self.clock = Clock.of(pieces.tasks, int(high.max()))
-        self.typical_ns = np.add.reduceat(pieces.tasks.ns, heads) / np.add.reduceat(
-            ~pieces.tasks.is_free, heads, dtype=np.int64
-        )
+        work = np.add.reduceat(~pieces.tasks.is_free, heads, dtype=np.int64)
+        self.typical_ns = np.add.reduceat(pieces.tasks.ns, heads) / work
         has_choice = np.maximum.reduceat(high - low, heads) > 1
         fits_one_stream = np.maximum.reduceat(low, heads) < np.minimum.reduceat(high, heads)
         self.is_open = has_choice & ~(pieces.is_chain & fits_one_stream)
@@ -68,7 +78,8 @@ class _Search:
         self.tasks_simulated += int(trials @ self.size)
 
     def start_from(self, stream: Ints) -> None:
-        self.state.trial[:] = self.pieces.cut(stream)
+        self.candidates.append(self.pieces.cut(stream))
+        self.state.trial[:] = self.candidates[-1]
         self._run(filled(len(self.size), SCORE), filled(len(self.size), 1))
 
     def improve(self, progress: Iterator[float]) -> None:
@@ -83,6 +94,7 @@ class _Search:
         for number, done in enumerate(progress, start=1):
             cooled = max(done - _SHARE_FOR_LISTING, 0) / (1 - _SHARE_FOR_LISTING)
             if int(cooled * _RETURNS_TO_BEST) > returns:
+                self.candidates += [self.state.current.copy(), self.state.best.copy()]
                 self.state.current[:] = self.state.best
                 returns = int(cooled * _RETURNS_TO_BEST)
             explores = (had >= _TRIALS_BEFORE_EXPLORING) & (done < _SHARE_FOR_LISTING / 2)
@@ -90,6 +102,30 @@ class _Search:
             trials = np.ceil(share * number) - had
             self._run(phase, trials, cooled)
             had += trials
+
+    def _scores(self, tasks: TaskGraph, candidates: Sequence[Ints]) -> Floats:
+        """Return a row per candidate and a column per piece."""
+        scores = np.empty((len(candidates), len(self.size)))
+        for candidate, row in zip(candidates, scores, strict=True):
+            self.state.trial[:] = candidate
+            score_pieces(tasks, self.clock, self.state, self.pieces.start, row)
+        return scores
+
+    def chosen(self, worlds: Sequence[TaskGraph]) -> tuple[Ints, Ints]:
+        """Judge the candidates of each piece in other worlds. Return the two assignments that `Found` describes."""
+        tasks, origin = self.pieces.tasks, self.pieces.origin
+        affordable = max(_TASKS_FOR_WORLDS // (len(origin) * (len(worlds) + 1)), 2)
+        latest_first = [self.state.best, *self.candidates[:1], *self.candidates[:0:-1]]
+        candidates = np.array(list({each.tobytes(): each for each in latest_first}.values())[:affordable])
+        here = self._scores(tasks, list(candidates))
+        elsewhere = np.zeros_like(here)
+        for world in worlds:
+            times = {"ns": world.ns[origin], "memory_ns": world.memory_ns[origin], "sync_ns": world.sync_ns}
+            elsewhere += self._scores(tasks._replace(**times), list(candidates))
+        fast = np.where(here <= _AS_GOOD * here.min(axis=0), elsewhere, np.inf).argmin(axis=0)
+        cautious = elsewhere.argmin(axis=0)
+        task = arange(len(origin))
+        return candidates[np.repeat(fast, self.size), task], candidates[np.repeat(cautious, self.size), task]
 
 
 def _progress(searching: _Search, budget: Budget, reserve: float, task_count: int) -> Iterator[float]:
@@ -108,9 +144,18 @@ def _progress(searching: _Search, budget: Budget, reserve: float, task_count: in
 
 
 def search(
-    tasks: TaskGraph, choices: Choices, starts: Sequence[Ints], budget: Budget, reserve: float, seed: int
+    tasks: TaskGraph,
+    worlds: Sequence[TaskGraph],
+    choices: Choices,
+    starts: Sequence[Ints],
+    budget: Budget,
+    reserve: float,
+    seed: int,
 ) -> Found:
-    """Return an assignment that is at least as fast as each of `starts`, leaving `reserve` seconds of the budget."""
+    """Return an assignment that is at least as fast as each of `starts`, leaving `reserve` seconds of the budget.
+
+    `worlds` are the same tasks with other times.
+    """
     clock = Clock.of(tasks, int(choices.high.max()))
     count = len(tasks.ns)
 
@@ -120,7 +165,7 @@ def search(
     fastest = min(starts, key=makespan)
     to_beat = makespan(fastest)
     pieces = Pieces(tasks, choices, fastest, clock.start)
-    searching = _Search(pieces, _price(to_beat, int((~tasks.is_free).sum())), seed)
+    searching = _Search(pieces, to_beat, int((~tasks.is_free).sum()), seed)
     interrupted = False
     try:
         for stream in starts:
@@ -131,5 +176,7 @@ def search(
         if not searching.tasks_simulated:  # it was still compiling, and has nothing to keep
             raise
         interrupted = True
-    best = pieces.joined(searching.state.best)
-    return Found(best if makespan(best) <= to_beat else fastest, searching.tasks_simulated // count, interrupted)
+    best, cautious = map(pieces.joined, searching.chosen(worlds))
+    if makespan(best) > to_beat:
+        best = fastest
+    return Found(best, cautious, searching.tasks_simulated // count, interrupted)

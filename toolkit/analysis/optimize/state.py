@@ -40,14 +40,18 @@ class State(NamedTuple):
     """Per piece, the weights with which list scheduling did best. One more row holds those being tried."""
     free_at: Array
     """Per stream."""
+    population: Array
+    """Per stream, how many tasks of a piece it has."""
     heard: Array
     """By stream and sending stream, the latest sender that has been waited for, plus a stamp that dates the trial."""
     counters: Array
     price: float
     """The time that an event must save to be worth having."""
+    price_of_move: float
+    """Likewise for an operator that leaves the stream that most are on, as someone has to label it."""
 
     @classmethod
-    def of(cls, low: Ints, high: Ints, recipes: Floats, price: float, seed: int) -> "State":
+    def of(cls, low: Ints, high: Ints, recipes: Floats, price: float, price_of_move: float, seed: int) -> "State":
         """`recipes` has a row per piece, and one more."""
         streams = int(high.max())
         trial, current, best = np.tile(low, (3, 1))
@@ -57,9 +61,11 @@ class State(NamedTuple):
             best_score=np.full(len(recipes) - 1, np.inf),
             recipe=recipes,
             free_at=np.zeros(streams, np.int64),
+            population=np.zeros(streams, np.int64),
             heard=np.zeros((streams, MAX_STREAMS), np.int64),
             counters=np.array([np.random.default_rng(seed).integers(1, _MODULUS), 0], np.int64),
             price=price,
+            price_of_move=price_of_move,
         )
 
 
@@ -83,25 +89,31 @@ def copy_range(source: Ints, target: Ints, first: int, end: int) -> None:
 
 @inner_kernel
 def score_of(tasks: TaskGraph, state: State, first: int, end: int, makespan: int) -> float:
-    """Add a charge for each of the trial's streams, and for each wait on another stream that no earlier one covers."""
+    """Charge for the trial's streams, its moved tasks, and each wait on another stream that no earlier one covers."""
     state.counters[_STAMP] += len(state.trial) + 1
     stamp = state.counters[_STAMP]
     stream = state.trial
     heard = state.heard
     streams = 0
     waits = 0
+    on_main = 0
     for task in range(first, end):
         if tasks.is_join[task]:
             continue
         own = stream[task]
-        streams += heard[own, own % MAX_STREAMS] < stamp
+        if heard[own, own % MAX_STREAMS] < stamp:
+            streams += 1
+            state.population[own] = 0
+        state.population[own] += 1
+        on_main = max(on_main, state.population[own])
         heard[own, own % MAX_STREAMS] = stamp + task
         for link in range(tasks.producer_start[task], tasks.producer_start[task + 1]):
             producer = tasks.producers[link]
             if heard[own, stream[producer] % MAX_STREAMS] < stamp + producer and not tasks.is_join[producer]:
                 heard[own, stream[producer] % MAX_STREAMS] = stamp + producer
                 waits += 1
-    return makespan * (1 + _SHARE_PER_STREAM * streams) + waits * state.price
+    moved = end - first - on_main
+    return makespan * (1 + _SHARE_PER_STREAM * streams) + waits * state.price + moved * state.price_of_move
 
 
 @inner_kernel

@@ -7,6 +7,9 @@ import numpy as np
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled
 from toolkit.jit import inner_kernel, kernel
 
+_MOST_MEMORY_SLOWDOWN = 4
+"""No task gets less than a quarter of the bandwidth, or small kernels would wait behind a large one."""
+
 
 class TaskGraph(NamedTuple):
     """The work of a whole model, in node order. Kernels can take it whole.
@@ -18,6 +21,9 @@ class TaskGraph(NamedTuple):
 
     node: Ints
     ns: Array
+    """How long it takes if it has the memory bandwidth to itself."""
+    memory_ns: Array
+    """How long it needs the whole bandwidth; at most `ns`."""
     is_free: Bools
     """It lasts 0 ns and is no gate."""
     is_join: Bools
@@ -56,6 +62,7 @@ class Clock(NamedTuple):
     queue: Ints
     last_on_stream: Ints
     free_at: Array
+    """Per unit of each pool, and last for the memory bus."""
 
     @classmethod
     def of(cls, tasks: TaskGraph, stream_count: int) -> "Clock":
@@ -63,7 +70,7 @@ class Clock(NamedTuple):
         count = len(tasks.ns)
         ready, start, finish = (np.zeros(count, np.int64) for _ in range(3))
         awaited, following, runner_up, missing, queue = (filled(count) for _ in range(5))
-        free_at = np.zeros(tasks.pool_start[-1], np.int64)
+        free_at = np.zeros(tasks.pool_start[-1] + 1, np.int64)
         return cls(ready, start, finish, awaited, following, runner_up, missing, queue, filled(stream_count), free_at)
 
 
@@ -155,6 +162,18 @@ def _count_waits(tasks: TaskGraph, clock: Clock, stream: Ints, first: int, end: 
 
 
 @inner_kernel
+def _finish_time(tasks: TaskGraph, clock: Clock, task: int, start: int) -> int:
+    """Tasks queue for the memory bus in the order in which they become ready, and end when they have had their turn."""
+    finish = start + tasks.ns[task]
+    memory_ns = tasks.memory_ns[task]
+    if not memory_ns:
+        return finish
+    bus = len(clock.free_at) - 1
+    clock.free_at[bus] = max(clock.free_at[bus], clock.ready[task]) + memory_ns
+    return max(finish, min(clock.free_at[bus], start + _MOST_MEMORY_SLOWDOWN * memory_ns))
+
+
+@inner_kernel
 def _place(tasks: TaskGraph, clock: Clock, task: int, begin: int) -> None:
     """Start a task once it is ready and the earliest units of its pools are free."""
     start = max(clock.ready[task], begin)
@@ -164,7 +183,7 @@ def _place(tasks: TaskGraph, clock: Clock, task: int, begin: int) -> None:
         if tasks.needs[task, pool]:
             start = max(start, clock.free_at[tasks.pool_start[pool] + tasks.needs[task, pool] - 1])
     clock.start[task] = start
-    clock.finish[task] = start + tasks.ns[task]
+    clock.finish[task] = _finish_time(tasks, clock, task, start)
     for pool in range(tasks.needs.shape[1]):
         if tasks.needs[task, pool]:
             low, high = tasks.pool_start[pool], tasks.pool_start[pool + 1]

@@ -184,6 +184,11 @@ class Simulation:
         return clock.start - np.maximum(lookup(clock.finish, self.previous_on_stream, 0), since)
 
     @cached_property
+    def memory_wait_ns(self) -> Array:
+        """Per task, how much longer it ran because it shared the memory bandwidth."""
+        return self.clock.finish - self.clock.start - self.tasks.ns
+
+    @cached_property
     def handovers(self) -> slack.Handovers:
         return slack.handovers(self.tasks, self.clock)
 

@@ -70,7 +70,7 @@ def _latest_finishes(
 
 
 def slack_ns(tasks: TaskGraph, stream: Ints, clock: Clock, handed: Handovers, makespan_ns: int) -> Array:
-    """Hold fixed the order on each stream and the order in which tasks got their cores."""
+    """Hold fixed the order on each stream and the order in which tasks got their cores, and their waits for memory."""
     count = len(stream)
     followed = rows(clock.next_on_stream != NONE)
     src = np.concatenate([tasks.producers, followed, handed.giver])
@@ -81,6 +81,7 @@ def slack_ns(tasks: TaskGraph, stream: Ints, clock: Clock, handed: Handovers, ma
     backwards = ints(np.argsort(clock.start, kind="stable")[::-1])
     never = np.full(count, 2**62, np.int64)
     deadline = np.where(tasks.is_free, never, makespan_ns)
+    lasts = clock.finish - clock.start
     syncs = link < len(consumers)
-    _latest_finishes(backwards, start, dst[link], syncs, own, tasks.ns, tasks.sync_ns, deadline, own.copy(), never)
+    _latest_finishes(backwards, start, dst[link], syncs, own, lasts, tasks.sync_ns, deadline, own.copy(), never)
     return deadline - clock.finish

@@ -137,6 +137,7 @@ class TaskGraphs:
         return TaskGraph(
             node=nodes,
             ns=ns,
+            memory_ns=np.minimum(nanoseconds(self._costs.memory_us[nodes]), ns),
             is_free=(ns == 0) & ~self._is_gate[slots],
             is_join=~self._on_stream[slots],
             needs=self._needs(nodes, ns > 0),

@@ -5,6 +5,7 @@ A command imports the calls that only it makes, so that the others start sooner.
 
 from __future__ import annotations
 
+import math
 import os
 from argparse import Namespace
 from collections.abc import Callable, Mapping
@@ -22,6 +23,7 @@ from toolkit.ui.cli.exits import DONE, FAILED, FOUND_FAULTS, INTERRUPTED
 from toolkit.ui.cli.printing import print_csv, print_json, print_table, print_text, records
 
 if TYPE_CHECKING:
+    from toolkit.analysis.simulate.worlds import Speedup
     from toolkit.api.optimized_plan import OptimizedPlan
     from toolkit.export.result import Export
 
@@ -32,6 +34,15 @@ def _asks_for_one_table(arguments: Namespace) -> bool:
 
 def _tables(result: object, views: tuple[str, ...]) -> dict[str, Any]:
     return {view: records(getattr(result, view)) for view in views}
+
+
+def _number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return None if math.isnan(value) else value
+
+
+def _interval(speedup: Speedup) -> dict[str, float | None]:
+    return {end: _number(value) for end, value in speedup._asdict().items()}
 
 
 def plan(arguments: Namespace) -> int:
@@ -79,8 +90,14 @@ def compare(arguments: Namespace) -> int:
     if _asks_for_one_table(arguments):
         print_table(getattr(changes, arguments.view or DIFFERENCES[0]), arguments)
     elif arguments.json:
-        facts = {"same": changes.same, "simulated_change_us": changes.change_us, "caveats": changes.caveats}
-        facts["chips"] = [run.device.chip for run in changes.runs]
+        facts: dict[str, Any] = {
+            "same": changes.same,
+            "simulated_change_us": _number(changes.change_us),
+            "caveats": changes.caveats,
+            "speedup": _interval(changes.speedup),
+            "verdict": changes.verdict,
+            "chips": [run.device.chip for run in changes.runs],
+        }
         print_json(facts | _tables(changes, DIFFERENCES))
     else:
         print_text(changes)
@@ -119,8 +136,12 @@ def _export_facts(exported: Export) -> dict[str, Any]:
 def _print_search(best: OptimizedPlan, exported: Export | None, arguments: Namespace) -> None:
     report = best.report
     if arguments.json:
-        facts = {"report": records(report.table), "caveats": report.caveats, "notes": records(report.notes)}
-        facts["chip"] = best.device.on(best.options.chip).chip
+        facts: dict[str, Any] = {
+            "report": records(report.table),
+            "caveats": report.caveats,
+            "notes": records(report.notes),
+        }
+        facts |= {"speedup": _interval(report.speedup), "advice": report.advice, "chip": report.chip}
         print_json(facts | {"labels": best.options.labels, "export": _export_facts(exported) if exported else None})
     elif arguments.csv:
         print_table(report.table.assign(caveats=" ".join(report.caveats)), arguments)

@@ -1,0 +1,27 @@
+"""Whether a simulated gain is worth acting on, in a sentence."""
+
+import math
+
+from toolkit.analysis.simulate.worlds import Speedup
+
+SIZES_ARE_UNKNOWN = (
+    "Times are not compared, because some sizes are unknown. Pass `input_shapes` with the sizes that you run, or a "
+    "profile."
+)
+CORE_LIMITS_ARE_UNPROVEN = "The effect of core limits has never been checked on an NPU, so this is no advice."
+_MEASURABLE = 1.08
+"""Runs of one plan in a published sweep differed by this factor."""
+
+
+def verdict(speedup: Speedup) -> str:
+    if math.isnan(speedup.mid):
+        return SIZES_ARE_UNKNOWN
+    if speedup.low == speedup.high:
+        return "The simulated time is the same."
+    if speedup.high < 1:
+        return "It is slower, even if the costs are off."
+    if not speedup.holds:
+        return "No gain is certain: the interval includes 1."
+    if speedup.mid < _MEASURABLE:
+        return "The gain holds if the costs are off. Measure it many times: one run cannot show a gain under 8%."
+    return "The gain holds if the costs are off."
