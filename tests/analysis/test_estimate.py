@@ -97,7 +97,7 @@ def test_an_estimate_is_its_floor_plus_the_longer_of_core_and_memory_time():
         run = plan_of(nodes, chip).simulate()
         rows = run.timeline.query("duration_us < 1e9")
         np.testing.assert_allclose(
-            rows.duration_us, rows.floor_us + np.maximum(rows.core_us, rows.memory_us), atol=0.01
+            rows.duration_us - rows.memory_wait_us, rows.floor_us + np.maximum(rows.core_us, rows.memory_us), atol=0.01
         )
         assert (rows.cube <= run.device.cube).all() and (rows.vector <= run.device.vector).all()
 

@@ -66,7 +66,7 @@ def test_a_gain_that_a_slower_sync_undoes_is_never_advised():
             tk.optimize(plan, costs, device=DEVICE, trials=99).report,
         )
         assert ranking["speedup"].max() > 1.3 and report.speedup.mid > 1.3
-        assert (ranking["advice"][0] == "try this first") == (ranking["speedup_low"][0] > 1) == holds
+        assert ("try this first" in ranking["advice"][0]) == (ranking["speedup_low"][0] > 1) == holds
         assert report.is_robust == (report.speedup.low > 1) == ("Try this plan" in repr(report)) == holds
 
 

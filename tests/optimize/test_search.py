@@ -142,12 +142,12 @@ def test_the_chips_limits_hold(options):
     assert "limits" in repr(best)
 
 
-def check_promises(plan, best, limit):
+def check_promises(plan, best, limit, costs):
     before, after = plan.nodes.set_index("name"), best.nodes.set_index("name")
     assert best.schedule.streams.count.max() <= limit
-    assert best.simulate().makespan_us == best.report.makespan_us >= best.report.lower_bound_us
+    assert best.simulate(costs).makespan_us == best.report.makespan_us >= best.report.lower_bound_us
     if plan.schedule.streams.count.max() <= limit:
-        assert best.report.makespan_us <= plan.simulate().makespan_us
+        assert best.report.makespan_us <= plan.simulate(costs).makespan_us
     assert len(best.verify()) <= len(plan.verify())
     assert groups(tk.plan(plan.graph, best.given)) == groups(best)
     labelled = before.label.dropna()
@@ -164,12 +164,13 @@ def test_the_promises_hold_on_random_models(first_seed):
         shape = {"unknown": rng.choice([0, 0, 0.05, 0.2]), "labels": rng.choice([0, 0.1]), "depth": rng.choice([0, 2])}
         graph = random_graph(rng, rng.randint(1, 60), **shape) if seed % 4 else random_costed_graph(seed)
         plan, limit = tk.plan(tk.Graph.from_dict(graph), **random_options(rng)), rng.choice([1, 2, 4, 8, 16])
+        costs = plan.simulate().timeline.set_index("name")["duration_us"]  # so that no size is unknown
         try:
-            best = optimize(plan, max_streams=limit, trials=50)
+            best = optimize(plan, costs, max_streams=limit, trials=50)
         except tk.PlanError:
             assert plan.schedule.streams.count.max() > limit, seed
             continue
-        check_promises(plan, best, limit)
+        check_promises(plan, best, limit, costs)
         gains += best.report.gain_over_default > 0
     assert gains > 10
 

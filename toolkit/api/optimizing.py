@@ -114,8 +114,8 @@ def rank_modes(
 
     >>> import toolkit as tk
     >>> graph = tk.Graph.from_dict({"name": "g", "nodes": [{"name": name, "type": "Relu"} for name in "ab"]})
-    >>> rank_modes(tk.plan(graph), {"a": 10, "b": 10}).loc[0, ["mode", "speedup"]].tolist()
-    ['MainStream:2', np.float64(2.0)]
+    >>> rank_modes(tk.plan(graph), {"a": 100, "b": 100}).loc[0, ["mode", "makespan_us"]].tolist()
+    ['MainStream:2', np.float64(100.0)]
     """
     asked = streams if isinstance(streams, Iterable) else [streams]
     counts = sorted({_whole("streams", count, 1, MAX_AUTO_STREAMS) for count in asked})

@@ -29,7 +29,7 @@ class SearchReport(TextBlock):
     def __init__(self, outcome: Outcome) -> None:
         self._outcome = outcome
         modes = outcome.modes
-        self.chip = outcome.best.run.device.chip
+        self.chip = outcome.best.run.device.hardware.name
         self.makespan_us = outcome.best.run.makespan_ns / 1000
         self.given_us = outcome.given.run.makespan_ns / 1000
         self.default_us = outcome.default.run.makespan_ns / 1000

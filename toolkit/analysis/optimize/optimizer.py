@@ -261,6 +261,11 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
     modes = _timed_modes(bench, attempt.opened, max_streams, budget)
     reserve = _MODES_PER_RESULT * (budget.elapsed - began) / len(modes)
     if given.run.has_unknown_sizes:
+        if not _fits(given.schedule, max_streams):
+            raise PlanError(
+                f"{given.schedule.graph.place}: the search cannot choose {max_streams} streams, because some sizes are "
+                "unknown. Pass `input_shapes` with the sizes that you run, or a profile."
+            )
         best, speedup = given, UNKNOWN
     else:
         attempt.search(_starts(attempt.opened, given, modes), budget, reserve)

@@ -120,8 +120,8 @@ class _Search:
         here = self._scores(tasks, list(candidates))
         elsewhere = np.zeros_like(here)
         for world in worlds:
-            times = {"ns": world.ns[origin], "memory_ns": world.memory_ns[origin], "sync_ns": world.sync_ns}
-            elsewhere += self._scores(tasks._replace(**times), list(candidates))
+            there = tasks._replace(ns=world.ns[origin], memory_ns=world.memory_ns[origin], sync_ns=world.sync_ns)
+            elsewhere += self._scores(there, list(candidates))
         fast = np.where(here <= _AS_GOOD * here.min(axis=0), elsewhere, np.inf).argmin(axis=0)
         cautious = elsewhere.argmin(axis=0)
         task = arange(len(origin))
