@@ -1,6 +1,7 @@
 """The laws of the estimate. No test here depends on the value of a fitted constant."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import toolkit as tk
 from toolkit.analysis.costs.kernels import kernels_of
 from toolkit.graph.chips import CHIPS
+from toolkit.graph.source import InputKind
 
 
 def tensor(*shape, dtype="float16", **fields):
@@ -171,3 +173,10 @@ def test_explain_gives_the_parts_of_a_cost_and_its_source():
     text = plan.explain("k").table.query("topic == 'cost'").text.iloc[0]
     assert "Ascend910B3" in text and all(f"{row[name]:.2f} us" in text for name in ("floor_us", "core_us", "memory_us"))
     assert "7.00 us, set in the call" in repr(plan.explain("k", costs={"k": 7}))
+
+
+def test_a_dump_from_before_shape_inference_has_unknown_sizes():
+    graph = tk.Graph.from_dict({"name": "g", "nodes": relu()}).data
+    early = replace(graph, source=replace(graph.source, kind=InputKind.GE_DUMP))
+    assert tk.plan(tk.Graph(early), prepare="none").simulate().data.has_unknown_sizes
+    assert not tk.plan(tk.Graph(graph)).simulate().data.has_unknown_sizes

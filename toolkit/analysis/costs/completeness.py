@@ -9,7 +9,8 @@ from toolkit.graph.arrays import NONE, Bools, mask_of, rows
 
 _LEAST_TIME_MATCHED = 0.95
 _LEAST_KERNELS_FOUND = 0.6
-_MOST_MISSING_AT_AN_END = 0.02
+_SHARE_MISSING_AT_AN_END = 0.02
+_MOST_MISSING_AT_AN_END = 8
 
 
 def _is_cut_off(join: Join, kernels: Bools, is_missing: Bools) -> bool:
@@ -22,7 +23,8 @@ def _is_cut_off(join: Join, kernels: Bools, is_missing: Bools) -> bool:
     follows_another = mask_of(graph.edges.dst[~graph.is_input[graph.edges.src]], len(graph))
     from_start = is_missing[kernels & (follows_another | ~is_missing)]
     from_end = is_missing[kernels][::-1]
-    return bool(max(from_start.argmin(), from_end.argmin()) > _MOST_MISSING_AT_AN_END * kernels.sum())
+    allowed = min(_SHARE_MISSING_AT_AN_END * kernels.sum(), _MOST_MISSING_AT_AN_END)
+    return bool(max(from_start.argmin(), from_end.argmin()) > allowed)
 
 
 def did_not_run(join: Join, takes_time: Bools) -> Bools:

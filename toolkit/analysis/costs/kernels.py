@@ -175,5 +175,7 @@ def kernels_of(graph: GraphData) -> Kernels:
     ]
     *figures, assumed = np.array(works, np.float64).reshape(-1, len(Work._fields)).T
     kernels = Kernels._make([ints(kind), family, *(column[kind] for column in figures), ints(assumed)[kind]])
+    if not graph.has_inferred_shapes:
+        kernels.assumed[family != Family.FREE] |= Assumed.UNKNOWN_SIZE
     _apply_prefetches(graph, kernels)
     return kernels

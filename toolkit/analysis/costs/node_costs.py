@@ -96,7 +96,7 @@ _models: WeakKeyDictionary[Column, tuple[tuple[object, ...], CostModel]] = WeakK
 
 
 def cost_model(graph: GraphData, device: Device) -> CostModel:
-    key = (device, graph.nodes.tensors, *map(graph.nodes.attrs.get, LIMIT_ATTRS))
+    key = (device, graph.nodes.tensors, graph.nodes.input_tensors, *map(graph.nodes.attrs.get, LIMIT_ATTRS))
     cached = _models.get(graph.nodes.engine)
     if cached is None or cached[0] != key:
         cached = _models[graph.nodes.engine] = key, CostModel(graph, device)
