@@ -1,8 +1,5 @@
 """Write the reference pages that derive from the code: ``make docs``. A test fails when they are out of date."""
 
-import ast
-import inspect
-from itertools import zip_longest
 from pathlib import Path
 
 import toolkit as tk
@@ -19,7 +16,8 @@ Options are the fields of `tk.Options`. Pass them as keywords to `tk.plan`, `pla
 flags such as `--hcom-parallel` to the command line. A value comes from the call, else from the options that the file
 records, else it is GE's default; `plan.settings` shows which. Three may be inferred, each with a note:
 `dynamic_multi_stream` from event lists, `training` from optimiser operators and `chip` from the file's SoC version.
-An option that cannot affect the graph gets a row in `plan.notes` that says why.
+An option that you set and that changes nothing gets a row in `plan.notes` that says why.
+Passing GE's default differs from passing nothing, because it overrides the file; `Options` compare accordingly.
 
 ```python
 import toolkit as tk
@@ -34,9 +32,10 @@ OPTIONS_OUTRO = """\
 ## Patterns
 
 In `labels` and `engines` an exact name beats a glob, and a later glob an earlier one. A pattern that matches no node
-is an error. Globs skip input nodes; label globs also skip GE's control-flow nodes and the nodes that framing adds.
+is an error. Globs skip input nodes; label globs also skip GE's control-flow nodes and the nodes that GE adds.
 A label of `None` removes the file's. `labels` also takes a table with the columns `name` and `label`, as a DataFrame
-or the path of a CSV file. `engines` also matches operator types.
+or the path of a CSV file, which `plan.labels_path` then gives. `engines` also matches operator types; a key that is a
+type means the type, even if a node has that name.
 
 ## Custom stream passes
 
@@ -66,6 +65,14 @@ text is `None`.
 `stream` is a logical stream in some tables and a physical stream in others. Each such table also has the other kind,
 as `physical_stream` or `logical_stream`. A stream id or an event id belongs to one `model`. Every `notes` attribute is
 a table with the columns of `plan.notes`. On the command line, `--view` prints one table.
+"""
+
+RULES_INTRO = """\
+## Rules
+
+Each stage records the rule behind each of its decisions, and `plan.explain(node)` gives the rule's sentence. The last
+column names the file and function in GE's source (hicann/ge, commit ffdcbc9f7). It is empty where the decision is the
+file's or the toolkit's. Where both stream allocators have a rule, it names the static one.
 """
 
 # A view's own meanings, in the catalogue, come first.
@@ -141,13 +148,12 @@ def options_page() -> str:
     return "\n".join([f"{GENERATED}\n# Options\n", OPTIONS_INTRO, *sections, OPTIONS_OUTRO])
 
 
-def _rule_rows(definition: ast.ClassDef) -> list[list[str]]:
+def _rules_section(kind: type[rules.Rule]) -> str:
     rows = []
-    for member, after in zip_longest(definition.body, definition.body[1:]):
-        if isinstance(member, ast.Assign):
-            meaning = ast.literal_eval(after.value) if isinstance(after, ast.Expr) else ""
-            rows.append([f"`{ast.unparse(member.targets[0]).lower()}`", meaning])
-    return rows
+    for rule in kind:
+        source = ", ".join(f"`{part}`" for part in rule.source.split(", ") if part)
+        rows.append([f"`{rule.name.lower()}`", rule.sentence.format(**rules.PLACEHOLDERS), source])
+    return f"### {kind.__name__}\n\n{kind.__doc__}\n\n{table(['Rule', 'Meaning', 'In GE'], rows)}"
 
 
 def _meaning(view: catalogue.View, column: str) -> str:
@@ -176,10 +182,8 @@ def views_page() -> str:
             sections.append(f"## `{owner}.{view.name}`\n\n{view.about}{alias}\n\n{table(['Column', 'Meaning'], rows)}")
     rows = [[f"`profile.{view.name}`", view.about] for view in catalogue.PROFILE_VIEWS]
     sections.append(f"## Profiles\n\n{table(['View', 'Holds'], rows)}")
-    sections.append("## Rules\n\nEach stage records the rule behind a decision. `plan.explain(node)` words them.\n")
-    for definition in ast.parse(inspect.getsource(rules)).body:
-        if isinstance(definition, ast.ClassDef) and definition.name.endswith("Rule"):
-            sections.append(f"### {definition.name}\n\n{table(['Rule', 'Meaning'], _rule_rows(definition))}")
+    sections.append(RULES_INTRO)
+    sections += map(_rules_section, rules.RULE_KINDS)
     return "\n".join([f"{GENERATED}\n# Views\n", VIEWS_INTRO, *sections])
 
 

@@ -5,17 +5,16 @@ from tests.analysis.plans import built, costed, recorded_plan
 from tests.analysis.test_verify import super_kernel
 from tests.graphs import graph_dict, graph_of
 from toolkit.pipeline.rules import EngineRule, EventRule, PartitionRule, PointRule, ShapeRule, StreamRule
-from toolkit.views import rule_words, shape_words
 
 UNKNOWN = {"outputs": [{"shape": [-1]}]}
 BOUNDED = {**UNKNOWN, "attrs": {"_op_no_tiling": True}}
-SENTENCES = {
-    "shape": (ShapeRule, shape_words.SHAPE_PHRASES),
-    "engine": (EngineRule, rule_words.ENGINE_SENTENCES),
-    "partition": (PartitionRule, rule_words.PARTITION_SENTENCES),
-    "stream": (StreamRule, rule_words.STREAM_SENTENCES),
-    "waits": (EventRule, rule_words.EVENT_PHRASES),
-    "profiling": (PointRule, rule_words.POINT_SENTENCES),
+RULES = {
+    "shape": ShapeRule,
+    "engine": EngineRule,
+    "partition": PartitionRule,
+    "stream": StreamRule,
+    "waits": EventRule,
+    "profiling": PointRule,
 }
 
 
@@ -105,14 +104,13 @@ def statements():
     return found
 
 
-@pytest.mark.parametrize("topic", SENTENCES)
+@pytest.mark.parametrize("topic", RULES)
 def test_every_rule_has_a_sentence_that_some_plan_reaches(statements, topic):
-    rules, sentences = SENTENCES[topic]
-    assert set(sentences) == set(rules)
+    rules = RULES[topic]
     assert [rule.name for rule in rules if (topic, rule.name.lower()) not in statements] == []
     for rule in rules:
         text = statements[topic, rule.name.lower()]
-        assert max(sentences[rule].replace("}", "{").split("{")[::2], key=len) in text
+        assert max(rule.sentence.replace("}", "{").split("{")[::2], key=len) in text
         assert "{" not in text and "None," not in text
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import re
 
 import pytest
 
@@ -11,7 +12,7 @@ from tests.pipeline.helpers import notes, plan_of
 from tests.pipeline.random_graphs import OPTION_VALUES, random_graph
 from tests.pipeline.test_properties import VIEWS
 from toolkit.options import DECLARATIONS
-from toolkit.pipeline import planner
+from toolkit.pipeline import planner, rules
 from toolkit.pipeline.settings import FileOptions, Settings
 from toolkit.pipeline.stage import Stage, stage
 from toolkit.pipeline.staged import Build
@@ -158,3 +159,15 @@ def test_notes_do_not_call_a_custom_pass_again_and_survive_pickling():
         "oo_level",
         "runtime_v2",
     }
+
+
+def test_each_stage_and_rule_says_where_it_comes_from():
+    for each in planner.STAGES:
+        assert re.search(r"\w+\.cc", each.function.__doc__), each.name
+    for kind in rules.RULE_KINDS:
+        assert [rule.value for rule in kind] == list(range(len(kind)))
+        for rule in kind:
+            assert re.fullmatch(r"(\w+\.cc, [\w:]+)?", rule.source), rule
+            assert rule.sentence.format(**rules.PLACEHOLDERS).endswith("."), rule
+            assert all(remedy.option in ("", *DECLARATIONS) for remedy in rule.remedies), rule
+            assert pickle.loads(pickle.dumps(rule)) is rule

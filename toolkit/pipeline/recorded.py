@@ -25,8 +25,9 @@ from toolkit.graph.layout import arranged
 from toolkit.graph.orders import is_topological
 from toolkit.graph.source import TaskKind, Tasks
 from toolkit.options import Options
-from toolkit.pipeline import intake, placement, profiling
+from toolkit.pipeline import intake, profiling
 from toolkit.pipeline.partitions import models, with_cv_marks, with_partitions
+from toolkit.pipeline.placement import with_engines
 from toolkit.pipeline.recorded_events import RecordedEvents, read_events
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Activations, Decisions, Note, Physical, Schedule, Streams
@@ -34,8 +35,9 @@ from toolkit.pipeline.settings import FileOptions, Settings
 from toolkit.pipeline.shapes.split import keep_recorded_frames
 from toolkit.pipeline.staged import Build
 from toolkit.pipeline.steps import WAIT_TASKS, task_counts
-from toolkit.pipeline.streams import attached, tidying
+from toolkit.pipeline.streams import attached
 from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.streams.tidying import settle_idle_nodes
 from toolkit.pipeline.sync import activation
 from toolkit.pipeline.sync.static import static_bodies
 
@@ -75,7 +77,7 @@ def _physical_streams(context: Context, recorded: Ints) -> Ints:
     stream[doubtful & (graph.is_input | (says_so & ~context.fused[graph.nodes.graph]))] = NONE
     skipped = graph.nodes.engine.where(lambda name: ENGINES[name].skip) & ~context.labels.stream.present
     settled = stream.copy()
-    tidying.settle_idle_nodes(graph, rows(doubtful & ~says_so & skipped), settled, Decisions.all(len(graph), 0))
+    settle_idle_nodes(graph, rows(doubtful & ~says_so & skipped), settled, Decisions.all(len(graph), 0))
     return ints(np.where(settled == NONE, NONE, stream))
 
 
@@ -160,7 +162,7 @@ def _require_recorded_streams(loaded: GraphData) -> None:
 def _up_to_partitions(loaded: GraphData, added: Bools, options: Options) -> Build:
     """Take the file's engines, order and frames as they are. It records no partitions, so they follow GE's rules."""
     operators, _ = arranged(loaded, rows(~added))
-    build = placement.with_engines(Build.start(loaded, operators), options)
+    build = with_engines(Build.start(loaded, operators), options)
     if not is_topological(build.graph):
         build = build.sorted("stable")
     build = keep_recorded_frames(build)

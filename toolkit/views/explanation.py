@@ -1,6 +1,6 @@
-"""Each decision about one node, in words. The words only read the rules that the pipeline recorded."""
+"""Each decision about one node, in words: the sentence of the rule that its stage recorded, and the remedies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +12,25 @@ from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.column import objects
 from toolkit.pipeline.relevance import inert_options
-from toolkit.pipeline.rules import EngineRule, EventRule, PartitionRule, PointKind, PointRule, ShapeRule, StreamRule
+from toolkit.pipeline.rules import (
+    LABEL_IT,
+    EngineRule,
+    EventRule,
+    PartitionRule,
+    PointKind,
+    PointRule,
+    Remedy,
+    ShapeRule,
+    StreamRule,
+)
 from toolkit.pipeline.schedule import Schedule
-from toolkit.views import rule_words
 from toolkit.views.cells import frame
 from toolkit.views.event_nodes import Place
-from toolkit.views.shape_words import shape_phrase
+from toolkit.views.shape_words import shape_sentence
 from toolkit.views.text_block import Lines, TextBlock, counted, first_lines, headed, some
 
 _LINES_PER_TOPIC = 8
 _SYNC_REQUESTS = ("_attached_notify_info", "_attached_sync_res_info", "_attached_sync_res_info_list")
-_DEAF_TO_LABELS = (
-    *(StreamRule.INPUT, StreamRule.FUSED, StreamRule.SINGLE_STREAM, StreamRule.SWITCH_ACTIVATOR),
-    *(StreamRule.MULTI_STREAM_OFF, StreamRule.FORCED_MAIN, StreamRule.WHILE_OUTPUT, StreamRule.CUSTOM_PASS),
-)
 
 
 class Statement(NamedTuple):
@@ -38,7 +43,8 @@ class Explanation(TextBlock):
     """Why a node is where it is. It displays as a few sentences; `table` has one row for each."""
 
     def __init__(self, title: str, statements: list[Statement]) -> None:
-        self.title, self.statements = title, statements
+        self.title = title
+        self.statements = statements
 
     @property
     def table(self) -> pd.DataFrame:
@@ -62,26 +68,30 @@ def _named(schedule: Schedule, node: int) -> str:
 
 
 def _shape(schedule: Schedule, node: int) -> Statement:
-    rule, in_frame = ShapeRule(schedule.shape.rule[node]), schedule.frames.of_node[node]
-    where = "" if in_frame == NONE else f", in frame {schedule.frames.name[in_frame]!r}"
-    text = f"{'Dynamic' if schedule.is_dynamic[node] else 'Static'}{where}. It {shape_phrase(schedule, node)}."
+    rule = ShapeRule(schedule.shape.rule[node])
+    in_frame = schedule.frames.of_node[node]
+    where = "" if in_frame == NONE else f", in the subgraph (frame) {schedule.frames.name[in_frame]!r}"
+    text = f"{'Dynamic' if schedule.is_dynamic[node] else 'Static'}{where}. {shape_sentence(schedule, node, 'It')}"
     return Statement("shape", rule.name.lower(), text)
 
 
 def _engine(schedule: Schedule, node: int) -> Statement:
     rule = EngineRule(schedule.engine_rule[node])
-    text = f"{schedule.graph.nodes.engine[node]}. {rule_words.ENGINE_SENTENCES[rule]}"
+    text = f"{schedule.graph.nodes.engine[node]}. {rule.sentence}"
     return Statement("engine", rule.name.lower(), text)
 
 
 def _partition(schedule: Schedule, node: int) -> Statement:
-    partitions, owner = schedule.partitions, schedule.graph.nodes.graph
-    rule, own = PartitionRule(partitions.why.rule[node]), partitions.of_node[node]
+    partitions = schedule.partitions
+    owner = schedule.graph.nodes.graph
+    rule = PartitionRule(partitions.why.rule[node])
+    own = partitions.of_node[node]
     where = "None"
     if own != NONE:
         number = np.count_nonzero(owner[partitions.first[:own]] == owner[node])
-        where = f"Partition {number}, of {counted(int(np.count_nonzero(partitions.of_node == own)), 'node')}"
-    text = rule_words.PARTITION_SENTENCES[rule].format(cause=_named(schedule, partitions.why.cause[node]))
+        size = int(np.count_nonzero(partitions.of_node == own))
+        where = f"Engine subgraph (partition) {number}, of {counted(size, 'node')}"
+    text = rule.sentence.format(cause=_named(schedule, partitions.why.cause[node]))
     return Statement("partition", rule.name.lower(), f"{where}. {text}")
 
 
@@ -91,6 +101,7 @@ def _stream_fields(schedule: Schedule, node: int) -> dict[str, object]:
     has_own_label = own == NONE or schedule.label.codes[node] != NONE
     slots = schedule.options.max_parallel.get(engine, 1)
     return {
+        "name": _named(schedule, node),
         "cause": _named(schedule, schedule.streams.why.cause[node]),
         "label": repr(schedule.label[node if has_own_label else schedule.partitions.first[own]]),
         "mode": schedule.options.multi_stream_mode,
@@ -101,33 +112,35 @@ def _stream_fields(schedule: Schedule, node: int) -> dict[str, object]:
 
 
 def _stream_place(schedule: Schedule, node: int) -> str:
-    streams, model = schedule.streams, schedule.model[node]
-    stream, piece = streams.of_node[node], schedule.physical.of_node[node]
+    streams = schedule.streams
+    model = schedule.model[node]
+    stream = streams.of_node[node]
+    piece = schedule.physical.of_node[node]
     if stream == NONE:
         return "None."
-    extra = streams.attached_stream[streams.attached_node == node].tolist()
-    text = f"Stream {stream}"
+    place = f"Stream {stream}"
     if model:
-        text += f" of {schedule.graph.graphs.name[model]!r}"
+        place += f" of the model {schedule.graph.graphs.name[model]!r}"
     if piece != stream:
-        text += f", in its piece {piece}"
-    if extra:
-        text += f", with the attached streams {extra}"
-    return f"{text}."
+        place += f", split onto physical stream {piece}"
+    if attached := streams.attached_stream[streams.attached_node == node].tolist():
+        place += f", with the attached streams {attached}"
+    return place + "."
 
 
 def _stream(place: str, schedule: Schedule, node: int) -> Statement:
     rule = StreamRule(schedule.streams.why.rule[node])
-    text = rule_words.STREAM_SENTENCES[rule].format(**_stream_fields(schedule, node))
+    text = rule.sentence.format(**_stream_fields(schedule, node))
     return Statement("stream", rule.name.lower(), f"{place} {text}")
 
 
 def _event(schedule: Schedule, row: int, waits: bool, rule: EventRule, remark: str = "") -> Statement:
-    events, physical = schedule.events, schedule.physical
+    events = schedule.events
+    physical = schedule.physical
     other, stream = (events.sender, physical.from_stream) if waits else (events.receiver, physical.to_stream)
     peer = "nothing" if other[row] == NONE else f"{_named(schedule, other[row])} on stream {stream[row]}"
-    text = f"{event_name(schedule, row).capitalize()} {'from' if waits else 'to'} {peer}"
-    text += f", because {rule_words.EVENT_PHRASES[rule]}.{remark}"
+    event = f"{event_name(schedule, row).capitalize()} {'from' if waits else 'to'} {peer}"
+    text = rule.sentence.format(event=event) + remark
     return Statement("waits" if waits else "sends", rule.name.lower(), text)
 
 
@@ -138,49 +151,60 @@ def _event_rows(schedule: Schedule, node: int) -> list[tuple[int, bool]]:
 
 def _needs_no_event(schedule: Schedule, node: int) -> Iterator[Statement]:
     """Say why a producer on another stream sends nothing, and name the resources that the kernel asks for."""
-    stream, events, producers = schedule.streams.of_node, schedule.events, schedule.graph.incoming.of(node)
+    stream = schedule.streams.of_node
+    events = schedule.events
+    producers = schedule.graph.incoming.of(node)
     crossing = producers[(stream[producers] != NONE) & (stream[producers] != stream[node])]
     silent = np.setdiff1d(crossing, events.sender[events.receiver == node])
     if len(silent) and stream[node] != NONE:
         who = some([_named(schedule, each) for each in silent[:3]], len(silent))
-        text = f"No direct event from {who}: other events must imply that order."
+        text = f"It waits for no event from {who}, so other events must imply that order."
         yield Statement("waits", None, text)
     if any(schedule.graph.attr_of(node, name) for name in _SYNC_REQUESTS):
         rule = EventRule.ATTACHED_RESOURCE
-        yield Statement(
-            "waits", rule.name.lower(), f"An attached event or notify, because {rule_words.EVENT_PHRASES[rule]}."
-        )
+        yield Statement("waits", rule.name.lower(), rule.sentence.format(event="It has an attached event or notify"))
 
 
 def _points(schedule: Schedule, node: int) -> Iterator[Statement]:
     points = schedule.points
     for row in rows(points.node == node).tolist():
-        rule, kind = PointRule(points.rule[row]), PointKind(points.kind[row]).name.lower().replace("_", "-")
-        text = rule_words.POINT_SENTENCES[rule].format(cause=_named(schedule, points.cause[row]))
+        rule = PointRule(points.rule[row])
+        kind = PointKind(points.kind[row]).name.lower().replace("_", "-")
+        text = rule.sentence.format(cause=_named(schedule, points.cause[row]))
         yield Statement("profiling", rule.name.lower(), f"The {kind} point, with log id {points.log_id[row]}. {text}")
 
 
+def _applies(remedy: Remedy, schedule: Schedule, node: int, inert: Container[str]) -> bool:
+    graph = schedule.graph
+    if remedy is LABEL_IT:
+        return not graph.is_input[node] and graph.nodes.origin[node] != NONE
+    if remedy.option in inert or (remedy.turns_on and getattr(schedule.options, remedy.option)):
+        return False
+    if remedy.option == "ac_parallel":
+        return graph.nodes.engine[node] in engines.AICPU_ENGINES and schedule.is_dynamic[node]
+    return True
+
+
 def _remedies(schedule: Schedule, node: int) -> Iterator[str]:
-    graph, inert, rule = schedule.graph, inert_options(schedule), StreamRule(schedule.streams.why.rule[node])
-    name, engine = schedule.names.shown[node], graph.nodes.engine[node]
-    if rule not in _DEAF_TO_LABELS and not graph.is_input[node] and graph.nodes.origin[node] != NONE:
-        if label := schedule.user_label[node]:
-            yield f"labels={{{name!r}: {label!r}}} is in force. Another label moves it, and None removes this one."
+    graph = schedule.graph
+    inert = inert_options(schedule)
+    stream_rule = StreamRule(schedule.streams.why.rule[node])
+    shape_rule = ShapeRule(schedule.shape.rule[node])
+    for remedy in (*stream_rule.remedies, *shape_rule.remedies):
+        if not _applies(remedy, schedule, node, inert):
+            continue
+        if remedy is LABEL_IT and (label := schedule.user_label[node]):
+            in_force = f"labels={{{_named(schedule, node)}: {label!r}}}"
+            yield f"{in_force} is in force. Another label moves it, and None removes this one."
         else:
-            yield f"labels={{{name!r}: 'side'}} gives it a stream of its own, which nodes with the same label share."
-    for option, text in rule_words.STREAM_REMEDIES.get(rule, ()):
-        is_set = option in ("ac_parallel", "multi_stream_mode") and getattr(schedule.options, option)
-        fits = option != "ac_parallel" or (engine in engines.AICPU_ENGINES and schedule.is_dynamic[node])
-        if option not in inert and fits and not is_set:
-            yield text.format(**_stream_fields(schedule, node))
+            yield remedy.text.format(**_stream_fields(schedule, node))
+    # These two depend on the node's inputs and engine, not on a rule.
     reads_reduce = graph.nodes.type.take(graph.data_producers(node)).isin(optypes.ALL_REDUCE).any()
     if reads_reduce and "hcom_parallel" not in inert and not schedule.options.hcom_parallel:
         yield "hcom_parallel=True moves what follows a fused all-reduce to a new stream."
-    shape_rule = ShapeRule(schedule.shape.rule[node])
-    if shape_rule in rule_words.SHAPE_REMEDIES and "static_min_ops" not in inert:
-        yield rule_words.SHAPE_REMEDIES[shape_rule]
-    if engine in engines.AICPU_ENGINES:
-        yield f"engines={{{name!r}: {engines.AICORE!r}}} shows what an AI Core kernel for it would change."
+    if graph.nodes.engine[node] in engines.AICPU_ENGINES:
+        name = _named(schedule, node)
+        yield f"engines={{{name}: {engines.AICORE!r}}} shows what an AI Core kernel for it would change."
 
 
 def _closing(schedule: Schedule, node: int) -> list[Statement]:
@@ -216,7 +240,8 @@ def explain(schedule: Schedule, node: int, remark: str = "") -> Explanation:
 
 def as_event_node(explanation: Explanation, schedule: Schedule, name: str, place: Place) -> Explanation:
     """Start the explanation of a node with the Send or Recv beside it that was asked about."""
-    event, node = event_name(schedule, place.event), _named(schedule, place.node)
+    event = event_name(schedule, place.event)
+    node = _named(schedule, place.node)
     if place.waits:
         text = f"{name!r} is the Recv node that GE puts before {node}, to wait for {event}."
     else:
@@ -227,7 +252,8 @@ def as_event_node(explanation: Explanation, schedule: Schedule, name: str, place
 
 def _recorded_events(difference: Difference, node: int) -> Iterator[Statement]:
     """A recorded event takes the rule of the predicted event between the same two nodes."""
-    (was, would), twin = (difference.a, difference.b), np.append(difference.in_b, NONE)
+    (was, would) = (difference.a, difference.b)
+    twin = np.append(difference.in_b, NONE)
     predicted = {
         (would.events.sender[row], would.events.receiver[row]): row for row, _ in _event_rows(would, twin[node])
     }
@@ -246,14 +272,19 @@ def _recorded_events(difference: Difference, node: int) -> Iterator[Statement]:
 
 def explain_recorded(difference: Difference, node: int) -> Explanation:
     """Explain a recorded plan through the prediction that `difference` compares it with."""
-    was, would, twin = difference.a, difference.b, int(difference.in_b[node])
+    was = difference.a
+    would = difference.b
+    twin = int(difference.in_b[node])
     if twin == NONE:
         return explain(was, node, "It has no such node, so it gives no reasons.")
-    place, has_stream = _stream_place(was, node), was.streams.of_node[node] != NONE
+    place = _stream_place(was, node)
+    has_stream = was.streams.of_node[node] != NONE
     if node not in difference.moved and has_stream == (would.streams.of_node[twin] != NONE):
-        stream, verdict = _stream(place, would, twin), "It agrees on this node's stream, and gives the reasons above."
+        stream = _stream(place, would, twin)
+        verdict = "It agrees on this node's stream, and gives the reasons above."
     else:
-        stream, expected = _stream(place, was, node), _stream(_stream_place(would, twin), would, twin).text
+        stream = _stream(place, was, node)
+        expected = _stream(_stream_place(would, twin), would, twin).text
         verdict = (
             f"It differs, perhaps as the file omits an option or a custom pass of its build. Predicted: {expected}"
         )

@@ -11,10 +11,11 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.graph.orders import is_topological
 from toolkit.options import Options
-from toolkit.pipeline import intake, placement
+from toolkit.pipeline import intake
 from toolkit.pipeline.clusters import merging
 from toolkit.pipeline.clusters.cluster_graph import ClusterGraph
 from toolkit.pipeline.clusters.frames import build_frames
+from toolkit.pipeline.placement import with_engines
 from toolkit.pipeline.shapes.bodies import FRAMED_KINDS, named_bodies
 from toolkit.pipeline.shapes.marking import mark_unknown
 from toolkit.pipeline.shapes.phases import cluster_kinds
@@ -30,7 +31,7 @@ class HandClusters(ClusterGraph):
             build = build.sorted("stable")
         self.graph = graph = build.graph
         self.names = NodeNames(graph)
-        marks = mark_unknown(placement.with_engines(build, Options()).graph, False, np.zeros(len(graph), np.bool_))
+        marks = mark_unknown(with_engines(build, Options()).graph, False, np.zeros(len(graph), np.bool_))
         kinds = cluster_kinds(graph, marks.unknown)
         for name, kind in types.items():
             if kind not in KIND_NAMES:

@@ -158,7 +158,8 @@ def _augment(root: int, goal: int, successors: Groups, matching: _Matching) -> N
             return
         if top < goal and rival != NONE and depth[rival] == top + 1:
             top += 1
-            stack[top], depth[rival] = rival, NONE  # entered, so closed for this round
+            stack[top] = rival
+            depth[rival] = NONE  # entered, so closed for this round
 
 
 @kernel

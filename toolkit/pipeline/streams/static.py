@@ -31,9 +31,9 @@ from toolkit.graph.layout import subgraph_list_rank
 from toolkit.pipeline.partitions import PartitionLinks
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Decisions, Note, Streams
-from toolkit.pipeline.streams import tidying
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.streams.following import Candidates, Traits, follow_neighbours
+from toolkit.pipeline.streams.tidying import data_descendants, pull_back_lone_nodes, settle_idle_nodes
 
 
 class _StaticAllocator:
@@ -180,7 +180,7 @@ class _StaticAllocator:
         graph = self.graph
         is_all_reduce = self.graph.nodes.type.isin(optypes.ALL_REDUCE)
         starts = rows(self.within & is_all_reduce & (graph.number("fusion", 0) > 0) & ~graph.has(USER_LABEL))
-        reached_from = tidying.data_descendants(graph, starts, self.context.labels.stream.codes)
+        reached_from = data_descendants(graph, starts, self.context.labels.stream.codes)
         collected = rows((reached_from != NONE) & (self.of_node != NONE))
         of_row, first = classes(self.of_node[collected])
         twin = self.new_streams(graph.nodes.graph[collected[first]])[of_row]
@@ -190,12 +190,12 @@ class _StaticAllocator:
 
     def settle_skipped_engines(self) -> None:
         skipped = lookup(self.listed & self.traits.skip & (self.label == NONE), self.partitions.of_node, False)
-        tidying.settle_idle_nodes(self.graph, rows(skipped & (self.of_node != NONE)), self.of_node, self.why)
+        settle_idle_nodes(self.graph, rows(skipped & (self.of_node != NONE)), self.of_node, self.why)
 
     def pull_back(self) -> None:
         labelled = self.graph.has(STREAM_LABEL, USER_LABEL)
         pinned = labelled | self.graph.has("NewStreamId", "_parallel_group")
-        tidying.pull_back_lone_nodes(self.graph, pinned, labelled, self.of_node, len(self.graph_of_stream), self.why)
+        pull_back_lone_nodes(self.graph, pinned, labelled, self.of_node, len(self.graph_of_stream), self.why)
 
     def numbered(self) -> Ints:
         """Return each node's stream with default streams resolved, under ids that ascend as GE's do."""
