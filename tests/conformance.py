@@ -14,12 +14,12 @@ from toolkit.graph.arrays import NONE, filled
 from toolkit.graph.engines import ENGINES, Engine
 from toolkit.options import DECLARATIONS, Options
 from toolkit.pipeline import profiling
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.settings import MODE_KEY, FileOptions, Settings
 from toolkit.pipeline.partitions import fused_graphs, models, with_cv_marks, with_partitions
 from toolkit.pipeline.rules import PointKind
 from toolkit.pipeline.schedule import Events
-from toolkit.pipeline.settings import MODE_KEY, FileOptions, Settings
-from toolkit.pipeline.shapes.split import split_by_shape
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.shapes.partitioning import split_by_shape
 from toolkit.pipeline.streams import attached
 from toolkit.pipeline.streams.assignment import assign_logical_streams, no_streams
 from toolkit.pipeline.sync.insertion import insert_events

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from toolkit.api.samples import SYNTHETIC
 from toolkit.graph import engines
 from toolkit.graph.tensors import ELEMENT_BITS
-from toolkit.pipeline.default_engines import DEFAULT_ENGINE
+from toolkit.pipeline.placement.default_engines import DEFAULT_ENGINE
 
 CUBE_CORES, VECTOR_CORES = 24, 48
 

@@ -8,8 +8,8 @@ import toolkit as tk
 from tests.pipeline import plain
 from tests.pipeline.random_graphs import random_graph
 from toolkit.pipeline.clusters.merging import DYNAMIC, INPUT, STATIC
-from toolkit.pipeline.shapes.marking import mark_unknown
-from toolkit.pipeline.shapes.phases import ShapeClusters
+from toolkit.pipeline.shapes.merge_phases import ShapeClusters
+from toolkit.pipeline.shapes.unknown_nodes import mark_unknown
 
 SEEDS = range(150)
 

@@ -13,9 +13,9 @@ from tests.pipeline.random_graphs import OPTION_VALUES, random_graph
 from tests.pipeline.test_properties import VIEWS
 from toolkit.options import DECLARATIONS
 from toolkit.pipeline import planner, rules
-from toolkit.pipeline.settings import FileOptions, Settings
-from toolkit.pipeline.stage import Stage, stage
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.settings import FileOptions, Settings
+from toolkit.pipeline.framework.stage import Stage, stage
 
 TABLES = [view for view in VIEWS if view != "notes"]
 

@@ -9,8 +9,8 @@ from toolkit.api.graph import Graph
 from toolkit.errors import GraphError, OptionError
 from toolkit.files import PathLike
 from toolkit.flow.rewriting import is_data_flow
-from toolkit.pipeline.clusters.by_hand import HandClusters
 from toolkit.pipeline.clusters.merging import PATH_MERGE, SAFE_MERGE
+from toolkit.pipeline.shapes.hand_merging import HandClusters
 from toolkit.views import cluster_table
 from toolkit.views.text_block import counted
 

@@ -11,7 +11,7 @@ from toolkit.errors import PlanError
 from toolkit.files import PathLike
 from toolkit.flow.rewriting import is_data_flow
 from toolkit.options import Options
-from toolkit.pipeline.recorded import read_schedule
+from toolkit.pipeline.recorded.reading import read_schedule
 
 if TYPE_CHECKING:
     from toolkit.api.flow_plan import FlowPlan

@@ -14,7 +14,7 @@ from toolkit.graph.arrays import Objects, arange, rows
 from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.shapes.bodies import frame_bodies
+from toolkit.pipeline.intake import frame_bodies
 from toolkit.words import counted
 
 _CONVERSION = re.compile(rf"{CONVERSION_PREFIX}[A-Za-z0-9]+_\d+")

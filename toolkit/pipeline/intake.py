@@ -5,15 +5,14 @@ import re
 import numpy as np
 
 from toolkit.graph import optypes
-from toolkit.graph.arrays import Bools, filled, mask_of, rows
+from toolkit.graph.arrays import Bools, filled, lookup, mask_of, rows
 from toolkit.graph.attributes import PARTITIONED, STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column
 from toolkit.graph.data import UNSET, GraphData
 from toolkit.graph.layout import arranged
-from toolkit.pipeline.settings import EVENT_LISTS
-from toolkit.pipeline.shapes.bodies import frame_bodies
-from toolkit.pipeline.stage import StageOptions, stage
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.settings import EVENT_LISTS
+from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.v1_control_flow import require_lowered
 
 _RESULTS = (
@@ -21,6 +20,7 @@ _RESULTS = (
     *("_logic_stream_id", "_logic_attached_stream_id", "_logic_attached_stream_ids", "_attached_stream_id"),
     *("active_stream_list", "_fp_profiling_task", "_bp_profiling_task", "_end_profiling_task", "_profiling_log_id"),
 )
+_FRAME_NAME = re.compile(r"_sub_\d+_(know|unknow|input)(#\d+)?$")
 _ADDED_NAME = re.compile(r"_(Send|Recv)_(Notify_)?\d+(_Reuse_\d+)?$")
 
 
@@ -46,6 +46,13 @@ def is_assigned(graph: GraphData) -> bool:
 def has_partition_numbers(graph: GraphData) -> bool:
     """A root with partition numbers enters the build at stream assignment."""
     return bool((graph.nodes.partition[graph.nodes.graph == 0] != UNSET).any())
+
+
+def frame_bodies(graph: GraphData) -> Bools:
+    """Mark the graphs that dynamic-shape partitioning has made."""
+    in_split_graph = lookup(graph.graphs.flag(PARTITIONED), graph.outer_graph, False)
+    by_name = np.array([bool(_FRAME_NAME.search(name)) for name in graph.graphs.name])
+    return lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, False) & (in_split_graph | by_name)
 
 
 def is_framed(graph: GraphData) -> bool:

@@ -1,8 +1,8 @@
 """The order of the nodes, which is the order in which each stream runs them."""
 
 from toolkit.graph.orders import is_topological
-from toolkit.pipeline.stage import AnyOptions, StageOptions, stage
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
 
 STABLE_SORT_OPTIONS = ("topo_sort", "oo_level")
 SORT_OPTIONS = (*STABLE_SORT_OPTIONS, "training", "memory_priority")

@@ -24,13 +24,13 @@ from toolkit.graph.layout import outermost
 from toolkit.jit import kernel
 from toolkit.pipeline.clusters import merging
 from toolkit.pipeline.clusters.cluster_graph import ClusterGraph
+from toolkit.pipeline.framework.build import Build, Labels
+from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
 from toolkit.pipeline.labels import labels_in_force
 from toolkit.pipeline.order import STABLE_SORT_OPTIONS, is_stable_sort
 from toolkit.pipeline.rules import PartitionRule
 from toolkit.pipeline.schedule import Decisions, Partitions
-from toolkit.pipeline.shapes.split import SHAPE_OPTIONS
-from toolkit.pipeline.stage import AnyOptions, StageOptions, stage
-from toolkit.pipeline.staged import Build, Labels
+from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS
 
 CV_MARK = "_enable_cv_parallel"
 

@@ -8,21 +8,21 @@ from toolkit.errors import OptionError, did_you_mean
 from toolkit.graph.data import GraphData
 from toolkit.graph.engines import ENGINES
 from toolkit.options import DECLARATIONS
-from toolkit.pipeline.host_cpu import move_small_operators_to_host
-from toolkit.pipeline.idle_options import IdleOptions
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.idle_options import IdleOptions
+from toolkit.pipeline.framework.settings import FileOptions, ModeProfile, Settings
+from toolkit.pipeline.framework.stage import StageCache, StageRun
 from toolkit.pipeline.intake import take_in
 from toolkit.pipeline.labels import set_user_labels
 from toolkit.pipeline.order import sort_nodes
 from toolkit.pipeline.partitions import mark_overlapping_vector_nodes, partition_by_engine
-from toolkit.pipeline.placement import place_on_engines
+from toolkit.pipeline.placement.engines import place_on_engines
+from toolkit.pipeline.placement.host_cpu import move_small_operators_to_host
 from toolkit.pipeline.prepare.sorting import sort_prepared_graph
 from toolkit.pipeline.profiling import find_profiling_points
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.settings import FileOptions, ModeProfile, Settings
-from toolkit.pipeline.shapes.split import partition_by_shape
+from toolkit.pipeline.shapes.partitioning import partition_by_shape
 from toolkit.pipeline.splitting import split_long_streams
-from toolkit.pipeline.stage import StageCache, StageRun
-from toolkit.pipeline.staged import Build
 from toolkit.pipeline.streams.assignment import assign_logical_streams
 from toolkit.pipeline.sync.insertion import insert_events
 from toolkit.pipeline.unfolding import unfold_dynamic_subgraphs

@@ -192,7 +192,7 @@ class Schedule:
     wait_names: Mapping[int, str] = field(default_factory=dict)
     """By row of `events`, the names that a file gives its Recv nodes."""
     recorded_tasks: Tasks | None = None
-    """The file's own task list. See `tasks.task_list`."""
+    """The file's own task list. Without one, `task_list` derives it."""
     cost_files: tuple[Path, ...] = ()
     """The profile that the plan was optimised for."""
     idle_options: Container[str] = frozenset()

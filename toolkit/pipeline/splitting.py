@@ -29,13 +29,13 @@ from toolkit.graph.arrays import (
 from toolkit.graph.chips import limits_of
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Activations, Events, Physical, Streams
-from toolkit.pipeline.stage import StageOptions, stage
-from toolkit.pipeline.staged import Build
-from toolkit.pipeline.steps import WAIT_TASKS, StreamItems, in_issue_order, unordered_items
 from toolkit.pipeline.sync.activation import loop_activators, loop_ends
 from toolkit.pipeline.sync.core import as_events
+from toolkit.pipeline.tasks.issue_order import WAIT_TASKS, StreamItems, in_issue_order, unordered_items
 
 RESERVED_TASKS = 27
 _KEEP_THEIR_STREAM = {"LabelSet", "LabelGotoEx", "LabelSwitchByIndex"}

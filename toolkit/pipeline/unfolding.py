@@ -32,14 +32,14 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import arranged, outermost
 from toolkit.pipeline import intake
-from toolkit.pipeline.host_cpu import outer_edges
-from toolkit.pipeline.implied_edges import ImpliedEdges
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.implied_edges import ImpliedEdges
+from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.order import SORT_OPTIONS, sorted_as_ge_does
 from toolkit.pipeline.partitions import fused_graphs
+from toolkit.pipeline.placement.host_cpu import outer_edges
 from toolkit.pipeline.schedule import Note
-from toolkit.pipeline.shapes.split import SHAPE_OPTIONS, keeps_recorded_frames
-from toolkit.pipeline.stage import StageOptions, stage
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS, keeps_recorded_frames
 from toolkit.words import counted
 
 MAX_ADDED_EDGES = 50_000_000

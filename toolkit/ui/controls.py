@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from toolkit.options import DECLARATIONS, values
-from toolkit.pipeline.relevance import inert_options
+from toolkit.pipeline.notes import inert_options
 from toolkit.pipeline.schedule import Schedule
 from toolkit.ui.assets import prose
 from toolkit.views import headline, option_text

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from toolkit.graph.column import objects
-from toolkit.pipeline.clusters.by_hand import KIND_NAMES, HandClusters
 from toolkit.pipeline.clusters.merging import PREDECESSORS, SUCCESSORS
+from toolkit.pipeline.shapes.hand_merging import KIND_NAMES, HandClusters
 from toolkit.views.cells import frame
 
 

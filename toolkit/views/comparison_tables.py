@@ -12,7 +12,7 @@ from toolkit.graph.column import objects
 from toolkit.options import DECLARATIONS
 from toolkit.pipeline.rules import EventRule, PointKind, StreamRule
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.tasks import totals
+from toolkit.pipeline.tasks.listing import totals
 from toolkit.views import plan_tables
 from toolkit.views.cells import frame, graph_names, optional, rule_names
 from toolkit.views.text_block import counted, some

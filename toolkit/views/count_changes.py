@@ -9,7 +9,7 @@ from toolkit.analysis.compare.difference import Difference
 from toolkit.graph.arrays import NONE
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.tasks import totals
+from toolkit.pipeline.tasks.listing import totals
 from toolkit.words import counted
 
 

@@ -11,7 +11,7 @@ from toolkit.analysis.verify.safety import event_name
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.column import objects
-from toolkit.pipeline.relevance import inert_options
+from toolkit.pipeline.notes import inert_options
 from toolkit.pipeline.rules import (
     LABEL_IT,
     EngineRule,
@@ -26,7 +26,7 @@ from toolkit.pipeline.rules import (
 from toolkit.pipeline.schedule import Schedule
 from toolkit.views.cells import frame
 from toolkit.views.event_nodes import Place
-from toolkit.views.shape_words import shape_sentence
+from toolkit.views.shape_reasons import shape_sentence
 from toolkit.views.text_block import Lines, TextBlock, counted, first_lines, headed, some
 
 _LINES_PER_TOPIC = 8

@@ -10,7 +10,7 @@ from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.simulate.worlds import Speedup
 from toolkit.graph.arrays import NONE
-from toolkit.pipeline.relevance import all_notes
+from toolkit.pipeline.notes import all_notes
 from toolkit.pipeline.schedule import Note, Schedule
 from toolkit.views.cost_views import chip_name
 from toolkit.views.count_changes import StreamCounts

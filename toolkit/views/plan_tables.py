@@ -23,12 +23,12 @@ from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.source import TaskKind
 from toolkit.notes import notes_table
 from toolkit.options import DECLARATIONS
-from toolkit.pipeline.relevance import all_notes
+from toolkit.pipeline.notes import all_notes
 from toolkit.pipeline.rules import EngineRule, EventRule, PartitionRule, PointKind, PointRule, ShapeRule, StreamRule
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.tasks import task_list
+from toolkit.pipeline.tasks.listing import task_list
 from toolkit.views.cells import frame, graph_names, optional, rule_names
-from toolkit.views.shape_words import frame_reasons
+from toolkit.views.shape_reasons import frame_reasons
 
 _LABEL_RULES = (StreamRule.LABEL, StreamRule.USER_LABEL, StreamRule.INDEPENDENT_ENGINE, StreamRule.RECORDED)
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from toolkit.analysis.precedence import redundant_events
 from toolkit.graph.arrays import NONE, rows
-from toolkit.pipeline.relevance import all_notes
+from toolkit.pipeline.notes import all_notes
 from toolkit.pipeline.rules import PointKind
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.tasks import totals
+from toolkit.pipeline.tasks.listing import totals
 from toolkit.views.plan_tables import wait_name
 from toolkit.views.text_block import Lines, TextBlock, counted, first_lines, headed
 

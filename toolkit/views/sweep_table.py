@@ -8,7 +8,7 @@ import pandas as pd
 from toolkit.analysis.precedence import redundant_events
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.column import objects
-from toolkit.pipeline.tasks import totals
+from toolkit.pipeline.tasks.listing import totals
 from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame
 

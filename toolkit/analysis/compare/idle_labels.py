@@ -12,7 +12,7 @@ from toolkit.pipeline import intake
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.steps import task_counts
+from toolkit.pipeline.tasks.issue_order import task_counts
 
 _IGNORE_LABELS = (StreamRule.MULTI_STREAM_OFF, StreamRule.SINGLE_STREAM, StreamRule.FORCED_MAIN)
 _OVERRULED: dict[int, str] = {

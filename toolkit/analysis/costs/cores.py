@@ -9,7 +9,7 @@ from toolkit.analysis.costs.families import WITHOUT_CORES, Family
 from toolkit.analysis.costs.kernels import Kernels
 from toolkit.graph.arrays import NONE, Array, Ints, ints, lookup
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.settings import recorded_options
+from toolkit.pipeline.framework.settings import recorded_options
 
 LIMIT_ATTRS = ("_op_aicore_num", "_op_vectorcore_num")
 _CUBE_ELEMENTS_PER_CORE = 256

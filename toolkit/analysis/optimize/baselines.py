@@ -17,12 +17,12 @@ from toolkit.graph.arrays import Ints, arange, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.names import NodeNames
 from toolkit.options.values import AUTO_MODES
+from toolkit.pipeline.framework.settings import ModeProfile
 from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.planner import Planner
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.streams.auto import ModeProfile
 from toolkit.pipeline.streams.dynamic import is_single_operator
-from toolkit.pipeline.tasks import totals
+from toolkit.pipeline.tasks.listing import totals
 
 WEIGHTED = "WeightedLoadBalance"
 COSTS_FILE = "costs.csv"

@@ -10,10 +10,10 @@ from toolkit.graph.attributes import ORIGINAL_NAMES, STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData
 from toolkit.pipeline import intake
+from toolkit.pipeline.intake import frame_bodies
 from toolkit.pipeline.labels import control_flow_nodes
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.shapes.bodies import frame_bodies
 
 LOOP_TYPES = optypes.ENTER | optypes.NEXT_ITERATION
 MADE_BY_BUILD = frozenset({"AtomicAddrClean", "DynamicAtomicAddrClean", "MemSet", "MemcpyAsync", "MemcpyAddrAsync"})

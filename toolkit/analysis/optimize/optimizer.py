@@ -23,7 +23,7 @@ from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
 from toolkit.graph.chips import limits_of
 from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.tasks import totals
+from toolkit.pipeline.tasks.listing import totals
 
 _SHARE_FOR_MODES = 0.25
 _SHARE_FOR_A_SECOND_TRY = 0.15

@@ -24,7 +24,7 @@ from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL, limits_of
 from toolkit.graph.flattening import bypassed
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.tasks import totals
+from toolkit.pipeline.tasks.listing import totals
 
 Pairs = tuple[Ints, Ints]
 

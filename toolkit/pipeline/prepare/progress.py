@@ -6,7 +6,7 @@ from enum import IntEnum, auto
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import InputKind
 from toolkit.pipeline import intake
-from toolkit.pipeline.stage import AnyOptions
+from toolkit.pipeline.framework.stage import AnyOptions
 
 _CONVERSION = re.compile(r"trans_(Cast|TransData)_\d")
 

@@ -1,9 +1,9 @@
 """The sort that ends the preparation."""
 
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.order import SORT_OPTIONS, sorted_as_ge_does
 from toolkit.pipeline.prepare.progress import prepare_level
-from toolkit.pipeline.stage import StageOptions, stage
-from toolkit.pipeline.staged import Build
 
 
 @stage("prepare", *SORT_OPTIONS, is_provisional=True)

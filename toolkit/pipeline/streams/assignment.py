@@ -8,11 +8,11 @@ from toolkit.graph.arrays import NONE, Bools, Ints, filled, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
 from toolkit.options.values import AUTO_MODES
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.settings import ModeProfile
+from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Decisions, Note, Streams
-from toolkit.pipeline.settings import ModeProfile
-from toolkit.pipeline.stage import StageOptions, stage
-from toolkit.pipeline.staged import Build
 from toolkit.pipeline.streams import auto
 from toolkit.pipeline.streams.attached import attach_streams
 from toolkit.pipeline.streams.context import Context

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from toolkit.graph.arrays import Bools, Ints
 from toolkit.graph.data import GraphData
 from toolkit.graph.engines import EngineTable
+from toolkit.pipeline.framework.build import Build, Labels
+from toolkit.pipeline.framework.stage import AnyOptions
 from toolkit.pipeline.schedule import Partitions
-from toolkit.pipeline.stage import AnyOptions
-from toolkit.pipeline.staged import Build, Labels
 
 
 class Context(NamedTuple):

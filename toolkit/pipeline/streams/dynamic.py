@@ -12,7 +12,7 @@ from toolkit.pipeline.partitions import PartitionLinks
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Decisions, Note, Streams
 from toolkit.pipeline.streams.context import Context
-from toolkit.pipeline.streams.following import Candidates, Traits, follow_neighbours
+from toolkit.pipeline.streams.neighbour_reuse import Candidates, Traits, follow_neighbours
 
 MAIN_STREAM = 0
 INDEPENDENT_AICPU_TYPES = optypes.GET_NEXT | {"DropOutGenMask", "DropOutDoMaskV3"}

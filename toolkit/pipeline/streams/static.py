@@ -32,8 +32,8 @@ from toolkit.pipeline.partitions import PartitionLinks
 from toolkit.pipeline.rules import StreamRule
 from toolkit.pipeline.schedule import Decisions, Note, Streams
 from toolkit.pipeline.streams.context import Context
-from toolkit.pipeline.streams.following import Candidates, Traits, follow_neighbours
-from toolkit.pipeline.streams.tidying import data_descendants, pull_back_lone_nodes, settle_idle_nodes
+from toolkit.pipeline.streams.neighbour_reuse import Candidates, Traits, follow_neighbours
+from toolkit.pipeline.streams.node_moves import data_descendants, pull_back_lone_nodes, settle_idle_nodes
 
 
 class _StaticAllocator:

@@ -25,9 +25,9 @@ from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData, Nodes
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import arranged
+from toolkit.pipeline.framework.build import Build, Renumbering
 from toolkit.pipeline.labels import labels_in_force
 from toolkit.pipeline.rules import PartitionRule, StreamRule
-from toolkit.pipeline.staged import Build, Renumbering
 from toolkit.pipeline.streams.context import Context
 
 LABEL_LIST = "_active_label_list"

@@ -7,7 +7,7 @@ import numpy as np
 from toolkit.graph.arrays import Ints, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.happens_before import covered_links
-from toolkit.pipeline.implied_edges import ImpliedEdges
+from toolkit.pipeline.framework.implied_edges import ImpliedEdges
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Events, Note
 from toolkit.pipeline.streams.context import Context

@@ -6,9 +6,9 @@ from toolkit.errors import PlanError
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL
 from toolkit.graph.data import GraphData
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.schedule import Activations, Events, Note
-from toolkit.pipeline.stage import StageOptions, stage
-from toolkit.pipeline.staged import Build
 from toolkit.pipeline.streams.attached import attach_syncs
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync.dynamic import dynamic_events

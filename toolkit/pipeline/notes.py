@@ -15,12 +15,12 @@ from toolkit.graph.data import UNSET
 from toolkit.graph.orders import is_topological
 from toolkit.options import DECLARATIONS
 from toolkit.pipeline import intake
+from toolkit.pipeline.framework.settings import MODE_KEY, FileOptions
 from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.planner import STAGES
 from toolkit.pipeline.rules import EngineRule, EventRule
 from toolkit.pipeline.schedule import Note, Schedule
-from toolkit.pipeline.settings import MODE_KEY, FileOptions
-from toolkit.pipeline.shapes.split import SHAPE_OPTIONS
+from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS
 from toolkit.pipeline.streams.dynamic import is_single_operator
 from toolkit.words import counted
 

@@ -25,19 +25,19 @@ from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import outermost
-from toolkit.pipeline import intake
 from toolkit.pipeline.clusters.frames import build_frames
 from toolkit.pipeline.clusters.merging import INPUT, STATIC
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.stage import StageOptions, stage
+from toolkit.pipeline.intake import frame_bodies, has_partition_numbers, is_assigned, is_framed
 from toolkit.pipeline.order import SORT_OPTIONS, is_stable_sort, sorted_as_ge_does
 from toolkit.pipeline.profiling import LOOP_COUNTERS
 from toolkit.pipeline.rules import ShapeRule
 from toolkit.pipeline.schedule import Decisions, Frames, Note
-from toolkit.pipeline.shapes.bodies import FLAGS, FRAMED_KINDS, frame_bodies, named_bodies
-from toolkit.pipeline.shapes.marking import Marks, has_unknown_shape, mark_unknown, revoke_no_tiling
-from toolkit.pipeline.shapes.phases import ShapeClusters
-from toolkit.pipeline.shapes.stages import partition_stages
-from toolkit.pipeline.stage import StageOptions, stage
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.shapes.frame_names import FLAGS, FRAMED_KINDS, named_bodies
+from toolkit.pipeline.shapes.merge_phases import ShapeClusters
+from toolkit.pipeline.shapes.stage_levels import partition_stages
+from toolkit.pipeline.shapes.unknown_nodes import Marks, has_unknown_shape, mark_unknown, revoke_no_tiling
 
 SHAPE_OPTIONS = ("static_min_ops", "host_scheduling_threshold", "tiling_sink", "host_placement")
 _DEVICE_CONTROL_FLOW = {
@@ -251,10 +251,10 @@ def split_by_shape(build: Build, options: StageOptions) -> Build:
 def keeps_recorded_frames(loaded: GraphData, options: StageOptions) -> bool:
     """Tell whether the file has been through dynamic-shape partitioning, and no option asks for it again."""
     was_partitioned = loaded.graphs.dynamic[0] or PARTITIONED in loaded.graphs.attrs[0]
-    if not (was_partitioned or intake.is_assigned(loaded) or intake.has_partition_numbers(loaded)):
+    if not (was_partitioned or is_assigned(loaded) or has_partition_numbers(loaded)):
         return False
     changed = options.differing_from_file(*SHAPE_OPTIONS)
-    if changed and intake.is_framed(loaded):
+    if changed and is_framed(loaded):
         raise OptionError(
             f"{loaded.place}: GE has already split this graph into known-shape and unknown-shape subgraphs, so "
             f"`{changed[0]}` cannot be changed. Load the dump of stage Before_DSP (DUMP_GRAPH_LEVEL=_DSP) instead."

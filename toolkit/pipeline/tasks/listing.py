@@ -10,7 +10,7 @@ from toolkit.pipeline import profiling
 from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Schedule
-from toolkit.pipeline.steps import StreamItems, in_issue_order, unordered_items
+from toolkit.pipeline.tasks.issue_order import StreamItems, in_issue_order, unordered_items
 
 
 def _pieces(schedule: Schedule, items: StreamItems) -> Ints:

@@ -10,10 +10,10 @@ import numpy as np
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, filled, int_columns, lookup, rows, sort_order
 from toolkit.graph.data import GraphData
+from toolkit.pipeline.framework.settings import EVENT_LISTS
 from toolkit.pipeline.partitions import models
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Events
-from toolkit.pipeline.settings import EVENT_LISTS
 
 _ID_MASK = 2**31 - 1
 

@@ -9,9 +9,9 @@ from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup,
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import last_descendants
 from toolkit.graph.source import TaskKind
+from toolkit.pipeline.framework.build import Marks
 from toolkit.pipeline.rules import EventRule
 from toolkit.pipeline.schedule import Events, Streams
-from toolkit.pipeline.staged import Marks
 
 WAIT_TASKS = 2  # the wait, and the reset of its event
 _MOST_TASKS = 2**24

@@ -1,19 +1,13 @@
-"""How GE names and flags the bodies of frames, and how to know them again."""
+"""How GE names and flags the bodies of frames."""
 
-import re
-
-import numpy as np
-
-from toolkit.graph import optypes
-from toolkit.graph.arrays import Bools, Ints, ints, lookup, rank_in_run, run_starts
-from toolkit.graph.attributes import PARTITIONED, UNKNOWN_FLAG
+from toolkit.graph.arrays import Ints, ints, rank_in_run, run_starts
+from toolkit.graph.attributes import UNKNOWN_FLAG
 from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.clusters.frames import Bodies
 from toolkit.pipeline.clusters.merging import DYNAMIC, INPUT, STATIC
 
 _SUFFIX = {INPUT: "input", STATIC: "know", DYNAMIC: "unknow"}  # GE's spelling
-_FRAME_NAME = re.compile(r"_sub_\d+_(know|unknow|input)(#\d+)?$")
 FRAMED_KINDS = tuple(_SUFFIX)
 FLAGS = objects([False, True])
 
@@ -34,10 +28,3 @@ def named_bodies(graph: GraphData, owner: Ints, kinds: Ints) -> Bodies:
     )
     flag = {"_is_unknown_shape": Column(ints(dynamic), FLAGS)}
     return Bodies(names, calls, dynamic, [attrs[is_dynamic] for is_dynamic in dynamic.tolist()], flag, flag)
-
-
-def frame_bodies(graph: GraphData) -> Bools:
-    """Mark the graphs that dynamic-shape partitioning has made."""
-    in_split_graph = lookup(graph.graphs.flag(PARTITIONED), graph.outer_graph, False)
-    by_name = np.array([bool(_FRAME_NAME.search(name)) for name in graph.graphs.name])
-    return lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, False) & (in_split_graph | by_name)

@@ -8,11 +8,11 @@ from toolkit.graph.arrays import NONE, Ints, filled, rows
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
-from toolkit.pipeline.default_engines import DEFAULT_ENGINE, DVPP_TYPES
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
 from toolkit.pipeline.labels import match_patterns
+from toolkit.pipeline.placement.default_engines import DEFAULT_ENGINE, DVPP_TYPES
 from toolkit.pipeline.rules import EngineRule
-from toolkit.pipeline.stage import AnyOptions, StageOptions, stage
-from toolkit.pipeline.staged import Build
 
 _STAY_ON_DEVICE = optypes.INPUT | {"FileConstant", optypes.NET_OUTPUT, optypes.CALL}
 # The engines that usually have a kernel for the same operators, cheapest first.

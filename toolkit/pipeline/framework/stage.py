@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from toolkit.options import DECLARATIONS, Options
-from toolkit.pipeline.settings import ModeProfile, Settings
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.settings import ModeProfile, Settings
 
 Question = Callable[[Settings, str], Any]
 Answers = dict[tuple[Question, str], Any]

@@ -9,9 +9,9 @@ import numpy as np
 from toolkit.errors import ToolkitError
 from toolkit.graph.column import Column
 from toolkit.graph.data import Nodes
+from toolkit.pipeline.framework.settings import Settings
+from toolkit.pipeline.framework.stage import StageCache, StageRun
 from toolkit.pipeline.schedule import Decisions
-from toolkit.pipeline.settings import Settings
-from toolkit.pipeline.stage import StageCache, StageRun
 
 
 def _same_columns(one: Column, other: Column) -> bool:

@@ -15,11 +15,11 @@ from toolkit.pipeline import intake
 from toolkit.pipeline.clusters import merging
 from toolkit.pipeline.clusters.cluster_graph import ClusterGraph
 from toolkit.pipeline.clusters.frames import build_frames
-from toolkit.pipeline.placement import with_engines
-from toolkit.pipeline.shapes.bodies import FRAMED_KINDS, named_bodies
-from toolkit.pipeline.shapes.marking import mark_unknown
-from toolkit.pipeline.shapes.phases import cluster_kinds
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.placement.engines import with_engines
+from toolkit.pipeline.shapes.frame_names import FRAMED_KINDS, named_bodies
+from toolkit.pipeline.shapes.merge_phases import cluster_kinds
+from toolkit.pipeline.shapes.unknown_nodes import mark_unknown
 
 KIND_NAMES = ("data", "netoutput", "input", "stage", "known", "unknown")
 

@@ -8,7 +8,7 @@ from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.orders import require_acyclic
 from toolkit.pipeline.clusters.frames import Bodies, build_frames
-from toolkit.pipeline.staged import Build
+from toolkit.pipeline.framework.build import Build
 
 LEVEL = "_stage_level"
 

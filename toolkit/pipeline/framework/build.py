@@ -14,7 +14,8 @@ from toolkit.graph.engines import ENGINES, EngineTable
 from toolkit.graph.layout import arranged
 from toolkit.graph.names import NodeNames
 from toolkit.graph.orders import topological_order
-from toolkit.pipeline.implied_edges import ImpliedEdges
+from toolkit.pipeline.framework.implied_edges import ImpliedEdges
+from toolkit.pipeline.framework.settings import Settings
 from toolkit.pipeline.rules import EngineRule, ShapeRule
 from toolkit.pipeline.schedule import (
     Activations,
@@ -28,7 +29,6 @@ from toolkit.pipeline.schedule import (
     Schedule,
     Streams,
 )
-from toolkit.pipeline.settings import Settings
 
 
 class Renumbering(NamedTuple):

@@ -10,9 +10,9 @@ from toolkit.graph.attributes import PARENT_INDEX
 from toolkit.graph.data import GraphData
 from toolkit.graph.tensors import UNKNOWN_RANK, Tensor
 from toolkit.jit import kernel
+from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.rules import EngineRule
-from toolkit.pipeline.stage import StageOptions, stage
-from toolkit.pipeline.staged import Build
 
 _SHAPE_TYPES = {"Shape", "ShapeN", "Rank", "Size", "GatherShapes"}
 _HOST_ELEMENTS = 8

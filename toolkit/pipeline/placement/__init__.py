@@ -1,0 +1,1 @@
+"""Which engine runs each operator."""

@@ -1,0 +1,1 @@
+"""Reading the streams and events that a file records."""

@@ -1,0 +1,1 @@
+"""The tasks that each stream runs, and their order."""
