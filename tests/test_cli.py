@@ -186,7 +186,7 @@ def test_the_flags_that_we_write_for_atc_are_read_back():
     ("flags", "shapes"),
     [
         ('--input_shape="x:1,3,48,320"', {"x": [1, 3, 48, 320]}),
-        ('--input_shape "input:0:1, 3; y:-1,1~8;"', {"input:0": [1, 3], "y": [-1, -1]}),
+        ('--input_shape "input:0:1, 3; y:-1,1~8;"', {"input:0": [1, 3], "y": [-1, "1~8"]}),
         ("--input-shape 'a;b:0=2' --input-shape scalar=", {"a;b:0": [2], "scalar": []}),
     ],
 )

@@ -117,10 +117,12 @@ def compare(
     steps: timing.Steps = None,
     overrides: timing.Numbers | None = None,
     scale: timing.Numbers | None = None,
+    gear: timing.GearLike = None,
+    input_shapes: timing.InputShapes | None = None,
 ) -> Comparison:
     """Compare two plans of one graph, two builds, or two versions of a model. Nodes are matched by name.
 
-    costs, device, steps, overrides, scale: as for `Plan.simulate`.
+    costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
 
     >>> import toolkit as tk
     >>> plan = tk.plan(tk.samples.load("training"))
@@ -130,4 +132,6 @@ def compare(
     for plan in (before, after):
         if not isinstance(plan, Plan):
             raise OptionError(f"compare takes two plans, from tk.plan or tk.recorded; found {type(plan).__name__}.")
-    return Comparison(before, after, timing.as_pricing(costs, steps, overrides, scale), timing.as_device(device))
+    return Comparison(
+        before, after, timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes), timing.as_device(device)
+    )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize.baselines import Bench
 from toolkit.analysis.optimize.optimizer import Outcome
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan
-from toolkit.api.timing import CostsLike, Device, Numbers, Steps
+from toolkit.api.timing import CostsLike, Device
 from toolkit.views.search_report import SearchReport
 
 
@@ -29,10 +30,8 @@ class OptimizedPlan(Plan):
         """The device as the search was given it. What it leaves out comes from the plan's chip."""
         self._searched_from = outcome.given.given
 
-    def _bench(
-        self, costs: CostsLike, device: Device | None, steps: Steps, overrides: Numbers | None, scale: Numbers | None
-    ) -> Bench:
-        return super()._bench(self.pricing if costs is None else costs, device or self.device, steps, overrides, scale)
+    def _bench(self, costs: CostsLike, device: Device | None, *adjustments: Any) -> Bench:
+        return super()._bench(self.pricing if costs is None else costs, device or self.device, *adjustments)
 
     def __repr__(self) -> str:
         return repr(self.report)

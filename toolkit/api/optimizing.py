@@ -69,10 +69,12 @@ def optimize(
     steps: timing.Steps = None,
     overrides: timing.Numbers | None = None,
     scale: timing.Numbers | None = None,
+    gear: timing.GearLike = None,
+    input_shapes: timing.InputShapes | None = None,
 ) -> OptimizedPlan:
     """Search for the grouping with the shortest simulated step, and return the plan that GE builds from its labels.
 
-    costs, device, steps, overrides, scale: as for `Plan.simulate`.
+    costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
     max_streams: the most logical streams that each model may have. By default 4, or as many as the graph needs.
     seconds: how long the call may take. An interrupt ends the search early and keeps its best.
     trials: in place of `seconds`, how many simulations to spend. The same trials and seed give the same plan.
@@ -92,7 +94,7 @@ def optimize(
     with budget.running():
         plan = _as_plan(plan)
         request = optimizer.Request(max_streams, _pinned(plan, pin), seed)
-        pricing = timing.as_pricing(costs, steps, overrides, scale)
+        pricing = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes)
         bench, start = _start(plan, pricing, device)
         return OptimizedPlan(plan.graph, optimizer.optimize(bench, start, request, budget), pricing, bench.device)
 
@@ -106,10 +108,12 @@ def rank_modes(
     steps: timing.Steps = None,
     overrides: timing.Numbers | None = None,
     scale: timing.Numbers | None = None,
+    gear: timing.GearLike = None,
+    input_shapes: timing.InputShapes | None = None,
 ) -> pd.DataFrame:
     """Rank the default, `cv` and GE's three ``:N`` modes by simulated time. The first row is the one to try.
 
-    costs, device, steps, overrides, scale: as for `Plan.simulate`.
+    costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
     streams: the values of N. The plan's other options and the user's labels apply to every row.
 
     >>> import toolkit as tk
@@ -119,7 +123,7 @@ def rank_modes(
     """
     asked = streams if isinstance(streams, Iterable) else [streams]
     counts = sorted({_whole("streams", count, 1, MAX_AUTO_STREAMS) for count in asked})
-    bench, start = _start(_as_plan(plan), timing.as_pricing(costs, steps, overrides, scale), device)
+    bench, start = _start(_as_plan(plan), timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes), device)
     default = bench.default(start)
     settings = baselines.settings(bench, default, counts)
     table = ranking(default, progress_bar("Ranking", len(settings), iterable=(build() for build in settings)))

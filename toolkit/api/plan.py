@@ -26,7 +26,7 @@ from toolkit.views.summary import Summary, summarise
 if TYPE_CHECKING:
     from toolkit.analysis.compare.difference import Difference
     from toolkit.analysis.optimize.baselines import Bench
-    from toolkit.api.timing import CostsLike, Device, Numbers, Run, Steps
+    from toolkit.api.timing import CostsLike, Device, GearLike, InputShapes, Numbers, Run, Steps
     from toolkit.export.result import Export
     from toolkit.views.dot import Picture
     from toolkit.views.explanation import Explanation
@@ -105,6 +105,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         steps: Steps = None,
         overrides: Numbers | None = None,
         scale: Numbers | None = None,
+        gear: GearLike = None,
+        input_shapes: InputShapes | None = None,
     ) -> Explanation: ...
 
     @overload
@@ -118,6 +120,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         steps: Steps = None,
         overrides: Numbers | None = None,
         scale: Numbers | None = None,
+        gear: GearLike = None,
+        input_shapes: InputShapes | None = None,
     ) -> PairExplanation: ...
 
     def explain(
@@ -130,6 +134,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         steps: Steps = None,
         overrides: Numbers | None = None,
         scale: Numbers | None = None,
+        gear: GearLike = None,
+        input_shapes: InputShapes | None = None,
     ) -> Explanation | PairExplanation:
         """Say why a node is static or dynamic, on its engine, partition and stream, and what it costs.
 
@@ -151,11 +157,13 @@ class Plan(Catalogued, views=PLAN_VIEWS):
             if other_row == row:
                 name = self.schedule.names.shown[row]
                 raise OptionError(f"explain: {name!r} is given twice. Pass one node, or two different ones.")
-            run = self.simulate(costs, device, steps=steps, overrides=overrides, scale=scale).data
+            run = self.simulate(
+                costs, device, steps=steps, overrides=overrides, scale=scale, gear=gear, input_shapes=input_shapes
+            ).data
             relation = pair_order.relate(precedence_of(self.schedule), run, row, other_row)
             return order_views.PairExplanation(run, relation)
         chosen = timing.as_device(device)
-        priced = timing.as_pricing(costs, steps, overrides, scale).apply(self.schedule, chosen)
+        priced = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes).apply(self.schedule, chosen)
         of_node = self._explain_node(row).with_cost(cost_views.explain_cost(self.schedule, priced.costs, chosen, row))
         return of_node if place.event == NONE else explanation.as_event_node(of_node, self.schedule, node, place)
 
@@ -181,12 +189,16 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         steps: Steps = None,
         overrides: Numbers | None = None,
         scale: Numbers | None = None,
+        gear: GearLike = None,
+        input_shapes: InputShapes | None = None,
     ) -> Run:
         """Simulate one step. A node that `costs` leaves out has its own cost, or else an estimate.
 
         costs: a profile or its path, or microseconds by node name.
         steps: the profile's steps to use; by default all but a warm-up.
         overrides, scale: microseconds, and factors, by node name, glob or operator type.
+        gear: the values of the gear that runs, such as ``[4]``.
+        input_shapes: the size at which to cost a dynamic plan, as `tk.load` takes it. The plan stays dynamic.
 
         >>> import toolkit as tk
         >>> graph = tk.Graph.from_dict({"name": "g", "nodes": [
@@ -196,8 +208,27 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         """
         from toolkit.api import timing
 
-        pricing = timing.as_pricing(costs, steps, overrides, scale)
+        pricing = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes)
         return timing.simulate(self.schedule, pricing, timing.as_device(device))
+
+    def gears(
+        self,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        *,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+    ) -> pd.DataFrame:
+        """Return one row per gear: its streams, events, kernels and simulated time, and those of the dynamic model.
+
+        The arguments are as for `simulate`. A gear of which the profile has no kernel is estimated.
+        """
+        from toolkit.api import timing
+        from toolkit.api.gears import compare_gears
+
+        pricing = timing.as_pricing(costs, steps, overrides, scale)
+        return compare_gears(self.schedule, self.given.given, pricing, timing.as_device(device))
 
     def draw(
         self,
@@ -228,13 +259,11 @@ class Plan(Catalogued, views=PLAN_VIEWS):
             raise OptionError(f"baseline must be a plan, from tk.plan or tk.recorded; found {type(baseline).__name__}.")
         return plan_drawing.draw(self.schedule, by, show, around, size, baseline.schedule if baseline else None, across)
 
-    def _bench(
-        self, costs: CostsLike, device: Device | None, steps: Steps, overrides: Numbers | None, scale: Numbers | None
-    ) -> Bench:
+    def _bench(self, costs: CostsLike, device: Device | None, *adjustments: Any) -> Bench:
         from toolkit.analysis.optimize.baselines import Bench
         from toolkit.api import timing
 
-        return Bench(self.graph.planner, timing.as_pricing(costs, steps, overrides, scale), timing.as_device(device))
+        return Bench(self.graph.planner, timing.as_pricing(costs, *adjustments), timing.as_device(device))
 
     def _with_cost_files(self, bench: Bench) -> Schedule:
         """The profile of this call is an input too."""
@@ -250,6 +279,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         steps: Steps = None,
         overrides: Numbers | None = None,
         scale: Numbers | None = None,
+        gear: GearLike = None,
+        input_shapes: InputShapes | None = None,
         replace: bool = False,
     ) -> Export:
         """Write this plan's grouping in a form that GE takes. Return the steps to use it, and its simulated time.
@@ -258,14 +289,16 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         ``.cpp`` a C++ stream pass, and ``.csv`` a table that `labels` reads back. Your own labels are always written.
         Those of a search or a mode are left out unless they gain time as written.
 
-        costs, device, steps, overrides, scale: as for `simulate`. An optimised plan defaults to those of its search.
+        costs, device, steps, overrides, scale, gear, input_shapes: as for `simulate`.
+            An optimised plan defaults to those of its search.
         replace: also replace a file that is not an earlier export. An input of the plan is never replaced.
         """
         from toolkit.export.choice import Request
         from toolkit.export.routes import export
         from toolkit.views.caveats import caveats
 
-        target, bench = as_path(path), self._bench(costs, device, steps, overrides, scale)
+        target = as_path(path)
+        bench = self._bench(costs, device, steps, overrides, scale, gear, input_shapes)
         predict = partial(self.graph.planner.plan, read_profile=read_mode_profile)
         request = Request(self._with_cost_files(bench), self.given.given, self._searched_from, bench, predict, caveats)
         return export(request, target, replace)
@@ -279,6 +312,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         steps: Steps = None,
         overrides: Numbers | None = None,
         scale: Numbers | None = None,
+        gear: GearLike = None,
+        input_shapes: InputShapes | None = None,
         replace: bool = False,
     ) -> Export:
         """Write each operator's cost as the CSV file that `mode_profile`, and GE's weighted mode, read.
@@ -287,7 +322,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         """
         from toolkit.export.mode_costs import write_mode_profile
 
-        target, bench = as_path(path), self._bench(costs, device, steps, overrides, scale)
+        target = as_path(path)
+        bench = self._bench(costs, device, steps, overrides, scale, gear, input_shapes)
         priced, _ = bench.pricing.apply(self.schedule, bench.device)
         return write_mode_profile(self._with_cost_files(bench), priced, target, replace)
 

@@ -108,6 +108,8 @@ def sweep(
     steps: timing.Steps = None,
     overrides: timing.Numbers | None = None,
     scale: timing.Numbers | None = None,
+    gear: timing.GearLike = None,
+    input_shapes: timing.InputShapes | None = None,
     **fixed: Any,
 ) -> pd.DataFrame:
     """Return one row per graph and combination of options, with its counts and simulated time, or GE's refusal.
@@ -115,7 +117,7 @@ def sweep(
     graphs: one graph or path, a list of them, or a dict by name; or a plan, whose options are then the base.
     executor: any `concurrent.futures.Executor`, such as a process pool or a Dask client's `get_executor()`.
     costs: as for `Plan.simulate`, or a dict of those by graph name.
-    device, steps, overrides, scale: as for `Plan.simulate`.
+    device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
     fixed: options that every combination has.
 
     >>> import toolkit as tk
@@ -135,7 +137,7 @@ def sweep(
     for name, graph in named.items():
         own: Any = costs if by_graph is None else by_graph.get(name)
         own_steps = None if by_graph is not None and own is None else steps
-        pricing = timing.as_pricing(own, own_steps, overrides, scale)
+        pricing = timing.as_pricing(own, own_steps, overrides, scale, gear, input_shapes)
         for first in range(0, len(combinations), size):
             jobs.append((graph, [fixed | chosen for chosen in combinations[first : first + size]], pricing, device))
 

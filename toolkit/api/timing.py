@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -22,17 +23,20 @@ from toolkit.api.profile import Profile
 from toolkit.errors import OptionError
 from toolkit.export import perfetto
 from toolkit.files import PathLike, write_atomically
+from toolkit.formats.input_shapes import InputShapes, plain
+from toolkit.graph import gears
 from toolkit.pipeline.schedule import Schedule
 from toolkit.views import run_words, timeline_picture
 from toolkit.views.catalogue import RUN_VIEWS, View
 from toolkit.views.caveats import caveats
 from toolkit.views.text_block import Lines, TextBlock
 
-__all__ = ["CostsLike", "Device", "Run", "as_device", "as_pricing", "simulate"]
+__all__ = ["CostsLike", "Device", "InputShapes", "Run", "as_device", "as_pricing", "simulate"]
 
 Numbers: TypeAlias = "Mapping[str, float] | pd.Series[float]"
 CostsLike: TypeAlias = "Profile | PathLike | Numbers | Pricing | None"
 Steps: TypeAlias = int | Iterable[int] | None
+GearLike: TypeAlias = Iterable[int] | int | str | None
 
 
 def as_device(device: Device | None) -> Device:
@@ -63,7 +67,12 @@ def as_steps(steps: Steps) -> StepChoice:
 
 
 def as_pricing(
-    costs: CostsLike, steps: Steps = None, overrides: Numbers | None = None, scale: Numbers | None = None
+    costs: CostsLike,
+    steps: Steps = None,
+    overrides: Numbers | None = None,
+    scale: Numbers | None = None,
+    gear: GearLike = None,
+    input_shapes: InputShapes | None = None,
 ) -> Pricing:
     """Check the arguments by which every call takes costs, and open the profile if it is a path."""
     if isinstance(costs, str | os.PathLike):
@@ -78,15 +87,21 @@ def as_pricing(
         raise OptionError(
             f"`costs` must be a profile, its path, or microseconds by node name; found {type(costs).__name__}."
         )
+    if gear is not None and input_shapes is not None:
+        raise OptionError("`gear` and `input_shapes` both say at which size the model runs. Pass one of them.")
+    if gear is not None:
+        base = replace(base, gear=gears.as_gear("gear", gear), input_shapes=None)
+    if input_shapes is not None:
+        base = replace(base, gear=None, input_shapes=plain("costs", input_shapes))
     if steps is None and overrides is None and scale is None:
         return base
     if steps is not None and base.profile is None:
         raise OptionError("`steps` chooses among the steps of a profile, and `costs` is none.")
-    return Pricing(
-        base.profile,
-        as_steps(steps) or base.steps,
-        {**base.overrides, **_numbers("overrides", overrides)},
-        {**base.scale, **_numbers("scale", scale)},
+    return replace(
+        base,
+        steps=as_steps(steps) or base.steps,
+        overrides={**base.overrides, **_numbers("overrides", overrides)},
+        scale={**base.scale, **_numbers("scale", scale)},
     )
 
 
@@ -108,6 +123,12 @@ class Run(TextBlock, Catalogued, views=RUN_VIEWS):
     def device(self) -> Device:
         """The device with all its fields. Its `chip` is the plan's, unless the call named another."""
         return self.data.device
+
+    @property
+    def gear(self) -> list[int] | None:
+        """The gear that ran; None if the model has no gears."""
+        gear = gears.gear_among(self.data.schedule.graph, self.data.costs.runs)
+        return None if gear is None else list(gear)
 
     @property
     def makespan_us(self) -> float:

@@ -1,8 +1,9 @@
 """Reading one file at several sizes: once for each gear, or again to cost a dynamic model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 
 from toolkit.errors import FormatError, OptionError
@@ -99,6 +100,10 @@ def read_at_size(graph: GraphData, input_shapes: InputShapes) -> GraphData:
             f"{graph.place}: input_shapes needs the ONNX model or torchair's graph, from which all shapes can be "
             "inferred again. For any other file, pass a profile of that size."
         )
-    given: Mapping[str, Sequence[int | str]] = source.load_arguments.get("input_shapes", {})
-    shapes = {**given, **plain(graph.place, input_shapes)}
+    new = plain(graph.place, input_shapes)
+    shapes = {}
+    for name, sizes in source.load_arguments.get("input_shapes", {}).items():
+        symbols = source.input_symbols.get(name, ())
+        shapes[name] = [-1 if symbol in new else size for size, symbol in zip_longest(sizes, symbols)]
+    shapes |= new
     return _read_again(source, tuple((name, tuple(sizes)) for name, sizes in shapes.items()))

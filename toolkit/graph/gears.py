@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from toolkit.errors import OptionError
 from toolkit.graph import attributes, optypes
-from toolkit.graph.arrays import NONE, rows
+from toolkit.graph.arrays import NONE, Bools, rows
 from toolkit.graph.attributes import PARENT_INDEX
 from toolkit.graph.data import GraphData
 
@@ -97,6 +97,12 @@ def gear_for(graph: GraphData, sized: GraphData) -> Gear:
         if input_shapes_of(graph, gear).items() <= shapes.items():
             return gear
     raise OptionError(f"{graph.place}: input_shapes must match a gear exactly. Its gears are {listed(branches)}.")
+
+
+def gear_among(graph: GraphData, nodes: Bools) -> Gear | None:
+    """Return the first gear that holds any of the marked nodes."""
+    branches = gears_of(graph).branches
+    return next((gear for gear, row in branches.items() if nodes[graph.members.of(row)].any()), None)
 
 
 def gears_named(graph: GraphData, kernel_names: Iterable[str]) -> list[Gear]:

@@ -191,14 +191,14 @@ def _nested_totals(graph: GraphData, per_node: Array) -> Floats:
     return np.array(totals)
 
 
-def _with_one_branch(graph: GraphData, costs: Costs) -> Costs:
-    """Of each If or Case, count the branch with the most profiled time, or else the one with the most work."""
+def _with_one_branch(graph: GraphData, costs: Costs, taken: int) -> Costs:
+    """Of each If or Case, count the branch `taken`, else that with the most profiled time, else the most work."""
     branches = rows(lookup(graph.nodes.type.isin(optypes.IF | optypes.CASE), graph.graphs.parent, False))
     if not len(branches):
         return costs
     profiled = _nested_totals(graph, costs.us * (costs.source == CostSource.PROFILE))[branches]
     work = _nested_totals(graph, costs.us)[branches]
-    ranked = branches[np.lexsort((-work, -profiled, graph.graphs.parent[branches]))]
+    ranked = branches[np.lexsort((-work, -profiled, branches != taken, graph.graphs.parent[branches]))]
     skipped = np.zeros(len(graph.graphs.name), np.bool_)
     skipped[ranked] = ~run_starts(graph.graphs.parent[ranked])
     runs = (outermost(graph, skipped) == NONE)[graph.nodes.graph]
@@ -212,10 +212,12 @@ def node_costs(
     overrides: Given | None = None,
     factors: Floats | None = None,
     skipped: Bools | None = None,
+    taken: int = NONE,
 ) -> Costs:
     """An override beats the profile, which beats the node's own cost, which beats the estimate.
 
     `factors` scale the result, and are NaN for a node that they leave alone. `skipped` nodes did not run.
+    `taken` is a branch that runs, whatever it costs.
     """
     costs = _own_or_estimated(graph, device, calibrated)
     if calibrated is not None:
@@ -226,7 +228,7 @@ def node_costs(
     if overrides is not None:
         costs = costs.replaced(overrides, CostSource.OVERRIDE)
     if len(graph.graphs.name) > 1:
-        costs = _with_one_branch(graph, _with_members_folded(graph, costs))
+        costs = _with_one_branch(graph, _with_members_folded(graph, costs), taken)
     if factors is not None:
         is_scaled = ~np.isnan(factors)
         source = ints(np.where(is_scaled, CostSource.OVERRIDE, costs.source))

@@ -1,7 +1,7 @@
 """What the user says about costs, applied to a plan."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,8 +16,10 @@ from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.costs.profile_models import LEAST_MATCHED
 from toolkit.analysis.costs.profile_steps import StepChoice
 from toolkit.errors import OptionError, ProfileError
+from toolkit.formats.input_shapes import InputShapes
 from toolkit.formats.profile.data import ProfileData
-from toolkit.graph import engines
+from toolkit.formats.sized_reading import read_at_size
+from toolkit.graph import engines, gears, resizing
 from toolkit.graph.arrays import NONE, Bools, Floats, Objects, lookup, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
@@ -92,6 +94,31 @@ class Pricing:
     steps: StepChoice = None
     overrides: Mapping[str, float] = field(default_factory=dict)
     scale: Mapping[str, float] = field(default_factory=dict)
+    gear: gears.Gear | None = None
+    input_shapes: InputShapes | None = None
+    """The size at which a dynamic plan is costed. Of a plan with gears, it picks the gear."""
+
+    def _taken_branch(self, schedule: Schedule) -> int:
+        gear = self.gear
+        if self.input_shapes and gears.gears_of(schedule.input).branches:
+            gear = gears.gear_for(schedule.input, read_at_size(schedule.input, self.input_shapes))
+        if gear is None:
+            return NONE
+        branch = gears.branch_of(schedule.graph, gear)
+        profiled = gears.gears_named(schedule.graph, self.profile.rows.name.values) if self.profile else []
+        if self.profile and profiled and gear not in profiled:
+            raise ProfileError(
+                f"{self.profile.path}: has no kernel of gear {list(gear)}, only of {gears.listed(profiled)}. "
+                "Profile a run of that size, or leave out the profile to get an estimate."
+            )
+        return branch
+
+    def _at_size(self, schedule: Schedule) -> Schedule:
+        if not self.input_shapes or gears.gears_of(schedule.input).branches:
+            return schedule
+        sized = read_at_size(schedule.input, self.input_shapes)
+        resizing.require_runnable(schedule.input, sized)
+        return replace(schedule, graph=resizing.with_shapes_of(schedule.graph, sized))
 
     def _join(self, schedule: Schedule) -> Join | None:
         if self.profile is None:
@@ -100,22 +127,24 @@ class Pricing:
 
     def apply(self, schedule: Schedule, device: Device) -> Priced:
         """Return the cost of each node of `schedule.graph`."""
+        taken = self._taken_branch(schedule)
+        schedule = self._at_size(schedule)
         graph = schedule.graph
         join = self._join(schedule)
         device = device.on(schedule.options.chip)
         calibrated = _calibrated(schedule, device, join) if join else None
-        costs = node_costs(graph, device, calibrated)
+        costs = node_costs(graph, device, calibrated, taken=taken)
         skipped = None
         if join:
             _check_match(schedule, costs, join)
             skipped = did_not_run(join, costs.us > 0)
             if skipped.any():
-                costs = node_costs(graph, device, calibrated, skipped=skipped)
+                costs = node_costs(graph, device, calibrated, skipped=skipped, taken=taken)
         if self.overrides or self.scale:
             works = (costs.us > 0) | ~costs.runs
             overrides = Given.durations(_per_node(schedule, "overrides", self.overrides, works))
             factors = _per_node(schedule, "scale", self.scale, works)
-            costs = node_costs(graph, device, calibrated, overrides, factors, skipped)
+            costs = node_costs(graph, device, calibrated, overrides, factors, skipped, taken)
             if (costs.us > LONGEST_US).any():
                 name = schedule.names.shown[costs.us.argmax()]
                 raise OptionError(f"`scale` makes {name!r} last longer than {LONGEST_US:,.0f} us, the limit.")

@@ -141,7 +141,7 @@ def wrapped(copies: Mapping[Gear, GraphData], kind: GearKind, open_inputs: Mappi
         nodes=reduce(Nodes.joined, (part.nodes for part in parts)),
         edges=Edges.linked(*(part.edges for part in parts)),
         graphs=reduce(Graphs.joined, (part.graphs for part in parts)),
-        source=Source(**of_file | {"details": details}),
+        source=replace(Source(**of_file), details=details),
     )
     return arranged(whole)[0]
 

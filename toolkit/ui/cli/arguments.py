@@ -22,6 +22,12 @@ DEVICE_FIELDS = {
     "launch_us": (float, "what the host takes to launch one operator of an unknown-shape subgraph"),
     "call_us": (float, "what it takes to run a model once, beyond its tasks"),
 }
+GEAR_FLAGS = {
+    "gears": "1,160;4,320",
+    "dynamic_batch_size": "1,2,4",
+    "dynamic_image_size": "320,320;640,480",
+    "dynamic_dims": "1,160;4,320",
+}
 
 _EXAMPLES = """examples:
   ge-toolkit plan Build.txt --recorded --view events
@@ -44,8 +50,10 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
         "--input-shape",
         action="append",
         metavar="NAME=1,3,224,224",
-        help="fix an ONNX input's shape, or a symbolic size; atc's \"x:1,3;y:8\" works too",
+        help="fix an input's shape, or a symbolic size, of ONNX or torchair; atc's \"x:1,3;y:1~8\" works too",
     )
+    for name, example in GEAR_FLAGS.items():
+        group.add_argument(flag_of(name), metavar=example, help="build a static copy of the model for each gear")
 
 
 def _add_costs(command: argparse.ArgumentParser) -> None:
@@ -55,6 +63,10 @@ def _add_costs(command: argparse.ArgumentParser) -> None:
     group.add_argument("--profile-model", metavar="ID", help="the profile's model; by default the one that fits")
     group.add_argument("--overrides", action="append", metavar="KEY=US", help="set a cost in microseconds")
     group.add_argument("--scale", action="append", metavar="KEY=FACTOR", help="multiply a cost")
+    group.add_argument("--gear", metavar="1,128", help="the gear that runs, by its values")
+    group.add_argument(
+        "--at-shape", action="append", metavar="NAME=1,3,224,224", help="cost a dynamic plan at this input shape"
+    )
     for name, (kind, purpose) in DEVICE_FIELDS.items():
         group.add_argument(flag_of(name), type=kind, metavar="N" if kind is int else "US", help=purpose)
 

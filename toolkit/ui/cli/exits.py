@@ -21,7 +21,12 @@ READER_LEFT = 128 + 13
 _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE}
 # Messages name the keywords of the Python calls.
 _FLAG_OF_KEYWORD = {
+    "dynamic_batch_size": "--dynamic-batch-size",
+    "dynamic_dims": "--dynamic-dims",
+    "dynamic_image_size": "--dynamic-image-size",
     "encoding": "--encoding",
+    "gear": "--gear",
+    "gears": "--gears",
     "graph": "--graph",
     "input_shapes": "--input-shape",
     "max_streams": "--max-streams",

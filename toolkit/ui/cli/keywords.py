@@ -8,7 +8,7 @@ from typing import Any
 from toolkit.api.arguments import given_options
 from toolkit.errors import OptionError
 from toolkit.options import DECLARATIONS, values
-from toolkit.ui.cli.arguments import DEVICE_FIELDS
+from toolkit.ui.cli.arguments import DEVICE_FIELDS, GEAR_FLAGS
 from toolkit.ui.cli.option_flags import flag_of
 
 # A name may hold any of the separators, as TensorFlow's input:0 does.
@@ -67,28 +67,34 @@ def options(arguments: Namespace) -> dict[str, Any]:
     return given_options(None, given)
 
 
-def _input_shapes(text: str) -> dict[str, list[int]]:
-    """Read ``x=1,3``, or atc's ``x:1,3;y:1~8``. A size that is given as a range is unknown at compile time."""
-    misspelt = _misspelt("input_shape", text, 'NAME=1,3,224,224, or as for atc, "x:1,3,224,224;y:8"')
+def _input_shapes(flag: str, text: str) -> dict[str, list[int | str]]:
+    """Read ``x=1,3``, or atc's ``x:1,3;y:1~8``."""
+    misspelt = _misspelt(flag, text, 'NAME=1,3,224,224, or as for atc, "x:1,3,224,224;y:8"')
     entries = list(_INPUT_SHAPE.finditer(text))
     if not entries or "".join(entry[0] for entry in entries) != text:
         raise misspelt
-    shapes = {}
+    shapes: dict[str, list[int | str]] = {}
     for entry in entries:
         sizes = filter(None, map(str.strip, entry["sizes"].split(",")))
         try:
-            shapes[entry["name"]] = [-1 if _SIZE_RANGE.fullmatch(size) else int(size) for size in sizes]
+            shapes[entry["name"]] = [size if _SIZE_RANGE.fullmatch(size) else int(size) for size in sizes]
         except ValueError:
             raise misspelt from None
     return shapes
 
 
+def _all_input_shapes(arguments: Namespace, flag: str) -> dict[str, list[int | str]]:
+    shapes: dict[str, list[int | str]] = {}
+    for text in getattr(arguments, flag) or ():
+        shapes |= _input_shapes(flag, text)
+    return shapes
+
+
 def reading(arguments: Namespace) -> dict[str, Any]:
     """The keywords of `tk.load`."""
-    shapes: dict[str, list[int]] = {}
-    for text in arguments.input_shape or ():
-        shapes |= _input_shapes(text)
+    shapes = _all_input_shapes(arguments, "input_shape")
     choices = {"encoding": arguments.encoding, "graph": arguments.graph, "stage": arguments.stage}
+    choices |= {name: getattr(arguments, name) for name in GEAR_FLAGS}
     return {name: value for name, value in (choices | {"input_shapes": shapes}).items() if value}
 
 
@@ -131,6 +137,10 @@ def costs(arguments: Namespace) -> dict[str, Any]:
         keywords["overrides"] = _numbers("overrides", arguments.overrides, "KEY=MICROSECONDS, such as MatMul=12.5")
     if arguments.scale:
         keywords["scale"] = _numbers("scale", arguments.scale, "KEY=FACTOR, such as MatMul=0.5")
+    if arguments.gear is not None:
+        keywords["gear"] = arguments.gear
+    if arguments.at_shape:
+        keywords["input_shapes"] = _all_input_shapes(arguments, "at_shape")
     return keywords
 
 

@@ -1,0 +1,107 @@
+"""Simulating one gear, and costing a dynamic plan at one size."""
+
+import pytest
+
+import toolkit as tk
+from tests.formats.test_gears import onnx_file
+from tests.formats.torchair_files import linear
+from toolkit.ui.cli import main
+
+GEARS = [[4096], [1], [512]]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return onnx_file(tmp_path)
+
+
+def product_us(run):
+    (us,) = run.timeline.query("name.str.startswith('MatMul_0')")["duration_us"]
+    return us
+
+
+def test_a_gear_runs_alone_and_costs_what_the_static_model_does(path):
+    plan = tk.plan(tk.load(path, gears=GEARS))
+    for number, (size,) in enumerate(GEARS):
+        run = plan.simulate(gear=[size])
+        assert run.gear == [size]
+        assert set(run.timeline["name"].str.extract(r"batch_(\d)")[0].dropna()) == {str(number)}
+        assert product_us(run) == product_us(tk.plan(tk.load(path, input_shapes={"n": size})).simulate())
+    assert plan.simulate().gear == [4096]
+    assert plan.simulate(input_shapes={"n": 512}).gear == [512]
+
+
+def test_the_calls_that_take_costs_take_a_gear(path):
+    plan = tk.plan(tk.load(path, gears=GEARS))
+    us = plan.simulate(gear=1).makespan_us
+    assert us < plan.simulate().makespan_us
+    assert tk.compare(plan, plan, gear=[1]).runs[1].makespan_us == us
+    assert tk.sweep(plan, {"single_stream": [False]}, gear=[1])["makespan_us"].tolist() == [us]
+    assert us in tk.rank_modes(plan, gear=[1])["makespan_us"].tolist()
+    assert plan.simulate(tk.optimize(plan, gear=[1], trials=5).pricing).gear == [1]
+
+
+def test_the_kernel_names_of_a_profile_tell_its_gear(path, tmp_path):
+    profile = tmp_path / "op_summary.csv"
+    names = ["ascend_mbatch_shape_mapindex", "MatMul_0_ascend_mbatch_batch_1", "Relu_1_ascend_mbatch_batch_1"]
+    profile.write_text("Op Name,Task Duration(us)\n" + "".join(f"{name},7\n" for name in names))
+    plan = tk.plan(tk.load(path, gears=GEARS), prepare="none")
+    assert plan.simulate(profile).gear == [1]
+    assert plan.gears(profile)["costs"].tolist() == ["estimate", "profile", "estimate"]
+    with pytest.raises(tk.ProfileError, match=r"no kernel of gear \[512\], only of \[1\]"):
+        plan.simulate(profile, gear=[512])
+
+
+def test_each_gear_stands_beside_the_dynamic_model_with_the_same_labels(path):
+    plan = tk.plan(tk.load(path, gears=GEARS), labels={"Relu_1_ascend_mbatch_batch_1": "side"})
+    table = plan.gears()
+    assert table["gear"].tolist() == GEARS
+    assert table["makespan_us"].tolist() == [plan.simulate(gear=gear).makespan_us for gear in GEARS]
+    assert table["streams"][1] > table["streams"][0] == table["streams"][2]
+    assert table["events"][1] > table["events"][0]
+    dynamic = tk.plan(tk.load(path))
+    assert table["dynamic_makespan_us"][2] == dynamic.simulate(input_shapes={"n": 512}).makespan_us
+
+
+def test_gears_of_a_saved_graph_have_no_dynamic_model(path, tmp_path):
+    table = tk.plan(tk.load(path, gears=GEARS).save(tmp_path / "g.json")).gears()
+    assert table["makespan_us"].notna().all()
+    assert table["dynamic_makespan_us"].isna().all()
+
+
+@pytest.mark.parametrize("options", [{}, {"dynamic_multi_stream": True}])
+def test_a_dynamic_plan_stays_dynamic_and_gets_the_costs_of_a_size(options, tmp_path):
+    path = linear().write(tmp_path)
+    run = tk.plan(tk.load(path), **options).simulate(input_shapes={"s0": 2048})
+    static = tk.plan(tk.load(path, input_shapes={"s0": 2048})).simulate()
+    assert run.data.costs.core_us.sum() == pytest.approx(static.data.costs.core_us.sum())
+    assert run.data.tasks.launched.any()
+    assert not any("unknown sizes" in caveat for caveat in run.caveats)
+
+
+@pytest.mark.parametrize(
+    ("loaded", "costed", "cause"),
+    [
+        ({"gears": GEARS}, {"gear": [2]}, r"no gear \[2\]. Its gears are \[4096\], \[1\], \[512\]"),
+        ({"gears": GEARS}, {"input_shapes": {"n": 2}}, "match a gear exactly"),
+        ({"gears": GEARS}, {"gear": 1, "input_shapes": {"n": 1}}, "Pass one of them"),
+        ({}, {"gear": [1]}, "has no gears"),
+        ({}, {"input_shapes": {"m": 1}}, "no input or symbolic size named 'm'"),
+        ({"input_shapes": {"n": "1~8"}}, {"input_shapes": {"n": 9}}, r"planned as \[1~8, 2048\]"),
+        ({"input_shapes": {"n": 4}}, {"input_shapes": {"n": 8}}, r"planned as \[4, 2048\]"),
+        ({"input_shapes": {"x": [4, 2048]}}, {"input_shapes": {"n": 8}}, r"planned as \[4, 2048\]"),
+    ],
+)
+def test_a_size_that_the_plan_cannot_run_is_refused(loaded, costed, cause, path):
+    with pytest.raises(tk.OptionError, match=cause):
+        tk.plan(tk.load(path, **loaded)).simulate(**costed)
+
+
+def test_the_command_line_takes_gears_as_atc_does(path, capsys):
+    def compared(*flags):
+        assert main(["compare", str(path), "--single-stream", *flags]) == 0
+        return capsys.readouterr().out
+
+    assert compared("--dynamic_batch_size=1,512", "--gear", "1") != compared("--gears=1;512")
+    assert compared("--dynamic_dims=1;512", "--gear", "512") == compared("--gears=1;512")
+    assert compared("--input_shape=x:1~512,2048", "--at-shape", "n=512") != compared()
