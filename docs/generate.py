@@ -5,7 +5,7 @@ from pathlib import Path
 import toolkit as tk
 from toolkit.files import write_atomically
 from toolkit.options import DECLARATIONS, values
-from toolkit.pipeline import rules
+from toolkit.schedule import rules
 from toolkit.views import catalogue
 
 FOLDER = Path(__file__).parent

@@ -12,17 +12,18 @@ from toolkit.errors import ToolkitError
 from toolkit.formats import graph_json
 from toolkit.graph.arrays import NONE, filled
 from toolkit.graph.engines import ENGINES, Engine
+from toolkit.graph.super_kernels import fused_graphs
 from toolkit.options import DECLARATIONS, Options
 from toolkit.pipeline import profiling
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.settings import MODE_KEY, FileOptions, Settings
-from toolkit.pipeline.partitions import fused_graphs, models, with_cv_marks, with_partitions
-from toolkit.pipeline.rules import PointKind
-from toolkit.pipeline.schedule import Events
+from toolkit.pipeline.partitions import models, with_cv_marks, with_partitions
 from toolkit.pipeline.shapes.partitioning import split_by_shape
 from toolkit.pipeline.streams import attached
 from toolkit.pipeline.streams.assignment import assign_logical_streams, no_streams
 from toolkit.pipeline.sync.insertion import insert_events
+from toolkit.schedule.data import Events
+from toolkit.schedule.rules import PointKind
 
 
 def _by_name(graph, values):

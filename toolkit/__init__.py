@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from toolkit.api.planning import plan, recorded
     from toolkit.api.sweeping import sweep
     from toolkit.api.timing import Device
-    from toolkit.ui.explorer import explore
-    from toolkit.ui.report import report
+    from toolkit.ui.explorer.opening import explore
+    from toolkit.ui.report.page import report
 
 _MODULES = {"dataflow": "api.flow", "samples": "api.samples"}
 _HOMES = {
@@ -31,7 +31,7 @@ _HOMES = {
     "Graph": "api.graph",
     "Plan": "api.plan",
     "compare": "api.comparing",
-    "explore": "ui.explorer",
+    "explore": "ui.explorer.opening",
     "list_dumps": "api.loading",
     "load": "api.loading",
     "load_profile": "api.loading",
@@ -39,7 +39,7 @@ _HOMES = {
     "plan": "api.planning",
     "rank_modes": "api.optimizing",
     "recorded": "api.planning",
-    "report": "ui.report",
+    "report": "ui.report.page",
     "sweep": "api.sweeping",
 }
 

@@ -4,7 +4,7 @@ import toolkit as tk
 from tests.analysis.plans import built, costed, recorded_plan
 from tests.analysis.test_verify import super_kernel
 from tests.graphs import graph_dict, graph_of
-from toolkit.pipeline.rules import EngineRule, EventRule, PartitionRule, PointRule, ShapeRule, StreamRule
+from toolkit.schedule.rules import EngineRule, EventRule, PartitionRule, PointRule, ShapeRule, StreamRule
 
 UNKNOWN = {"outputs": [{"shape": [-1]}]}
 BOUNDED = {**UNKNOWN, "attrs": {"_op_no_tiling": True}}

@@ -3,7 +3,7 @@ import pytest
 import toolkit as tk
 from tests.flow.flows import POINTS, config, df, inputs_of, net, one_node, udf
 from tests.graphs import graph_dict
-from toolkit.ui.flow_batching import BatchSettings
+from toolkit.ui.explorer.flow_batching import BatchSettings
 
 
 def test_the_builder_writes_ges_attributes():

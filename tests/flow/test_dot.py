@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 import toolkit as tk
-from toolkit.views import dot
+from toolkit.views.pictures import dot
 
 SVG = "{http://www.w3.org/2000/svg}"
 AWKWARD = ['a"b', "ends with \\", r"\N \G \n \l", '\\"', "<b>x</b>", "&lt; &amp; &#65; &x;", "a:b -> {c}", "流 -->"]

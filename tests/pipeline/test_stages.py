@@ -12,10 +12,11 @@ from tests.pipeline.helpers import notes, plan_of
 from tests.pipeline.random_graphs import OPTION_VALUES, random_graph
 from tests.pipeline.test_properties import VIEWS
 from toolkit.options import DECLARATIONS
-from toolkit.pipeline import planner, rules
+from toolkit.pipeline import planner
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.settings import FileOptions, Settings
 from toolkit.pipeline.framework.stage import Stage, stage
+from toolkit.schedule import rules
 
 TABLES = [view for view in VIEWS if view != "notes"]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from toolkit.views import dot
+from toolkit.views.pictures import dot
 
 
 @pytest.fixture

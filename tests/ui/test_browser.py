@@ -12,8 +12,8 @@ from tests.ui.awkward import LABEL, NAMES, awkward_plan
 from tests.ui.lab import CHROMIUM, PATIENCE_S, Watched, jupyter_lab
 from tests.ui.people import WithKeyboard, WithMouse
 from toolkit.options import DECLARATIONS
-from toolkit.ui.table_pane import TABLES
-from toolkit.views.timeline_bars import time_text
+from toolkit.ui.explorer.table_pane import TABLES
+from toolkit.views.text_block import time_text
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CI"), reason="the browser tests need chromium or google-chrome on PATH"

@@ -9,9 +9,10 @@ from tests.shared import SHARED, needs_shared
 from tests.ui.awkward import LABEL, NAMES, awkward_graph
 from tests.ui.widgets import explore, hint, part, press, remarks, run_code, tiles
 from toolkit.options import DECLARATIONS
-from toolkit.ui.frame_panes import TABS
-from toolkit.ui.table_pane import TABLES
-from toolkit.views import dot, option_text
+from toolkit.ui.explorer.surrounding_panes import TABS
+from toolkit.ui.explorer.table_pane import TABLES
+from toolkit.views.pictures import dot
+from toolkit.views.text import option_text
 
 pytestmark = pytest.mark.usefixtures("no_layout")
 

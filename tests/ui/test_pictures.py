@@ -7,7 +7,7 @@ import toolkit as tk
 from benchmarks import shapes
 from tests.graphs import graph_of
 from tests.ui.awkward import LABEL, NAMES, awkward_plan
-from toolkit.views import plan_boxes, timeline_bars
+from toolkit.views.pictures import plan_boxes, timeline_bars
 
 COMPUTE_SAMPLES = [name for name in tk.samples.names() if name != "pipeline"]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from toolkit.views.table_pages import Pages
+from toolkit.views.tables.table_pages import Pages
 
 TABLE = pd.DataFrame(
     {

@@ -11,8 +11,8 @@ from toolkit.files import PathLike
 from toolkit.flow.rewriting import is_data_flow
 from toolkit.pipeline.clusters.merging import PATH_MERGE, SAFE_MERGE
 from toolkit.pipeline.shapes.hand_merging import HandClusters
-from toolkit.views import cluster_table
-from toolkit.views.text_block import counted
+from toolkit.views.tables import cluster_table
+from toolkit.words import counted
 
 
 class Clusters:
@@ -53,18 +53,18 @@ class Clusters:
 
     def merge(self, into: str, other: str) -> bool | None:
         """Let `into` absorb `other`, and tell whether it did. Raise if that would make a cycle."""
-        found = self._clusters.apply(into, other, SAFE_MERGE)
-        if found and found[1:]:
+        merged = self._clusters.apply(into, other, SAFE_MERGE)
+        if merged and merged[1:]:
             raise GraphError(
-                f"Merging {other!r} into {into!r} would make a cycle through {found[1]!r}. "
+                f"Merging {other!r} into {into!r} would make a cycle through {merged[1]!r}. "
                 "merge_all_path_from takes the clusters between them too."
             )
-        return None if found is None else bool(found)
+        return None if merged is None else bool(merged)
 
     def try_merge(self, into: str, other: str) -> bool | None:
         """Let `into` absorb `other` unless a path between them passes a third cluster. Tell whether it did."""
-        found = self._clusters.apply(into, other, SAFE_MERGE)
-        return None if found is None else len(found) == 1
+        merged = self._clusters.apply(into, other, SAFE_MERGE)
+        return None if merged is None else len(merged) == 1
 
     def merge_all_path_from(self, into: str, other: str) -> list[str] | None:
         """Let `into` absorb `other` and all clusters between them, and return their names; none if one is a stage."""

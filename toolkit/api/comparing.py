@@ -16,9 +16,10 @@ from toolkit.api import timing
 from toolkit.api.catalogued import Catalogued
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError
-from toolkit.views import comparison_tables, run_words
 from toolkit.views.catalogue import COMPARISON_VIEWS, View
 from toolkit.views.caveats import shared_caveats
+from toolkit.views.tables import comparison_tables
+from toolkit.views.text import run_words
 from toolkit.views.text_block import Lines, TextBlock, headed, micros
 from toolkit.views.verdict import CORE_LIMITS_ARE_UNPROVEN, verdict
 
@@ -29,7 +30,8 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
     def __init__(self, before: Plan, after: Plan, pricing: Pricing, device: timing.Device) -> None:
         self.before, self.after = before, after
         self.data = Difference(before.schedule, after.schedule)
-        self.pricing, self.device = pricing, device
+        self.pricing = pricing
+        self.device = device
 
     def _text(self) -> tuple[str, Lines]:
         before, after = (run.data for run in self.runs)

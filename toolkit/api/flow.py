@@ -27,10 +27,10 @@ from toolkit.flow.process_point import Edge, Function, ProcessPoint
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.notes import notes_table
-from toolkit.views import flow_tables
+from toolkit.views.tables import flow_tables
 
 if TYPE_CHECKING:
-    from toolkit.views.dot import Picture
+    from toolkit.views.pictures.dot import Picture
 
 __all__ = [
     "Builder",
@@ -142,7 +142,7 @@ class CompiledFlow:
 
     def draw(self, process_point: str | None = None) -> Picture:
         """Draw the graph, or the nested data-flow graph of a process point."""
-        from toolkit.views import flow_drawing  # Graphviz is loaded only to draw
+        from toolkit.views.pictures import flow_drawing
 
         if process_point is None:
             return flow_drawing.draw(self._flow)

@@ -17,12 +17,14 @@ from toolkit.flow import bodies, planning
 from toolkit.flow.compiler import Flow, compile_flow
 from toolkit.notes import notes_table
 from toolkit.options import Options
-from toolkit.views import event_nodes, flow_tables
+from toolkit.views import event_nodes
 from toolkit.views.catalogue import PLAN_VIEWS, View
-from toolkit.views.summary import Summary
+from toolkit.views.tables import flow_tables
+from toolkit.views.text import flow_summary
+from toolkit.views.text.summary import Summary
 
 if TYPE_CHECKING:
-    from toolkit.views.dot import Picture
+    from toolkit.views.pictures.dot import Picture
 
 
 class _NeedsOnePlan(PlanError, AttributeError):
@@ -98,14 +100,14 @@ class FlowPlan(Catalogued, views=PLAN_VIEWS):
 
     def draw(self) -> Picture:
         """Draw the data-flow graph. `plans[name].draw()` draws one compute graph."""
-        from toolkit.views import flow_drawing  # Graphviz is loaded only to draw
+        from toolkit.views.pictures import flow_drawing
 
         return flow_drawing.draw(self._flow)
 
     @cached_property
     def _summary(self) -> Summary:
         summaries = {name: one.summary() for name, one in self._plans.items()}
-        return flow_tables.summary(self.graph.name, summaries, self._notes)
+        return flow_summary.summary(self.graph.name, summaries, self._notes)
 
     def summary(self) -> Summary:
         """Return the counts of all plans added up, which display with a line per compute graph."""

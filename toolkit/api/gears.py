@@ -16,8 +16,8 @@ from toolkit.formats.mode_profile import read_mode_profile
 from toolkit.formats.sized_reading import has_open_sizes, read_at_size
 from toolkit.graph import gears
 from toolkit.pipeline.planner import Planner
-from toolkit.pipeline.schedule import Schedule
-from toolkit.views import gear_table
+from toolkit.schedule.data import Schedule
+from toolkit.views.tables import gear_table
 
 _OPTIONS_BY_NAME = ("labels", "engines", "core_limits")
 

@@ -16,8 +16,8 @@ from toolkit.formats.input_shapes import InputShapes
 from toolkit.graph.data import GraphData
 from toolkit.graph.gears import gears_of
 from toolkit.graph.names import NodeNames
-from toolkit.views import graph_tables
 from toolkit.views.catalogue import GRAPH_VIEWS, View
+from toolkit.views.tables import graph_tables
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -15,7 +15,7 @@ from toolkit.formats.input_shapes import InputShapes
 from toolkit.formats.profile import profile_reader
 from toolkit.formats.sized_reading import read_model
 from toolkit.progress import announce
-from toolkit.views import file_tables
+from toolkit.views.tables import file_tables
 
 
 def load(

@@ -11,7 +11,7 @@ from toolkit.analysis.optimize.optimizer import Outcome
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan
 from toolkit.api.timing import CostsLike, Device
-from toolkit.views.search_report import SearchReport
+from toolkit.views.text.search_report import SearchReport
 
 
 class OptimizedPlan(Plan):

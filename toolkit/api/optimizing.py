@@ -27,7 +27,7 @@ from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.labels import match_patterns
 from toolkit.progress import progress_bar
 from toolkit.views.caveats import caveats
-from toolkit.views.mode_ranking import ranking
+from toolkit.views.tables.mode_ranking import ranking
 
 
 def _whole(name: str, value: Any, least: int, most: float = math.inf) -> int:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
-from toolkit.analysis.precedence import precedence_of
 from toolkit.api.arguments import given_options
 from toolkit.api.catalogued import Catalogued
 from toolkit.api.graph import Graph
@@ -19,18 +18,19 @@ from toolkit.files import PathLike, as_path
 from toolkit.formats.mode_profile import read_mode_profile
 from toolkit.graph.arrays import NONE
 from toolkit.options import Options
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.precedence import precedence_of
 from toolkit.views.catalogue import PLAN_VIEWS, View
-from toolkit.views.summary import Summary, summarise
+from toolkit.views.text.summary import Summary, summarise
 
 if TYPE_CHECKING:
     from toolkit.analysis.compare.difference import Difference
     from toolkit.analysis.optimize.baselines import Bench
     from toolkit.api.timing import CostsLike, Device, GearLike, InputShapes, Numbers, Run, Steps
     from toolkit.export.result import Export
-    from toolkit.views.dot import Picture
-    from toolkit.views.explanation import Explanation
-    from toolkit.views.order_views import PairExplanation
+    from toolkit.views.pictures.dot import Picture
+    from toolkit.views.text.explanation import Explanation
+    from toolkit.views.text.order_views import PairExplanation
 
 
 class Plan(Catalogued, views=PLAN_VIEWS):
@@ -148,7 +148,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         """
         from toolkit.analysis.verify import pair_order
         from toolkit.api import timing
-        from toolkit.views import cost_views, event_nodes, explanation, order_views
+        from toolkit.views import cost_views, event_nodes
+        from toolkit.views.text import explanation, order_views
 
         place = event_nodes.find(self.schedule, node)
         row = place.node
@@ -168,7 +169,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         return of_node if place.event == NONE else explanation.as_event_node(of_node, self.schedule, node, place)
 
     def _explain_node(self, row: int) -> Explanation:
-        from toolkit.views import explanation
+        from toolkit.views.text import explanation
 
         if not self.is_recorded:
             return explanation.explain(self.schedule, row)
@@ -253,7 +254,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         >>> tk.plan(tk.samples.load("training")).draw(show="streams")
         <Picture: 3 boxes for the streams of 'training', coloured by stream>
         """
-        from toolkit.views import plan_drawing
+        from toolkit.views.pictures import plan_drawing
 
         if not isinstance(baseline, Plan | None):
             raise OptionError(f"baseline must be a plan, from tk.plan or tk.recorded; found {type(baseline).__name__}.")

@@ -4,8 +4,8 @@ import pandas as pd
 
 from toolkit.api.catalogued import Catalogued
 from toolkit.formats.profile.data import ProfileData
-from toolkit.views import file_tables
 from toolkit.views.catalogue import PROFILE_VIEWS, View
+from toolkit.views.tables import file_tables
 
 
 class Profile(Catalogued, views=PROFILE_VIEWS):

@@ -23,7 +23,7 @@ from toolkit.files import PathLike
 from toolkit.flow.rewriting import is_data_flow
 from toolkit.options import DECLARATIONS
 from toolkit.progress import progress_bar
-from toolkit.views import sweep_table
+from toolkit.views.tables import sweep_table
 
 GraphLike = Graph | PathLike
 Row = dict[str, Any]
@@ -35,19 +35,19 @@ _JOBS_PER_GRAPH, _SMALLEST_JOB = 16, 2
 
 def _named_graphs(graphs: GraphLike | Iterable[GraphLike] | Mapping[str, GraphLike]) -> dict[str, Graph]:
     if isinstance(graphs, Mapping):
-        found = {str(name): as_graph(graph) for name, graph in graphs.items()}
+        by_name = {str(name): as_graph(graph) for name, graph in graphs.items()}
     else:
-        found = {}
+        by_name = {}
         for graph in map(
             as_graph, graphs if isinstance(graphs, Iterable) and not isinstance(graphs, str) else [graphs]
         ):
-            found[graph.name if graph.name not in found else f"{graph.name} ({len(found) + 1})"] = graph
-    for graph in found.values():
+            by_name[graph.name if graph.name not in by_name else f"{graph.name} ({len(by_name) + 1})"] = graph
+    for graph in by_name.values():
         if is_data_flow(graph.data):
             raise PlanError(
                 f"{graph.data.place}: sweep the compute graphs of a data-flow graph, as in plans[name].graph."
             )
-    return found
+    return by_name
 
 
 def _combinations(grid: Mapping[str, Iterable[Any]]) -> list[Row]:
@@ -76,15 +76,15 @@ def _costs_by_graph(costs: Any, graphs: Mapping[str, Graph]) -> Mapping[str, Any
 
 
 def _job(graph: Graph, combinations: list[Row], pricing: Pricing, device: timing.Device) -> list[Row]:
-    found = []
+    results = []
     for options in combinations:
         try:
             planned = plan(graph, **options)
         except (PlanError, OptionError) as error:
-            found.append({"error": str(error)})
+            results.append({"error": str(error)})
         else:
-            found.append(sweep_table.row(planned.simulate(pricing, device).data))
-    return found
+            results.append(sweep_table.row(planned.simulate(pricing, device).data))
+    return results
 
 
 def _in_order(executor: Executor, jobs: list[tuple[Any, ...]]) -> Iterator[list[Row]]:
@@ -127,7 +127,9 @@ def sweep(
     if isinstance(graphs, Plan):
         fixed = graphs.given.given | fixed
         graphs = graphs.graph
-    named, combinations, device = _named_graphs(graphs), _combinations(grid), timing.as_device(device)
+    named = _named_graphs(graphs)
+    combinations = _combinations(grid)
+    device = timing.as_device(device)
     fixed = given_options(None, fixed)
     if executor is not None and not isinstance(executor, Executor):
         raise OptionError("sweep: `executor` must be a concurrent.futures.Executor; with Dask, client.get_executor().")
@@ -143,7 +145,7 @@ def sweep(
 
     rows: list[Row] = []
     with progress_bar("sweep", len(named) * len(combinations), unit=" plans") as bar:
-        for found in itertools.starmap(_job, jobs) if executor is None else _in_order(executor, jobs):
-            rows += found
-            bar.update(len(found))
+        for results in itertools.starmap(_job, jobs) if executor is None else _in_order(executor, jobs):
+            rows += results
+            bar.update(len(results))
     return sweep_table.table(list(named), combinations, rows)

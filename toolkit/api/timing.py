@@ -25,10 +25,11 @@ from toolkit.export import perfetto
 from toolkit.files import PathLike, write_atomically
 from toolkit.formats.input_shapes import InputShapes, plain
 from toolkit.graph import gears
-from toolkit.pipeline.schedule import Schedule
-from toolkit.views import run_words, timeline_picture
+from toolkit.schedule.data import Schedule
 from toolkit.views.catalogue import RUN_VIEWS, View
 from toolkit.views.caveats import caveats
+from toolkit.views.pictures import timeline_picture
+from toolkit.views.text import run_words
 from toolkit.views.text_block import Lines, TextBlock
 
 __all__ = ["CostsLike", "Device", "InputShapes", "Run", "as_device", "as_pricing", "simulate"]
@@ -48,13 +49,13 @@ def as_device(device: Device | None) -> Device:
 def _numbers(argument: str, given: Numbers | None) -> dict[str, float]:
     if given is not None and not isinstance(given, Mapping | pd.Series):
         raise OptionError(f"`{argument}` must map names to numbers; found {type(given).__name__}.")
-    found: dict[Any, Any] = {} if given is None else dict(given.items())
-    for name, number in found.items():
+    by_key: dict[Any, Any] = {} if given is None else dict(given.items())
+    for name, number in by_key.items():
         if not isinstance(name, str) or not is_duration(number):
             raise OptionError(
                 f"`{argument}` must map names to numbers from 0 to {LONGEST_US:,.0f}; found {name!r}: {number!r:.80}."
             )
-    return found
+    return by_key
 
 
 def as_steps(steps: Steps) -> StepChoice:

@@ -11,7 +11,7 @@ from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.export.labelled import Given, Labelled, labelled, model_labels, own_labels, with_labels
 from toolkit.export.result import Export, micros
 from toolkit.graph.attributes import USER_LABEL
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 
 _GROUPING_SWITCHES = ("multi_stream_mode", "mode_profile", "single_stream")
 

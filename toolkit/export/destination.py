@@ -9,7 +9,7 @@ from toolkit.files import check_destination, refuse_inputs
 from toolkit.formats import label_table
 from toolkit.formats.ge.air_writer import weight_files
 from toolkit.formats.input_file import open_input
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 
 AIR_MARK = "_labelled_by_ge_toolkit"
 """An attribute of the root graph in an exported AIR file."""

@@ -15,7 +15,7 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.options import Options
 from toolkit.pipeline import intake
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 from toolkit.words import counted
 
 Given = Mapping[str, Any]

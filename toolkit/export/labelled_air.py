@@ -12,7 +12,7 @@ from toolkit.export.result import Export
 from toolkit.formats.ge import air_writer
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.attributes import USER_LABEL
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 
 
 def check(schedule: Schedule, path: Path) -> None:

@@ -10,7 +10,7 @@ from toolkit.export.destination import check_replaceable, starts_with
 from toolkit.export.result import Export
 from toolkit.files import write_atomically
 from toolkit.graph.arrays import rows
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 from toolkit.words import counted
 
 _HEADER = "Op Name,Task Type,Task Duration(us),Block Num,Mix Block Num"

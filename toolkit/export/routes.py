@@ -9,7 +9,7 @@ from toolkit.export import destination, labelled_air, python_pass, stream_pass, 
 from toolkit.export.choice import Choice, ReadBack, Request, choose
 from toolkit.export.result import Export
 from toolkit.files import write_atomically
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 
 
 class _Route(NamedTuple):

@@ -12,8 +12,8 @@ from toolkit.export.labelled import Given, Labelled, model_labels, with_labels
 from toolkit.export.result import Export
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Ints, filled, group_by, lookup, rows
-from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.streams.custom import PassGraph, StreamPassContext
+from toolkit.schedule.data import Schedule
 
 _NEEDS_ESCAPE = re.compile(rb"[^A-Za-z0-9_/.:\-]")
 _VENDOR = '"$ASCEND_HOME_PATH"/opp/vendors/ge_toolkit/custom_fusion_passes'

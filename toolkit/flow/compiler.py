@@ -19,7 +19,7 @@ from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import NodeDetails
-from toolkit.pipeline.schedule import Note
+from toolkit.notes import Note
 
 INPUT, OUTPUT = SIDES = ("input", "output")
 MAX_NESTING = 4

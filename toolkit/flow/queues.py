@@ -12,7 +12,7 @@ from toolkit.flow import vocabulary as names
 from toolkit.flow.checks import at, flag, whole
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import Attrs, NodeDetails
-from toolkit.pipeline.schedule import Note
+from toolkit.notes import Note
 
 FIFO = "FIFO"
 OVERWRITE = "OVERWRITE"

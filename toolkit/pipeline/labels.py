@@ -14,9 +14,9 @@ from toolkit.graph.attributes import STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import SEPARATOR, NodeNames
+from toolkit.notes import Note
 from toolkit.pipeline.framework.build import Build, Labels
 from toolkit.pipeline.framework.stage import StageOptions, stage
-from toolkit.pipeline.schedule import Note
 
 _MOST_PATTERNS_NOTED = 20
 _CONTROL_FLOW_TYPES = {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH, "StreamSwitchN", "StreamMerge"}

@@ -13,15 +13,16 @@ from toolkit.graph.arrays import rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.data import UNSET
 from toolkit.graph.orders import is_topological
+from toolkit.notes import Note
 from toolkit.options import DECLARATIONS
 from toolkit.pipeline import intake
 from toolkit.pipeline.framework.settings import MODE_KEY, FileOptions
 from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.planner import STAGES
-from toolkit.pipeline.rules import EngineRule, EventRule
-from toolkit.pipeline.schedule import Note, Schedule
 from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS
 from toolkit.pipeline.streams.dynamic import is_single_operator
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.rules import EngineRule, EventRule
 from toolkit.words import counted
 
 _GUESSES = (EngineRule.GUESSED_BY_TYPE, EngineRule.GUESSED_NO_KERNEL, EngineRule.GUESSED_FALLBACK)

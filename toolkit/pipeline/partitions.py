@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from toolkit.graph import engines, optypes
+from toolkit.graph import engines
 from toolkit.graph.arrays import (
     NONE,
     Bools,
@@ -21,6 +21,7 @@ from toolkit.graph.arrays import (
 from toolkit.graph.column import Text
 from toolkit.graph.data import UNSET, GraphData
 from toolkit.graph.layout import outermost
+from toolkit.graph.super_kernels import fused_graphs
 from toolkit.jit import kernel
 from toolkit.pipeline.clusters import merging
 from toolkit.pipeline.clusters.cluster_graph import ClusterGraph
@@ -28,20 +29,11 @@ from toolkit.pipeline.framework.build import Build, Labels
 from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
 from toolkit.pipeline.labels import labels_in_force
 from toolkit.pipeline.order import STABLE_SORT_OPTIONS, is_stable_sort
-from toolkit.pipeline.rules import PartitionRule
-from toolkit.pipeline.schedule import Decisions, Partitions
 from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS
+from toolkit.schedule.data import Decisions, Partitions
+from toolkit.schedule.rules import PartitionRule
 
 CV_MARK = "_enable_cv_parallel"
-
-
-def fused_graphs(graph: GraphData) -> Bools:
-    """Mark the graphs inside a super kernel or an FFTS+ node, which is launched as one task."""
-    fuses = graph.has("_ffts_sub_graph", "_ffts_plus_sub_graph") | graph.nodes.type.equals(optypes.SUPER_KERNEL)
-    unpartitioned = graph.graphs.flag("_no_need_partition") | graph.graphs.flag("_no_need_partition_and_merge")
-    marked = np.zeros(len(graph.graphs.name), np.bool_)
-    marked[1:] = fuses[graph.graphs.parent[1:]] | unpartitioned[1:]
-    return outermost(graph, marked) != NONE
 
 
 def models(graph: GraphData) -> Ints:

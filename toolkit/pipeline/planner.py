@@ -20,12 +20,12 @@ from toolkit.pipeline.placement.engines import place_on_engines
 from toolkit.pipeline.placement.host_cpu import move_small_operators_to_host
 from toolkit.pipeline.prepare.sorting import sort_prepared_graph
 from toolkit.pipeline.profiling import find_profiling_points
-from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.shapes.partitioning import partition_by_shape
 from toolkit.pipeline.splitting import split_long_streams
 from toolkit.pipeline.streams.assignment import assign_logical_streams
 from toolkit.pipeline.sync.insertion import insert_events
 from toolkit.pipeline.unfolding import unfold_dynamic_subgraphs
+from toolkit.schedule.data import Schedule
 
 STAGES = (
     take_in,

@@ -14,10 +14,11 @@ from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rows
 from toolkit.graph.attributes import ORIGINAL_NAMES, PARENT_INDEX
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
+from toolkit.notes import Note
 from toolkit.pipeline.framework.build import Build, Marks
 from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
-from toolkit.pipeline.rules import EventRule, PointKind, PointRule
-from toolkit.pipeline.schedule import Events, Note, Points
+from toolkit.schedule.data import Events, Points
+from toolkit.schedule.rules import EventRule, PointKind, PointRule
 
 LOOP_COUNTERS = ("FlowCtrl_LoopCond_ASSIGNADD", "FlowCtrl_LoopCond_ASSIGN")
 FIRST_LOG_ID = {

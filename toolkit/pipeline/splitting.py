@@ -31,11 +31,11 @@ from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import StageOptions, stage
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Activations, Events, Physical, Streams
 from toolkit.pipeline.sync.activation import loop_activators, loop_ends
 from toolkit.pipeline.sync.core import as_events
 from toolkit.pipeline.tasks.issue_order import WAIT_TASKS, StreamItems, in_issue_order, unordered_items
+from toolkit.schedule.data import Activations, Events, Physical, Streams
+from toolkit.schedule.rules import EventRule
 
 RESERVED_TASKS = 27
 _KEEP_THEIR_STREAM = {"LabelSet", "LabelGotoEx", "LabelSwitchByIndex"}

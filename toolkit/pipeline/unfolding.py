@@ -31,14 +31,14 @@ from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import arranged, outermost
+from toolkit.graph.super_kernels import fused_graphs
+from toolkit.notes import Note
 from toolkit.pipeline import intake
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.implied_edges import ImpliedEdges
 from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.order import SORT_OPTIONS, sorted_as_ge_does
-from toolkit.pipeline.partitions import fused_graphs
 from toolkit.pipeline.placement.host_cpu import outer_edges
-from toolkit.pipeline.schedule import Note
 from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS, keeps_recorded_frames
 from toolkit.words import counted
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.schedule import Events
+from toolkit.schedule.data import Events
 
 _SWITCH = {"Switch", "RefSwitch"}
 _MERGE = {"Merge", "RefMerge"}

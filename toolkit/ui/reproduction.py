@@ -140,7 +140,8 @@ def _profile(profile: ProfileData) -> str:
 
 def priced_call(start: str, leading: Sequence[str], pricing: Pricing, device: Device) -> list[str]:
     """Return a call that takes costs, after the statement that opens its profile."""
-    lines, arguments = [], list(leading)
+    lines = []
+    arguments = list(leading)
     if pricing.profile:
         lines.append(_profile(pricing.profile))
         arguments.append("costs")

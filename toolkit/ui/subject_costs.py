@@ -17,7 +17,8 @@ def costs_for(
     scale: timing.Numbers | None,
 ) -> tuple[Pricing, timing.Device]:
     """A comparison and an optimised plan have stated times already. They keep what the call does not replace."""
-    own_costs, own_device = None, None
+    own_costs = None
+    own_device = None
     if isinstance(subject, OptimizedPlan | Comparison):
         own_costs, own_device = subject.pricing, subject.device
     pricing = timing.as_pricing(own_costs if costs is None else costs, steps, overrides, scale)

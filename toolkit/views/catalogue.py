@@ -37,13 +37,13 @@ class View(NamedTuple):
         return resolve_name(self.function)(data)
 
 
-_GRAPH = "toolkit.views.graph_tables"
-_PLAN = "toolkit.views.plan_tables"
-_ORDER = "toolkit.views.order_views"
-_TIMES = "toolkit.views.timing_tables"
-_OVERLAP = "toolkit.views.step_tables"
-_CHANGES = "toolkit.views.comparison_tables"
-_FILES = "toolkit.views.file_tables"
+_GRAPH = "toolkit.views.tables.graph_tables"
+_PLAN = "toolkit.views.tables.plan_tables"
+_ORDER = "toolkit.views.text.order_views"
+_TIMES = "toolkit.views.tables.timing_tables"
+_OVERLAP = "toolkit.views.tables.overlap_tables"
+_CHANGES = "toolkit.views.tables.comparison_tables"
+_FILES = "toolkit.views.tables.file_tables"
 
 GRAPH_VIEWS = (
     View(
@@ -396,7 +396,7 @@ RUN_VIEWS = (
     ),
     View(
         "notes",
-        "toolkit.views.run_words:notes_view",
+        "toolkit.views.text.run_words:notes_view",
         "One row per caveat of this run, and per assumption that it makes.",
         alias="run_notes",
     ),

@@ -9,9 +9,10 @@ from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE, rows
 from toolkit.pipeline import intake
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 from toolkit.views.cost_views import ASSUMPTIONS, chip_name
-from toolkit.views.text_block import counted, some
+from toolkit.views.text_block import some
+from toolkit.words import counted
 
 _ALL_MATCHED = 0.995
 _UNMEASURED = {

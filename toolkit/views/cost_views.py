@@ -15,7 +15,7 @@ from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import Bools, Ints
 from toolkit.graph.chips import FAMILIES
 from toolkit.graph.column import objects
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 from toolkit.views.cells import frame, rule_names
 from toolkit.words import counted
 

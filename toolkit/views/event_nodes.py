@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from toolkit.graph.arrays import NONE, rows
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 
 _GE_NAME = re.compile(r"(?P<model>.*)_(?P<side>Send|Recv)(?P<notify>_Notify)?_(?P<id>[0-9]{1,9})", re.DOTALL)
 
@@ -30,7 +30,8 @@ def _event_node(schedule: Schedule, name: str) -> Place | None:
     parts = _GE_NAME.fullmatch(name)
     if parts is None:
         return None
-    events, models = schedule.events, schedule.graph.graphs.name
+    events = schedule.events
+    models = schedule.graph.graphs.name
     with_id = rows((events.id == int(parts["id"])) & (events.is_notify == bool(parts["notify"]))).tolist()
     matching = [event for event in with_id if models[events.model[event]] == parts["model"]]
     # Older releases leave the model out of the name. Such an id means the file's event, never a predicted one.

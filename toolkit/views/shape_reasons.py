@@ -2,8 +2,8 @@
 
 from toolkit.graph.arrays import NONE, Objects
 from toolkit.graph.column import objects
-from toolkit.pipeline.rules import ShapeRule
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.rules import ShapeRule
 
 
 def _sentence(schedule: Schedule, rule: int, subject: str, cause: int) -> str:

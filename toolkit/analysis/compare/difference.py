@@ -8,8 +8,8 @@ import pandas as pd
 
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, classes, filled, ints, lookup, mask_of, rows
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.rules import EventRule
 
 
 class Changed(NamedTuple):

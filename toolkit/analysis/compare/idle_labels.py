@@ -8,11 +8,11 @@ import numpy as np
 from toolkit.analysis.compare.difference import Difference
 from toolkit.graph.arrays import NONE, Bools, first_by, last_by, rows, sorted_classes
 from toolkit.graph.column import Text
+from toolkit.graph.super_kernels import fused_graphs
 from toolkit.pipeline import intake
-from toolkit.pipeline.partitions import fused_graphs
-from toolkit.pipeline.rules import StreamRule
-from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks.issue_order import task_counts
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.rules import StreamRule
 
 _IGNORE_LABELS = (StreamRule.MULTI_STREAM_OFF, StreamRule.SINGLE_STREAM, StreamRule.FORCED_MAIN)
 _OVERRULED: dict[int, str] = {

@@ -20,7 +20,7 @@ from toolkit.graph.arrays import NONE, Array, Bools, Floats, Ints, filled, ints,
 from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
-from toolkit.pipeline.partitions import fused_graphs
+from toolkit.graph.super_kernels import fused_into
 
 _TIMES = ("us", *Times._fields)
 
@@ -148,11 +148,6 @@ def _own_or_estimated(graph: GraphData, device: Device, calibrated: Calibrated |
         on_cube=np.where(has_own, nodes.cube > 0, costs.on_cube),
     )
     return costs.replaced(Given(nodes.cost_us, nodes.cube, nodes.vector), CostSource.GRAPH)
-
-
-def fused_into(graph: GraphData) -> Ints:
-    """Return, per node, the super kernel or FFTS+ node that is launched in its place, or NONE."""
-    return ints(lookup(graph.graphs.parent, outermost(graph, fused_graphs(graph)))[graph.nodes.graph])
 
 
 def _with_members_folded(graph: GraphData, costs: Costs) -> Costs:

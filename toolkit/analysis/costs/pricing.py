@@ -24,7 +24,7 @@ from toolkit.graph.arrays import NONE, Bools, Floats, Objects, lookup, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.pipeline.labels import match_patterns
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 
 
 class Priced(NamedTuple):

@@ -20,9 +20,9 @@ from toolkit.options.values import AUTO_MODES
 from toolkit.pipeline.framework.settings import ModeProfile
 from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.planner import Planner
-from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.streams.dynamic import is_single_operator
 from toolkit.pipeline.tasks.listing import totals
+from toolkit.schedule.data import Schedule
 
 WEIGHTED = "WeightedLoadBalance"
 COSTS_FILE = "costs.csv"

@@ -35,8 +35,8 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.column import Column, objects
-from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.streams.dynamic import forced_to_main
+from toolkit.schedule.data import Schedule
 
 
 def _rank_within(owner: Array, key: Array, owner_count: int) -> tuple[Ints, Ints]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Bools, Ints, classes, ints, lookup, mask_of, rows
-from toolkit.pipeline.rules import StreamRule
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.rules import StreamRule
 
 
 def collectives(schedule: Schedule) -> Bools:

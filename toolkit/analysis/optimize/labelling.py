@@ -9,11 +9,11 @@ from toolkit.graph.arrays import NONE, Bools, Ints, first_by, lookup, mask_of, r
 from toolkit.graph.attributes import ORIGINAL_NAMES, STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData
+from toolkit.graph.super_kernels import fused_graphs
 from toolkit.pipeline import intake
 from toolkit.pipeline.intake import frame_bodies
 from toolkit.pipeline.labels import control_flow_nodes
-from toolkit.pipeline.partitions import fused_graphs
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 
 LOOP_TYPES = optypes.ENTER | optypes.NEXT_ITERATION
 MADE_BY_BUILD = frozenset({"AtomicAddrClean", "DynamicAtomicAddrClean", "MemSet", "MemcpyAsync", "MemcpyAddrAsync"})

@@ -13,7 +13,6 @@ from toolkit.analysis.optimize.freedom import Freedom
 from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
 from toolkit.analysis.optimize.labelling import LOOP_TYPES
 from toolkit.analysis.optimize.search import search
-from toolkit.analysis.precedence import precedence_of
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.task_graph import run_streams
 from toolkit.analysis.simulate.worlds import UNKNOWN, Baseline, Doubts, Speedup, worlds
@@ -22,8 +21,9 @@ from toolkit.errors import PlanError
 from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
 from toolkit.graph.chips import limits_of
 from toolkit.options.values import MAX_AUTO_STREAMS
-from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks.listing import totals
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.precedence import precedence_of
 
 _SHARE_FOR_MODES = 0.25
 _SHARE_FOR_A_SECOND_TRY = 0.15

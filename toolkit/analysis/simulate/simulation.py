@@ -31,7 +31,7 @@ from toolkit.graph.arrays import (
     sort_order,
 )
 from toolkit.graph.flattening import pass_through
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
 
 
 class Delay(IntEnum):

@@ -6,15 +6,15 @@ import numpy as np
 
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.costs.profile_steps import traced_steps
-from toolkit.analysis.precedence import precedence_of
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.formats.profile.data import NO_TIME
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, first_by, group_by, lookup, rows
 from toolkit.graph.flattening import dependencies, dependents, pass_through
 from toolkit.pipeline import profiling
-from toolkit.pipeline.rules import PointKind, PointRule
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.precedence import precedence_of
+from toolkit.schedule.rules import PointKind, PointRule
 
 _LATE_FP = 0.05
 """An fp is poor if more than this share of the work on the inputs starts before it."""

@@ -7,12 +7,12 @@ import numpy as np
 from toolkit.analysis.costs.device import Device, nanoseconds
 from toolkit.analysis.costs.families import Family
 from toolkit.analysis.costs.node_costs import Costs
-from toolkit.analysis.precedence import precedence_of
 from toolkit.analysis.simulate.queueing import TaskGraph
 from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Bools, Ints, filled, group_by, ints, lookup, mask_of, offsets, positions_in, rows
 from toolkit.graph.flattening import bypassed
-from toolkit.pipeline.schedule import Schedule
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.precedence import precedence_of
 
 Pairs = tuple[Ints, Ints]
 

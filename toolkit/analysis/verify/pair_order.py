@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.costs.device import POOLS
-from toolkit.analysis.precedence import Links, Precedence, Via
 from toolkit.analysis.simulate.simulation import Delay, Simulation
 from toolkit.graph.arrays import NONE, Ints, filled, ints, sort_order
 from toolkit.graph.flattening import dependents
 from toolkit.jit import kernel
+from toolkit.schedule.precedence import Links, Precedence, Via
 
 
 @kernel

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.precedence import Precedence
 from toolkit.graph import optypes
 from toolkit.graph.arrays import (
     NONE,
@@ -22,9 +21,10 @@ from toolkit.graph.arrays import (
 from toolkit.graph.attributes import PARENT_INDEX
 from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL, limits_of
 from toolkit.graph.flattening import bypassed
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks.listing import totals
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.precedence import Precedence
+from toolkit.schedule.rules import EventRule
 
 Pairs = tuple[Ints, Ints]
 

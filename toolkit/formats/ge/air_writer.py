@@ -16,7 +16,6 @@ from toolkit.formats.ge.model_def_writer import to_model_def
 from toolkit.formats.ge.model_ops import MEMBERS, is_usable
 from toolkit.formats.ge.schema import ge
 from toolkit.formats.input_file import open_input
-from toolkit.formats.torchair import dumps
 from toolkit.graph import attributes, optypes
 from toolkit.graph.arrays import lookup, rows
 from toolkit.graph.column import Column
@@ -29,9 +28,9 @@ _WHY_NOT = {
     "atc JSON": "atc's JSON describes a compiled model, without weights and with rounded numbers",
     "ge_onnx": "a ge_onnx dump lacks many attributes and the types of the others",
     "ONNX": "an ONNX model has ONNX's operators, which only atc can turn into GE's",
-    dumps.TXT: "a torchair dump is taken before torchair finishes the graph; its dynamo_export writes AIR",
+    "torchair txt": "a torchair dump is taken before torchair finishes the graph; its dynamo_export writes AIR",
 }
-_WHY_NOT[dumps.PBTXT] = _WHY_NOT[dumps.TXT]
+_WHY_NOT["torchair pbtxt"] = _WHY_NOT["torchair txt"]
 _WHY_NOT_SIZED = "it was loaded with input_shapes or gears, which GE takes as options and not from the file"
 _DESCRIPTORS = {INPUT_ATTRS: "input_desc", OUTPUT_ATTRS: "output_desc"}
 _EXTERNAL_WEIGHT = "location"

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from toolkit.graph.arrays import NONE, Bools, Ints, record
 from toolkit.jit import inner_kernel, kernel
-from toolkit.pipeline.rules import PartitionRule
+from toolkit.schedule.rules import PartitionRule
 
 SUCCESSORS, PREDECESSORS = 0, 1
 DATA, NET_OUTPUT, INPUT, STAGE, STATIC, DYNAMIC = range(6)

@@ -16,8 +16,7 @@ from toolkit.graph.names import NodeNames
 from toolkit.graph.orders import topological_order
 from toolkit.pipeline.framework.implied_edges import ImpliedEdges
 from toolkit.pipeline.framework.settings import Settings
-from toolkit.pipeline.rules import EngineRule, ShapeRule
-from toolkit.pipeline.schedule import (
+from toolkit.schedule.data import (
     Activations,
     Decisions,
     Events,
@@ -29,6 +28,7 @@ from toolkit.pipeline.schedule import (
     Schedule,
     Streams,
 )
+from toolkit.schedule.rules import EngineRule, ShapeRule
 
 
 class Renumbering(NamedTuple):

@@ -11,7 +11,7 @@ from toolkit.graph.column import Column
 from toolkit.graph.data import Nodes
 from toolkit.pipeline.framework.settings import Settings
 from toolkit.pipeline.framework.stage import StageCache, StageRun
-from toolkit.pipeline.schedule import Decisions
+from toolkit.schedule.data import Decisions
 
 
 def _same_columns(one: Column, other: Column) -> bool:

@@ -12,8 +12,8 @@ from toolkit.errors import OptionError
 from toolkit.graph.attributes import OPTION_SCOPES
 from toolkit.graph.chips import DEFAULT_CHIP, FAMILIES, chip_family, find_chip
 from toolkit.graph.data import GraphData
+from toolkit.notes import Note
 from toolkit.options import DECLARATIONS, Options
-from toolkit.pipeline.schedule import Note
 
 MODE_KEY = DECLARATIONS["multi_stream_mode"].key
 EVENT_LISTS = ("_send_event_ids", "_recv_event_ids")

@@ -12,7 +12,7 @@ from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
 from toolkit.pipeline.labels import match_patterns
 from toolkit.pipeline.placement.default_engines import DEFAULT_ENGINE, DVPP_TYPES
-from toolkit.pipeline.rules import EngineRule
+from toolkit.schedule.rules import EngineRule
 
 _STAY_ON_DEVICE = optypes.INPUT | {"FileConstant", optypes.NET_OUTPUT, optypes.CALL}
 # The engines that usually have a kernel for the same operators, cheapest first.

@@ -12,7 +12,7 @@ from toolkit.graph.tensors import UNKNOWN_RANK, Tensor
 from toolkit.jit import kernel
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import StageOptions, stage
-from toolkit.pipeline.rules import EngineRule
+from toolkit.schedule.rules import EngineRule
 
 _SHAPE_TYPES = {"Shape", "ShapeN", "Rank", "Size", "GatherShapes"}
 _HOST_ELEMENTS = 8

@@ -12,8 +12,8 @@ from toolkit.graph.arrays import NONE, Bools, Ints, filled, int_columns, lookup,
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.framework.settings import EVENT_LISTS
 from toolkit.pipeline.partitions import models
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Events
+from toolkit.schedule.data import Events
+from toolkit.schedule.rules import EventRule
 
 _ID_MASK = 2**31 - 1
 

@@ -24,6 +24,7 @@ from toolkit.graph.engines import ENGINES
 from toolkit.graph.layout import arranged
 from toolkit.graph.orders import is_topological
 from toolkit.graph.source import TaskKind, Tasks
+from toolkit.notes import Note
 from toolkit.options import Options
 from toolkit.pipeline import intake, profiling
 from toolkit.pipeline.framework.build import Build
@@ -31,8 +32,6 @@ from toolkit.pipeline.framework.settings import FileOptions, Settings
 from toolkit.pipeline.partitions import models, with_cv_marks, with_partitions
 from toolkit.pipeline.placement.engines import with_engines
 from toolkit.pipeline.recorded.events import RecordedEvents, read_events
-from toolkit.pipeline.rules import StreamRule
-from toolkit.pipeline.schedule import Activations, Decisions, Note, Physical, Schedule, Streams
 from toolkit.pipeline.shapes.partitioning import keep_recorded_frames
 from toolkit.pipeline.streams import attached
 from toolkit.pipeline.streams.context import Context
@@ -40,6 +39,8 @@ from toolkit.pipeline.streams.node_moves import settle_idle_nodes
 from toolkit.pipeline.sync import activation
 from toolkit.pipeline.sync.static import static_bodies
 from toolkit.pipeline.tasks.issue_order import WAIT_TASKS, task_counts
+from toolkit.schedule.data import Activations, Decisions, Physical, Schedule, Streams
+from toolkit.schedule.rules import StreamRule
 
 MAX_STREAM_ID = 1_000_000
 _SPLIT_MAP, _CUSTOM_IDS = "_split_logic_stream_2_origin_logic_stream", "_custom_logical_stream_ids"

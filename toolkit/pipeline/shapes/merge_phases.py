@@ -21,8 +21,8 @@ from toolkit.graph.data import GraphData
 from toolkit.pipeline.clusters import merging
 from toolkit.pipeline.clusters.cluster_graph import ClusterGraph
 from toolkit.pipeline.clusters.merging import DYNAMIC, INPUT, PREDECESSORS, STATIC
-from toolkit.pipeline.rules import ShapeRule
-from toolkit.pipeline.schedule import Decisions
+from toolkit.schedule.data import Decisions
+from toolkit.schedule.rules import ShapeRule
 
 
 def cluster_kinds(graph: GraphData, unknown: Bools) -> Ints:

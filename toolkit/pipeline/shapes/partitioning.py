@@ -25,6 +25,7 @@ from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Edges
 from toolkit.graph.layout import outermost
+from toolkit.notes import Note
 from toolkit.pipeline.clusters.frames import build_frames
 from toolkit.pipeline.clusters.merging import INPUT, STATIC
 from toolkit.pipeline.framework.build import Build
@@ -32,12 +33,12 @@ from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.intake import frame_bodies, has_partition_numbers, is_assigned, is_framed
 from toolkit.pipeline.order import SORT_OPTIONS, is_stable_sort, sorted_as_ge_does
 from toolkit.pipeline.profiling import LOOP_COUNTERS
-from toolkit.pipeline.rules import ShapeRule
-from toolkit.pipeline.schedule import Decisions, Frames, Note
 from toolkit.pipeline.shapes.frame_names import FLAGS, FRAMED_KINDS, named_bodies
 from toolkit.pipeline.shapes.merge_phases import ShapeClusters
 from toolkit.pipeline.shapes.stage_levels import partition_stages
 from toolkit.pipeline.shapes.unknown_nodes import Marks, has_unknown_shape, mark_unknown, revoke_no_tiling
+from toolkit.schedule.data import Decisions, Frames
+from toolkit.schedule.rules import ShapeRule
 
 SHAPE_OPTIONS = ("static_min_ops", "host_scheduling_threshold", "tiling_sink", "host_placement")
 _DEVICE_CONTROL_FLOW = {

@@ -8,8 +8,8 @@ from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, first_by, mask_of, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import spread_to_parents
-from toolkit.pipeline.rules import ShapeRule
-from toolkit.pipeline.schedule import Decisions
+from toolkit.schedule.data import Decisions
+from toolkit.schedule.rules import ShapeRule
 
 _NEVER_TILE = {"MemcpyAsync", "StreamMerge", optypes.CALL}
 

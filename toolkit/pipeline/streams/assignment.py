@@ -7,12 +7,11 @@ import numpy as np
 from toolkit.graph.arrays import NONE, Bools, Ints, filled, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
+from toolkit.notes import Note
 from toolkit.options.values import AUTO_MODES
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.settings import ModeProfile
 from toolkit.pipeline.framework.stage import StageOptions, stage
-from toolkit.pipeline.rules import StreamRule
-from toolkit.pipeline.schedule import Decisions, Note, Streams
 from toolkit.pipeline.streams import auto
 from toolkit.pipeline.streams.attached import attach_streams
 from toolkit.pipeline.streams.context import Context
@@ -20,6 +19,8 @@ from toolkit.pipeline.streams.custom import run_passes
 from toolkit.pipeline.streams.dynamic import assign_dynamic, forced_to_main, is_single_operator, return_to_main
 from toolkit.pipeline.streams.static import assign_static, compact
 from toolkit.pipeline.streams.switch_activators import with_switch_activators
+from toolkit.schedule.data import Decisions, Streams
+from toolkit.schedule.rules import StreamRule
 
 
 def no_streams(graph: GraphData) -> Streams:

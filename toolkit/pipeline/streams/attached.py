@@ -12,8 +12,8 @@ from toolkit.errors import PlanError
 from toolkit.graph.arrays import NONE, Bools, Ints, filled, int_columns, rows, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph_list_rank
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Events, Streams
+from toolkit.schedule.data import Events, Streams
+from toolkit.schedule.rules import EventRule
 
 STREAM_LIST, OLD_STREAM = "_attached_stream_info_list", "_attached_stream_info"
 _SYNC_LIST, _OLD_NOTIFY, _OLD_EVENT = "_attached_sync_res_info_list", "_attached_notify_info", "_attached_sync_res_info"

@@ -22,10 +22,10 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph_list_rank
+from toolkit.notes import Note
 from toolkit.options.values import AUTO_MODES
 from toolkit.pipeline.framework.settings import ModeProfile
 from toolkit.pipeline.partitions import core_kinds
-from toolkit.pipeline.schedule import Note
 from toolkit.pipeline.streams.auto_packing import WEIGHTED, Members, pack
 from toolkit.pipeline.streams.auto_paths import levels_of, paths_of, successors_of
 from toolkit.pipeline.streams.context import Context

@@ -7,7 +7,7 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.engines import EngineTable
 from toolkit.pipeline.framework.build import Build, Labels
 from toolkit.pipeline.framework.stage import AnyOptions
-from toolkit.pipeline.schedule import Partitions
+from toolkit.schedule.data import Partitions
 
 
 class Context(NamedTuple):

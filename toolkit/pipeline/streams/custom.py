@@ -8,9 +8,9 @@ from typing import NamedTuple
 from toolkit.errors import PlanError, ToolkitError
 from toolkit.graph.arrays import Ints, group_by, rows
 from toolkit.graph.names import NodeNames
-from toolkit.pipeline.rules import StreamRule
-from toolkit.pipeline.schedule import Streams
 from toolkit.pipeline.streams.context import Context
+from toolkit.schedule.data import Streams
+from toolkit.schedule.rules import StreamRule
 
 
 class PassNode(NamedTuple):

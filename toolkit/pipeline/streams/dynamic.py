@@ -8,11 +8,12 @@ import numpy as np
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, first_by, ints, lookup, mask_of, positions_in, rows
 from toolkit.graph.data import GraphData
+from toolkit.notes import Note
 from toolkit.pipeline.partitions import PartitionLinks
-from toolkit.pipeline.rules import StreamRule
-from toolkit.pipeline.schedule import Decisions, Note, Streams
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.streams.neighbour_reuse import Candidates, Traits, follow_neighbours
+from toolkit.schedule.data import Decisions, Streams
+from toolkit.schedule.rules import StreamRule
 
 MAIN_STREAM = 0
 INDEPENDENT_AICPU_TYPES = optypes.GET_NEXT | {"DropOutGenMask", "DropOutDoMaskV3"}

@@ -9,7 +9,8 @@ from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.engines import EngineTable
 from toolkit.jit import kernel
-from toolkit.pipeline.schedule import Note, Partitions
+from toolkit.notes import Note
+from toolkit.schedule.data import Partitions
 from toolkit.words import counted
 
 

@@ -6,8 +6,8 @@ from toolkit.graph.arrays import NONE, Bools, Ints, filled, group_by, mask_of, r
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Adjacency
 from toolkit.jit import kernel
-from toolkit.pipeline.rules import StreamRule
-from toolkit.pipeline.schedule import Decisions
+from toolkit.schedule.data import Decisions
+from toolkit.schedule.rules import StreamRule
 
 
 @kernel

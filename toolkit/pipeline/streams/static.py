@@ -28,12 +28,13 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.attributes import STREAM_LABEL, USER_LABEL
 from toolkit.graph.layout import subgraph_list_rank
+from toolkit.notes import Note
 from toolkit.pipeline.partitions import PartitionLinks
-from toolkit.pipeline.rules import StreamRule
-from toolkit.pipeline.schedule import Decisions, Note, Streams
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.streams.neighbour_reuse import Candidates, Traits, follow_neighbours
 from toolkit.pipeline.streams.node_moves import data_descendants, pull_back_lone_nodes, settle_idle_nodes
+from toolkit.schedule.data import Decisions, Streams
+from toolkit.schedule.rules import StreamRule
 
 
 class _StaticAllocator:

@@ -27,8 +27,8 @@ from toolkit.graph.edges import Edges
 from toolkit.graph.layout import arranged
 from toolkit.pipeline.framework.build import Build, Renumbering
 from toolkit.pipeline.labels import labels_in_force
-from toolkit.pipeline.rules import PartitionRule, StreamRule
 from toolkit.pipeline.streams.context import Context
+from toolkit.schedule.rules import PartitionRule, StreamRule
 
 LABEL_LIST = "_active_label_list"
 

@@ -21,11 +21,11 @@ from toolkit.graph.arrays import (
     sorted_classes,
 )
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Activations, Streams
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.streams.switch_activators import LABEL_LIST, streams_by_label
 from toolkit.pipeline.sync.core import Pairs
+from toolkit.schedule.data import Activations, Streams
+from toolkit.schedule.rules import EventRule
 
 
 def _label_activators(context: Context) -> Ints:

@@ -8,11 +8,11 @@ from toolkit.errors import PlanError
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, first_by, int_columns, ints, rows, run_starts, sort_order
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Events, Streams
 from toolkit.pipeline.streams.attached import OLD_STREAM, STREAM_LIST, records
 from toolkit.pipeline.sync.activation import head_activators
 from toolkit.pipeline.sync.core import Pairs, as_events
+from toolkit.schedule.data import Events, Streams
+from toolkit.schedule.rules import EventRule
 
 
 def _value_ports(graph: GraphData, node: int) -> list[int]:

@@ -9,8 +9,8 @@ import numpy as np
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, rank_in_run, rows, run_starts, sort_order
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Events
+from toolkit.schedule.data import Events
+from toolkit.schedule.rules import EventRule
 
 
 class Pairs(NamedTuple):

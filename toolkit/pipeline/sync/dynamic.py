@@ -7,11 +7,12 @@ import numpy as np
 from toolkit.graph.arrays import Ints, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.happens_before import covered_links
+from toolkit.notes import Note
 from toolkit.pipeline.framework.implied_edges import ImpliedEdges
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Events, Note
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync.core import Pairs, as_events, by_sender_name, crossing_edges, pruned
+from toolkit.schedule.data import Events
+from toolkit.schedule.rules import EventRule
 from toolkit.words import counted
 
 

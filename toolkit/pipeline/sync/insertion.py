@@ -6,14 +6,15 @@ from toolkit.errors import PlanError
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL
 from toolkit.graph.data import GraphData
+from toolkit.notes import Note
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import StageOptions, stage
-from toolkit.pipeline.schedule import Activations, Events, Note
 from toolkit.pipeline.streams.attached import attach_syncs
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync.dynamic import dynamic_events
 from toolkit.pipeline.sync.static import static_events
 from toolkit.pipeline.v1_control_flow import require_no_wait_for_next_iteration
+from toolkit.schedule.data import Activations, Events
 
 
 def _require_few_enough_notifies(graph: GraphData, events: Events, options: StageOptions) -> None:

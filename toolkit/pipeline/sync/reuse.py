@@ -8,7 +8,7 @@ from toolkit.errors import PlanError
 from toolkit.graph.arrays import NONE, Ints, classes, lookup, rank_in_run, rows, run_starts, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
-from toolkit.pipeline.schedule import Events
+from toolkit.schedule.data import Events
 
 MULTIPLEXING_THRESHOLD = 65500
 _MULTIPLEXING = "_event_multiplexing"

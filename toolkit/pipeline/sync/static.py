@@ -6,11 +6,12 @@ from toolkit.errors import PlanError
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, first_by, lookup, rows
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Activations, Events, Note, Streams
+from toolkit.notes import Note
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync import activation, attached, reuse
 from toolkit.pipeline.sync.core import Pairs, as_events, by_sender_name, crossing_edges, pruned
+from toolkit.schedule.data import Activations, Events, Streams
+from toolkit.schedule.rules import EventRule
 from toolkit.words import counted
 
 

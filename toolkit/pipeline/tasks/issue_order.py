@@ -10,8 +10,8 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.layout import last_descendants
 from toolkit.graph.source import TaskKind
 from toolkit.pipeline.framework.build import Marks
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Events, Streams
+from toolkit.schedule.data import Events, Streams
+from toolkit.schedule.rules import EventRule
 
 WAIT_TASKS = 2  # the wait, and the reset of its event
 _MOST_TASKS = 2**24

@@ -6,11 +6,11 @@ import numpy as np
 
 from toolkit.graph.arrays import NONE, Ints, filled, ints, last_by, lookup, rows, sort_order
 from toolkit.graph.source import TaskKind, Tasks
+from toolkit.graph.super_kernels import fused_graphs
 from toolkit.pipeline import profiling
-from toolkit.pipeline.partitions import fused_graphs
-from toolkit.pipeline.rules import EventRule
-from toolkit.pipeline.schedule import Schedule
 from toolkit.pipeline.tasks.issue_order import StreamItems, in_issue_order, unordered_items
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.rules import EventRule
 
 
 def _pieces(schedule: Schedule, items: StreamItems) -> Ints:

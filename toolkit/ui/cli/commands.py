@@ -158,7 +158,7 @@ def _print_search(best: OptimizedPlan, exported: Export | None, arguments: Names
 
 def report(arguments: Namespace) -> int:
     from toolkit.api import comparing
-    from toolkit.ui.report import report as write_report
+    from toolkit.ui.report.page import report as write_report
 
     output = inputs.checked_output(arguments, keywords.label_tables(arguments))
     costs = inputs.costs(arguments)

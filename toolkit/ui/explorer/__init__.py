@@ -1,0 +1,1 @@
+"""The widget: change an option, and see what moved and why."""

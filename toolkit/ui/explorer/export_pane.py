@@ -1,0 +1,68 @@
+"""Code to copy, and a form that writes files."""
+
+import os
+from pathlib import Path
+
+from toolkit.errors import ToolkitError
+from toolkit.files import check_destination
+from toolkit.ui import reproduction
+from toolkit.ui.assets import module
+from toolkit.ui.explorer.pane import Pane, Scripted
+
+_ROUTES = {
+    "labels.py": "Python pass that sets labels",
+    "labels.csv": "Table of labels",
+    "stream_pass.cc": "C++ stream pass",
+    "labelled.air": "Labelled AIR graph",
+    "report.html": "HTML report",
+    "trace.json": "Trace for Perfetto",
+}
+
+
+class ExportForm(Scripted):
+    """It asks before it replaces a file, and the answer holds for that one file."""
+
+    _esm = module("export.js")
+
+    def offer(self, routes: dict[str, str], snippets: dict[str, str]) -> None:
+        """`routes` are the kinds of file, by their usual name. What was said about an earlier state goes."""
+        self.data = {"routes": list(routes.items()), "snippets": list(snippets.items())}
+
+    def say(self, result: str, question: str | None = None) -> None:
+        """`question` is the path that the user may now have replaced."""
+        self.data = self.data | {"result": result, "question": question}
+
+    def refuse(self, cause: str) -> None:
+        self.say(f"Not written. {cause}")
+
+    def write(self, path: str, replace: bool) -> None:
+        raise NotImplementedError
+
+    def on_write(self, path: str, replace: bool) -> None:
+        path = path.strip()
+        if not path:
+            self.refuse("Type the name of a file.")
+            return
+        is_allowed = replace and path == self.data.get("question")
+        try:
+            if os.path.lexists(check_destination(path)) and not is_allowed:
+                self.say(f"{path} exists.", question=path)
+            else:
+                self.write(path, is_allowed)
+        except ToolkitError as error:
+            self.refuse(str(error))
+
+
+class ExportPane(ExportForm, Pane):
+    SHAPE = "form"
+
+    def refresh(self) -> None:
+        self.offer(_ROUTES, {"Python": reproduction.shown(self.explorer.code), "atc": self.explorer.command})
+
+    def write(self, path: str, replace: bool) -> None:
+        def work() -> None:
+            written = self.explorer.export(path, replace=replace)
+            self.say(f"Wrote {written}." if isinstance(written, Path) else repr(written))
+
+        self.say(f"Writing {path}…")
+        self.in_background(work, self.refuse)

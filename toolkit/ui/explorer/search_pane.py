@@ -1,0 +1,109 @@
+"""The view that runs the optimiser, or ranks GE's modes, beside the kernel."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from toolkit.analysis.costs.pricing import Pricing
+from toolkit.api.optimized_plan import OptimizedPlan
+from toolkit.api.optimizing import optimize
+from toolkit.api.plan import Plan
+from toolkit.api.timing import Device
+from toolkit.ui.assets import module
+from toolkit.ui.explorer.pane import Host, Pane
+from toolkit.ui.explorer.ranked_modes import RankedModes
+from toolkit.ui.explorer.session import apart
+
+_INTRODUCTION = """\
+Optimise searches for the grouping of nodes into streams with the shortest simulated step, and applies it as `labels`.
+Rank GE's modes simulates each of GE's automatic modes, which need no change to the model."""
+_OUTDATED = "The costs have changed since the last result. Optimise or rank again."
+
+Result = OptimizedPlan | RankedModes
+
+
+class SearchPane(Pane):
+    """What it says about the current plan is worked out at each refresh, so that it stays true."""
+
+    SHAPE = "form"
+    _esm = module("search.js")
+
+    def __init__(self, explorer: Host) -> None:
+        super().__init__(explorer)
+        self._result: Result | str = _INTRODUCTION
+        self._costs_used = self._costs
+        self._running = 0
+        self._tried: dict[int, Plan] = {}
+
+    @property
+    def _costs(self) -> tuple[Pricing, Device]:
+        return self.session.pricing, self.session.device
+
+    def refresh(self) -> None:
+        result = self._result
+        if isinstance(result, str):
+            self.data = {"text": result, "busy": self._running > 0}
+        elif self._costs_used != self._costs:
+            self.data = {"text": _OUTDATED}
+        elif isinstance(result, RankedModes):
+            self.data = self._ranking(result)
+        else:
+            self.data = self._optimum(result)
+
+    def _optimum(self, best: OptimizedPlan) -> dict[str, Any]:
+        title, lines = best.report._text()
+        is_current = self.session.plan is best
+        state = "It is the current plan." if is_current else "It is not the current plan."
+        return {"text": f"{title}. {state}", "lines": lines, "can_use": not is_current}
+
+    def _ranking(self, ranked: RankedModes) -> dict[str, Any]:
+        current = next((place for place, plan in self._tried.items() if plan is self.session.plan), None)
+        text = "GE's settings by simulated time. Each row has your other options, and not the optimiser's labels."
+        if current is not None and (costs_file := self.session.plan.options.mode_profile):
+            text += f"\nThe current plan reads its costs from {costs_file}. GE needs that file too."
+        return {"text": text, "caveats": ranked.caveats, "table": ranked.table, "current": current}
+
+    def _start(self, text: str, work: Callable[[Plan, Pricing, Device], Result]) -> None:
+        began_with, costs = self.session.plan, self._costs
+
+        def finish(result: Result | str) -> None:
+            with self.explorer.lock:
+                self._running -= 1
+                self._result = result
+                self._costs_used = costs
+                self._tried = {}
+                if isinstance(result, OptimizedPlan):
+                    self.explorer.optimized = result
+                    if self.session.plan is began_with and self._costs == costs:
+                        self.explorer.show(result)
+                self.refresh()
+
+        with self.explorer.lock:
+            self._running += 1
+            self._result = text
+            self.refresh()
+        self.in_background(lambda: finish(work(apart(began_with), *costs)), finish)
+
+    def optimize(self, **settings: Any) -> None:
+        self._start(
+            "Searching. You can go on working.",
+            lambda plan, pricing, device: optimize(plan, pricing, device=device, **settings),
+        )
+
+    def on_optimize(self, max_streams: int | None, seconds: float) -> None:
+        if not self._running:
+            self.optimize(max_streams=max_streams, seconds=seconds)
+
+    def on_rank_modes(self) -> None:
+        if not self._running:
+            graph_code = self.session.graph_code
+            self._start("Simulating each mode.", partial(RankedModes, graph_code=graph_code))
+
+    def on_use_optimum(self) -> None:
+        if isinstance(self._result, OptimizedPlan):
+            self.explorer.show(self._result)
+
+    def on_use_mode(self, place: int) -> None:
+        if isinstance(self._result, RankedModes) and self._tried.get(place) is not self.session.plan:
+            self._tried[place] = self._result.plan_of(place, self.session.plan.graph)
+            self.explorer.show(self._tried[place])

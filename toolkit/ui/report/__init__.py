@@ -1,0 +1,1 @@
+"""One HTML file about a plan or a comparison."""

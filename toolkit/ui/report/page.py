@@ -1,0 +1,80 @@
+"""One HTML file about a plan or a comparison. It loads nothing, and reads well without its script."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from toolkit.api import timing
+from toolkit.api.comparing import Comparison
+from toolkit.api.flow_plan import FlowPlan
+from toolkit.api.plan import Plan
+from toolkit.errors import OptionError
+from toolkit.files import PathLike, check_destination, write_atomically
+from toolkit.ui.assets import prose, static
+from toolkit.ui.report.chapter import Chapter
+from toolkit.ui.reproduction import process_point_lines
+from toolkit.ui.subject_costs import costs_for
+from toolkit.views.catalogue import PLAN_VIEWS
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters["prose"] = prose
+    script = static("dom.js", "report.js")
+    constants = {
+        "style": static("theme.css", "report.css"),
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "no_findings": next(view.empty for view in PLAN_VIEWS if view.name == "findings"),
+        "zip": zip,
+    }
+    return environment.from_string(static("report.html"), constants)
+
+
+def write_report(path: Path, chapters: Sequence[Chapter], flow: FlowPlan | None = None) -> Path:
+    inputs = [file for chapter in chapters for file in chapter.input_files]
+    if flow is not None:
+        inputs.append(flow.graph.data.source.path)
+    check_destination(path, inputs)
+    title = (chapters[0].plan if flow is None else flow).summary().title
+    page = _template().render(title=title, chapters=chapters, flow=flow)
+    return write_atomically(path, page.encode(errors="replace"), inputs)
+
+
+def report(
+    subject: Plan | Comparison | FlowPlan,
+    path: PathLike,
+    costs: timing.CostsLike = None,
+    device: timing.Device | None = None,
+    *,
+    steps: timing.Steps = None,
+    overrides: timing.Numbers | None = None,
+    scale: timing.Numbers | None = None,
+) -> Path:
+    """Write one self-contained HTML page about a plan or a comparison, and return its path.
+
+    costs, device, steps, overrides, scale: as for `Plan.simulate`. A comparison and an optimised plan keep their own
+    unless others are given.
+    """
+    pricing, device = costs_for(subject, costs, device, steps, overrides, scale)
+    if isinstance(subject, Comparison):
+        path = check_destination(path, [file for run in subject.runs for file in run.data.input_files])
+        return write_report(path, [Chapter(subject.after, pricing, device, subject.before)])
+    path = check_destination(path)
+    if isinstance(subject, Plan):
+        return write_report(path, [Chapter(subject, pricing, device)])
+    if not isinstance(subject, FlowPlan):
+        raise OptionError(f"report takes a plan or the result of tk.compare; found {type(subject).__name__}.")
+    chapters = []
+    for name in subject:
+        graph_code = process_point_lines(subject.graph.data, name)
+        heading = f"Process point {name!r}"
+        chapters.append(Chapter(subject[name], pricing, device, graph_code=graph_code, heading=heading))
+    return write_report(path, chapters, subject)

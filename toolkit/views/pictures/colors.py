@@ -1,0 +1,70 @@
+"""The colours of streams, engines and frames. Colour is never the only sign: pictures also write the name."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.graph.arrays import NONE, Ints, ints
+from toolkit.schedule.data import Schedule
+
+# Okabe and Ito's colours and three of Paul Tol's, so ordered that the first few differ most without red or green.
+PALETTE = ("#2f86d0", "#e69f00", "#009e73", "#cc79a7", "#7a68d8", "#d55e00", "#56b4e9", "#a89c24", "#aa4499")
+GREY = "#8c959f"
+
+
+def color(number: int) -> str:
+    return GREY if number == NONE else PALETTE[number % len(PALETTE)]
+
+
+class Coloring(NamedTuple):
+    of_node: Ints
+    """The number of each node's stream, engine or frame; NONE for none."""
+    name: Callable[[int], str]
+    color: Callable[[int], str] = color
+
+
+def part_numbers(schedule: Schedule) -> Ints:
+    """Per graph, the number from 1 of the static part that it is; 0 for the root and for other graphs."""
+    is_part = np.diff(schedule.stream_base) > 0
+    is_part[0] = False
+    return ints(np.cumsum(is_part) * is_part)
+
+
+def by_stream(schedule: Schedule) -> Coloring:
+    """Static parts take colours from the palette's end, so that they keep them when the root gains streams."""
+    base = schedule.stream_base
+    parts = part_numbers(schedule)
+
+    def name(stream: int) -> str:
+        if stream == NONE:
+            return "no stream"
+        model = int(np.searchsorted(base, stream, side="right")) - 1
+        own = f"stream {stream - base[model]}"
+        return f"part {parts[model]}, {own}" if model > 0 else own
+
+    def shade(stream: int) -> str:
+        return color(stream if stream < base[1] else int(base[1] - stream - 1) % len(PALETTE))
+
+    return Coloring(schedule.global_stream, name, shade)
+
+
+def by_engine(schedule: Schedule) -> Coloring:
+    """The busiest engine gets the first colour. Inputs need none."""
+    graph = schedule.graph
+    engine = graph.nodes.engine
+    by_use = np.argsort(-np.bincount(engine.codes[~graph.is_input], minlength=len(engine.values)), kind="stable")
+    rank = np.where(graph.is_input, NONE, np.argsort(by_use)[engine.codes]).astype(np.int32)
+    return Coloring(rank, lambda number: "input" if number == NONE else str(engine.values[by_use[number]]))
+
+
+def by_frame(schedule: Schedule) -> Coloring:
+    frames = schedule.frames
+
+    def name(frame: int) -> str:
+        return "no frame" if frame == NONE else f"{'dynamic' if frames.dynamic[frame] else 'static'} frame {frame}"
+
+    return Coloring(frames.of_node, name)
+
+
+COLORINGS = {"stream": by_stream, "engine": by_engine, "frame": by_frame}

@@ -1,0 +1,147 @@
+"""What a search has gained, and how far that can be trusted."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from toolkit.analysis.optimize.baselines import size_of
+from toolkit.analysis.optimize.optimizer import Outcome
+from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
+from toolkit.analysis.simulate import launch_cost
+from toolkit.graph.column import objects
+from toolkit.notes import notes_about, notes_table
+from toolkit.views.caveats import caveats
+from toolkit.views.cells import frame, optional
+from toolkit.views.text.run_words import break_even_words, cost_shares
+from toolkit.views.text_block import Lines, TextBlock, headed, micros
+from toolkit.views.verdict import SIZES_ARE_UNKNOWN
+from toolkit.words import counted
+
+
+def _saving(share: float) -> str:
+    return "no change" if share == 0 else f"{abs(share):.1%} {'less' if share > 0 else 'more'} time"
+
+
+class SearchReport(TextBlock):
+    """All times are simulated. A gain is the share of the other plan's time that is saved."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome = outcome
+        modes = outcome.modes
+        self.chip = outcome.best.run.device.hardware.name
+        self.makespan_us = outcome.best.run.makespan_ns / 1000
+        self.given_us = outcome.given.run.makespan_ns / 1000
+        self.default_us = outcome.default.run.makespan_ns / 1000
+        self.modes_us = {mode: ns / 1000 for mode, ns in modes.items()}
+        """GE's modes with N up to `max_streams`. On a large graph, only those that there was time for."""
+        self.best_mode = min(reversed(modes), key=modes.__getitem__)
+        self.best_mode_us = self.modes_us[self.best_mode]
+        self.lower_bound_us = outcome.lower_bound_ns / 1000
+        self.speedup = outcome.speedup
+        """Over the default, by latency: `.low`, `.mid` and `.high`."""
+        self._can_be_timed = not outcome.best.run.has_unknown_sizes
+        self.gain_over_default = gain(self.makespan_us, self.default_us) if self._can_be_timed else math.nan
+        self.gain_over_best_mode = gain(self.makespan_us, self.best_mode_us) if self._can_be_timed else math.nan
+        self.above_lower_bound = abs(gain(self.makespan_us, self.lower_bound_us))
+        self.noisy_gains = outcome.noisy_gains
+        """The gain over the default in each draw of costs that are off by about 20 %."""
+        self.slow_sync_gain = outcome.slow_sync_gain
+        """The gain over the default if a sync takes five times as long."""
+        self.is_robust = self.speedup.holds and bool(min(self.slow_sync_gain, *self.noisy_gains) > 0)
+        """The low end of `speedup` is above 1, and both of those gains are positive. Only then is the plan advised."""
+        self.max_streams = outcome.max_streams
+        self.trials = outcome.trials
+        self.interrupted = outcome.interrupted
+
+    @property
+    def advice(self) -> str:
+        outcome = self._outcome
+        if not self._can_be_timed:
+            return f"There is no advice, and the given plan is returned as it is. {SIZES_ARE_UNKNOWN}"
+        if outcome.best is outcome.default:
+            return "Nothing faster was found. Keep the default."
+        if not self.is_robust:
+            return "Keep the default: the gain of this plan does not hold if the costs are off."
+        if outcome.best is outcome.given:
+            return "Nothing faster was found. Keep the given plan."
+        return "Try this plan, and measure it: its gain over the default holds if the costs are off."
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row each for the default, the given plan, GE's best mode, the result and the lower bound."""
+        outcome = self._outcome
+        default, given, best = (size_of(plan) for plan in (outcome.default, outcome.given, outcome.best))
+        sizes = [default, given, (outcome.modes[self.best_mode], -1, -1), best, (outcome.lower_bound_ns, -1, -1)]
+        ns, streams, events = np.array(sizes).T
+        latency_ns = np.maximum(ns + outcome.best.run.device.call_us * 1000, 1)
+        if not self._can_be_timed:
+            ns = latency_ns = np.full(len(ns), np.nan)
+        return frame(
+            {
+                "plan": objects(["default", "given", self.best_mode, "optimised", "lower bound"]),
+                "makespan_us": ns / 1000,
+                "speedup": latency_ns[0] / latency_ns,
+                "streams": optional(streams),
+                "events": optional(events),
+            }
+        )
+
+    @property
+    def caveats(self) -> list[str]:
+        """What qualifies these times."""
+        return caveats(self._outcome.best.run)
+
+    @property
+    def notes(self) -> pd.DataFrame:
+        """One row per thing that the search left alone or switched on."""
+        return notes_table(notes_about("warning", "search", self._notes()))
+
+    def _notes(self) -> Iterator[str]:
+        outcome = self._outcome
+        if self.interrupted:
+            yield "The search was interrupted. This is the best plan that it had found."
+        if not self.is_robust or outcome.best is outcome.given:
+            yield self.advice
+        if self.gain_over_best_mode < 0:
+            yield (
+                f"{self.best_mode} is faster. Unlike the search, it may split collectives, move nodes that labels "
+                "cannot, and exceed the chip's limits: check it with `verify`."
+            )
+        yield from outcome.notes
+
+    def _robustness(self) -> Iterator[str]:
+        best, default, noisy = self._outcome.best.run, self._outcome.default.run, self.noisy_gains
+        typical, worst = _saving(float(np.median(noisy))), _saving(noisy.min())
+        yield f"costs off by {NOISE:.0%}: {typical}, at worst {worst} ({len(noisy)} draws)"
+        yield f"a sync of {best.device.sync_us * SLOWER_SYNC:g} us: {_saving(self.slow_sync_gain)}"
+        if best.schedule.is_dynamic[best.tasks.node].any():
+            slow, fast = (launch_cost.by_launch_cost(run) for run in (default, best))
+            yield f"host: {break_even_words(launch_cost.break_even_launch_us(slow, fast))}"
+
+    def _figures(self) -> Lines:
+        outcome = self._outcome
+        makespan_ns = outcome.best.run.makespan_ns
+        _, streams, events = size_of(outcome.best)
+        others = [("default", outcome.default.run.makespan_ns), (self.best_mode, outcome.modes[self.best_mode])]
+        if outcome.given is not outcome.default:
+            others.append(("given plan", outcome.given.run.makespan_ns))
+        return [
+            ("step", f"{micros(makespan_ns)} on {counted(streams, 'stream')} with {counted(events, 'event')}"),
+            ("speedup", f"{self.speedup} over the default, by latency"),
+            *headed("against", [f"{name} ({micros(ns)}): {_saving(gain(makespan_ns, ns))}" for name, ns in others]),
+            ("bound", f"{micros(outcome.lower_bound_ns)}; this plan is {self.above_lower_bound:.1%} above it"),
+            *headed("checks", self._robustness() if self.gain_over_default > 0 else ()),
+        ]
+
+    def _text(self) -> tuple[str, Lines]:
+        run = self._outcome.best.run
+        lines = [
+            ("advice", self.advice),
+            *(self._figures() if self._can_be_timed else ()),
+            ("costs", cost_shares(run)),
+            *headed("caveats", self.caveats),
+            *headed("notes", (note for note in self._notes() if note != self.advice)),
+        ]
+        return f"Optimised plan of {run.schedule.graph.name!r} on {self.chip} (simulated, not measured)", lines

@@ -1,0 +1,109 @@
+"""A plan in a few lines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from toolkit.graph.arrays import NONE, rows
+from toolkit.pipeline.notes import all_notes
+from toolkit.pipeline.tasks.listing import totals
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.precedence import redundant_events
+from toolkit.schedule.rules import PointKind
+from toolkit.views.tables.plan_tables import wait_name
+from toolkit.views.text_block import Lines, TextBlock, first_lines, headed
+from toolkit.words import counted
+
+_NOTES_SHOWN = 4
+_WIDEST_VALUE = 60
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(TextBlock):
+    """The counts of a plan, which display as a short text. `streams`, `events` and `notifies` are GE's totals."""
+
+    title: str
+    nodes: int
+    models: int
+    frames: int
+    partitions: int
+    streams: int
+    logical_streams: int
+    events: int
+    redundant_events: int
+    notifies: int
+    lines: tuple[tuple[str, str], ...]
+
+    def _text(self) -> tuple[str, Lines]:
+        return self.title, self.lines
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _WIDEST_VALUE else text[: _WIDEST_VALUE - 3] + "..."
+
+
+def _points(schedule: Schedule) -> str:
+    points = schedule.points
+    parts = []
+    for row in rows(np.isin(points.kind, (PointKind.FP, PointKind.BP))).tolist():
+        event = int(points.event[row])
+        name = schedule.names.shown[points.node[row]] if event == NONE else wait_name(schedule, event)
+        parts.append(f"{PointKind(points.kind[row]).name.lower()} at {_shortened(name)}")
+    for kind, noun in ((PointKind.ALL_REDUCE, "all-reduce"), (PointKind.GET_NEXT, "get-next")):
+        if number := int((points.kind == kind).sum()):
+            parts.append(counted(number, noun))
+    return ", ".join(parts) or "no points"
+
+
+def _options(schedule: Schedule) -> str:
+    parts = []
+    for name, value in schedule.options.changed.items():
+        shown = [getattr(each, "__name__", "pass") for each in value] if name == "stream_passes" else value
+        shown = counted(len(value), "pattern") if name in ("labels", "engines") and len(value) > 3 else repr(shown)
+        source = schedule.option_sources[name]
+        parts.append(f"{name}={_shortened(shown)}" + ("" if source == "call" else f" ({source})"))
+    return ", ".join(parts) or "GE's defaults"
+
+
+def _streams(physical: int, logical: int, models: int) -> str:
+    text = f"{physical:,}"
+    if logical < physical:
+        text += f" (cut from {logical:,})"
+    if models > 1:
+        text += f" in {models:,} models"
+    return text
+
+
+def _events(events: int, notifies: int, redundant: int) -> str:
+    text = f"{events:,}"
+    if notifies:
+        text += f", {counted(notifies, 'notify', 'notifies')}"
+    if redundant:
+        text += f" ({redundant:,} redundant)"
+    return text
+
+
+def summarise(schedule: Schedule) -> Summary:
+    graph = schedule.graph
+    total = totals(schedule)
+    frames = schedule.frames
+    redundant = int(redundant_events(schedule).sum())
+    models = len(np.unique(schedule.model_of_graph))
+    streams, events = total.streams, total.events
+    logical = streams - int((schedule.physical.id != schedule.physical.logical).sum())
+    shape = ["dynamic" if graph.graphs.dynamic[0] else "static"]
+    if frames.name:
+        shape.append(f"{counted(len(frames.name), 'frame')} ({frames.dynamic.sum():,} dynamic)")
+    contents = [counted(len(graph), "node"), *shape, counted(len(schedule.partitions.first), "partition")]
+    lines = [
+        ("graph", ", ".join(contents)),
+        ("streams", _streams(streams, logical, models)),
+        ("events", _events(events, total.notifies, redundant)),
+        ("profiling", _points(schedule)),
+        ("options", _options(schedule)),
+    ]
+    notes = sorted(all_notes(schedule), key=lambda note: note.kind not in ("warning", "no effect"))
+    lines += headed("notes", first_lines([note.message for note in notes], _NOTES_SHOWN, ".notes"))
+    title = f"{'Recorded' if schedule.is_recorded else 'Predicted'} plan of {graph.name!r}"
+    counts = (len(graph), models, len(frames.name), len(schedule.partitions.first), streams, logical, events, redundant)
+    return Summary(title, *counts, total.notifies, tuple(lines))
