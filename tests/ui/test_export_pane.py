@@ -6,6 +6,7 @@ import pytest
 
 import toolkit as tk
 from benchmarks import shapes
+from tests.formats.test_gears import onnx_file
 from tests.graphs import graph_of
 from tests.ui.widgets import explore, press, run_code
 
@@ -117,3 +118,24 @@ def test_the_code_asks_for_the_stream_passes_by_name():
     code = explore("inception", stream_passes=[keep, lambda graph, context: None]).code
     assert "# Define your stream passes first: keep, stream_pass_2." in code
     assert run_code(code, keep=keep, stream_pass_2=keep)["plan"].options.stream_passes == (keep, keep)
+
+
+@pytest.mark.parametrize(
+    ("reading", "costing"), [({"gears": [[1], [4]]}, {"gear": [1]}), ({}, {"input_shapes": {"x": [8, 2048]}})]
+)
+def test_the_code_and_the_report_keep_the_gear_and_the_size(reading, costing, tmp_path):
+    graph = tk.load(onnx_file(tmp_path), **reading)
+    explorer = tk.explore(graph, **costing)
+    assert explorer.run.makespan_us == tk.plan(graph).simulate(**costing).makespan_us
+    assert_code_gives_the_run(explorer)
+    assert ("gear [1]" if reading else "sizes x=") in tk.report(
+        explorer.plan, tmp_path / "r.html", **costing
+    ).read_text()
+
+
+def test_the_external_weights_of_an_onnx_model_are_an_input(tmp_path):
+    model = onnx.load(onnx_file(tmp_path))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(1000, np.float32), "unused"))
+    onnx.save(model, tmp_path / "split.onnx", save_as_external_data=True, location="weights.html")
+    with pytest.raises(tk.FormatError, match="input"):
+        tk.report(tk.plan(tmp_path / "split.onnx"), tmp_path / "weights.html")

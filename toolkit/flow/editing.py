@@ -1,7 +1,7 @@
 """Changing attributes that are not columns, without decoding the rest of a model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from toolkit.graph.data import GraphData
@@ -37,5 +37,6 @@ def with_details(graph: GraphData, changed: Mapping[int, NodeDetails]) -> GraphD
     origin = graph.nodes.origin.copy()
     origin[list(changed)] = range(len(old.details), len(old.details) + len(changed))
     details = _Extended(old.details, list(changed.values()))
-    source = Source(old.format, old.path, details, old.model_attrs, old.notes, old.from_compiler)
+    kept = Source(**{field.name: getattr(old, field.name) for field in fields(Source)})
+    source = replace(kept, details=details, tasks=None)
     return replace(graph, nodes=replace(graph.nodes, origin=origin), source=source)

@@ -102,7 +102,9 @@ def _read_output(output: Any) -> Tensor | None:
     _check_fields(output, _OUTPUT_FIELDS)
     if "shape" not in output:
         return None
-    shape, dtype, bounds = output["shape"], output.get("dtype", "float"), output.get("shape_range", ())
+    shape = output["shape"]
+    dtype = output.get("dtype", "float")
+    bounds = output.get("shape_range", ())
     if not all(map(_is_int, shape)):
         raise _Fault(f"a shape must be a list of integers, not {shape!r:.60}.")
     if dtype not in ELEMENT_BITS:
@@ -128,7 +130,9 @@ def _is_time(us: Any) -> TypeGuard[float]:
 
 
 def _read_cost(cost: dict[str, Any]) -> Cost:
-    us, cube, vector = cost.get("us"), cost.get("cube", 0), cost.get("vector", 0)
+    us = cost.get("us")
+    cube = cost.get("cube", 0)
+    vector = cost.get("vector", 0)
     memory_us = cost.get("memory_us", 0)
     if cost.keys() - Cost._fields or not _is_time(us):
         raise _Fault(
@@ -156,7 +160,9 @@ def _read_node(builder: GraphBuilder, graph: int, node: Any, engines: Collection
     _check_fields(node, _NODE_FIELDS, ("name", "type"))
     if not node["name"] or not node["type"]:
         raise _Fault("its name and type must not be empty.")
-    engine, partition, stream = node.get("engine"), node.get("partition", UNSET), node.get("stream", UNSET)
+    engine = node.get("engine")
+    partition = node.get("partition", UNSET)
+    stream = node.get("stream", UNSET)
     if engine is not None and engine not in engines:
         raise _Fault(f"unknown engine {engine!r}.{did_you_mean(engine, engines) or f' Known: {sorted(engines)}.'}")
     if not _is_int(partition, UNSET, _INT32_MAX) or not (stream == UNSET or _is_int(stream, NONE, _INT32_MAX)):
@@ -190,7 +196,8 @@ def _read_graph(builder: GraphBuilder, graph: Any, parent: int, place: str) -> i
         if isinstance(graph, dict) and graph.get("format", 1) not in FORMATS:
             raise _Fault(f"format {graph['format']!r} is unknown. This release reads formats 1 and 2.")
         _check_fields(graph, _ROOT_FIELDS if parent == NONE else _GRAPH_FIELDS, ("name", "nodes"))
-        where, attrs = f"graph {graph['name']!r}", _decode(graph.get("attrs", {}))
+        where = f"graph {graph['name']!r}"
+        attrs = _decode(graph.get("attrs", {}))
     except _Fault as fault:
         raise FormatError(f"{place}: {where}: {fault}") from None
     dynamic = graph.get("dynamic", bool(attrs.get(attributes.UNKNOWN_FLAG)))
@@ -235,13 +242,15 @@ def _read_source(root: dict[str, Any], place: str, path: Path | None, details: l
 def from_dict(root: Any, path: Path | None = None, engines: Collection[str] = ENGINES) -> GraphData:
     """Read a Graph JSON object. The result shares nothing with it."""
     place = str(path) if path else "Graph JSON"
-    builder, pending = GraphBuilder(place), [(root, NONE)]
+    builder = GraphBuilder(place)
+    pending = [(root, NONE)]
     details: list[NodeDetails] = []
     with progress_bar("nodes", None, unit_scale=True) as bar:
         for graph, parent in pending:
-            row, first = _read_graph(builder, graph, parent, place), len(details)
-            for found in _read_nodes(builder, row, graph, engines, place):
-                details.append(found)
+            row = _read_graph(builder, graph, parent, place)
+            first = len(details)
+            for node_details in _read_nodes(builder, row, graph, engines, place):
+                details.append(node_details)
                 bar.update()
             for origin, node in enumerate(graph["nodes"], first):
                 if "subgraphs" in node:
@@ -251,7 +260,8 @@ def from_dict(root: Any, path: Path | None = None, engines: Collection[str] = EN
 
 def link_orders(graph: GraphData) -> tuple[Ints, bool]:
     """Return each edge's place among the consumers of its port, and whether file order would lose any."""
-    edges, order = graph.edges, graph.outgoing.edge
+    edges = graph.edges
+    order = graph.outgoing.edge
     place = rank_in_run(run_starts(edges.src[order], edges.port[order]))[positions_in(order, len(order))]
     in_file_order = graph.incoming.edge
     implied = in_file_order[sort_order(edges.is_control[in_file_order], edges.port[in_file_order])]
@@ -272,9 +282,12 @@ def _write_output(tensor: Tensor | None, attrs: Attrs | None) -> dict[str, Any]:
 @gc_paused()
 def to_dict(graph: GraphData) -> dict[str, Any]:
     """Return the Graph JSON object of a model."""
-    nodes, (link, links_matter) = graph.nodes, link_orders(graph)
+    nodes = graph.nodes
+    link, links_matter = link_orders(graph)
     names, types, engines = (column.decode().tolist() for column in (nodes.name, nodes.type, nodes.engine))
-    order, start, tensors = graph.incoming.edge, graph.incoming.start.tolist(), nodes.tensors.decode().tolist()
+    order = graph.incoming.edge
+    start = graph.incoming.start.tolist()
+    tensors = nodes.tensors.decode().tolist()
     edges = list(zip(*(column[order].tolist() for column in (*graph.edges, link)), strict=True))
     columns = (nodes.input_count, nodes.partition, nodes.stream, nodes.cost_us, nodes.cube, nodes.vector)
     output_start = graph.output_start.tolist()
@@ -284,13 +297,15 @@ def to_dict(graph: GraphData) -> dict[str, Any]:
     for node, (input_count, partition, stream, us, cube, vector) in enumerate(
         zip(*(column.tolist() for column in columns), strict=True)
     ):
-        inputs, links = [""] * input_count, [NONE] * input_count
+        inputs = [""] * input_count
+        links = [NONE] * input_count
         for src, port, _, slot, place in edges[start[node] : start[node + 1]]:
             if port == CONTROL:
                 inputs.append(f"^{names[src]}")
                 links.append(place)
             else:
-                inputs[slot], links[slot] = f"{names[src]}:{port}", place
+                inputs[slot] = f"{names[src]}:{port}"
+                links[slot] = place
         details = graph.details(node)
         attrs = {key: encode(value) for key, value in details.attrs.items() if key != attributes.LINK_ORDER}
         outputs = tensors[output_start[node] : output_start[node + 1]]

@@ -41,7 +41,10 @@ class _Watched(io.RawIOBase):
     """Passes a stream's bytes on, moving the progress bar and stopping a file that unpacks out of all proportion."""
 
     def __init__(self, place: str, stream: Any, on_disk: IO[bytes], bar: Any) -> None:
-        self.place, self.stream, self.on_disk, self.bar = place, stream, on_disk, bar
+        self.place = place
+        self.stream = stream
+        self.on_disk = on_disk
+        self.bar = bar
 
     def readable(self) -> bool:
         return True
@@ -81,8 +84,11 @@ class InputFile:
     """The content of a file, whether or not it is gzipped. Each way to read it starts at the beginning."""
 
     def __init__(self, path: Path, encoding: str | None, stream: IO[bytes], plain: IO[bytes] | None) -> None:
-        self.path, self.place, self.encoding = path, str(path), encoding
-        self._stream, self._plain = stream, plain
+        self.path = path
+        self.place = str(path)
+        self.encoding = encoding
+        self._stream = stream
+        self._plain = plain
         self.head = stream.read(HEAD_BYTES)
         with _reading(self.place):
             status = path.stat()
@@ -124,7 +130,8 @@ class InputFile:
 
     def whole_text(self, what: str, limit: int) -> str:
         self.check_size(what, limit)
-        pieces, size = [], 0
+        pieces = []
+        size = 0
         with self.text() as text:
             while piece := text.read(CHUNK_BYTES):
                 pieces.append(piece)

@@ -49,8 +49,8 @@ def to_text(labels: Mapping[str, str | None]) -> str:
 def _columns(cells: Iterable[Any]) -> list[int] | None:
     """Return the positions of the name and the label, if these cells are a header."""
     words = [header_word(str(cell)) for cell in cells]
-    found = [next((words.index(word) for word in spellings if word in words), -1) for spellings in _HEADERS]
-    return None if -1 in found else found
+    places = [next((words.index(word) for word in spellings if word in words), -1) for spellings in _HEADERS]
+    return None if -1 in places else places
 
 
 def _as_header(number: int, line: str, delimiter: str) -> tuple[int, str, list[int]] | None:
@@ -73,10 +73,10 @@ def _lines(path: Path) -> list[str]:
 
 def _file_rows(path: Path) -> Iterator[tuple[str, str, str]]:
     lines = _lines(path)
-    found, first = find_header(lines, _as_header)
-    if not found:
+    header_row, first = find_header(lines, _as_header)
+    if not header_row:
         raise FormatError(f"{path}: has no header with the columns 'name' and 'label'; it starts with {first[:80]!r}.")
-    skipped, delimiter, columns = found
+    skipped, delimiter, columns = header_row
     header = next(csv.reader(lines[skipped - 1 : skipped], delimiter=delimiter, skipinitialspace=True))
     # Blanks after a closing quote are harmless, but the strict reader, which notices a lost quote, refuses them.
     strict = "".join(lines[skipped:]).count('"') % 2 == 1
@@ -110,11 +110,13 @@ def _frame_rows(table: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
 def read_labels(source: PathLike | pd.DataFrame) -> dict[str, str | None]:
     """Return the label of each name or glob, in the table's order. An empty label is None, which removes one."""
     if isinstance(source, pd.DataFrame):
-        place, found = "The label table", _frame_rows(source)
+        place = "The label table"
+        table_rows = _frame_rows(source)
     else:
-        place, found = str(source), _file_rows(as_path(source))
+        place = str(source)
+        table_rows = _file_rows(as_path(source))
     labels: dict[str, str | None] = {}
-    for where, name, label in found:
+    for where, name, label in table_rows:
         if label and not name:
             raise FormatError(f"{place}: {where} has the label {label!r} but no name.")
         if name and labels.setdefault(name, label or None) != (label or None):

@@ -34,7 +34,8 @@ Item = dict[str, Any]
 @gc_paused()
 def to_networkx(data: GraphData) -> nx.MultiDiGraph[str]:
     """Return all nodes under the names that views show, in model order."""
-    root, ids = graph_json.to_dict(data), NodeNames(data).shown.tolist()
+    root = graph_json.to_dict(data)
+    ids = NodeNames(data).shown.tolist()
     if len(set(ids)) < len(ids):  # a node can itself be called "<graph>::<name>"
         ids = [f"{shown}#{node}" for node, shown in enumerate(ids)]
     result: nx.MultiDiGraph[str] = nx.MultiDiGraph()
@@ -52,7 +53,8 @@ def to_networkx(data: GraphData) -> nx.MultiDiGraph[str]:
         links.append(item.get("attrs", {}).pop(attributes.LINK_ORDER, []))
         result.add_node(node, graph=graph_name, **{key: value for key, value in item.items() if value != {}})
 
-    edges, input_count = data.edges.take(data.incoming.edge), data.nodes.input_count.tolist()
+    edges = data.edges.take(data.incoming.edge)
+    input_count = data.nodes.input_count.tolist()
     control_rank = [count() for _ in ids]
     written = []
     for src, port, dst, slot in zip(*(column.tolist() for column in edges), strict=True):
@@ -60,7 +62,8 @@ def to_networkx(data: GraphData) -> nx.MultiDiGraph[str]:
             position = input_count[dst] + next(control_rank[dst])
             fields = {"control": True, "order": position}
         else:
-            position, fields = slot, {"control": False, "output": port, "input": slot}
+            position = slot
+            fields = {"control": False, "output": port, "input": slot}
         written.append((ids[src], ids[dst], fields | ({"link": links[dst][position]} if links[dst] else {})))
     result.add_edges_from(written)
     return result
@@ -96,7 +99,8 @@ def _inputs(graph: nx.DiGraph[Any], node: Hashable, names: Mapping[Hashable, str
         if edge.get("control"):
             controls.append((_number(edge, "order", node, MAX_PORT), (f"^{names[producer]}", link)))
             continue
-        entry, port = (f"{names[producer]}:{_number(edge, 'output', node, 0)}", link), _number(edge, "input", node)
+        entry = (f"{names[producer]}:{_number(edge, 'output', node, 0)}", link)
+        port = _number(edge, "input", node)
         if port == NONE:
             unplaced.append(entry)
         elif ports.setdefault(port, entry) is not entry:

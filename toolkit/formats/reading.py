@@ -42,7 +42,7 @@ def _read_text(file: InputFile, weights: bool) -> GraphData:
     head = file.text_head()
     if head.lstrip().startswith(("{", "[")):
         return _read_json(file, weights)
-    match list(islice((found[1] for found in _TELLING_FIELD.finditer(head) if found[1]), 2)):
+    match list(islice((match[1] for match in _TELLING_FIELD.finditer(head) if match[1]), 2)):
         case ["ir_version", *_] | ["graph", "node"]:
             from toolkit.formats.ge import ge_onnx
 

@@ -24,7 +24,9 @@ def _varint(value: int) -> bytes:
 
 class _Stripper:
     def __init__(self, place: str, data: mmap | bytes, weights: Collection[Any]) -> None:
-        self.place, self.data, self.weights = place, data, weights
+        self.place = place
+        self.data = data
+        self.weights = weights
         self.fields = self.kept = 0
 
     def fault(self, at: int, cause: str) -> FormatError:

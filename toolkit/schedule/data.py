@@ -208,7 +208,7 @@ class Schedule:
     def input_files(self) -> list[Path | None]:
         """The files that this plan was made from, which nothing may overwrite."""
         profile = self.options.mode_profile
-        return [self.input.source.path, as_path(profile) if profile else None, self.labels_path, *self.cost_files]
+        return [*self.input.source.files, as_path(profile) if profile else None, self.labels_path, *self.cost_files]
 
     @cached_property
     def _derived(self) -> dict[object, Any]:

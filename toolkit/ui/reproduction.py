@@ -1,23 +1,17 @@
 """Python that makes a plan, and its simulated run, when it is run by itself."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api import samples
-from toolkit.api.loading import load
 from toolkit.api.plan import Plan
 from toolkit.api.timing import Device
-from toolkit.errors import ToolkitError
-from toolkit.formats.ge.model_def import ModelSource
-from toolkit.formats.profile.data import ProfileData, is_collective
-from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, rows
+from toolkit.formats.profile.data import ProfileData
+from toolkit.graph.arrays import NONE
 from toolkit.graph.data import GraphData
-from toolkit.graph.tensors import UNKNOWN_RANK
 
 _LINE = 100
 _LONGEST_SHOWN = 1_000_000
@@ -43,24 +37,6 @@ def call(start: str, arguments: Sequence[str]) -> str:
     return f"{start}(\n" + "".join("    " + text.replace("\n", "\n    ") + ",\n" for text in arguments) + ")"
 
 
-def _input_shapes(graph: GraphData) -> dict[str, list[int]]:
-    inputs = rows((graph.nodes.graph == 0) & graph.nodes.type.isin(optypes.DATA)).tolist()
-    tensors = {graph.nodes.name[node]: graph.outputs(node)[0] for node in inputs}
-    return {name: list(tensor.shape) for name, tensor in tensors.items() if tensor and tensor.shape != UNKNOWN_RANK}
-
-
-def _load_keywords(graph: GraphData, path: Path) -> dict[str, Any]:
-    """A graph does not keep its `input_shapes`, so they are those in which it differs from its file."""
-    source = graph.source
-    if isinstance(source, ModelSource):
-        return {"encoding": source.encoding} if source.encoding else {}
-    if source.format != "ONNX":
-        return {}
-    in_file = _input_shapes(load(path).data)
-    shapes = {name: shape for name, shape in _input_shapes(graph).items() if shape != in_file.get(name)}
-    return {"input_shapes": shapes} if shapes else {}
-
-
 def _without_file(graph: GraphData, variable: str, cause: str) -> list[str]:
     return [
         f"# This graph has no file: {cause}. Put it in the variable `{variable}` first.",
@@ -70,18 +46,19 @@ def _without_file(graph: GraphData, variable: str, cause: str) -> list[str]:
 
 def graph_lines(graph: GraphData, variable: str = "graph") -> list[str]:
     """Return the statements that put the graph in a variable."""
-    path, origin = graph.source.path, graph.nodes.origin
+    source = graph.source
+    path = source.path
+    origin = graph.nodes.origin
     if path is None:
         return _without_file(graph, variable, "it was made in Python")
-    if len(origin) != len(graph.source.details) or (origin == NONE).any():
+    is_as_loaded = len(origin) == len(source.details) and not (origin == NONE).any()
+    if not is_as_loaded and not source.load_arguments:
         return _without_file(graph, variable, f"it was made from {path.name!r} in Python")
     for name in samples.names():
         if samples.path(name) == path:
             return [f"{variable} = tk.samples.load({name!r})"]
-    try:
-        return [call(f"{variable} = tk.load", [repr(str(path)), *_keywords(_load_keywords(graph, path))])]
-    except ToolkitError:
-        return _without_file(graph, variable, f"{path.name!r} cannot be read any more")
+    keywords = {"encoding": source.encoding} if source.encoding else {}
+    return [call(f"{variable} = tk.load", [repr(str(path)), *_keywords({**keywords, **source.load_arguments})])]
 
 
 def process_point_lines(flow: GraphData, name: str) -> list[str]:
@@ -116,26 +93,11 @@ def given_to(plan: Plan) -> Mapping[str, Any] | None:
     return None if plan.is_recorded else plan.given.given
 
 
-def _only_model(profile: ProfileData) -> dict[str, int | str]:
-    """A profile does not say whether `model` has thinned it, and naming its only model changes nothing."""
-    tasks = profile.rows
-    is_compute = ~is_collective(tasks)
-    ids = np.unique(tasks.model_id[is_compute]).tolist()
-    names = np.unique(tasks.model.codes[is_compute]).tolist()
-    choices = [tasks.model.values[names[0]]] if len(names) == 1 and names[0] != NONE else []
-    if len(ids) == 1 and ids[0] != NONE:
-        choices.insert(0, ids[0])
-    for model in choices:
-        if len(profile.of_model(model).rows.name) == len(tasks.name):
-            return {"model": model}
-    return {}
-
-
 def _profile(profile: ProfileData) -> str:
     for name, sample in samples.SAMPLES.items():
         if sample.profile and samples.path(name, "profile").parent == profile.path:
             return f"costs = tk.samples.profile({name!r})"
-    return call("costs = tk.load_profile", [repr(str(profile.path)), *_keywords(_only_model(profile))])
+    return call("costs = tk.load_profile", [repr(str(profile.path)), *_keywords(profile.load_arguments)])
 
 
 def priced_call(start: str, leading: Sequence[str], pricing: Pricing, device: Device) -> list[str]:
@@ -147,7 +109,8 @@ def priced_call(start: str, leading: Sequence[str], pricing: Pricing, device: De
         arguments.append("costs")
     if changes := device.changes | ({"chip": device.chip} if device.chip else {}):
         arguments.append(f"device=tk.Device({', '.join(_keywords(changes))})")
-    settings = {"steps": pricing.steps, "overrides": pricing.overrides, "scale": pricing.scale}
+    settings: dict[str, Any] = {"steps": pricing.steps, "overrides": pricing.overrides, "scale": pricing.scale}
+    settings |= {"gear": pricing.gear, "input_shapes": pricing.input_shapes}
     arguments += _keywords({name: value for name, value in settings.items() if value})
     return [*lines, call(start, arguments)]
 

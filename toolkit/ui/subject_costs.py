@@ -15,11 +15,13 @@ def costs_for(
     steps: timing.Steps,
     overrides: timing.Numbers | None,
     scale: timing.Numbers | None,
+    gear: timing.GearLike,
+    input_shapes: timing.InputShapes | None,
 ) -> tuple[Pricing, timing.Device]:
     """A comparison and an optimised plan have stated times already. They keep what the call does not replace."""
     own_costs = None
     own_device = None
     if isinstance(subject, OptimizedPlan | Comparison):
         own_costs, own_device = subject.pricing, subject.device
-    pricing = timing.as_pricing(own_costs if costs is None else costs, steps, overrides, scale)
+    pricing = timing.as_pricing(own_costs if costs is None else costs, steps, overrides, scale, gear, input_shapes)
     return pricing, timing.as_device(own_device if device is None else device)

@@ -86,7 +86,8 @@ def _read_again(graph: GraphData, source: ModelSource) -> Any:
 def _graphs_and_ops(model: Any) -> tuple[list[Any], list[Any]]:
     """List the graphs and the operators in the order in which the reader numbered them."""
     nested = {graph.name: graph for graph in model.graph[1:]}
-    graphs, ops = [model.graph[0]], []
+    graphs = [model.graph[0]]
+    ops = []
     for graph in graphs:
         for op in graph.op:
             ops.append(op)

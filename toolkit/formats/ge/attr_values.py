@@ -121,7 +121,8 @@ def _field_for(value: Any, name: str) -> str:
 
 def _descriptor(described: Mapping[str, Any]) -> Any:
     descriptor = ge.TensorDescriptor()
-    shape, dtype = tuple(described.get("shape", ())), described.get("dtype", "float")
+    shape = tuple(described.get("shape", ()))
+    dtype = described.get("dtype", "float")
     write_tensor(descriptor, Tensor(shape, dtype, described.get("format", "")))
     return descriptor
 

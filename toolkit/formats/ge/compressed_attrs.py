@@ -28,7 +28,7 @@ class Codebook(NamedTuple):
 
     def after(self, model_attrs: Attrs) -> "Codebook":
         """Put a model's own tables, if it has any, before these."""
-        tables = Tables(*(found if isinstance(found := model_attrs.get(name), list) else [] for name in TABLES))
+        tables = Tables(*(table if isinstance(table := model_attrs.get(name), list) else [] for name in TABLES))
         return Codebook((tables, *self.layers)) if tables.names else self
 
     def decode(self, name: str, value: Any) -> tuple[str, Any]:
@@ -49,5 +49,5 @@ class Codebook(NamedTuple):
     def read_attrs(self, attr_map: Any, weights: bool = False) -> dict[str, Any]:
         """Decode a protobuf map of AttrDef."""
         values = ((name, read_value(attr_map[name], name, weights)) for name in attr_map)
-        found = dict(self.decode(name, value) for name, value in values if value is not None)
-        return dict(sorted(found.items()))
+        decoded = dict(self.decode(name, value) for name, value in values if value is not None)
+        return dict(sorted(decoded.items()))

@@ -21,6 +21,7 @@ from toolkit.graph.edges import CONTROL
 from toolkit.graph.source import Attrs, InputKind, Source
 from toolkit.graph.tensors import Tensor
 from toolkit.progress import progress_bar
+from toolkit.words import counted
 
 TASK_OPS = "task_index_op_name"
 _OWNER_IS_DYNAMIC = "OwnerGraphIsUnknown"
@@ -131,12 +132,15 @@ class _Converter:
 
     def add_graph(self, model: Model, graph: Any, parent: int) -> Iterator[_Pending]:
         """Add a graph and its nodes, and yield the graphs nested in them."""
-        ops, attrs = self.read_ops(model, graph), read_attrs(graph.attr)
+        ops = self.read_ops(model, graph)
+        attrs = read_attrs(graph.attr)
         dynamic = _is_dynamic(attrs, ops, parent == NONE, bool(self.parts))
         part = self.parts.pop(graph.name, None)
         if part and not dynamic:
             # Only a static part's own model is sure to have its streams and events.
-            model, ops, attrs = part, self.read_ops(part, part.root), attrs | read_attrs(part.root.attr)
+            model = part
+            ops = self.read_ops(part, part.root)
+            attrs = attrs | read_attrs(part.root.attr)
         row = self.builder.add_graph(graph.name, parent, dynamic, attrs)
         outputs = {op.name: op.outputs for op in ops}
         for op in ops:
@@ -180,7 +184,8 @@ def _model_attrs(attrs: Attrs) -> Attrs:
 def convert(model: Model, source: ModelSource, parts: Sequence[Model] = ()) -> GraphData:
     """Return the graph of a model. `parts` are the models that a dynamic .om has for its nested graphs."""
     place = str(source.path)
-    store, total = OpStore(place, source.weights), sum(len(graph.op) for graph in (model.root, *model.nested.values()))
+    store = OpStore(place, source.weights)
+    total = sum(len(graph.op) for graph in (model.root, *model.nested.values()))
     with progress_bar("operators", total, unit_scale=True) as bar:
         converter = _Converter(place, {part.root.name: part for part in parts}, store, GraphBuilder(place), bar)
         pending = [_Pending(model, model.root, NONE)]
@@ -190,7 +195,9 @@ def convert(model: Model, source: ModelSource, parts: Sequence[Model] = ()) -> G
         raise FormatError(f"{place}: its graph has no operators.")
     entered = {name for _, name in converter.entered}
     unused = [name for name in model.nested if name not in entered]
-    notes = [f"Left out {len(unused)} nested graph(s) that no node calls, such as {name!r}." for name in unused[:1]]
+    notes = []
+    if unused:
+        notes.append(f"No node calls {counted(len(unused), 'subgraph')}, such as {unused[0]!r}. They are left out.")
     source = replace(source, details=store, model_attrs=_model_attrs(model.attrs), notes=(*source.notes, *notes))
     graph = converter.builder.build(source)
     streams = ints(np.take(converter.streams, graph.nodes.origin))

@@ -36,24 +36,35 @@ class _Writer:
 
     def add_edges(self, op: Any, node: int, input_attrs: Any) -> list[int]:
         """Write the inputs and their descriptors, and return the link order."""
-        graph, count = self.graph, int(self.graph.nodes.input_count[node])
-        inputs, links, tensors = [""] * count, [NONE] * count, [None] * count
+        graph = self.graph
+        count = int(self.graph.nodes.input_count[node])
+        inputs = [""] * count
+        links = [NONE] * count
+        tensors = [None] * count
         for edge in graph.incoming.edges_of(node).tolist():
             src, port, _, slot = (int(column[edge]) for column in graph.edges)
-            entry, link = f"{graph.nodes.name[src]}:{port}", int(self.link_place[edge])
+            entry = f"{graph.nodes.name[src]}:{port}"
+            link = int(self.link_place[edge])
             if port == CONTROL:
                 inputs.append(entry)
                 links.append(link)
             else:
-                inputs[slot], links[slot], tensors[slot] = entry, link, graph.edge_tensors[edge]
+                inputs[slot] = entry
+                links[slot] = link
+                tensors[slot] = graph.edge_tensors[edge]
         op.input.extend(inputs)
         for port, tensor in enumerate(tensors):
             _add_descriptor(op.input_desc, tensor, input_attrs.get(port))
         return links
 
     def add_op(self, op: Any, node: int) -> None:
-        graph, nodes, details = self.graph, self.graph.nodes, self.graph.details(node)
-        op.name, op.type, op.id, op.has_out_attr = nodes.name[node], nodes.type[node], node, True
+        graph = self.graph
+        nodes = self.graph.nodes
+        details = self.graph.details(node)
+        op.name = nodes.name[node]
+        op.type = nodes.type[node]
+        op.id = node
+        op.has_out_attr = True
         op.stream_id = 0 if nodes.stream[node] == UNSET else int(nodes.stream[node])
         links = self.add_edges(op, node, details.input_attrs)
         # GE makes a port for each descriptor, so every port in use needs one.
@@ -83,7 +94,8 @@ class _Writer:
 
 def to_model_def(graph: GraphData) -> Any:
     """Return the ModelDef of a graph. Raise ValueError if GE has no type for one of its attributes."""
-    model, writer = ge.ModelDef(name=graph.name), _Writer(graph)
+    model = ge.ModelDef(name=graph.name)
+    writer = _Writer(graph)
     write_attrs(model.attr, graph.source.model_attrs)
     streams = int(graph.nodes.stream.max(initial=UNSET)) + 1
     if streams > 0 and not graph.source.model_attrs.get("stream_num"):

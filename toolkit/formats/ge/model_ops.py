@@ -149,8 +149,8 @@ class OpStore(Sequence[NodeDetails]):
         read_attrs = self.codebooks[origin].read_attrs
         try:
             op = ge.OpDef.FromString(self.ops[origin])
-            inputs = {port: read_attrs(found.attr) for port, found in enumerate(op.input_desc) if found.attr}
-            outputs = {port: read_attrs(found.attr) for port, found in enumerate(op.output_desc) if found.attr}
+            inputs = {port: read_attrs(details.attr) for port, details in enumerate(op.input_desc) if details.attr}
+            outputs = {port: read_attrs(details.attr) for port, details in enumerate(op.output_desc) if details.attr}
             return NodeDetails(read_attrs(op.attr, self.weights), inputs, outputs)
         except (DecodeError, ValueError) as error:
             name = outline.Op.FromString(self.ops[origin]).name

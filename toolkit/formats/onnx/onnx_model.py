@@ -56,12 +56,12 @@ def _tensor(shape: Sequence[int], element_type: int) -> Tensor:
 
 
 def _tensors_of(graph: Any) -> dict[str, Tensor]:
-    found = {}
+    by_name = {}
     for value in (*graph.input, *graph.output, *graph.value_info):
         tensor = value.type.tensor_type
         sizes = [max(size.dim_value, -1) if size.HasField("dim_value") else -1 for size in tensor.shape.dim]
-        found[value.name] = _tensor(sizes if tensor.HasField("shape") else UNKNOWN_RANK, tensor.elem_type)
-    return found | {tensor.name: _tensor(tensor.dims, tensor.data_type) for tensor in graph.initializer}
+        by_name[value.name] = _tensor(sizes if tensor.HasField("shape") else UNKNOWN_RANK, tensor.elem_type)
+    return by_name | {tensor.name: _tensor(tensor.dims, tensor.data_type) for tensor in graph.initializer}
 
 
 def _constants(graph: Any) -> list[Any]:
@@ -76,13 +76,15 @@ def _bodies(node: Any) -> list[Any]:
 
 def _captured(graphs: Sequence[Any]) -> list[str]:
     """List the outer tensors that these graphs read. In GE they must be inputs of the node that owns the graphs."""
-    found: dict[str, None] = {}
+    captured: dict[str, None] = {}
     for graph in graphs:
         defined = {"", *(value.name for value in (*graph.input, *_constants(graph)))}
         defined.update(name for node in graph.node for name in node.output)
         used = [name for node in graph.node for name in (*node.input, *_captured(_bodies(node)))]
-        found |= dict.fromkeys(name for name in (*used, *(value.name for value in graph.output)) if name not in defined)
-    return list(found)
+        captured |= dict.fromkeys(
+            name for name in (*used, *(value.name for value in graph.output)) if name not in defined
+        )
+    return list(captured)
 
 
 def _attrs(node: Any) -> Iterator[tuple[str, Any]]:
@@ -103,7 +105,9 @@ class _Scope:
     """One graph while it is being added."""
 
     def __init__(self, reader: "_Reader", graph: Any, row: int, outer_tensors: Mapping[str, Tensor]) -> None:
-        self.reader, self.graph, self.row = reader, graph, row
+        self.reader = reader
+        self.graph = graph
+        self.row = row
         self.tensors = ChainMap(_tensors_of(graph), outer_tensors)  # type: ignore[arg-type]
         self.producers: dict[str, Input] = {"": ("", 0)}
         self.taken: dict[str, int] = {}
@@ -139,7 +143,8 @@ class _Scope:
             self.add(self.claim(name, [name]), "FileConstant" if tensor.external_data else "Const", (), [name], {})
 
     def add_operator(self, name: str, node: Any) -> None:
-        bodies, op_type = _bodies(node), _text(node.op_type)
+        bodies = _bodies(node)
+        op_type = _text(node.op_type)
         if not op_type:
             raise FormatError(f"{self.reader.place}: node {name!r} has no operator type.")
         captured = {tensor: port for port, tensor in enumerate(_captured(bodies), len(node.input))}
@@ -177,7 +182,9 @@ def _fits_its_column(name: str, value: Any) -> bool:
 
 class _Reader:
     def __init__(self, place: str, opset: int, bar: Any) -> None:
-        self.place, self.bar, self.builder = place, bar, GraphBuilder(place)
+        self.place = place
+        self.bar = bar
+        self.builder = GraphBuilder(place)
         self.types = _GE_TYPES_FROM_OPSET_13 if opset >= 13 else _GE_TYPES
         self.details: list[NodeDetails] = []
         self.weight_locations: dict[str, None] = {}
@@ -195,7 +202,7 @@ def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
         raise FormatError(f"{file.place}: holds no graph. It starts like an ONNX model, and may be truncated.")
     if model.ir_version >= 3 and not model.opset_import:
         raise FormatError(f"{file.place}: this ONNX model names no operator set. It may be truncated.")
-    opset = next((found.version for found in model.opset_import if found.domain in ("", "ai.onnx")), 1)
+    opset = next((imported.version for imported in model.opset_import if imported.domain in ("", "ai.onnx")), 1)
     symbols = fix_inputs(file.place, model.graph, input_shapes)
     with progress_bar("nodes", None, unit_scale=True) as bar:
         model, notes = infer_shapes(model, opset)

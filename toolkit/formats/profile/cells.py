@@ -37,7 +37,9 @@ def _plain_ticks(cells: Array, mark: int, unit: int, ticks: Array) -> None:
     """Convert each row of characters that is a plain decimal, with blanks only after it. Finer digits are cut."""
     for row in range(len(cells)):
         whole = fraction = digits = 0
-        weight, has_ended, is_plain = -1, False, True
+        weight = -1
+        has_ended = False
+        is_plain = True
         for character in cells[row]:
             digit = int(character) - _ZERO
             if character <= _SPACE:
@@ -48,7 +50,8 @@ def _plain_ticks(cells: Array, mark: int, unit: int, ticks: Array) -> None:
                 is_plain = False
                 break
             elif weight < 0:
-                whole, digits = whole * 10 + digit, digits + 1
+                whole = whole * 10 + digit
+                digits = digits + 1
             else:
                 weight //= 10
                 fraction += digit * weight
@@ -139,7 +142,8 @@ class Cells:
 
     def _decimal(self, key: str, row: int) -> Decimal | None:
         """Read a time in any spelling, in nanoseconds."""
-        cell, mark = self._cleaned(self.times[key][row]), self._decimal_marks[key]
+        cell = self._cleaned(self.times[key][row])
+        mark = self._decimal_marks[key]
         if cell in _MISSING:
             return None
         if not _NUMBER_WITH[mark].fullmatch(cell):
@@ -151,7 +155,8 @@ class Cells:
 
     def _plain(self, key: str, ticks_per_ns: int = 1) -> tuple[Array, list[int]]:
         """Convert the plain decimals of a column to ticks, and list the rows that hold some other value."""
-        cells, plain = np.ascontiguousarray(self.times[key]), np.full(len(self), _NOT_PLAIN)
+        cells = np.ascontiguousarray(self.times[key])
+        plain = np.full(len(self), _NOT_PLAIN)
         characters = cells.view(np.uint8).reshape(len(self), cells.itemsize)
         _plain_ticks(characters, ord(self._decimal_marks[key]), NANOSECONDS[self.units[key]] * ticks_per_ns, plain)
         others = np.flatnonzero(plain == _NOT_PLAIN)

@@ -61,8 +61,8 @@ class _Header(NamedTuple):
 
 def _word_and_unit(cell: str) -> tuple[str, str]:
     plain = header_word(cell[:100]).replace("\u03bc", "u")
-    found = _HEADER_CELL.fullmatch(plain)
-    return (found[1], found[2] or "") if found else (plain, "")
+    match = _HEADER_CELL.fullmatch(plain)
+    return (match[1], match[2] or "") if match else (plain, "")
 
 
 def _as_header(number: int, line: str, delimiter: str) -> _Header | None:
@@ -73,7 +73,9 @@ def _as_header(number: int, line: str, delimiter: str) -> _Header | None:
     def find(headers: dict[str, tuple[str, ...]]) -> dict[str, int]:
         return {key: first[word] for key, spellings in headers.items() for word in spellings[::-1] if word in first}
 
-    repeated, times, seen = find(_REPEATED), find(_TIMES), Counter[str]()
+    repeated = find(_REPEATED)
+    times = find(_TIMES)
+    seen = Counter[str]()
     for column, (word, _) in enumerate(words):
         if word in _TIMES_THAT_RECUR:
             times[f"{_TIMES_THAT_RECUR[word]}#{seen[word]}"] = column
@@ -109,13 +111,16 @@ class _Body(io.TextIOBase):
     """Hands the rows to pandas, and keeps the unfinished last line."""
 
     def __init__(self, place: str, text: io.TextIOWrapper, header: _Header) -> None:
-        self.place, self.text = place, text
+        self.place = place
+        self.text = text
         # An empty first row of the header's width, so that pandas does not take the width from a ragged one.
         self.ahead = header.delimiter * (len(header.cells) - 1) + "\n"
-        self.last_line, self.size = "", 0
+        self.last_line = ""
+        self.size = 0
 
     def read(self, size: int | None = -1) -> str:
-        chunk, self.ahead = self.ahead + self.text.read(size), ""
+        chunk = self.ahead + self.text.read(size)
+        self.ahead = ""
         cut = max(chunk.rfind("\n"), chunk.rfind("\r"))
         self.last_line = self.last_line + chunk if cut < 0 else chunk[cut + 1 :]
         self.size += len(chunk)

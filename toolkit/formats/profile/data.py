@@ -1,6 +1,7 @@
 """A profile as plain data."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -97,6 +98,8 @@ class ProfileData:
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
     """Every file that was read."""
+    load_arguments: Mapping[str, int | str] = field(default_factory=dict)
+    """The keywords of `tk.load_profile` that give this profile."""
 
     def of_model(self, model: int | str) -> "ProfileData":
         """Keep the tasks of the model with this id or name, and the HCCL operators that name no model."""
@@ -109,7 +112,7 @@ class ProfileData:
             choices = ", ".join(map(repr, [*ids, *tasks.model.values][:20])) or "none"
             raise ProfileError(f"{self.path}: there is no model {model!r}. Its model ids and names are: {choices}.")
         is_own |= is_collective(tasks) & np.isin(tasks.model_id, NO_MODEL_IDS)
-        return replace(self, rows=tasks.take(rows(is_own)))
+        return replace(self, rows=tasks.take(rows(is_own)), load_arguments={**self.load_arguments, "model": model})
 
     @property
     def has_start_times(self) -> bool:

@@ -29,7 +29,8 @@ def _cores(cells: Cells, task_type: Text) -> tuple[Ints, Ints]:
     """Return the cube and the vector cores. A mixed kernel's second count is of the other kind of core."""
     blocks, mix_blocks = (cells.integers(key).clip(0, 2**31 - 1) for key in ("blocks", "mix_blocks"))
     mix_blocks *= task_type.isin(_MIXED)
-    cube_first, vector_first = task_type.isin(_CUBE_FIRST), task_type.isin(_VECTOR_FIRST)
+    cube_first = task_type.isin(_CUBE_FIRST)
+    vector_first = task_type.isin(_VECTOR_FIRST)
     return ints(blocks * cube_first + mix_blocks * vector_first), ints(blocks * vector_first + mix_blocks * cube_first)
 
 
@@ -42,7 +43,8 @@ def _drop_rows_of_no_task(cells: Cells) -> None:
 
 
 def _rows(cells: Cells) -> Rows:
-    name, task_type = cells.text("name"), cells.text("task_type")
+    name = cells.text("name")
+    task_type = cells.text("task_type")
     name = name.with_value(rows(~name.present), NO_NAME)
     task_type = Text.of([value.upper() for value in task_type.values]).take(task_type.codes)
     cube, vector = _cores(cells, task_type)
@@ -107,9 +109,13 @@ def read_profile(path: Path, encoding: str | None = None) -> ProfileData:
     tasks = [cells for cells in tables if "iteration" not in cells.times] or nothing
     steps = [cells for cells in tables if "iteration" in cells.times] or nothing
     first_rows = np.cumsum([0, *map(len, steps)]).tolist()
-    found = _joined(list(map(_rows, tasks)))
-    step_table, reduces = _joined(list(map(_steps, steps))), _joined(list(map(_reduces, steps, first_rows)))
+    task_rows = _joined(list(map(_rows, tasks)))
+    step_table = _joined(list(map(_steps, steps)))
+    reduces = _joined(list(map(_reduces, steps, first_rows)))
     notes = [note for cells in tables for note in cells.notes]
-    if untimed := int(np.isnan(found.duration_us).sum()):
-        notes.append(f"{untimed:,} of {len(found.name):,} rows have no duration, and count towards no median or total.")
-    return ProfileData(path, found, step_table, reduces, tuple(dict.fromkeys(notes)), tuple(files))
+    if untimed := int(np.isnan(task_rows.duration_us).sum()):
+        notes.append(
+            f"{untimed:,} of {len(task_rows.name):,} rows have no duration, and count towards no median or total."
+        )
+    arguments = {"encoding": encoding} if encoding else {}
+    return ProfileData(path, task_rows, step_table, reduces, tuple(dict.fromkeys(notes)), tuple(files), arguments)

@@ -76,7 +76,8 @@ def _look_up(text: Array, token: Any, node: int, trie: Array, meaning: Array) ->
 def _plain_decimal(text: Array, token: Any) -> tuple[bool, int]:
     """Tell whether the word is at most 18 digits with no leading zero, perhaps negative, and return its value."""
     first = token.start + (1 if text[token.start] == _MINUS else 0)
-    count, value = token.stop - first, 0
+    count = token.stop - first
+    value = 0
     if not 0 < count <= 18 or (count > 1 and text[first] == _ZERO):
         return False, 0
     for at in range(first, token.stop):
@@ -90,7 +91,10 @@ def _plain_decimal(text: Array, token: Any) -> tuple[bool, int]:
 @inner_kernel
 def _leave(state: Any, frame: Any, left: Array, index: int) -> None:
     row = left[state.left]
-    row.field, row.token, row.start, row.stop = frame.field, index, frame.content, state.written
+    row.field = frame.field
+    row.token = index
+    row.start = frame.content
+    row.stop = state.written
     state.left += 1
 
 
@@ -118,7 +122,9 @@ def _add_string(state: Any, frame: Any, field: Any, text: Array, token: Any, wir
     if state.length > field.highest:
         state.written = frame.content
         return
-    piece, room, bits = text[token.start : token.stop], wire[state.written :], np.uint8(0)
+    piece = text[token.start : token.stop]
+    room = wire[state.written :]
+    bits = np.uint8(0)
     for at in range(len(piece)):
         room[at] = piece[at]
         bits |= piece[at]
@@ -145,7 +151,10 @@ def _open(state: Any, frames: Array, field: Any, opener: int) -> int:
         return TOO_DEEP
     state.depth += 1
     inner = frames[state.depth]
-    inner.words, inner.closer, inner.seen, inner.in_list = field.words, opener + _TO_CLOSER, 0, 0
+    inner.words = field.words
+    inner.closer = opener + _TO_CLOSER
+    inner.seen = 0
+    inner.in_list = 0
     state.expects = NAME
     return ACCEPTED
 
@@ -181,9 +190,11 @@ def _take_punctuation(state: Any, frame: Any, field: Any, kind: int) -> bool:
     elif (
         kind == _LIST and field.repeated and (expects == VALUE_OR_LIST or (expects == COLON and field.kind == MESSAGE))
     ):
-        state.expects, frame.in_list = VALUE_OR_LIST_END, 1
+        state.expects = VALUE_OR_LIST_END
+        frame.in_list = 1
     elif kind == _LIST_END and expects in (COMMA, VALUE_OR_LIST_END):
-        state.expects, frame.in_list = NAME_OR_SEPARATOR, 0
+        state.expects = NAME_OR_SEPARATOR
+        frame.in_list = 0
     else:
         return False
     return True
@@ -209,8 +220,11 @@ def encode(
     """Append the tokens to `wire`. Return the first one that is not accepted, with the reason in the state, or -1."""
     state = states[0]
     for index in range(len(tokens)):
-        token, frame = tokens[index], frames[state.depth]
-        kind, field, fault = token.kind, fields[frame.field], ACCEPTED
+        token = tokens[index]
+        frame = frames[state.depth]
+        kind = token.kind
+        field = fields[frame.field]
+        fault = ACCEPTED
         if state.expects == MORE_STRING and kind != STRING:
             if field.kind != UNKNOWN:
                 _put_length(wire, frame.content, state.written)
@@ -218,7 +232,8 @@ def encode(
                 _leave(state, frame, left, index)
             _end_value(state, frame, field, state.length > 0)
         expects = state.expects
-        wants_name, wants_value = expects <= NAME_OR_SEPARATOR, VALUE_OR_LIST <= expects <= VALUE
+        wants_name = expects <= NAME_OR_SEPARATOR
+        wants_value = VALUE_OR_LIST <= expects <= VALUE
         if kind == WORD and wants_name:
             row = _look_up(text, token, frame.words, trie, meaning)
             fault = _begin_field(state, frame, fields, text[token.start], row)
@@ -231,7 +246,9 @@ def encode(
         elif kind == STRING and (expects == MORE_STRING or (wants_value and _holds_strings(field))):
             if wants_value:
                 _begin_value(state, frame, field, wire, LENGTH_BYTES)
-                state.expects, state.length, state.bits = MORE_STRING, 0, 0
+                state.expects = MORE_STRING
+                state.length = 0
+                state.bits = 0
             _add_string(state, frame, field, text, token, wire)
         elif kind == WORD and wants_value and (field.kind == UNKNOWN or field.kind >= INTEGER):
             _begin_value(state, frame, field, wire, 0)

@@ -102,7 +102,8 @@ def grammar_of(root: Any) -> Grammar:
         (UNKNOWN, 0, True, False, 0, 0, 0, 0, 0),
         (MESSAGE, 0, False, False, 0, words_of[root], 0, 0, 0),
     ]
-    descriptors, messages = [None, None], [root]
+    descriptors = [None, None]
+    messages = [root]
     for message in messages:
         trie.add(words_of[message], {field.name: len(rows) + field.index for field in message.fields})
         for field in message.fields:

@@ -23,7 +23,8 @@ def _add_field(message: descriptor_pb2.DescriptorProto, declaration: str) -> Any
         _add_field(entry, f"2 value {value}")
         kind = f"{entry.name}*"
     if kind.endswith("*"):
-        field.label, kind = _Field.LABEL_REPEATED, kind[:-1]
+        field.label = _Field.LABEL_REPEATED
+        kind = kind[:-1]
     if kind in _SCALARS:
         field.type = _SCALARS[kind]
     else:

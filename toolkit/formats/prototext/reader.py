@@ -64,35 +64,39 @@ class _Transcoder:
         for field, length in longest.items():
             self.fields["highest"][self.descriptors.index(field)] = length
         self.node_rows = [row for row, field in enumerate(self.descriptors) if field and field.name in ("op", "node")]
-        self.states, self.frames = np.zeros(1, encoder.STATE), np.zeros(encoder.MAX_DEPTH + 1, encoder.FRAME)
+        self.states = np.zeros(1, encoder.STATE)
+        self.frames = np.zeros(encoder.MAX_DEPTH + 1, encoder.FRAME)
         self.state = self.states[0]
-        self.frames[0].words, self.frames[0].closer = self.fields[grammar.ROOT_FIELD].words, tokens.END
+        self.frames[0].words = self.fields[grammar.ROOT_FIELD].words
+        self.frames[0].closer = tokens.END
         self.wire = np.empty(0, np.uint8)
-        self.left, self.converted = np.empty(0, encoder.LEFT), 0
+        self.left = np.empty(0, encoder.LEFT)
+        self.converted = 0
 
-    def feed(self, text: Array, found: Array) -> None:
-        if len(self.left) <= len(found):
-            self.left = np.empty(2 * len(found) + 1, encoder.LEFT)
-        self._reserve(len(text) + len(found) * encoder.MAX_BYTES_PER_TOKEN)
+    def feed(self, text: Array, token_table: Array) -> None:
+        if len(self.left) <= len(token_table):
+            self.left = np.empty(2 * len(token_table) + 1, encoder.LEFT)
+        self._reserve(len(text) + len(token_table) * encoder.MAX_BYTES_PER_TOKEN)
         self.state["left"] = 0
         tables = (self.fields, self.trie, self.meaning)
-        refused = encoder.encode(text, found, *tables, self.states, self.frames, self.wire, self.left)
-        self._fill_slots(text, found)
+        refused = encoder.encode(text, token_table, *tables, self.states, self.frames, self.wire, self.left)
+        self._fill_slots(text, token_table)
         if refused >= 0:
-            raise self._error(found[refused].line, self._cause(text, found[refused]))
-        if len(found):
-            self._check_limits(found[-1].line)
+            raise self._error(token_table[refused].line, self._cause(text, token_table[refused]))
+        if len(token_table):
+            self._check_limits(token_table[-1].line)
 
     def _reserve(self, extra: int) -> None:
         needed = int(self.state["written"]) + extra
         if needed > len(self.wire):
             self.wire.resize(needed + needed // 8, refcheck=False)  # in place where the system can
 
-    def _fill_slots(self, text: Array, found: Array) -> None:
+    def _fill_slots(self, text: Array, token_table: Array) -> None:
         left = self.left[: self.state["left"]]
-        wire, characters = self.wire.data, text.data
+        wire = self.wire.data
+        characters = text.data
         for (row, _, start, stop), (_, first, last, line) in zip(
-            left.tolist(), found[left["token"]].tolist(), strict=True
+            left.tolist(), token_table[left["token"]].tolist(), strict=True
         ):
             field = self.descriptors[row]
             if field and field.type == field.TYPE_STRING:
@@ -123,12 +127,13 @@ class _Transcoder:
         return _VALUES[self.fields[row].kind] + (f" for {field.name!r}" if field else "")
 
     def _cause(self, text: Array, token: Any) -> str:
-        frame, expects = self.frames[self.state.depth], self.state.expects
-        found = repr(text[token.start : token.stop][:40].tobytes().decode(errors="replace"))
+        frame = self.frames[self.state.depth]
+        expects = self.state.expects
+        quoted_token = repr(text[token.start : token.stop][:40].tobytes().decode(errors="replace"))
         if self.state.fault == encoder.TOO_DEEP:
             return f"messages are nested more than {encoder.MAX_DEPTH} deep, the limit"
         if self.state.fault == encoder.SET_TWICE:
-            return f"{found} is given twice, or together with a field that excludes it"
+            return f"{quoted_token} is given twice, or together with a field that excludes it"
         if token.kind == tokens.END:
             return "the text ends in the middle of a message. The file is truncated"
         if token.kind == tokens.OPEN_STRING:
@@ -138,11 +143,11 @@ class _Transcoder:
         if token.kind == tokens.BAD_ESCAPE:
             return "a string has an invalid escape"
         if expects <= encoder.NAME_OR_SEPARATOR:
-            return f"expected a field name, found {found}"
+            return f"expected a field name, found {quoted_token}"
         if expects == encoder.COLON and self.fields[frame.field].kind != grammar.MESSAGE:
-            return f"expected ':' after a field name, found {found}"
+            return f"expected ':' after a field name, found {quoted_token}"
         wanted = "',' or ']'" if expects == encoder.COMMA else self._value_of(frame.field)
-        return f"expected {wanted}, found {found}"
+        return f"expected {wanted}, found {quoted_token}"
 
 
 def to_wire(place: str, chunks: Iterable[bytes], descriptor: Any, longest: Mapping[Any, int] | None = None) -> Wire:

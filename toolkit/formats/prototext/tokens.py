@@ -47,7 +47,8 @@ def _byte(text: Array, at: int) -> Any:
 @inner_kernel
 def _digits(text: Array, at: int, base: int, most: int) -> tuple[int, int]:
     """Read up to `most` digits. Return their value and where they end."""
-    value, stop = 0, min(at + most, len(text))
+    value = 0
+    stop = min(at + most, len(text))
     while at < stop and _DIGIT[_byte(text, at)] < base:
         value = value * base + _DIGIT[_byte(text, at)]
         at += 1
@@ -79,16 +80,19 @@ def _unescape(text: Array, at: int, put: int) -> tuple[int, int]:
         value, at = _digits(text, at + 1, 8, 3)
     elif letter == LOWER_X:
         value, stop = _digits(text, at + 2, 16, 2)
-        value, at = (value if stop > at + 2 else 256), stop
+        value = value if stop > at + 2 else 256
+        at = stop
     elif letter in (LOWER_U, UPPER_U):
         count = 4 if letter == LOWER_U else 8
         value, stop = _digits(text, at + 2, 16, count)
         is_character = stop == at + 2 + count and value <= 0x10FFFF and not 0xD800 <= value <= 0xDFFF
         return stop, _put_utf8(text, put, value) if is_character else -1
     elif _ESCAPED[letter] >= 0:
-        value, at = _ESCAPED[letter], at + 2
+        value = _ESCAPED[letter]
+        at = at + 2
     else:  # not an escape, so the backslash stays
-        value, at = BACKSLASH, at + 1
+        value = BACKSLASH
+        at = at + 1
     if value > 255:
         return at, -1
     text[put] = value
@@ -101,7 +105,9 @@ def _string(text: Array, start: int, is_last: bool) -> tuple[int, int, int]:
 
     That last position is negated if the string goes on in the next chunk.
     """
-    quote, at, put = text[start], start + 1, start + 1
+    quote = text[start]
+    at = start + 1
+    put = start + 1
     while at < len(text) and _byte(text, at) != NEWLINE:
         character = _byte(text, at)
         if character == quote:
@@ -142,7 +148,8 @@ def _tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int
     at = count = 0
     resume = -1
     while at < len(text) and resume < 0:
-        start, character = at, _byte(text, at)
+        start = at
+        character = _byte(text, at)
         at += 1
         if _CLASS[character] == _SPACE:
             while at < len(text) and _byte(text, at) == BLANK:
@@ -158,7 +165,8 @@ def _tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int
             continue
         kind, stop = character, at
         if _CLASS[character] >= _LETTER or character == DOT:
-            kind, stop = WORD, _word_end(text, start)
+            kind = WORD
+            stop = _word_end(text, start)
             at = stop
             if stop - start > LONGEST_WORD:
                 kind = LONG_WORD
@@ -168,9 +176,13 @@ def _tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int
             kind, stop, at = _string(text, start, is_last)
             start += 1
             if at < 0:
-                resume, at = character, -at
+                resume = character
+                at = -at
         token = tokens[count]
-        token.kind, token.start, token.stop, token.line = kind, start, stop, line
+        token.kind = kind
+        token.start = start
+        token.stop = stop
+        token.line = line
         count += 1
     return count, line, resume, at
 
@@ -179,7 +191,8 @@ class _Cutter:
     """Tokenizes chunk after chunk, into a few buffers in turn."""
 
     def __init__(self) -> None:
-        self.line, self.rest = 1, b""
+        self.line = 1
+        self.rest = b""
         self.rooms = deque(np.empty(0, TOKEN) for _ in range(_CHUNKS_AHEAD + 1))
 
     def cut(self, chunk: bytes | None) -> tuple[Array, Array]:

@@ -21,11 +21,14 @@ def explore(
     steps: timing.Steps = None,
     overrides: timing.Numbers | None = None,
     scale: timing.Numbers | None = None,
+    gear: timing.GearLike = None,
+    input_shapes: timing.InputShapes | None = None,
     **options: Any,
 ) -> Explorer:
     """Open the explorer on a graph, a file or a plan. The other keywords are the options to start from.
 
-    costs, device, steps, overrides, scale: as for `Plan.simulate`. An optimised plan brings its own.
+    costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
+    An optimised plan brings its own.
 
     With no graph it offers the samples and the user's files; on a data-flow graph, the process points. Either
     widget has the attributes of the explorer that it shows.
@@ -40,6 +43,6 @@ def explore(
     plan = tk.plan(graph, single_stream=True)
     run = plan.simulate()
     """
-    pricing, device = costs_for(graph, costs, device, steps, overrides, scale)
+    pricing, device = costs_for(graph, costs, device, steps, overrides, scale, gear, input_shapes)
     widget = Picker(pricing, device, options) if graph is None else open_explorer(graph, pricing, device, options)
     return cast(Explorer, widget)

@@ -158,9 +158,11 @@ class Explorer(widgets.VBox):
         steps: timing.Steps = None,
         overrides: timing.Numbers | None = None,
         scale: timing.Numbers | None = None,
+        gear: timing.GearLike = None,
+        input_shapes: timing.InputShapes | None = None,
     ) -> None:
         """Time the same plans with other costs, as `Plan.simulate` takes them. The device stays unless one is given."""
-        pricing = timing.as_pricing(costs, steps, overrides, scale)
+        pricing = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes)
         self._step(lambda: self.session.use_costs(pricing, timing.as_device(device or self.session.device)))
 
     def optimize(self, **settings: Any) -> None:

@@ -41,7 +41,7 @@ def _template() -> jinja2.Template:
 def write_report(path: Path, chapters: Sequence[Chapter], flow: FlowPlan | None = None) -> Path:
     inputs = [file for chapter in chapters for file in chapter.input_files]
     if flow is not None:
-        inputs.append(flow.graph.data.source.path)
+        inputs += flow.graph.data.source.files
     check_destination(path, inputs)
     title = (chapters[0].plan if flow is None else flow).summary().title
     page = _template().render(title=title, chapters=chapters, flow=flow)
@@ -57,13 +57,16 @@ def report(
     steps: timing.Steps = None,
     overrides: timing.Numbers | None = None,
     scale: timing.Numbers | None = None,
+    gear: timing.GearLike = None,
+    input_shapes: timing.InputShapes | None = None,
 ) -> Path:
     """Write one self-contained HTML page about a plan or a comparison, and return its path.
 
-    costs, device, steps, overrides, scale: as for `Plan.simulate`. A comparison and an optimised plan keep their own
+    costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
+    A comparison and an optimised plan keep their own
     unless others are given.
     """
-    pricing, device = costs_for(subject, costs, device, steps, overrides, scale)
+    pricing, device = costs_for(subject, costs, device, steps, overrides, scale, gear, input_shapes)
     if isinstance(subject, Comparison):
         path = check_destination(path, [file for run in subject.runs for file in run.data.input_files])
         return write_report(path, [Chapter(subject.after, pricing, device, subject.before)])

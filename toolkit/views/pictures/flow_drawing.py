@@ -94,4 +94,4 @@ def draw(flow: Flow, row: int = 0) -> dot.Picture:
     _add_flow_nodes(drawing, flow, points, ids)
     _add_edges(drawing, flow, row, points, ids)
     picture = dot.render(drawing, f"data-flow graph {graph.graphs.name[row]!r} with {len(points):,} process points")
-    return replace(picture, inputs=(graph.source.path,))
+    return replace(picture, inputs=graph.source.files)

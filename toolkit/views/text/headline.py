@@ -72,6 +72,10 @@ def conditions(pricing: Pricing, device: Device) -> list[str]:
         parts.append(f"{counted(len(pricing.overrides), 'cost')} set")
     if pricing.scale:
         parts.append(f"{counted(len(pricing.scale), 'cost')} scaled")
+    if pricing.gear:
+        parts.append(f"gear {list(pricing.gear)}")
+    if pricing.input_shapes:
+        parts.append("sizes " + ", ".join(f"{name}={size}" for name, size in pricing.input_shapes.items()))
     if changes := device.changes:
         parts.append("device with " + ", ".join(f"{name}={value:g}" for name, value in changes.items()))
     return parts
