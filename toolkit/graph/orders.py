@@ -19,7 +19,6 @@ from toolkit.graph.arrays import (
     ints,
     mask_of,
     positions_in,
-    rows,
     sort_order,
 )
 from toolkit.graph.data import GraphData
@@ -27,7 +26,7 @@ from toolkit.graph.edges import Edges
 from toolkit.jit import kernel
 
 _STARTS_FIRST = optypes.DATA | {"Input", "Send", "Recv"}
-_LONG_LIVED = optypes.INPUT | {"ConstPlaceHolder"}
+_LONG_LIVED = optypes.INPUT | {"ConstPlaceHolder", "FileConstant"}
 
 
 def _counted_edges(graph: GraphData) -> Edges:
@@ -179,13 +178,13 @@ def kahn_order(src: Ints, dst: Ints, starts: Ints, count: int) -> Ints:
     return order[: _breadth_first(starts, max(len(starts), 1), *_neighbours(src, dst, count), waiting, order)]
 
 
-def _forward(graph: GraphData, breadth_first: bool, memory_priority: bool) -> Ints:
+def _forward(graph: GraphData, listed: Ints, breadth_first: bool, memory_priority: bool) -> Ints:
     count = len(graph)
     edges = _counted_edges(graph)
     name = graph.nodes.name.codes
     waiting = ints(np.bincount(edges.dst, minlength=count))
     order = filled(count)
-    starts = rows(waiting == 0)
+    starts = listed[waiting.take(listed) == 0]
     starts = starts[sort_order(~graph.nodes.type.isin(_STARTS_FIRST)[starts])]
     by_name = sort_order(name[edges.dst]) if breadth_first else None
     consumers = _neighbours(edges.src, edges.dst, count, by_name)
@@ -209,14 +208,18 @@ def _backward(graph: GraphData, roots: Ints, *producer_keys: Array) -> Ints:
     return order
 
 
-def topological_order(graph: GraphData, mode: str, memory_priority: bool = False) -> Ints:
-    """Return the nodes in the order of a `topo_sort` mode. Only the order within each graph has a meaning."""
+def topological_order(graph: GraphData, mode: str, memory_priority: bool = False, listed: Ints | None = None) -> Ints:
+    """Return the nodes in the order of a `topo_sort` mode. Only the order within each graph has a meaning.
+
+    `listed` is the list that the sort starts from, by default that of the rows.
+    """
+    listed = arange(len(graph)) if listed is None else listed
     if mode == "stable":
-        return _backward(graph, arange(len(graph)), arange(len(graph)))
+        return _backward(graph, listed, positions_in(listed, len(graph)))
     if mode == "rdfs":
-        ends = rows(~mask_of(_counted_edges(graph).src, len(graph)))
+        ends = listed[~mask_of(_counted_edges(graph).src, len(graph))[listed]]
         return _delayed(graph, _backward(graph, ends, _output_size_rank(graph), graph.nodes.name.codes))
-    return _forward(graph, mode == "bfs", memory_priority)
+    return _forward(graph, listed, mode == "bfs", memory_priority)
 
 
 def is_topological(graph: GraphData) -> bool:
@@ -227,7 +230,8 @@ def require_acyclic(graph: GraphData, why: str = "") -> None:
     """Raise an error that spells out a cycle, if there is one."""
     if is_topological(graph):
         return
-    stuck = ~mask_of(_forward(graph, breadth_first=False, memory_priority=False), len(graph))
+    order = _forward(graph, arange(len(graph)), breadth_first=False, memory_priority=False)
+    stuck = ~mask_of(order, len(graph))
     if not stuck.any():
         return
     edges = _counted_edges(graph)

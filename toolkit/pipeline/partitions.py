@@ -92,7 +92,8 @@ def mark_overlapping_vector_nodes(build: Build, options: StageOptions) -> Build:
     In GE: engine_partitioner.cc, MarkCvParallelAivNodes.
     """
     # The marks of a file that does not record its mode are the only trace of that mode, so they stay.
-    if build.graph.has(CV_MARK).any() and options.is_set("multi_stream_mode"):
+    # Those of the first partition always stay: GE never clears a mark.
+    if build.input.has(CV_MARK).any() and options.is_set("multi_stream_mode"):
         build = replace(build, graph=build.graph.without_attrs([CV_MARK]))
     return with_cv_marks(build, options)
 
@@ -124,7 +125,7 @@ def _merge_along_list(graph: GraphData, chosen: Bools, kind: Ints, labels: Label
     return number[chosen]
 
 
-def _partition(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> Partitions:
+def partitions_of(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> Partitions:
     """Partition the `wanted` graphs. A graph whose nodes have partition numbers keeps them."""
     engine = _partition_engines(graph)
     why = Decisions.all(len(graph), PartitionRule.NONE)
@@ -151,7 +152,7 @@ def with_partitions(build: Build, options: AnyOptions) -> Build:
     graph = build.graph
     labels = labels_in_force(graph)
     fused = fused_graphs(graph)
-    partitions = _partition(graph, labels, ~fused, is_stable_sort(options))
+    partitions = partitions_of(graph, labels, ~fused, is_stable_sort(options))
     return replace(build, labels=labels, partitions=partitions, model_of_graph=models(graph), fused=fused)
 
 

@@ -8,6 +8,7 @@ from toolkit.errors import OptionError, did_you_mean
 from toolkit.graph.data import GraphData
 from toolkit.graph.engines import ENGINES
 from toolkit.options import DECLARATIONS
+from toolkit.pipeline.first_partition import partition_and_merge
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.idle_options import IdleOptions
 from toolkit.pipeline.framework.settings import FileOptions, ModeProfile, Settings
@@ -34,6 +35,7 @@ STAGES = (
     sort_nodes,
     partition_by_shape,
     move_small_operators_to_host,
+    partition_and_merge,
     unfold_dynamic_subgraphs,
     set_user_labels,
     mark_overlapping_vector_nodes,
@@ -80,6 +82,6 @@ class Planner:
             runs.append(self._cache.run(stage, build, settings))
             build = runs[-1].after
 
-        framed = runs[STAGES.index(unfold_dynamic_subgraphs)].before.graph
+        framed = runs[STAGES.index(partition_and_merge)].before.graph
         idle_options = IdleOptions(runs, settings, self._cache, self._trials)
         return build.as_schedule(settings, framed=framed, is_recorded=False, idle_options=idle_options)

@@ -1,14 +1,16 @@
 """Which of a call's options change nothing. The stages that read one are run again without it, and compared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from toolkit.errors import ToolkitError
+from toolkit.graph.arrays import sort_order
 from toolkit.graph.column import Column
 from toolkit.graph.data import Nodes
+from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.settings import Settings
 from toolkit.pipeline.framework.stage import StageCache, StageRun
 from toolkit.schedule.data import Decisions
@@ -50,6 +52,12 @@ def _same(one: Any, other: Any) -> bool:
     return bool(one == other)
 
 
+def _differ_only_in_link_order(one: Build, other: Build) -> bool:
+    """The order of a port's consumers shows only in a later sort, or in the ids of events."""
+    first, second = (edges.take(sort_order(*edges)) for edges in (one.graph.edges, other.graph.edges))
+    return _same(first, second) and _same(replace(one, graph=replace(one.graph, edges=other.graph.edges)), other)
+
+
 class IdleOptions:
     """``name in idle`` tells whether the call would give the same plan without that option. It works on demand."""
 
@@ -88,7 +96,7 @@ class IdleOptions:
             trial = self._cache.find(real.stage, build, settings) or self._trials[name].run(real.stage, build, settings)
             if _same(trial.after, real.after):
                 build = real.after
-            elif real.stage.is_provisional:
+            elif real.stage.is_provisional or _differ_only_in_link_order(trial.after, real.after):
                 build = trial.after
             else:
                 return False
