@@ -18,6 +18,8 @@ def move_head(graph, context):
 # Per option: a sample, a value that changes its plan, and the options under which it does.
 EFFECTS = {
     "prepare": ("inception", "all", {}),
+    "chain_fusion": ("control_flow", "off", {"prepare": "all"}),
+    "core_limits": ("inception", {"Conv2D": (4, 8), "Relu": (8, 16)}, {"prepare": "all"}),
     "dynamic_multi_stream": ("recommender", True, {}),
     "ac_parallel": ("recommender", True, MULTI_STREAM),
     "single_stream": ("training", True, {}),

@@ -196,7 +196,7 @@ def test_the_labelled_air_plans_alike(tmp_path):
     assert "atc --framework=1 --model=labelled.air" in repr(export)
     assert groups(tk.plan(export.path)) == groups(best) != groups(diamond())
     assert step_us(tk.plan(export.path), DIAMOND_US) == export.makespan_us == best.report.makespan_us
-    assert tk.optimize(export.path, DIAMOND_US, trials=100).report.default_us == 60
+    assert tk.optimize(tk.plan(export.path, prepare="none"), DIAMOND_US, trials=100).report.default_us == 60
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

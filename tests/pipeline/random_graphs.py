@@ -63,6 +63,8 @@ def every_third_node_apart(graph, context):
 # Values to draw for every option. A test fails if an option has none.
 OPTION_VALUES = {
     "prepare": ["auto", "all", "order", "none"],
+    "chain_fusion": ["auto", "on", "off"],
+    "core_limits": [{}, {"*1": (4, 8)}, {"*": (4, 8), "*1": (2, 4)}],
     "dynamic_multi_stream": [True, True, False],
     "ac_parallel": [True, False],
     "hcom_parallel": [True, False],

@@ -127,7 +127,7 @@ def test_an_option_that_changes_nothing_gets_a_note(seed):
         if isinstance(after, str):
             continue
         plan = tk.plan(graph, **options)
-        if after == before and name != "chip":  # the chip changes the times
+        if after == before and name != "chip" and name != "core_limits":  # these two change times, not tables
             assert name in set(plan.notes["subject"]), options
         if name in plan.schedule.idle_options:
             views = ("streams", "events", "tasks")  # the others also hold rules, which may differ

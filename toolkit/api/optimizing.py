@@ -22,9 +22,8 @@ from toolkit.api.planning import ONE_PLAN_NEEDED, plan_of_model
 from toolkit.errors import OptionError, PlanError
 from toolkit.files import PathLike
 from toolkit.graph.arrays import NONE, Bools
-from toolkit.graph.names import NodeNames
 from toolkit.options.values import MAX_AUTO_STREAMS
-from toolkit.pipeline.labels import match_patterns
+from toolkit.pipeline.patterns import hits_in_plan
 from toolkit.progress import progress_bar
 from toolkit.views.caveats import caveats
 from toolkit.views.tables.mode_ranking import ranking
@@ -53,7 +52,7 @@ def _pinned(plan: Plan, pin: str | Iterable[str]) -> Bools:
     if not all(isinstance(pattern, str) for pattern in patterns):
         raise OptionError(f"`pin` must be node names or globs; found {pin!r:.80}.")
     schedule = plan.schedule
-    return match_patterns("pin", patterns, schedule.names, NodeNames(schedule.input), ~schedule.graph.is_input) != NONE
+    return hits_in_plan("pin", patterns, schedule, ~schedule.graph.is_input).winners(len(schedule.graph)) != NONE
 
 
 def optimize(

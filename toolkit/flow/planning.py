@@ -14,7 +14,7 @@ from toolkit.graph.arrays import NONE
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.notes import Note
-from toolkit.pipeline.labels import glob_matches
+from toolkit.pipeline.patterns import glob_matches
 
 
 def _matching(names: NodeNames, patterns: list[str], by_type: bool) -> Iterator[str]:

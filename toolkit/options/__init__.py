@@ -59,6 +59,10 @@ class Options:
         "Predict GE's work before stream assignment. With all, the graph is folded, fused and sorted as GE would do "
         "it. With order, it is only sorted. With none, it is planned as it stands. auto means all for ONNX, "
         "torchair's files, AIR files and early dumps, and none for builds and Graph JSON.")
+    chain_fusion: str = _option(
+        "auto", values.Switch(), _PREPARING,
+        "Choose whether preparing fuses chains of element-wise operators. auto means on, except for torchair's graphs "
+        "on Ascend910B and Ascend910_93, where no real build shows that GE does.")
 
     dynamic_multi_stream: bool = _option(
         False, Flag(lenient=True), _STREAMS,
@@ -99,6 +103,10 @@ class Options:
     labels: Mapping[str, str | None] = _option(
         FrozenDict(), values.Labels(), _STREAMS,
         "User stream labels (`_user_stream_label`), by node name or glob. Nodes with the same label share a stream.")
+    core_limits: Mapping[str, tuple[int, int] | None] = _option(
+        FrozenDict(), values.CoreLimits(), _STREAMS,
+        "The most cube cores and vector cores that operators may use (`_op_aicore_num` and `_op_vectorcore_num`), by "
+        "node name, glob or operator type.")
     stream_passes: tuple[Callable[..., Any], ...] = _option(
         (), values.Passes(), _STREAMS,
         "Custom stream passes: functions (graph, context) that move nodes after GE's own assignment.")
@@ -110,7 +118,7 @@ class Options:
         "ge.topoSortingMode", "--topo_sorting_mode")
     training: bool = _option(
         False, values.RunMode(), _ORDER,
-        "Build a training graph. This only makes bfs the default sort.",
+        "Build a training graph. This makes bfs the default sort, and preparing then keeps Dropout and float32.",
         "ge.graphRunMode")
     memory_priority: bool = _option(
         False, Flag("MemoryPriority", "", lenient=True), _ORDER,
@@ -119,7 +127,8 @@ class Options:
         "ge.exec.memoryOptimizationPolicy")
     oo_level: str = _option(
         "O3", Choice({"O3": "O3", "O1": "O1"}), _ORDER,
-        "GE's optimisation level. O1 makes the stable sort the default, and moves no operator to the host CPU.",
+        "GE's optimisation level. O1 fuses and prunes nothing, makes the stable sort the default, and moves no "
+        "operator to the host CPU.",
         "ge.oo.level", "--oo_level")
     tailing_optimization: bool = _option(
         False, Flag(lenient=True), _ORDER,
@@ -266,7 +275,7 @@ class Options:
     def to_ge(self) -> dict[str, str]:
         """Return GE's keys and environment variables with GE's spellings, as `from_ge` reads them.
 
-        `labels`, `engines`, `stream_passes` and `task_limit` are no switches of GE; see `Plan.export`.
+        Options such as `labels`, `engines` and `prepare` are no switches of GE; see `Plan.export`.
         """
         return {declaration.key or declaration.env: text for declaration, text in self._spelt()}
 

@@ -140,6 +140,18 @@ class SortMode(Choice):
         return super().check("stable" if str(value).lower() == "stablerdfs" else value)
 
 
+class Switch(Choice):
+    """On, off, or left to the graph and the chip."""
+
+    def __init__(self) -> None:
+        super().__init__({value: value for value in ("auto", "on", "off")})
+
+    def check(self, value: Any) -> str | None:
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return super().check(value)
+
+
 class Name(Kind):
     """Free text; None for none."""
 
@@ -262,6 +274,22 @@ class Labels(Patterns):
 class Placements(Patterns):
     def check(self, value: Any) -> FrozenDict:
         return FrozenDict((key, _engine(name)) for key, name in _pairs(value, "{'TopK': 'DNN_VM_AICPU'}").items())
+
+
+class CoreLimits(Patterns):
+    def check(self, value: Any) -> FrozenDict:
+        pairs = _pairs(value, "{'tower_1/*': (8, 16)}")
+        return FrozenDict((key, None if limits is None else self._counts(limits)) for key, limits in pairs.items())
+
+    def _counts(self, limits: Any) -> tuple[Any, Any]:
+        try:
+            cube, vector = limits
+            return Number(1).check(cube), Number(0).check(vector)
+        except (TypeError, ValueError):
+            raise ValueError(
+                "must give each pattern its cube cores (from 1) and vector cores, such as (8, 16), or None to remove "
+                "a limit"
+            ) from None
 
 
 class Passes(Kind):

@@ -1,76 +1,25 @@
-"""User stream labels, and the patterns by which options pick nodes."""
+"""User stream labels and core limits."""
 
-import fnmatch
-import re
-from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.errors import OptionError, did_you_mean
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, filled, lookup, mask_of, rows
-from toolkit.graph.attributes import STREAM_LABEL, USER_LABEL
-from toolkit.graph.column import Column, Text, objects
+from toolkit.graph.arrays import NONE, Bools, Ints, mask_of, rows
+from toolkit.graph.attributes import CORE_LIMITS, STREAM_LABEL, USER_LABEL
+from toolkit.graph.column import Column, Text
 from toolkit.graph.data import GraphData
-from toolkit.graph.names import SEPARATOR, NodeNames
+from toolkit.graph.names import NodeNames
 from toolkit.notes import Note
 from toolkit.pipeline.framework.build import Build, Labels
 from toolkit.pipeline.framework.stage import StageOptions, stage
+from toolkit.pipeline.patterns import names_of, pattern_hits, search
+from toolkit.schedule.preparation import Preparation
 
 _MOST_PATTERNS_NOTED = 20
 _CONTROL_FLOW_TYPES = {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH, "StreamSwitchN", "StreamMerge"}
-
-
-def glob_matches(graph: GraphData, pattern: str) -> Bools:
-    """Mark the nodes whose name, or ``<graph>::<name>``, fits a glob."""
-    name = graph.nodes.name
-    # The names are sorted, so the text before the first wildcard selects a range of them.
-    prefix = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
-    if prefix == pattern:
-        return np.zeros(len(graph), np.bool_)
-    first, end = bisect_left(name.values, prefix), bisect_left(name.values, prefix + "\U0010ffff")
-    fits = re.compile(fnmatch.translate(pattern)).match
-    by_code = np.zeros(len(name.values), np.bool_)
-    by_code[first:end] = True if pattern == prefix + "*" else list(map(bool, map(fits, name.values[first:end])))
-    matches = by_code[name.codes]
-    if SEPARATOR in pattern:
-        owners = objects(graph.graphs.name)[graph.nodes.graph]
-        matches |= [bool(fits(text)) for text in owners + SEPARATOR + name.decode()]
-    return matches
-
-
-def match_patterns(
-    option: str, patterns: list[str], names: NodeNames, loaded: NodeNames, globbed: Bools, by_type: bool = False
-) -> Ints:
-    """Return, per node, the pattern that decides it, or NONE. An exact name beats a glob, and a later glob an earlier.
-
-    Globs only reach the nodes in `globbed`. `loaded` names the same model before the pipeline changed it.
-    With `by_type`, a pattern that is an operator type counts as a glob for that type, even if a node has that name:
-    frameworks name the first operator of a type after it.
-    """
-    graph = names.graph
-    winner = filled(len(names.graph))
-    exact = names.get_each(patterns)
-    is_name = exact != NONE
-    unknown = rows(~is_name)
-    as_loaded = loaded.get_each([patterns[number] for number in unknown.tolist()])
-    exact[unknown] = graph.nodes_from(lookup(loaded.graph.nodes.origin, as_loaded))
-    is_name[unknown] = as_loaded != NONE
-    types = set(graph.nodes.type.values[np.unique(graph.nodes.type.codes)]) if by_type else set()
-    is_type = np.array([pattern in types for pattern in patterns], np.bool_)
-    for number in rows(is_type | ~is_name).tolist():
-        pattern = patterns[number]
-        matches = graph.nodes.type.equals(pattern) if is_type[number] else glob_matches(graph, pattern)
-        if not matches.any():
-            hint = did_you_mean(pattern, [*names.shown, *types])
-            raise OptionError(f"{graph.place}: the pattern {pattern!r} in `{option}` matches no node.{hint}")
-        winner[matches & globbed] = number
-        if exact[number] != NONE and matches[exact[number]]:
-            winner[exact[number]] = number
-    by_name = rows((exact != NONE) & ~is_type)
-    winner[exact[by_name]] = by_name
-    return winner
 
 
 def control_flow_nodes(graph: GraphData) -> Bools:
@@ -80,34 +29,91 @@ def control_flow_nodes(graph: GraphData) -> Bools:
     return by_type | graph.flag("_rts_label_node") | graph.attr(STREAM_LABEL).isin(activated)
 
 
-def _idle_pattern_notes(patterns: list[str], winning: Ints) -> list[Note]:
+def _idle_pattern_notes(patterns: Sequence[str], is_idle: Bools, is_prepared: bool) -> list[Note]:
     notes = []
-    for number in rows(~mask_of(winning, len(patterns)))[:_MOST_PATTERNS_NOTED].tolist():
+    for number in rows(is_idle)[:_MOST_PATTERNS_NOTED].tolist():
         message = (
             f"The pattern {patterns[number]!r} in `labels` moves no node. Inputs and GE's control-flow nodes keep "
             "their streams, and an exact name or a later pattern wins over it."
         )
+        if is_prepared:
+            message += " GE removes some nodes first, and gives each node that it inserts the label of its reader."
         notes.append(Note("no effect", "labels", message))
     return notes
 
 
+def _open_to_globs(graph: GraphData) -> Bools:
+    return ~graph.is_input & ~control_flow_nodes(graph) & (graph.nodes.origin != NONE)
+
+
+def _with_values(graph: GraphData, name: str, winner: Ints, values: Sequence[str | None]) -> GraphData:
+    chosen = rows(winner != NONE)
+    texts = Text.of(values)
+    return graph.with_attrs(
+        {name: graph.attr(name).assigned(chosen, Column(texts.codes[winner[chosen]], texts.values))}
+    )
+
+
+def _with_labels(graph: GraphData, winner: Ints, labels: Iterable[str | None]) -> GraphData:
+    return _with_values(graph, USER_LABEL, winner, [label or None for label in labels])
+
+
+def with_core_limits(graph: GraphData, limits: Mapping[str, tuple[int, int] | None], loaded: NodeNames) -> GraphData:
+    """Set GE's two attributes, which hold their numbers as text."""
+    if not limits:
+        return graph
+    hits = pattern_hits("core_limits", list(limits), names_of(graph, loaded), loaded, ~graph.is_input, by_type=True)
+    winner = hits.winners(len(graph))
+    for side, name in enumerate(CORE_LIMITS):
+        graph = _with_values(graph, name, winner, [pair and str(pair[side]) for pair in limits.values()])
+    return graph
+
+
+class EarlyLabels(NamedTuple):
+    graph: GraphData
+    winner: Ints
+    """Per node, the pattern that decides it, or NONE."""
+    matches: Bools
+    """Per pattern."""
+
+
+def with_early_labels(graph: GraphData, labels: Mapping[str, str | None], loaded: NodeNames) -> EarlyLabels:
+    """Label the input's nodes before they are prepared. A pattern that fits none may still fit a later node."""
+    result = search(list(labels), names_of(graph, loaded), _open_to_globs(graph))
+    winner = result.hits.winners(len(graph))
+    return EarlyLabels(_with_labels(graph, winner, labels.values()), winner, result.matches)
+
+
+def idle_early_labels(
+    labels: Mapping[str, str | None], early: EarlyLabels, preparation: Preparation | None
+) -> list[Note]:
+    counts = ~early.graph.is_input
+    if preparation is not None:
+        readers = preparation.inserted.reader
+        counts &= preparation.first_member != NONE
+        counts[readers[readers != NONE]] = True
+    is_idle = early.matches & ~mask_of(early.winner[counts & (early.winner != NONE)], len(labels))
+    return _idle_pattern_notes(list(labels), is_idle, preparation is not None)
+
+
 @stage("labels")
 def set_user_labels(build: Build, options: StageOptions) -> Build:
-    """Set `_user_stream_label` as the `labels` option asks.
+    """Set `_user_stream_label` as the `labels` option asks, unless the preparation has done so.
 
     In GE the user sets this attribute, and stream_utils.cc, StreamUtils::TransUserStreamLabel reads it.
     """
-    if not options.labels:
+    labels = options.labels if build.late_labels is None else build.late_labels
+    if not labels:
         return build
     graph = build.graph
-    patterns = list(options.labels)
-    globbed = ~graph.is_input & ~control_flow_nodes(graph) & (graph.nodes.origin != NONE)
-    winner = match_patterns("labels", patterns, NodeNames(graph), build.input_names, globbed)
-    labelled = rows(winner != NONE)
-    texts = Text.of([label or None for label in options.labels.values()])
-    column = graph.attr(USER_LABEL).assigned(labelled, Column(texts.codes[winner[labelled]], texts.values))
-    notes = _idle_pattern_notes(patterns, winner[labelled[~graph.is_input[labelled]]])
-    return replace(build, graph=graph.with_attrs({USER_LABEL: column})).noting(*notes)
+    patterns = list(labels)
+    hits = pattern_hits("labels", patterns, NodeNames(graph), build.input_names, _open_to_globs(graph))
+    winner = hits.winners(len(graph))
+    if build.preparation is not None:
+        winner[build.preparation.inserted_rows(graph) != NONE] = NONE
+    is_idle = ~mask_of(winner[(winner != NONE) & ~graph.is_input], len(patterns))
+    notes = _idle_pattern_notes(patterns, is_idle, build.preparation is not None)
+    return replace(build, graph=_with_labels(graph, winner, labels.values())).noting(*notes)
 
 
 def labels_in_force(graph: GraphData) -> Labels:

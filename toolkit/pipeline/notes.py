@@ -19,6 +19,8 @@ from toolkit.pipeline import intake
 from toolkit.pipeline.framework.settings import MODE_KEY, FileOptions
 from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.planner import STAGES
+from toolkit.pipeline.prepare.approximation import input_notes
+from toolkit.pipeline.prepare.progress import Progress, prepare_level, progress_of
 from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS
 from toolkit.pipeline.streams.dynamic import is_single_operator
 from toolkit.schedule.data import Schedule
@@ -71,6 +73,11 @@ def _stream_reasons(schedule: Schedule) -> _Reasons:
         yield ("mode_profile",), "only the :N values of `multi_stream_mode` read it"
 
 
+def _keeps_file_order(schedule: Schedule) -> bool:
+    is_sorted_again = schedule.options.topo_sort or prepare_level(schedule.input, schedule.options) != "none"
+    return not is_sorted_again and is_topological(schedule.input)
+
+
 def _input_reasons(schedule: Schedule) -> _Reasons:
     loaded = schedule.input
     graph = schedule.graph
@@ -82,10 +89,14 @@ def _input_reasons(schedule: Schedule) -> _Reasons:
         yield ("host_scheduling_threshold",), "it applies only to a static graph without subgraphs"
     if loaded.nodes.engine.present.all():
         yield ("core_type", "exclude_engines"), "the file records every engine. Use `engines` to move an operator"
-    if schedule.options.topo_sort:
-        yield ("training",), "it only picks the default sort, and `topo_sort` is set"
-    elif is_topological(loaded) and not graph.graphs.dynamic.any():
-        yield ("training",), "it only picks the default sort, and the file's order is kept until `topo_sort` is set"
+    if schedule.preparation is None:
+        yield ("chain_fusion",), "the graph is not prepared"
+        if schedule.options.topo_sort:
+            yield ("training",), "it only picks the default sort, and `topo_sort` is set"
+        elif _keeps_file_order(schedule) and not graph.graphs.dynamic.any():
+            yield ("training",), "it only picks the default sort, and the file's order is kept until `topo_sort` is set"
+    elif schedule.preparation.chains is None:
+        yield ("chain_fusion",), "GE has fused this graph already, or `oo_level` is O1"
     yield _READ_BY_NO_STAGE, "GE applies it earlier in its build than any stage that is predicted here"
 
 
@@ -122,7 +133,9 @@ def _why_idle(schedule: Schedule, name: str) -> str:
         return "no stream is that long"
     if name == "topo_sort":
         return "the nodes are in that order already"
-    if name == "memory_priority" and not options.topo_sort:
+    if name == "prepare" and options.prepare == "all" and progress_of(schedule.input) == Progress.BUILT:
+        return "GE has prepared this graph already"
+    if name == "memory_priority" and _keeps_file_order(schedule):
         return "no stream is shared differently, and the file's order is kept until `topo_sort` is set"
     return "the plan is the same without it"
 
@@ -162,7 +175,7 @@ def _partial_effect_notes(schedule: Schedule) -> Iterator[Note]:
             )
             yield Note("no effect", "host_placement", message)
     asks_to_save_memory = options.memory_priority and schedule.option_sources["memory_priority"] == "call"
-    if asks_to_save_memory and not options.topo_sort and is_topological(schedule.input):
+    if asks_to_save_memory and _keeps_file_order(schedule):
         message = (
             "`memory_priority` also changes GE's sort, but this plan starts from the file's order. Set `topo_sort` too "
             "to sort again."
@@ -225,9 +238,8 @@ def _prediction_notes(schedule: Schedule) -> Iterator[Note]:
 
 
 def _notes(schedule: Schedule) -> tuple[Note, ...]:
-    from_source = [Note("assumption", "input", text) for text in schedule.input.source.notes]
     return (
-        *from_source,
+        *input_notes(schedule),
         *_option_notes(schedule),
         *_graph_notes(schedule),
         *_prediction_notes(schedule),

@@ -19,6 +19,7 @@ from toolkit.graph.source import Tasks
 from toolkit.notes import Note
 from toolkit.options import Options
 from toolkit.options.values import LabelTable
+from toolkit.schedule.preparation import Members, Preparation
 
 Result = TypeVar("Result")
 
@@ -197,6 +198,8 @@ class Schedule:
     """The profile that the plan was optimised for."""
     idle_options: Container[str] = frozenset()
     """The options of the call without which the plan would be the same."""
+    preparation: Preparation | None = None
+    """What became of the input's nodes, if they were folded and fused."""
 
     @property
     def labels_path(self) -> Path | None:
@@ -223,6 +226,22 @@ class Schedule:
     @cached_property
     def names(self) -> NodeNames:
         return NodeNames(self.graph)
+
+    @cached_property
+    def input_names(self) -> NodeNames:
+        return NodeNames(self.input)
+
+    @cached_property
+    def node_of_input(self) -> Ints:
+        """Per node of the input, the node that it has become, alone or with others; NONE if it is gone."""
+        if self.preparation is None:
+            return self.graph.nodes_from(self.input.nodes.origin)
+        return self.preparation.nodes_in(self.graph)
+
+    @cached_property
+    def members(self) -> Members:
+        """The members of the kernels that the preparation has fused, with their types and outputs."""
+        return Members.none() if self.preparation is None else self.preparation.members_in(self.graph)
 
     @cached_property
     def model(self) -> Ints:

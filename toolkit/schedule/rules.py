@@ -59,13 +59,54 @@ _EVENTS = "stream_allocator.cc, StreamAllocator::"
 _POINTS = "profiling_task_utils.cc, ProfilingTaskUtils::"
 
 
+class PrepareRule(Rule):
+    """What GE does with an operator before it assigns streams, and why it inserts others."""
+
+    KEPT = "GE keeps this operator."
+    FOLDED = (
+        "GE folds it into a constant, because all its inputs are constants.",
+        "constant_folding_pass.cc, ConstantFoldingPass::ComputePotentialWeight",
+    )
+    SHAPE_FOLDED = (
+        "GE folds it into a constant, because the shape that it asks for is known.",
+        "dimension_compute_pass.cc, DimensionComputePass::ComputePotentialWeight",
+    )
+    UNUSED_CONSTANT = (
+        "GE removes this constant, because no operator that remains reads it.",
+        "folding_pass.cc, FoldingPass::Folding",
+    )
+    NO_OP = (
+        "GE removes it, because it only passes its input on. Its readers inherit its control inputs.",
+        "identity_pass.cc, IdentityPass::Run",
+    )
+    PRUNED = ("GE removes it, because no output of the graph depends on it.", "prune_pass.cc, PrunePass::Run")
+    TRANSPOSE_FLAG = "GE removes it, because {cause} can read the matrix transposed."
+    VIEW = (
+        "GE removes it, because it only gives a tensor another shape, and that shape is known.",
+        "reshape_remove_pass.cc, ReshapeRemovePass::Run",
+    )
+    ABSORBED = "GE fuses it into {cause}, whose weights and bias take up its constant parameters."
+    TAIL = "GE fuses it into {cause}, which applies this element-wise operator before it writes its result."
+    CHAIN = (
+        "GE fuses it into {cause}, because these element-wise operators feed only each other.",
+        "automatic_buffer_fusion.cc, AutomaticBufferFusion::FuseOneProducer",
+    )
+    CAST = "GE inserts it for {cause}, because the model computes in float16 and its inputs and outputs are float."
+    LAYOUT = "GE inserts it for {cause}, which needs a tensor in another layout than its producer gives."
+    CACHE_UPDATE = "GE inserts it for {cause}, because on this chip AI Core cannot see what is in the AI CPU's cache."
+    MEMORY_CLEAN = (
+        "GE inserts it to clear the padding of the tensors in FRACTAL_NZ before anything else runs.",
+        "atomic_addr_clean_pass.cc, AtomicAddrCleanPass::Run",
+    )
+
+
 class EngineRule(Rule):
     """Where a node's engine comes from."""
 
     RECORDED = "The file names this engine."
     OVERRIDE = "The option `engines` puts it there."
     GUESSED_BY_TYPE = (
-        "This is a guess from the operator's type, because the file names no engine.",
+        "This is a guess from the operator's type, its data type and the chip, because the file names no engine.",
         _ENGINES + "GetDNNEngineName",
     )
     GUESSED_NO_KERNEL = "This is a guess: other operators of this model carry an AI Core binary, and this one has none."

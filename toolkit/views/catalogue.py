@@ -86,6 +86,7 @@ PLAN_VIEWS = (
             "engine_rule": "Where its engine comes from: an EngineRule.",
             "shape_rule": "Why it is static or dynamic: a ShapeRule.",
             "partition_rule": "Why it is in its engine subgraph: a PartitionRule.",
+            "members": "The model's operators that became this node. A node that GE inserts has none.",
         },
         is_everyday=True,
     ),

@@ -8,8 +8,7 @@ from toolkit.analysis.costs.families import Family
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE, rows
-from toolkit.pipeline import intake
-from toolkit.schedule.data import Schedule
+from toolkit.pipeline.prepare.approximation import approximations
 from toolkit.views.cost_views import ASSUMPTIONS, chip_name
 from toolkit.views.text_block import some
 from toolkit.words import counted
@@ -22,10 +21,6 @@ _UNMEASURED = {
     Family.PREFETCH: "prefetches",
     Family.AICPU: "AI CPU operators",
 }
-_EARLY_DUMP = (
-    "This plan is approximate: the file is from before GE assigned streams, and GE may still fuse, fold or add "
-    "operators. For GE's final graph, load the Build dump or the .om."
-)
 
 
 def _share(part: float, whole: float) -> str:
@@ -33,14 +28,6 @@ def _share(part: float, whole: float) -> str:
     if 0 < part < 0.01 * whole:
         return "Under 1%"
     return f"{min(part / whole, 0.99) if part < whole else 1:.0%}"
-
-
-def _of_graph(schedule: Schedule) -> Iterator[str]:
-    source = schedule.input.source
-    approximate = [note for note in source.notes if note.startswith("This plan is approximate")]
-    yield from approximate
-    if source.from_compiler and not approximate and not intake.is_assigned(schedule.input):
-        yield _EARLY_DUMP
 
 
 def _of_profile(join: Join) -> Iterator[str]:
@@ -97,7 +84,7 @@ def _of_chip(run: Simulation) -> Iterator[str]:
 
 def caveats(run: Simulation) -> list[str]:
     of_profile = _of_profile(run.join) if run.join else ()
-    return [*of_profile, *_of_skipped(run), *_of_estimates(run), *_of_graph(run.schedule), *_of_chip(run)]
+    return [*of_profile, *_of_skipped(run), *_of_estimates(run), *approximations(run.schedule), *_of_chip(run)]
 
 
 def shared_caveats(runs: Iterable[Simulation]) -> list[str]:

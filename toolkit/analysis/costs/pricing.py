@@ -22,8 +22,7 @@ from toolkit.formats.sized_reading import read_at_size
 from toolkit.graph import engines, gears, resizing
 from toolkit.graph.arrays import NONE, Bools, Floats, Objects, lookup, rows
 from toolkit.graph.data import GraphData
-from toolkit.graph.names import NodeNames
-from toolkit.pipeline.labels import match_patterns
+from toolkit.pipeline.patterns import hits_in_plan
 from toolkit.schedule.data import Schedule
 
 
@@ -82,8 +81,14 @@ def _check_match(schedule: Schedule, costs: Costs, join: Join) -> None:
 
 
 def _per_node(schedule: Schedule, argument: str, values: Mapping[str, float], globbed: Bools) -> Floats:
-    winner = match_patterns(argument, list(values), schedule.names, NodeNames(schedule.input), globbed, by_type=True)
-    return lookup(np.array(list(values.values()), np.float64), winner, np.nan)
+    """The overrides of a kernel's members add up. The type of a later member alone says nothing about the kernel."""
+    count = len(schedule.graph)
+    hits = hits_in_plan(argument, list(values), schedule, globbed, by_type=True)
+    numbers = np.array(list(values.values()), np.float64)
+    winner = hits.take(~hits.is_side_type).winners(count)
+    if argument == "scale":
+        return lookup(numbers, winner, np.nan)
+    return np.where(winner == NONE, np.nan, np.bincount(hits.node, numbers[hits.pattern], count))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ from toolkit.schedule.data import (
     Schedule,
     Streams,
 )
+from toolkit.schedule.preparation import Preparation
 from toolkit.schedule.rules import EngineRule, ShapeRule
 
 
@@ -87,6 +89,9 @@ class Build:
     implied: tuple[ImpliedEdges, ...] = ()
     engines: EngineTable = field(default_factory=lambda: ENGINES)
     notes: tuple[Note, ...] = field(default=(), compare=False)
+    preparation: Preparation | None = field(default=None, compare=False)
+    late_labels: Mapping[str, str | None] | None = field(default=None, compare=False)
+    """The patterns of `labels` that are left after the preparation has applied the others."""
 
     # From engine partitioning on. `moved` does not carry these over.
     labels: Labels = _NOT_YET
@@ -167,5 +172,6 @@ class Build:
             physical=self.physical,
             points=self.points,
             notes=(*settings.notes, *self.notes),
+            preparation=self.preparation,
             **others,
         )

@@ -12,6 +12,7 @@ from toolkit.errors import OptionError
 from toolkit.graph.attributes import OPTION_SCOPES
 from toolkit.graph.chips import DEFAULT_CHIP, FAMILIES, chip_family, find_chip
 from toolkit.graph.data import GraphData
+from toolkit.graph.source import InputKind
 from toolkit.notes import Note
 from toolkit.options import DECLARATIONS, Options
 
@@ -30,7 +31,7 @@ ModeProfile = Mapping[str, tuple[float, int, int]]
 def recorded_options(graph: GraphData) -> dict[str, Any]:
     """Return the options of the build, by GE's keys."""
     attrs = graph.graphs.attrs[0]
-    recorded: dict[str, Any] = {}
+    recorded: dict[str, Any] = dict(graph.source.options)
     for scope in OPTION_SCOPES:
         if isinstance(attrs.get(scope), Mapping):
             recorded |= attrs[scope]
@@ -52,7 +53,7 @@ class FileOptions:
         if graph.has(*EVENT_LISTS).any():
             self._infer("dynamic_multi_stream", True, "nodes of the dynamic graph have event lists")
         optimisers = graph.nodes.type.where(_OPTIMISER.search)
-        if optimisers.any():
+        if optimisers.any() and graph.source.kind != InputKind.TORCHAIR:  # torchair always asks for dfs
             example = graph.nodes.type[optimisers.argmax()]
             self._infer("training", True, f"the graph has optimiser operators such as {example}")
         self._infer_chip(graph, recorded_chip)

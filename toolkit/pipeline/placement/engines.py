@@ -6,26 +6,29 @@ from toolkit.errors import PlanError
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, Ints, filled, rows
 from toolkit.graph.column import Text
-from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
+from toolkit.pipeline import intake
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
-from toolkit.pipeline.labels import match_patterns
-from toolkit.pipeline.placement.default_engines import DEFAULT_ENGINE, DVPP_TYPES
+from toolkit.pipeline.patterns import pattern_hits
+from toolkit.pipeline.placement.default_engines import usual_engines
 from toolkit.schedule.rules import EngineRule
 
 _STAY_ON_DEVICE = optypes.INPUT | {"FileConstant", optypes.NET_OUTPUT, optypes.CALL}
+_COMPILED_LATE = ("Cast", "TransData")
 # The engines that usually have a kernel for the same operators, cheapest first.
 _FALLBACKS = (engines.AICORE, engines.VECTOR, engines.AICPU_ASCEND, engines.AICPU, engines.HOST_CPU)
 
 
-def _guess(graph: GraphData, options: AnyOptions) -> tuple[Text, Ints]:
+def _guess(build: Build, options: AnyOptions) -> tuple[Text, Ints]:
+    graph = build.graph
     kind = graph.nodes.type
     rule = filled(len(graph), EngineRule.GUESSED_BY_TYPE)
-    engine = Text.of([DEFAULT_ENGINE.get(name, engines.AICORE) for name in kind.values]).take(kind.codes)
-    engine = engine.with_value(rows(graph.flag("_performance_prior") & kind.isin(DVPP_TYPES)), engines.DVPP)
+    engine = usual_engines(graph, options)
     has_binary = graph.has("tvm_magic")
     if has_binary.any():
+        if not intake.is_assigned(build.input):
+            has_binary |= kind.isin(_COMPILED_LATE)
         lacking = rows(engine.equals(engines.AICORE) & ~has_binary & ~graph.flag("_no_task") & ~graph.has_subgraphs)
         engine = engine.with_value(lacking, engines.AICPU)
         rule[lacking] = EngineRule.GUESSED_NO_KERNEL
@@ -56,21 +59,23 @@ def with_engines(build: Build, options: AnyOptions) -> Build:
     rule = filled(len(graph), EngineRule.RECORDED)
     unplaced = rows(~engine.present)
     if len(unplaced):
-        guessed, guess_rule = _guess(graph, options)
+        guessed, guess_rule = _guess(build, options)
         engine = engine.assigned(unplaced, guessed.take(unplaced))
         rule[unplaced] = guess_rule[unplaced]
     if options.engines:
         names = NodeNames(graph)
-        winner = match_patterns("engines", list(options.engines), names, names, ~graph.is_input, by_type=True)
+        loaded = names if build.preparation is None else build.input_names
+        hits = pattern_hits("engines", list(options.engines), names, loaded, ~graph.is_input, True, build.preparation)
+        winner = hits.winners(len(graph))
         moved = rows(winner != NONE)
         engine = engine.assigned(moved, Text.of(list(options.engines.values())).take(winner[moved]))
         rule[moved] = EngineRule.OVERRIDE
     return replace(build, graph=graph.with_columns(engine=engine), engine_rule=rule)
 
 
-@stage("engines", "core_type", "exclude_engines", "host_placement")
+@stage("engines", "core_type", "exclude_engines", "host_placement", "chip")
 def place_on_engines(build: Build, options: StageOptions) -> Build:
-    """Give every node an engine. GE asks the installed operator package; without one, we guess by type.
+    """Give every node an engine. GE asks the installed operator package; without one, we guess.
 
     In GE: engine_place.cc, EnginePlacer::Run.
     """

@@ -51,6 +51,15 @@ def _labels(texts: list[str]) -> dict[str, Any]:
     return labels
 
 
+def _core_limit(text: str) -> tuple[str, tuple[int, int] | None]:
+    form = "PATTERN=CUBE,VECTOR, such as 'tower_1/*=8,16'"
+    pattern, limits = _pair("core_limits", text, form)
+    counts = re.fullmatch(r"\s*(\d{1,9})\s*,\s*(\d{1,9})\s*", limits)
+    if limits and not counts:
+        raise _misspelt("core_limits", text, form)
+    return pattern, (int(counts[1]), int(counts[2])) if counts else None
+
+
 def options(arguments: Namespace) -> dict[str, Any]:
     """The keywords of `tk.plan`."""
     given = {name: getattr(arguments, name) for name in DECLARATIONS if name in arguments}
@@ -60,6 +69,8 @@ def options(arguments: Namespace) -> dict[str, Any]:
             given[name] = _labels(text)
         elif isinstance(kind, values.Placements):
             given[name] = dict(_pair(name, each, "PATTERN=ENGINE") for each in text)
+        elif isinstance(kind, values.CoreLimits):
+            given[name] = dict(map(_core_limit, text))
         elif isinstance(kind, values.EngineList):
             given[name] = text.replace(",", "|")
         elif isinstance(kind, values.Number) and re.fullmatch(r"-?\d{1,20}", text):

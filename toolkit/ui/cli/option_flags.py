@@ -9,6 +9,7 @@ from toolkit.options import DECLARATIONS, Declaration, values
 _METAVARS = {
     values.Labels: "PATTERN=LABEL|TABLE.csv",
     values.Placements: "PATTERN=ENGINE",
+    values.CoreLimits: "PATTERN=CUBE,VECTOR",
     values.SlotCounts: "ENGINE:N,...",
     values.EngineList: "ENGINE,...",
     values.Number: "N",
@@ -45,7 +46,7 @@ def _style(kind: values.Kind) -> dict[str, Any]:
         return {"action": argparse.BooleanOptionalAction}
     if isinstance(kind, values.Choice):
         return {"metavar": "|".join(filter(None, kind.spellings))}
-    repeats = isinstance(kind, values.Labels | values.Placements)
+    repeats = isinstance(kind, values.Patterns)
     return {"metavar": _METAVARS.get(type(kind), "NAME"), "action": "append" if repeats else "store"}
 
 

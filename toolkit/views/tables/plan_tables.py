@@ -29,6 +29,7 @@ from toolkit.schedule.precedence import redundant_events
 from toolkit.schedule.rules import EngineRule, EventRule, PartitionRule, PointKind, PointRule, ShapeRule, StreamRule
 from toolkit.views.cells import frame, graph_names, optional, rule_names
 from toolkit.views.shape_reasons import frame_reasons
+from toolkit.views.tables.preparation_tables import member_names
 
 _LABEL_RULES = (StreamRule.LABEL, StreamRule.USER_LABEL, StreamRule.INDEPENDENT_ENGINE, StreamRule.RECORDED)
 
@@ -68,6 +69,7 @@ def nodes(schedule: Schedule) -> pd.DataFrame:
             "engine_rule": rule_names(schedule.engine_rule, EngineRule),
             "shape_rule": rule_names(schedule.shape.rule, ShapeRule),
             "partition_rule": rule_names(schedule.partitions.why.rule, PartitionRule),
+            "members": member_names(schedule),
         }
     )
 

@@ -12,6 +12,7 @@ MOST_PATTERNS_SHOWN = 100
 _EXAMPLES: Mapping[type[values.Kind], str] = {
     values.Labels: "{'tower_1/*': 'side'}",
     values.Placements: "{'TopK': 'DNN_VM_AICPU'}",
+    values.CoreLimits: "{'tower_1/*': (8, 16)}",
     values.SlotCounts: "AIcoreEngine:2",
     values.EngineList: "AiCpu|Dsa",
     values.FilePath: "op_summary.csv",
@@ -47,7 +48,7 @@ def to_text(name: str, value: Any) -> str:
         return ""
     if isinstance(kind, values.Passes):
         return ", ".join(getattr(function, "__name__", "a pass") for function in value)
-    if isinstance(kind, (values.Labels, values.Placements)):
+    if isinstance(kind, values.Patterns):
         return repr(dict(value)) if is_typable(name, value) else f"{len(value):,} patterns"
     return kind.write(value)
 
@@ -57,7 +58,7 @@ def from_text(name: str, text: str) -> Any:
     declared, text = DECLARATIONS[name], text.strip()
     if not text:
         return declared.default
-    if not isinstance(declared.kind, (values.Labels, values.Placements, values.Number)):
+    if not isinstance(declared.kind, (values.Patterns, values.Number)):
         return text
     try:
         return ast.literal_eval(text)

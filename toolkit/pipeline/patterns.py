@@ -1,0 +1,192 @@
+"""The patterns by which options and arguments pick nodes: names, globs and operator types."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.errors import OptionError, did_you_mean
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, lookup, mask_of, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES
+from toolkit.graph.column import Text, objects
+from toolkit.graph.data import GraphData
+from toolkit.graph.names import SEPARATOR, NodeNames
+from toolkit.schedule.data import Schedule
+from toolkit.schedule.preparation import Preparation
+
+
+class Hits(NamedTuple):
+    """One row for each time that a pattern decides a node, or a member of one."""
+
+    node: Ints
+    pattern: Ints
+    is_exact: Bools
+    is_side_type: Bools
+    """The pattern is the type of a member other than the kernel's first."""
+
+    def take(self, index: Array) -> Hits:
+        return Hits._make(column[index] for column in self)
+
+    def joined(self, other: Hits) -> Hits:
+        return Hits._make(map(np.concatenate, zip(self, other, strict=True)))
+
+    def winners(self, count: int) -> Ints:
+        """Return each node's pattern, or NONE. An exact name beats a glob, and a later pattern an earlier."""
+        exact = last_by(self.node[self.is_exact], self.pattern[self.is_exact], count)
+        return ints(np.where(exact == NONE, last_by(self.node, self.pattern, count), exact))
+
+
+class Search(NamedTuple):
+    hits: Hits
+    is_type: Bools
+    """Per pattern."""
+    matches: Bools
+    """Per pattern: it fits some node, be it one that it does not decide."""
+
+
+def glob_matches(graph: GraphData, pattern: str) -> Bools:
+    """Mark the nodes whose name, or ``<graph>::<name>``, fits a glob."""
+    name = graph.nodes.name
+    # The names are sorted, so the text before the first wildcard selects a range of them.
+    prefix = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
+    if prefix == pattern:
+        return np.zeros(len(graph), np.bool_)
+    first = bisect_left(name.values, prefix)
+    end = bisect_left(name.values, prefix + "\U0010ffff")
+    fits = re.compile(fnmatch.translate(pattern)).match
+    by_code = np.zeros(len(name.values), np.bool_)
+    by_code[first:end] = True if pattern == prefix + "*" else list(map(bool, map(fits, name.values[first:end])))
+    matches = by_code[name.codes]
+    if SEPARATOR in pattern:
+        owners = objects(graph.graphs.name)[graph.nodes.graph]
+        matches |= [bool(fits(text)) for text in owners + SEPARATOR + name.decode()]
+    return matches
+
+
+def by_original_name(graph: GraphData, names: Sequence[str]) -> Ints:
+    """Return the first node that the file lists each of these names as an original operator of, or NONE."""
+    originals = graph.attr(ORIGINAL_NAMES)
+    fused = rows(originals.where())[::-1].tolist() if names else []
+    owner = {name: node for node in fused for name in originals[node]}
+    return ints([owner.get(name, NONE) for name in names])
+
+
+def names_of(graph: GraphData, loaded: NodeNames) -> NodeNames:
+    """Reuse the index of the loaded graph if this one has the same names in the same rows."""
+    return loaded if graph.nodes.name is loaded.graph.nodes.name else NodeNames(graph)
+
+
+def _types_in(types: Iterable[Text]) -> set[str]:
+    return {name for column in types for name in column.values[np.unique(column.codes)]}
+
+
+def search(
+    patterns: Sequence[str], names: NodeNames, globbed: Bools, types: Sequence[Text] = (), exact: Ints | None = None
+) -> Search:
+    """Match patterns in one graph. Globs only reach the nodes in `globbed`. `exact` has each pattern's node, if known.
+
+    A pattern that is in one of the columns `types` counts as a glob for that type, even if a node has that name:
+    frameworks name the first operator of a type after it.
+    """
+    graph = names.graph
+    exact = names.get_each(patterns) if exact is None else exact.copy()
+    known_types = _types_in(types)
+    is_type = np.array([pattern in known_types for pattern in patterns], np.bool_)
+    matches = exact != NONE
+    winner = filled(len(graph))
+    for number in rows(is_type | ~matches).tolist():
+        if is_type[number]:
+            fits = np.logical_or.reduce([column.equals(patterns[number]) for column in types])
+        else:
+            fits = glob_matches(graph, patterns[number])
+        matches[number] = fits.any()
+        winner[fits & globbed] = number
+        if exact[number] != NONE and fits[exact[number]]:
+            winner[exact[number]] = number
+    unknown = rows(~matches)
+    exact[unknown] = by_original_name(graph, [patterns[number] for number in unknown.tolist()])
+    matches |= exact != NONE
+    by_name = rows((exact != NONE) & ~is_type)
+    winner[exact[by_name]] = NONE
+    others = rows(winner != NONE)
+    is_exact = np.arange(len(others) + len(by_name)) >= len(others)
+    hits = Hits(
+        np.append(others, exact[by_name]), np.append(winner[others], by_name), is_exact, np.zeros_like(is_exact)
+    )
+    return Search(hits, is_type, matches)
+
+
+def _search_plan(patterns: Sequence[str], names: NodeNames, loaded: NodeNames, globbed: Bools, by_type: bool) -> Search:
+    """A node also answers to the name that it had before the pipeline moved it to another graph, or removed it."""
+    graph = names.graph
+    exact = names.get_each(patterns)
+    unknown = rows(exact == NONE)
+    as_loaded = loaded.get_each([patterns[number] for number in unknown.tolist()])
+    exact[unknown] = graph.nodes_from(lookup(loaded.graph.nodes.origin, as_loaded))
+    result = search(patterns, names, globbed, [graph.nodes.type] if by_type else [], exact)
+    result.matches[unknown[as_loaded != NONE]] = True
+    return result
+
+
+def _search_members(
+    patterns: Sequence[str],
+    names: NodeNames,
+    loaded: NodeNames,
+    globbed: Bools,
+    by_type: bool,
+    preparation: Preparation,
+) -> Search:
+    """Match the input's nodes, each on behalf of the node that it became, and then the nodes that GE made."""
+    graph = names.graph
+    became = preparation.nodes_in(graph)
+    types = [loaded.graph.nodes.type, preparation.type] if by_type else []
+    of_input = search(patterns, loaded, lookup(globbed, became, False), types)
+    hits = of_input.hits
+    is_side_type = of_input.is_type[hits.pattern] & preparation.is_fused[hits.node]
+    hits = hits._replace(node=became[hits.node], is_side_type=is_side_type)
+
+    is_settled = mask_of(hits.pattern[hits.is_exact], len(patterns))
+    others = rows(~is_settled)
+    texts = [patterns[number] for number in others.tolist()]
+    exact = filled(len(others))
+    unmatched = rows(~of_input.matches[others])
+    exact[unmatched] = names.get_each([texts[number] for number in unmatched.tolist()])
+    # A glob may also fit only now, through the name of a subgraph that GE made.
+    is_open = globbed & ~mask_of(hits.node[hits.node != NONE], len(graph))
+    of_plan = search(texts, names, is_open, [graph.nodes.type] if by_type else [], exact)
+    of_input.matches[others] |= of_plan.matches
+    hits = hits.take(hits.node != NONE).joined(of_plan.hits._replace(pattern=others[of_plan.hits.pattern]))
+    return of_input._replace(hits=hits)
+
+
+def pattern_hits(
+    option: str,
+    patterns: Sequence[str],
+    names: NodeNames,
+    loaded: NodeNames,
+    globbed: Bools,
+    by_type: bool = False,
+    preparation: Preparation | None = None,
+) -> Hits:
+    """Match patterns in a plan's graph, and refuse one that fits nothing. `loaded` names the graph as it was loaded."""
+    if preparation is None:
+        result = _search_plan(patterns, names, loaded, globbed, by_type)
+    else:
+        result = _search_members(patterns, names, loaded, globbed, by_type, preparation)
+    if not result.matches.all():
+        types = _types_in([names.graph.nodes.type]) if by_type else ()
+        pattern = patterns[int(result.matches.argmin())]
+        hint = did_you_mean(pattern, dict.fromkeys([*names.shown, *loaded.shown, *types]))
+        raise OptionError(f"{names.graph.place}: the pattern {pattern!r} in `{option}` matches no node.{hint}")
+    return result.hits
+
+
+def hits_in_plan(
+    option: str, patterns: Sequence[str], schedule: Schedule, globbed: Bools, by_type: bool = False
+) -> Hits:
+    return pattern_hits(option, patterns, schedule.names, schedule.input_names, globbed, by_type, schedule.preparation)
