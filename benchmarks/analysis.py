@@ -69,6 +69,8 @@ def figures() -> Iterator[Figure]:
         yield Figure(f"{name}, {case}", milliseconds(graph, ask), "ms")
     other = tk.plan(graph, labels={"block_7*": "side"})
     yield Figure(f"compare, {case}", milliseconds(graph, lambda plan: tk.compare(plan, other).same), "ms")
+    interval = milliseconds(graph, lambda plan: tk.compare(plan, other).speedup) / 1000
+    yield Figure(f"the interval of a gain, {case}", interval, "s", at_most=1.5)
     yield _with_profile(graph)
     yield from _recorded()
 

@@ -4,14 +4,18 @@ import json
 from collections.abc import Iterator
 from statistics import geometric_mean
 
+import numpy as np
+
 import toolkit as tk
 from benchmarks.measure import Figure, best_seconds
 from benchmarks.optimize_graphs import FAMILIES, network
-from tests.shared import SHARED, reference
+from tests.shared import SHARED
 from toolkit.options.values import AUTO_MODES
 
 SECONDS = 2
-TARGETS = {4: 0.86, 8: 0.885}
+TARGETS = {4: 0.88, 8: 0.905}
+DEVICE = tk.Device(cube=24, vector=48, aicpu=4, link=1, sync_us=2)
+UNSEEN_WORLDS = 40
 UNSEEN_SEED = 1000
 """The search's constants were chosen on networks with seeds below 100."""
 LARGE = {"cells": 240, "towers": 250}
@@ -24,22 +28,43 @@ def _summary(title: str, ratios: list[float], target: float | None = None) -> It
 
 
 def _corpus(streams: int) -> Iterator[Figure]:
-    """Scored by the reference simulator, against the groupings that GE's own code made."""
+    """The times of GE's modes are those of the reference simulator, on the groupings that GE's own code made."""
     ratios, events, events_of_ge = [], 0, 0
     for name, modes in json.loads((SHARED / "corpus" / "ge_modes.json").read_text()).items():
-        path = SHARED / "corpus" / "graphs" / name
-        nodes = tk.optimize(path, max_streams=streams, seconds=SECONDS).nodes.dropna(subset="stream")
-        ours = reference("makespan")["evaluate"](
-            json.loads(path.read_text()), dict(zip(nodes.name, map(int, nodes.stream), strict=True))
-        )
+        ours = tk.optimize(SHARED / "corpus" / "graphs" / name, max_streams=streams, seconds=SECONDS, device=DEVICE)
         best = min(
             (modes[f"{mode}:{streams}"] for mode in AUTO_MODES), key=lambda run: (run["makespan_us"], run["events"])
         )
-        ratios.append(ours["makespan_us"] / best["makespan_us"])
-        events, events_of_ge = events + ours["events"], events_of_ge + best["events"]
+        ratios.append(ours.report.makespan_us / best["makespan_us"])
+        events += ours.summary().events - ours.summary().redundant_events
+        events_of_ge += best["events"]
     title = f"Corpus, {streams} streams, {SECONDS} s each"
     yield from _summary(title, ratios, TARGETS[streams])
     yield Figure(f"{title}: events over GE's", events / events_of_ge, "x", at_most=1 if streams == 8 else None)
+
+
+def _worst_ratio(plan: tk.Plan, default: tk.Plan) -> float:
+    """Draw worlds in another way than the search does: times off by 30 %, other pools, and syncs of 1 to 10 us."""
+    random = np.random.default_rng(UNSEEN_SEED)
+    timeline = default.simulate().timeline.set_index("name")
+    ratios = []
+    for _ in range(UNSEEN_WORLDS):
+        costs = (timeline["duration_us"] - timeline["memory_wait_us"]) * random.lognormal(0, 0.3, len(timeline))
+        cube, vector = (round(cores * 1.5 ** random.uniform(-1, 1)) for cores in (24, 48))
+        device = tk.Device(cube=cube, vector=vector, sync_us=10 ** random.random())
+        ratios.append(plan.simulate(costs, device).makespan_us / default.simulate(costs, device).makespan_us)
+    return max(ratios)
+
+
+def _advice_in_unseen_worlds() -> Figure:
+    graphs = [tk.samples.load(name) for name in tk.samples.names() if name != "pipeline"]
+    graphs += map(tk.load, sorted((SHARED / "corpus" / "graphs").glob("*.json")))
+    results = [(tk.optimize(graph, seconds=1), tk.plan(graph)) for graph in graphs]
+    ratios = [_worst_ratio(best, default) for best, default in results if best.report.is_robust]
+    title = (
+        f"{len(ratios)} advised plans of {len(graphs)} graphs: worst time over the default in {UNSEEN_WORLDS} worlds"
+    )
+    return Figure(title, max(ratios), "x", at_most=1.02)
 
 
 def _own_networks(streams: int) -> Iterator[Figure]:
@@ -70,5 +95,6 @@ def figures() -> Iterator[Figure]:
         if SHARED.is_dir():
             yield from _corpus(streams)
         yield from _own_networks(streams)
+    yield _advice_in_unseen_worlds()
     for family in LARGE:
         yield from _large(family)

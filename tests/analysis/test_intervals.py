@@ -98,3 +98,8 @@ def test_the_explorer_and_the_report_show_the_interval(tmp_path):
     interval = f"{speedup.low:.2f} to {speedup.high:.2f}"
     assert explorer._headline.speedup[0]["change"] == interval
     assert interval in explorer.export(tmp_path / "report.html").read_text()
+
+
+def test_the_export_of_a_plan_that_is_not_advised_says_so(tmp_path):
+    best = tk.optimize(*fork(12), device=DEVICE, trials=99)
+    assert "Keep the default" in best.export(tmp_path / "labels.py").caveats[0]

@@ -96,7 +96,8 @@ def test_an_optimised_plan_is_timed_with_the_costs_and_device_of_its_search(tmp_
     device = tk.Device(sync_us=8)
     best = tk.optimize(diamond(), DIAMOND_US, device=device, trials=50)
     export = best.export(tmp_path / "x.py")
-    assert (export.makespan_us, export.without_us, export.caveats) == (best.report.makespan_us, 60, ())
+    assert (export.makespan_us, export.without_us) == (best.report.makespan_us, 60)
+    assert not any("estimated" in caveat for caveat in export.caveats)
     assert export.makespan_us == step_us(best, DIAMOND_US, device) != step_us(best, DIAMOND_US)
     assert f"{export.makespan_us:.1f} us with this export, 60.0 us without it" in repr(export)
     assert best.export(tmp_path / "x.py", scale={"b": 2}).without_us == 90

@@ -8,6 +8,7 @@ from typing import Any
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize.baselines import Bench
 from toolkit.analysis.optimize.optimizer import Outcome
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan
 from toolkit.api.timing import CostsLike, Device
@@ -32,6 +33,11 @@ class OptimizedPlan(Plan):
 
     def _bench(self, costs: CostsLike, device: Device | None, *adjustments: Any) -> Bench:
         return super()._bench(self.pricing if costs is None else costs, device or self.device, *adjustments)
+
+    def _caveats(self, run: Simulation) -> list[str]:
+        """An export of a plan that the search does not advise says so too."""
+        own = super()._caveats(run)
+        return own if self.report.is_robust else [self.report.advice, *own]
 
     def __repr__(self) -> str:
         return repr(self.report)

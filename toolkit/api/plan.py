@@ -26,6 +26,7 @@ from toolkit.views.text.summary import Summary, summarise
 if TYPE_CHECKING:
     from toolkit.analysis.compare.difference import Difference
     from toolkit.analysis.optimize.baselines import Bench
+    from toolkit.analysis.simulate.simulation import Simulation
     from toolkit.api.timing import CostsLike, Device, GearLike, InputShapes, Numbers, Run, Steps
     from toolkit.export.result import Export
     from toolkit.views.pictures.dot import Picture
@@ -266,6 +267,11 @@ class Plan(Catalogued, views=PLAN_VIEWS):
 
         return Bench(self.graph.planner, timing.as_pricing(costs, *adjustments), timing.as_device(device))
 
+    def _caveats(self, run: Simulation) -> list[str]:
+        from toolkit.views.caveats import caveats
+
+        return caveats(run)
+
     def _with_cost_files(self, bench: Bench) -> Schedule:
         """The profile of this call is an input too."""
         files = bench.pricing.profile.files if bench.pricing.profile else ()
@@ -296,12 +302,13 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         """
         from toolkit.export.choice import Request
         from toolkit.export.routes import export
-        from toolkit.views.caveats import caveats
 
         target = as_path(path)
         bench = self._bench(costs, device, steps, overrides, scale, gear, input_shapes)
         predict = partial(self.graph.planner.plan, read_profile=read_mode_profile)
-        request = Request(self._with_cost_files(bench), self.given.given, self._searched_from, bench, predict, caveats)
+        request = Request(
+            self._with_cost_files(bench), self.given.given, self._searched_from, bench, predict, self._caveats
+        )
         return export(request, target, replace)
 
     def export_costs(

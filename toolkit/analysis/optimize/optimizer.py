@@ -27,7 +27,7 @@ from toolkit.schedule.precedence import precedence_of
 
 _SHARE_FOR_MODES = 0.25
 _SHARE_FOR_A_SECOND_TRY = 0.15
-_MODES_PER_RESULT = 12
+_MODES_PER_RESULT = 9
 """Building the result and its report takes about as long as trying this many modes."""
 _MOST_RETREATS = 8
 _USUAL_STREAMS = 4

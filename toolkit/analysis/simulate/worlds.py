@@ -10,13 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.compare.difference import counterparts
-from toolkit.analysis.costs.device import nanoseconds
+from toolkit.analysis.costs.device import POOLS, nanoseconds
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE, Array, Floats, Ints, arange, ints
 
-_RANGES = {"start": (0.7, 4), "sync": (0.5, 8), "cube": (2 / 3, 3 / 2), "launch": (0.5, 4)}
+_RANGES = {
+    "start": (0.7, 4),
+    "sync": (0.5, 8),
+    "cube": (2 / 3, 3 / 2),
+    "launch": (0.5, 4),
+    "aicpu": (0.25, 4),
+    "link": (0.5, 4),
+}
+_OTHER, _CUBE, _AICPU, _LINK = range(4)
 _ESTIMATE_SPREAD = 0.4
 _WORLDS_PER_INTERVAL = 32
 _MARGIN = 1.03
@@ -32,6 +40,9 @@ class World(NamedTuple):
     cube: float
     """On all cube kernels together."""
     launch: float
+    aicpu: float
+    """This and the next are on estimates that no measurements were fitted to."""
+    link: float
     error: Floats
     """Per operator, a draw from the standard normal distribution."""
 
@@ -56,12 +67,14 @@ class Doubts:
         self._operator = operator[nodes]
         self._spread = np.where(estimated, _ESTIMATE_SPREAD, known_spread)
         self._start_ns = np.minimum(nanoseconds(run.costs.start_us[nodes]), run.tasks.ns) * estimated
-        self._on_cube = run.costs.on_cube[nodes] & estimated
+        on_aicpu, on_link = (run.tasks.needs[:, POOLS.index(pool)] > 0 for pool in ("aicpu", "link"))
+        self._kind = np.select([on_link, on_aicpu, run.costs.on_cube[nodes]], [_LINK, _AICPU, _CUBE], _OTHER)
+        self._kind[~estimated] = _OTHER
 
     def applied(self, tasks: TaskGraph, world: World) -> TaskGraph:
         """Return the run's tasks, however they are linked, with their times in another world."""
         own_factor = np.exp(self._spread * world.error[self._operator])
-        factor = np.where(self._on_cube, own_factor * world.cube, own_factor)
+        factor = own_factor * np.array([1, world.cube, world.aicpu, world.link])[self._kind]
         ns = np.ceil((tasks.ns + self._start_ns * (world.start - 1)) * factor).astype(np.int64)
         return tasks._replace(
             ns=ns,
