@@ -7,6 +7,7 @@ import numpy as np
 
 from toolkit.errors import GraphError, did_you_mean
 from toolkit.graph.arrays import NONE, Array, Groups, Ints, Objects, group_by, ints, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.data import GraphData
 
 SEPARATOR = "::"
@@ -67,9 +68,20 @@ class NodeNames:
         index = self._by_shown_name if len(names) * 50 > len(self.graph) else {}
         return ints([index[name] if name in index else self.get(name) for name in names])
 
+    @cached_property
+    def _by_original_name(self) -> dict[str, int]:
+        originals = self.graph.attr(ORIGINAL_NAMES)
+        return {name: node for node in rows(originals.where())[::-1].tolist() for name in originals[node]}
+
+    def fused_into(self, name: str) -> int:
+        """Return the first node that has this name among its original operators, or NONE."""
+        return self._by_original_name.get(name, NONE)
+
     def find(self, name: str) -> int:
-        """Return the node with this name, or raise with suggestions."""
+        """Return the node with this name, or the kernel with such a member, or raise with suggestions."""
         node = self.get(name) if isinstance(name, str) else NONE
+        if node == NONE and isinstance(name, str):
+            node = self.fused_into(name)
         if node == NONE:
             raise GraphError(f"{self.graph.place}: no node is named {name!r}.{did_you_mean(str(name), self.shown)}")
         return node

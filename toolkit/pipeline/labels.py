@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, mask_of, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, lookup, mask_of, rows
 from toolkit.graph.attributes import CORE_LIMITS, STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column, Text
 from toolkit.graph.data import GraphData
@@ -69,42 +70,21 @@ def with_core_limits(graph: GraphData, limits: Mapping[str, tuple[int, int] | No
     return graph
 
 
-class EarlyLabels(NamedTuple):
+class InputLabels(NamedTuple):
     graph: GraphData
     winner: Ints
     """Per node, the pattern that decides it, or NONE."""
     matches: Bools
-    """Per pattern."""
+    """Per pattern. One that fits no node of the input may still fit a node that GE makes."""
 
 
-def with_early_labels(graph: GraphData, labels: Mapping[str, str | None], loaded: NodeNames) -> EarlyLabels:
-    """Label the input's nodes before they are prepared. A pattern that fits none may still fit a later node."""
-    result = search(list(labels), names_of(graph, loaded), _open_to_globs(graph))
-    winner = result.hits.winners(len(graph))
-    return EarlyLabels(_with_labels(graph, winner, labels.values()), winner, result.matches)
+def with_input_labels(written: GraphData, labels: Mapping[str, str | None], loaded: NodeNames) -> InputLabels:
+    result = search(list(labels), names_of(written, loaded), _open_to_globs(written))
+    winner = result.hits.winners(len(written))
+    return InputLabels(_with_labels(written, winner, labels.values()), winner, result.matches)
 
 
-def idle_early_labels(
-    labels: Mapping[str, str | None], early: EarlyLabels, preparation: Preparation | None
-) -> list[Note]:
-    counts = ~early.graph.is_input
-    if preparation is not None:
-        readers = preparation.inserted.reader
-        counts &= preparation.first_member != NONE
-        counts[readers[readers != NONE]] = True
-    is_idle = early.matches & ~mask_of(early.winner[counts & (early.winner != NONE)], len(labels))
-    return _idle_pattern_notes(list(labels), is_idle, preparation is not None)
-
-
-@stage("labels")
-def set_user_labels(build: Build, options: StageOptions) -> Build:
-    """Set `_user_stream_label` as the `labels` option asks, unless the preparation has done so.
-
-    In GE the user sets this attribute, and stream_utils.cc, StreamUtils::TransUserStreamLabel reads it.
-    """
-    labels = options.labels if build.late_labels is None else build.late_labels
-    if not labels:
-        return build
+def _label_nodes(build: Build, labels: Mapping[str, str | None]) -> Build:
     graph = build.graph
     patterns = list(labels)
     hits = pattern_hits("labels", patterns, NodeNames(graph), build.input_names, _open_to_globs(graph))
@@ -114,6 +94,33 @@ def set_user_labels(build: Build, options: StageOptions) -> Build:
     is_idle = ~mask_of(winner[(winner != NONE) & ~graph.is_input], len(patterns))
     notes = _idle_pattern_notes(patterns, is_idle, build.preparation is not None)
     return replace(build, graph=_with_labels(graph, winner, labels.values())).noting(*notes)
+
+
+def _label_members(build: Build, preparation: Preparation, labels: Mapping[str, str | None]) -> Build:
+    """Label the input's nodes, and let the prepared ones inherit from them."""
+    written, winner, matches = with_input_labels(preparation.written, labels, build.input_names)
+    preparation = replace(preparation, written=written)
+    graph = preparation.with_scopes(build.graph, [USER_LABEL])
+    readers = preparation.inserted.reader
+    counts = lookup(~graph.is_input, preparation.nodes_in(graph), False)
+    counts[readers[readers != NONE]] = True
+    is_idle = matches & ~mask_of(winner[counts & (winner != NONE)], len(labels))
+    notes = _idle_pattern_notes(list(labels), is_idle, is_prepared=True)
+    build = replace(build, graph=graph, preparation=preparation).noting(*notes)
+    return build if matches.all() else _label_nodes(build, dict(compress(labels.items(), ~matches)))
+
+
+@stage("labels")
+def set_user_labels(build: Build, options: StageOptions) -> Build:
+    """Set `_user_stream_label` as the `labels` option asks.
+
+    In GE the user sets this attribute, and stream_utils.cc, StreamUtils::TransUserStreamLabel reads it.
+    """
+    if not options.labels:
+        return build
+    if build.preparation is None:
+        return _label_nodes(build, options.labels)
+    return _label_members(build, build.preparation, options.labels)
 
 
 def labels_in_force(graph: GraphData) -> Labels:

@@ -12,7 +12,6 @@ import numpy as np
 
 from toolkit.errors import OptionError, did_you_mean
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, lookup, mask_of, rows
-from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.column import Text, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import SEPARATOR, NodeNames
@@ -68,14 +67,6 @@ def glob_matches(graph: GraphData, pattern: str) -> Bools:
     return matches
 
 
-def by_original_name(graph: GraphData, names: Sequence[str]) -> Ints:
-    """Return the first node that the file lists each of these names as an original operator of, or NONE."""
-    originals = graph.attr(ORIGINAL_NAMES)
-    fused = rows(originals.where())[::-1].tolist() if names else []
-    owner = {name: node for node in fused for name in originals[node]}
-    return ints([owner.get(name, NONE) for name in names])
-
-
 def names_of(graph: GraphData, loaded: NodeNames) -> NodeNames:
     """Reuse the index of the loaded graph if this one has the same names in the same rows."""
     return loaded if graph.nodes.name is loaded.graph.nodes.name else NodeNames(graph)
@@ -109,7 +100,7 @@ def search(
         if exact[number] != NONE and fits[exact[number]]:
             winner[exact[number]] = number
     unknown = rows(~matches)
-    exact[unknown] = by_original_name(graph, [patterns[number] for number in unknown.tolist()])
+    exact[unknown] = [names.fused_into(patterns[number]) for number in unknown.tolist()]
     matches |= exact != NONE
     by_name = rows((exact != NONE) & ~is_type)
     winner[exact[by_name]] = NONE

@@ -19,7 +19,7 @@ from toolkit.pipeline.order import sort_nodes
 from toolkit.pipeline.partitions import mark_overlapping_vector_nodes, partition_by_engine
 from toolkit.pipeline.placement.engines import place_on_engines
 from toolkit.pipeline.placement.host_cpu import move_small_operators_to_host
-from toolkit.pipeline.prepare.stages import apply_labels_and_limits, rewrite_graph, sort_prepared_graph
+from toolkit.pipeline.prepare.stages import apply_limits_and_labels, rewrite_graph, sort_prepared_graph
 from toolkit.pipeline.profiling import find_profiling_points
 from toolkit.pipeline.shapes.partitioning import partition_by_shape
 from toolkit.pipeline.splitting import split_long_streams
@@ -31,7 +31,7 @@ from toolkit.schedule.data import Schedule
 STAGES = (
     take_in,
     rewrite_graph,
-    apply_labels_and_limits,
+    apply_limits_and_labels,
     place_on_engines,
     sort_prepared_graph,
     sort_nodes,

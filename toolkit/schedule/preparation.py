@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Bools, Ints, arange, filled, ints, lookup, mask_of, rows, sort_order
+from toolkit.graph.arrays import NONE, Bools, Ints, arange, filled, ints, last_by, lookup, mask_of, rows, sort_order
+from toolkit.graph.attributes import CORE_LIMITS, USER_LABEL
 from toolkit.graph.column import Column, Text
 from toolkit.graph.data import GraphData
 from toolkit.schedule.rules import PrepareRule
 
+USER_SCOPES = (USER_LABEL, *CORE_LIMITS, "_super_kernel_scope", "_super_kernel_options")
 FUSIONS = (PrepareRule.ABSORBED, PrepareRule.TAIL, PrepareRule.CHAIN)
 
 
@@ -96,6 +99,23 @@ class Preparation:
             row_of_name = dict(zip(self.inserted.name.decode().tolist(), range(len(self.inserted.rule)), strict=True))
             row[made] = [row_of_name.get(name, NONE) for name in graph.nodes.name.take(made).decode().tolist()]
         return row
+
+    def with_scopes(self, graph: GraphData, names: Iterable[str] = USER_SCOPES) -> GraphData:
+        """Give the nodes of a later graph these attributes of their members, and inserted nodes their reader's."""
+        written = self.written
+        names = [name for name in names if name in written.nodes.attrs]
+        if not names:
+            return graph
+        reader = lookup(self.inserted.reader, self.inserted_rows(graph))
+        source = np.where(graph.nodes.origin == NONE, reader, written.nodes_from(graph.nodes.origin))
+        heirs = rows(source != NONE)
+        kernel = np.where(self.is_fused, self.cause, arange(len(written)))
+        columns = {}
+        for name in names:
+            holders = rows(written.attr(name).where(str))
+            giver = last_by(kernel[holders], holders, len(written))[kernel[source[heirs]]]
+            columns[name] = graph.attr(name).assigned(heirs, written.attr(name).take(giver))
+        return graph.with_attrs(columns)
 
     def members_in(self, graph: GraphData) -> Members:
         kernel = self.nodes_in(graph)

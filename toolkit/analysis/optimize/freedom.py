@@ -9,9 +9,10 @@ part. That stream is put to use as a *bare* stream, which AI Core operators join
 
 import numpy as np
 
+from toolkit.analysis.compare.difference import counterparts
 from toolkit.analysis.optimize.baselines import Bench, Candidate
 from toolkit.analysis.optimize.groups import groups
-from toolkit.analysis.optimize.labelling import as_option, can_be_labelled, own_label
+from toolkit.analysis.optimize.labelling import as_option, can_be_labelled, label_leaders, own_label
 from toolkit.analysis.optimize.pieces import Choices
 from toolkit.analysis.optimize.state import MAX_STREAMS
 from toolkit.graph import engines
@@ -68,6 +69,16 @@ class Freedom:
         self.is_open &= ~left_alone[model]
         self._pin(given, pinned)
         self.choices = self._choices(np.where(left_alone[model], default.schedule.streams.of_node, ge_stream))
+        self.leader = self._leaders()
+        """Per task, the task whose stream it gets: a conversion has the label of its reader."""
+
+    def _leaders(self) -> Ints:
+        tasks = self.default.run.tasks
+        own = arange(len(tasks.node))
+        leading_node = self._schedule.derived(label_leaders)[tasks.node]
+        can_move = self.is_open[tasks.node] & ~tasks.is_join
+        last = last_by(leading_node[can_move], own[can_move], len(self.is_open))
+        return ints(np.where(can_move, last[leading_node], own))
 
     @property
     def _first(self) -> Ints:
@@ -109,6 +120,7 @@ class Freedom:
         texts = Column(np.where(rank < self._bare[owner], NONE, rank), own).assigned(
             first[schedule.model[by_user]] + self._user_rank[by_user], schedule.graph.attr(USER_LABEL).take(by_user)
         )
+        stream = stream[schedule.derived(label_leaders)]
         added = as_option(schedule, texts.take(np.where(self._user_rank == NONE, stream, NONE)))
         return {**given, "labels": {**given.get("labels", {}), **added}}
 
@@ -120,9 +132,11 @@ class Freedom:
         if not is_ruled_by_ge.any() and not len(schedule.streams.attached_node):
             return rank, ints(self.width)
         stream = ints(np.where(self.is_open, self._first[schedule.model] + rank, NONE))
-        streams = bench.planner.plan(self._options(stream)).streams
-        # A StreamActive that only one of the two plans has would shift the rows.
-        return streams.of_node if len(streams.of_node) == len(stream) else schedule.streams.of_node, streams.count
+        narrow = bench.planner.plan(self._options(stream))
+        # Labels can change the order of the nodes, and only one of the two plans may have some StreamActive.
+        twin = counterparts(schedule, narrow)
+        has_other_nodes = len(narrow.graph) != len(twin) or (twin == NONE).any()
+        return schedule.streams.of_node if has_other_nodes else narrow.streams.of_node[twin], narrow.streams.count
 
     def _anchored(self) -> Bools:
         """Mark the open nodes that own subgraphs or attached streams, or that GE forces to stream 0."""
@@ -189,7 +203,7 @@ class Freedom:
         work = np.bincount(known, tasks.ns * (high - low > 1))
         heaviest_first = np.argsort(np.argsort(-work, kind="stable"))[known]
         rank, _ = _rank_within(self.default.schedule.model[tasks.node], heaviest_first, len(self.width))
-        return ints(high - 1 - rank % (high - low))
+        return ints(np.clip((high - 1 - rank % (high - low))[self.leader], low, high - 1))
 
     def _gains_nothing(self, stream: Ints) -> Bools:
         """Mark the models that run in series both here and by default."""
@@ -206,6 +220,8 @@ class Freedom:
         on_stream = rows(~tasks.is_join)
         of_node = self._pinned_stream.copy()
         of_node[tasks.node[on_stream]] = stream[on_stream]
+        leading = on_stream[self.leader[on_stream] == on_stream]
+        of_node[self.default.schedule.derived(label_leaders)[tasks.node[leading]]] = stream[leading]
         of_node[~is_open] = NONE
         # The rest, and those that a bare stream cannot hold, take a label that is in use anyway.
         least = self._first[model] + self._lowest_rank

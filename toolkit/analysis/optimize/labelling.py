@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, first_by, lookup, mask_of, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, arange, chain_ends, filled, first_by, ints, lookup, mask_of, rows
 from toolkit.graph.attributes import ORIGINAL_NAMES, STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData
@@ -50,10 +50,51 @@ def made_late(graph: GraphData) -> Bools:
     return late
 
 
+def _made_for(schedule: Schedule) -> Ints:
+    """Return, per node that the preparation has inserted, the input's node whose label it takes; else NONE."""
+    preparation = schedule.preparation
+    if preparation is None:
+        return filled(len(schedule.graph))
+    return ints(lookup(preparation.inserted.reader, preparation.inserted_rows(schedule.graph)))
+
+
+def is_conversion(schedule: Schedule) -> Bools:
+    """Mark the nodes that the preparation has inserted for a reader. They have no label of their own."""
+    return schedule.derived(_made_for) != NONE
+
+
+def first_readers(schedule: Schedule) -> Ints:
+    """Return, per conversion, the first operator that reads it, perhaps through others. Other nodes get themselves."""
+    edges = schedule.graph.edges
+    reads = edges.take(is_conversion(schedule)[edges.src] & ~edges.is_control)
+    reader = first_by(reads.src, reads.dst, len(schedule.graph))
+    return chain_ends(np.where(reader == NONE, arange(len(reader)), reader))
+
+
+def label_leaders(schedule: Schedule) -> Ints:
+    """Return the node whose label each node gets on every route into GE: itself, or for a conversion, its reader."""
+    if schedule.preparation is None:
+        return arange(len(schedule.graph))
+    reader = lookup(schedule.node_of_input, schedule.derived(_made_for))
+    # The reader of some was a view, which GE has removed when a pass sets labels.
+    return ints(np.where(reader == NONE, first_readers(schedule), reader))
+
+
+def label_carriers(schedule: Schedule) -> Ints:
+    """Return, per node of the input, the node of the plan that gets its label from it, or NONE.
+
+    That is its kernel. A view is gone, but has passed its label to the conversion that was inserted for it.
+    """
+    made_for = schedule.derived(_made_for)
+    conversions = rows(made_for != NONE)
+    conversion = first_by(made_for[conversions], conversions, len(schedule.input))
+    return ints(np.where(schedule.node_of_input == NONE, conversion, schedule.node_of_input))
+
+
 def within_reach(schedule: Schedule) -> Bools:
     """Mark the nodes of a plan that exist, perhaps still unfused, when a pass sets labels."""
     loaded = schedule.input
-    return lookup(~made_late(loaded), loaded.nodes_from(schedule.graph.nodes.origin), False)
+    return lookup(~made_late(loaded), loaded.nodes_from(schedule.graph.nodes.origin), False) | is_conversion(schedule)
 
 
 def can_be_labelled(schedule: Schedule) -> Bools:
@@ -67,7 +108,8 @@ def can_be_labelled(schedule: Schedule) -> Bools:
     loops = graph.nodes.type.isin(LOOP_TYPES)
     ruled_by_ge |= loops | mask_of(graph.edges.dst[loops[graph.edges.src]], len(graph))
     listens = ~schedule.is_dynamic | schedule.options.dynamic_multi_stream
-    return (schedule.streams.of_node != NONE) & ~graph.is_input & within_reach(schedule) & ~ruled_by_ge & listens
+    is_open = (schedule.streams.of_node != NONE) & ~graph.is_input & within_reach(schedule) & ~ruled_by_ge & listens
+    return is_open & is_open[schedule.derived(label_leaders)]
 
 
 def labels_by_stream(schedule: Schedule) -> Text:
@@ -86,7 +128,19 @@ def labels_by_stream(schedule: Schedule) -> Text:
     return Text.from_column(label.assigned(rows(by_user), user.take(rows(by_user))))
 
 
+def names_to_label(schedule: Schedule, nodes: Ints) -> tuple[list[str], Ints]:
+    """Return the names by which `labels` reaches these nodes without cutting a kernel, and the node of each name."""
+    if schedule.preparation is None:
+        return schedule.names.of(nodes).tolist(), nodes
+    graph = schedule.graph
+    carried = schedule.derived(label_carriers)
+    carriers = rows(lookup(mask_of(nodes, len(graph)), carried, False))
+    is_late = (graph.nodes.origin == NONE) & (schedule.preparation.inserted_rows(graph) == NONE)
+    late = nodes[is_late[nodes]]
+    return [*schedule.input_names.of(carriers), *schedule.names.of(late)], np.append(carried[carriers], late)
+
+
 def as_option(schedule: Schedule, label: Column, nodes: Ints | None = None) -> dict[str, str | None]:
     """Return the `labels` option that gives these nodes, by default all with a label, their labels."""
-    nodes = rows(label.present) if nodes is None else nodes
-    return dict(zip(schedule.names.of(nodes).tolist(), label.take(nodes).decode().tolist(), strict=True))
+    names, nodes = names_to_label(schedule, rows(label.present) if nodes is None else nodes)
+    return dict(zip(names, label.take(nodes).decode().tolist(), strict=True))

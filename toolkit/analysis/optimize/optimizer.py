@@ -11,7 +11,7 @@ from toolkit.analysis.optimize.baselines import Bench, Candidate, ModeRun, size_
 from toolkit.analysis.optimize.budget import Budget
 from toolkit.analysis.optimize.freedom import Freedom
 from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
-from toolkit.analysis.optimize.labelling import LOOP_TYPES
+from toolkit.analysis.optimize.labelling import LOOP_TYPES, names_to_label
 from toolkit.analysis.optimize.search import search
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.task_graph import run_streams
@@ -111,7 +111,7 @@ def _without_idle_switch(bench: Bench, built: Candidate, default: Candidate) -> 
     schedule, run = built.schedule, built.run
     streams = run.stream[run.working][schedule.is_dynamic[run.tasks.node[run.working]]]
     if _switches_on(built, default) and len(np.unique(streams)) == 1:
-        dynamic = set(schedule.names.of(rows(schedule.is_dynamic)))
+        dynamic = set(names_to_label(schedule, rows(schedule.is_dynamic))[0])
         own = default.given.get("labels", {})
         labels = {name: label for name, label in built.given["labels"].items() if name in own or name not in dynamic}
         yield bench.build({**default.given, "labels": labels})
@@ -210,6 +210,7 @@ class _Attempt:
                 budget,
                 reserve,
                 self.request.seed,
+                freedom.leader,
             )
             self.cautious = None if np.array_equal(result.cautious, result.stream) else result.cautious
             self.trials += result.trials

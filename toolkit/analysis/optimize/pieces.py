@@ -144,13 +144,19 @@ def _launches_within(tasks: TaskGraph, cut: _Cut, start_ns: Array) -> Array:
     return np.maximum(tasks.launched[cut.origin] - begins[cut.piece], 0)
 
 
-def _equal_pieces(tasks: TaskGraph, cut: _Cut, launched: Array, choices: Choices) -> Classes:
-    """Group the pieces that have the same tasks, links and choices."""
+def _leaders_within(cut: _Cut, is_cut: Bools, choices: Choices, leader: Ints) -> Ints:
+    """Return, per row, how many rows later its leader stands. A task cannot follow one in another piece."""
+    row = arange(len(cut.origin))
+    ahead = (cut.last_row - is_cut)[leader[cut.origin]]
+    can_follow = (choices.low <= choices.low[ahead]) & (choices.high >= choices.high[ahead])
+    return ints(np.where(can_follow & (cut.piece[ahead] == cut.piece) & ~is_cut[cut.origin], ahead - row, 0))
+
+
+def _equal_pieces(tasks: TaskGraph, cut: _Cut, *columns: Array) -> Classes:
+    """Group the pieces that have the same tasks and links, and agree in these columns of the rows."""
     origin, place = cut.origin, cut.place
     kinds = tasks.is_free[origin], tasks.is_join[origin]
-    hashes = _mixed(
-        place, tasks.ns[origin], tasks.memory_ns[origin], *kinds, *tasks.needs[origin].T, launched, *choices
-    )
+    hashes = _mixed(place, tasks.ns[origin], tasks.memory_ns[origin], *kinds, *tasks.needs[origin].T, *columns)
     np.add.at(hashes, cut.dst, _mixed(place[cut.src], place[cut.dst]))
     _, by_hash = np.unique(np.add.reduceat(hashes, cut.start[:-1]), return_inverse=True)
     return classes(by_hash, np.diff(cut.start))
@@ -159,7 +165,7 @@ def _equal_pieces(tasks: TaskGraph, cut: _Cut, launched: Array, choices: Choices
 class Pieces:
     """The distinct pieces, side by side in `tasks`."""
 
-    def __init__(self, whole: TaskGraph, choices: Choices, stream: Ints, start_ns: Array) -> None:
+    def __init__(self, whole: TaskGraph, choices: Choices, stream: Ints, start_ns: Array, leader: Ints) -> None:
         """`stream` and `start_ns` are of a known run, which says how far ahead the host is when each piece starts."""
         solitary = _solitary(whole)
         is_cut = _cuts(whole, solitary)
@@ -167,13 +173,15 @@ class Pieces:
         self._choices = _with_cuts_settled(choices, is_cut, solitary, stream).take(cut.origin)
         launched = _launches_within(whole, cut, start_ns)
 
-        kind, first_of_kind = _equal_pieces(whole, cut, launched, self._choices)
+        to_leader = _leaders_within(cut, is_cut, self._choices, leader)
+        kind, first_of_kind = _equal_pieces(whole, cut, launched, to_leader, *self._choices)
         sizes = np.diff(cut.start)[first_of_kind]
         kept = spans(cut.start[first_of_kind], sizes)
         self.start = offsets(sizes)
         self.copies = np.bincount(kind)
         self.origin = cut.origin[kept]
         self.choices = self._choices.take(kept)
+        self.leader = arange(len(kept)) + to_leader[kept]
         self.is_chain = np.minimum.reduceat((solitary | whole.is_free)[self.origin], self.start[:-1])
         self._searched_as = self.start[kind[cut.piece]] + cut.place
 
@@ -183,7 +191,7 @@ class Pieces:
 
     def cut(self, stream: Ints) -> Ints:
         """Return the pieces' share of an assignment of the whole graph."""
-        return ints(np.clip(stream[self.origin], self.choices.low, self.choices.high - 1))
+        return ints(np.clip(stream[self.origin], self.choices.low, self.choices.high - 1))[self.leader]
 
     def joined(self, stream: Ints) -> Ints:
         """Return the assignment of the whole graph, in which each piece uses the lowest streams it can."""

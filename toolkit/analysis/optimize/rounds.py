@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from toolkit.analysis.optimize.listing import draw_recipe, list_schedule
 from toolkit.analysis.optimize.moves import may_finish_by, note_times, propose
-from toolkit.analysis.optimize.state import State, below, copy_range, keep_if_best, score_of, uniform
+from toolkit.analysis.optimize.state import State, below, copy_range, follow_leaders, keep_if_best, score_of, uniform
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph, run_tasks
 from toolkit.graph.arrays import Floats, Ints
 from toolkit.jit import inner_kernel, kernel
@@ -40,6 +40,7 @@ def _try_starts(tasks: TaskGraph, clock: Clock, state: State, round: Round, piec
         if phase != SCORE:
             draw_recipe(state, piece, 1.0 if phase == EXPLORE else 0.15)
             list_schedule(tasks, state, first, end, round.typical_ns[piece])
+            follow_leaders(state, first, end, first, end)
         score = score_of(tasks, state, first, end, run_tasks(tasks, state.trial, clock, first, end, 0))
         if keep_if_best(state, piece, first, end, score):
             copy_range(state.best, state.current, first, end)
@@ -63,6 +64,7 @@ def _anneal(tasks: TaskGraph, clock: Clock, state: State, round: Round, piece: i
     low = 0
     high = 0
     for _ in range(round.trials[piece] + 1):
+        low, high = follow_leaders(state, first, end, low, high)
         trial_makespan = run_tasks(tasks, state.trial, clock, first, end, 0)
         finishes = 0.0
         score = score_of(tasks, state, first, end, trial_makespan)

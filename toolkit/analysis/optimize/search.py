@@ -57,7 +57,7 @@ class _Search:
         heads = pieces.start[:-1]
         recipes = np.tile(FIRST_RECIPE, (len(heads) + 1, 1))
         price_of_move = _SHARE_FOR_MOVING_ALL * makespan_ns / task_count
-        self.state = State.of(low, high, recipes, _price(makespan_ns, task_count), price_of_move, seed)
+        self.state = State.of(low, high, pieces.leader, recipes, _price(makespan_ns, task_count), price_of_move, seed)
         self.candidates: list[Ints] = []
         self.clock = Clock.of(pieces.tasks, int(high.max()))
         work = np.add.reduceat(~pieces.tasks.is_free, heads, dtype=np.int64)
@@ -151,10 +151,11 @@ def search(
     budget: Budget,
     reserve: float,
     seed: int,
+    leader: Ints | None = None,
 ) -> Found:
     """Return an assignment that is at least as fast as each of `starts`, leaving `reserve` seconds of the budget.
 
-    `worlds` are the same tasks with other times.
+    `worlds` are the same tasks with other times. `leader` gives each task one whose stream it must share.
     """
     clock = Clock.of(tasks, int(choices.high.max()))
     count = len(tasks.ns)
@@ -164,7 +165,7 @@ def search(
 
     fastest = min(starts, key=makespan)
     to_beat = makespan(fastest)
-    pieces = Pieces(tasks, choices, fastest, clock.start)
+    pieces = Pieces(tasks, choices, fastest, clock.start, arange(count) if leader is None else leader)
     searching = _Search(pieces, to_beat, int((~tasks.is_free).sum()), seed)
     interrupted = False
     try:

@@ -22,6 +22,8 @@ class State(NamedTuple):
 
     low: Ints
     high: Ints
+    leader: Ints
+    """The task whose stream it must share; mostly itself."""
     trial: Ints
     """This and the next two are assignments of streams."""
     current: Ints
@@ -51,13 +53,15 @@ class State(NamedTuple):
     """Likewise for an operator that leaves the stream that most are on, as someone has to label it."""
 
     @classmethod
-    def of(cls, low: Ints, high: Ints, recipes: Floats, price: float, price_of_move: float, seed: int) -> "State":
+    def of(
+        cls, low: Ints, high: Ints, leader: Ints, recipes: Floats, price: float, price_of_move: float, seed: int
+    ) -> "State":
         """`recipes` has a row per piece, and one more."""
         streams = int(high.max())
         trial, current, best = np.tile(low, (3, 1))
         finish, wait, tail, guess = np.zeros((4, len(low)), np.int64)
         return cls(
-            *(low, high, trial, current, best, finish, wait, tail, guess),
+            *(low, high, leader, trial, current, best, finish, wait, tail, guess),
             best_score=np.full(len(recipes) - 1, np.inf),
             recipe=recipes,
             free_at=np.zeros(streams, np.int64),
@@ -85,6 +89,17 @@ def below(state: State, limit: int) -> int:
 def copy_range(source: Ints, target: Ints, first: int, end: int) -> None:
     for task in range(first, end):
         target[task] = source[task]
+
+
+@inner_kernel
+def follow_leaders(state: State, first: int, end: int, low: int, high: int) -> tuple[int, int]:
+    """Put each task of the trial on its leader's stream. Widen the range `low` to `high` by the tasks that move."""
+    for task in range(first, end):
+        if state.trial[task] != state.trial[state.leader[task]]:
+            state.trial[task] = state.trial[state.leader[task]]
+            low = min(low, task)
+            high = max(high, task + 1)
+    return low, high
 
 
 @inner_kernel

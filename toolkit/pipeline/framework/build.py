@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -90,8 +89,6 @@ class Build:
     engines: EngineTable = field(default_factory=lambda: ENGINES)
     notes: tuple[Note, ...] = field(default=(), compare=False)
     preparation: Preparation | None = field(default=None, compare=False)
-    late_labels: Mapping[str, str | None] | None = field(default=None, compare=False)
-    """The patterns of `labels` that are left after the preparation has applied the others."""
 
     # From engine partitioning on. `moved` does not carry these over.
     labels: Labels = _NOT_YET

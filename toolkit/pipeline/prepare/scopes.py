@@ -1,26 +1,25 @@
-"""The attributes by which a user keeps operators out of one kernel, and how the prepared nodes inherit them.
+"""The attributes by which a user keeps operators out of one kernel.
 
-GE refuses a fusion whose members have two different values (compute_graph.cc, ComputeGraphImpl::IsSupportFuse). A
-member without the attribute is no obstacle, and the kernel takes the value of the others. Tails and chains are fused
-within an engine subgraph, though, and a node without a stream label never shares one with a node that has a label.
+GE refuses a fusion whose members have two different values (compute_graph.cc, ComputeGraphImpl::IsSupportFuse). In
+graph fusion, a member without the attribute is no obstacle, and the result inherits the value. For buffer fusion, which
+makes tails and chains, GE's source does not show that the kernel keeps it. So there, all members must have it.
 """
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled, ints, last_by, lookup, mask_of, rows
-from toolkit.graph.attributes import CORE_LIMITS, STREAM_LABEL, USER_LABEL
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, ints, mask_of, rows
+from toolkit.graph.attributes import STREAM_LABEL
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.jit import inner_kernel
-from toolkit.schedule.preparation import Preparation
+from toolkit.schedule.preparation import USER_SCOPES, Preparation
 from toolkit.schedule.rules import PrepareRule
 
-_INHERITED = (USER_LABEL, *CORE_LIMITS, "_super_kernel_scope", "_super_kernel_options")
-SCOPES = (STREAM_LABEL, *_INHERITED)
+SCOPES = (STREAM_LABEL, *USER_SCOPES)
 
 # How many of the first SCOPES must be equal even where one side has none.
-IN_WHOLE_GRAPH = 1
-IN_ENGINE_SUBGRAPH = 2
+IN_GRAPH_FUSION = 1
+IN_BUFFER_FUSION = len(SCOPES)
 
 
 def _texts(graph: GraphData, name: str) -> Text:
@@ -46,7 +45,7 @@ def try_join(scopes: Ints, strict: int, kernel: int, node: int) -> bool:
     return True
 
 
-def conflict(one: Ints, other: Ints, strict: int = IN_WHOLE_GRAPH) -> Bools:
+def conflict(one: Ints, other: Ints, strict: int = IN_GRAPH_FUSION) -> Bools:
     """Compare rows of scope codes in pairs, by the rule of `try_join`."""
     counts = (one != NONE) & (other != NONE)
     counts[:, :strict] = True
@@ -62,7 +61,7 @@ def merged(scopes: Ints, nodes: Array, kernels: Array) -> Ints:
 
 def _changed_nodes(before: GraphData, after: GraphData) -> Bools:
     changed = np.zeros(len(before), np.bool_)
-    for name in _INHERITED:
+    for name in USER_SCOPES:
         if before.attr(name) is not after.attr(name):
             both = _texts(before, name).joined(_texts(after, name)).codes
             changed |= both[: len(before)] != both[len(before) :]
@@ -86,22 +85,5 @@ def fuses_alike(preparation: Preparation, written: GraphData) -> bool:
     return not (
         conflict(own[transposes], own[products]).any()
         or conflict(own[members], final[kernel[members]]).any()
-        or conflict(scopes[later], final[kernel[later]], IN_ENGINE_SUBGRAPH).any()
+        or conflict(scopes[later], final[kernel[later]], IN_BUFFER_FUSION).any()
     )
-
-
-def with_inherited_scopes(graph: GraphData, preparation: Preparation) -> GraphData:
-    """Give each prepared node the scopes of its members, and each inserted node those of its reader."""
-    written = preparation.written
-    names = [name for name in _INHERITED if name in written.nodes.attrs]
-    if not names:
-        return graph
-    reader = lookup(preparation.inserted.reader, preparation.inserted_rows(graph))
-    source = np.where(graph.nodes.origin == NONE, reader, written.nodes_from(graph.nodes.origin))
-    kernel = np.where(preparation.is_fused, preparation.cause, arange(len(written)))
-    columns = {}
-    for name in names:
-        holders = rows(written.attr(name).where(str))
-        giver = last_by(kernel[holders], holders, len(written)) if len(holders) else filled(len(written))
-        columns[name] = written.attr(name).take(lookup(giver[kernel], source))
-    return graph.with_attrs(columns)

@@ -29,7 +29,6 @@ from toolkit.pipeline.prepare.rewrites import (
     tails,
     views,
 )
-from toolkit.pipeline.prepare.scopes import with_inherited_scopes
 from toolkit.schedule.preparation import Inserted, Preparation
 
 REWRITE_OPTIONS = ("chip", "oo_level", "training", "chain_fusion")
@@ -148,4 +147,4 @@ def prepared(written: GraphData, options: AnyOptions) -> Prepared:
         chains=with_chains,
     )
     graph, _ = arranged(_with_members(draft.graph, preparation), rows(draft.alive))
-    return Prepared(with_inherited_scopes(graph, preparation), preparation)
+    return Prepared(preparation.with_scopes(graph), preparation)

@@ -1,18 +1,18 @@
 """The stages of the preparation. They are three, so that a new label or sort mode does not redo the rewrites."""
 
 from dataclasses import replace
-from itertools import compress
 
 from toolkit.graph.arrays import rows
+from toolkit.graph.attributes import CORE_LIMITS
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.notes import Note
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import StageOptions, stage
-from toolkit.pipeline.labels import idle_early_labels, with_core_limits, with_early_labels
+from toolkit.pipeline.labels import with_core_limits, with_input_labels
 from toolkit.pipeline.order import SORT_OPTIONS, sorted_as_ge_does
 from toolkit.pipeline.prepare.progress import prepare_level
-from toolkit.pipeline.prepare.scopes import fuses_alike, with_inherited_scopes
+from toolkit.pipeline.prepare.scopes import fuses_alike
 from toolkit.pipeline.prepare.sequence import REWRITE_OPTIONS, prepared
 from toolkit.schedule.preparation import Preparation
 from toolkit.words import counted
@@ -47,37 +47,34 @@ def _lost_fusions(before: Preparation, after: Preparation) -> list[Note]:
         return []
     example = NodeNames(after.written).of(freed[:1])[0]
     message = (
-        f"These labels and core limits stop GE from fusing {counted(len(freed), 'operator')}, such as {example!r}. "
-        "To keep a kernel whole, give all its members the same ones. `plan.nodes` lists the members."
+        f"These labels and core limits keep {counted(len(freed), 'operator')}, such as {example!r}, from being fused. "
+        "If only some members of a kernel have one, GE may fuse them after all, and spread or drop it. To keep a "
+        "kernel whole, give the same to all its members, which `plan.nodes` lists."
     )
     return [Note("warning", "fusion", message)]
 
 
-def _with_scopes_of(written: GraphData, build: Build, options: StageOptions) -> Build:
-    if build.preparation is None:
-        return replace(build, graph=written)
-    if fuses_alike(build.preparation, written):
-        preparation = replace(build.preparation, written=written)
-        return replace(build, graph=with_inherited_scopes(build.graph, preparation), preparation=preparation)
-    graph, preparation = prepared(written, options)
-    return _restarted(build, graph, preparation).noting(*_lost_fusions(build.preparation, preparation))
+@stage("labels", "core_limits", *REWRITE_OPTIONS)
+def apply_limits_and_labels(build: Build, options: StageOptions) -> Build:
+    """Set the call's core limits, and rewrite the graph again if they or the call's labels change a fusion.
 
+    Labels that change none wait for `set_user_labels`, so that the stages before that one are reused.
 
-@stage("prepare", "labels", "core_limits", *REWRITE_OPTIONS)
-def apply_labels_and_limits(build: Build, options: StageOptions) -> Build:
-    """Put the call's core limits and labels on the input's nodes, and rewrite again if that changes a fusion.
-
-    In GE the user sets these attributes, and compute_graph.cc, ComputeGraphImpl::IsSupportFuse reads them. A graph
-    that is not prepared gets its labels later, from `set_user_labels`.
+    In GE the user sets these attributes, and compute_graph.cc, ComputeGraphImpl::IsSupportFuse reads them.
     """
-    written = build.graph if build.preparation is None else build.preparation.written
+    preparation = build.preparation
+    written = build.graph if preparation is None else preparation.written
     limited = with_core_limits(written, options.core_limits, build.input_names)
-    if prepare_level(build.input, options) == "none" or not options.labels:
-        return build if limited is written else _with_scopes_of(limited, build, options)
-    early = with_early_labels(limited, options.labels, build.input_names)
-    build = _with_scopes_of(early.graph, build, options)
-    late_labels = dict(compress(options.labels.items(), ~early.matches))
-    return replace(build, late_labels=late_labels).noting(*idle_early_labels(options.labels, early, build.preparation))
+    if preparation is None:
+        return build if limited is written else replace(build, graph=limited)
+    labelled = with_input_labels(limited, options.labels, build.input_names).graph if options.labels else limited
+    if labelled is not written and not fuses_alike(preparation, labelled):
+        again = prepared(labelled, options)
+        return _restarted(build, *again).noting(*_lost_fusions(preparation, again.preparation))
+    if limited is written:
+        return build
+    preparation = replace(preparation, written=limited)
+    return replace(build, graph=preparation.with_scopes(build.graph, CORE_LIMITS), preparation=preparation)
 
 
 @stage("prepare", *SORT_OPTIONS, is_provisional=True)

@@ -14,7 +14,7 @@ from toolkit.pipeline.prepare.bypassing import bypass, can_be_bypassed, drop_idl
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.families import CONVOLUTIONS, MATRIX_PRODUCTS
 from toolkit.pipeline.prepare.fusing import grow_kernels
-from toolkit.pipeline.prepare.scopes import IN_WHOLE_GRAPH, conflict
+from toolkit.pipeline.prepare.scopes import IN_GRAPH_FUSION, conflict
 from toolkit.schedule.rules import PrepareRule
 
 _SCALES_CHANNELS = ("BNInference", "BNInferenceD", "BatchNorm", "BiasAdd", "Scale")
@@ -37,7 +37,7 @@ def absorb_parameters(draft: Draft) -> Draft:
     biases = draft.of_type({"Add", "BiasAdd"}) & reads_one_tensor & mask_of(data.dst[is_vector[data.src]], count)
     may_join |= products[edges.src] & biases[edges.dst]
     room = _MOST_ABSORBED * convolutions + products
-    return grow_kernels(draft, may_join, room, IN_WHOLE_GRAPH, PrepareRule.ABSORBED)
+    return grow_kernels(draft, may_join, room, IN_GRAPH_FUSION, PrepareRule.ABSORBED)
 
 
 def _swaps_last_axes(graph: GraphData, node: int, before: tuple[int, ...], after: tuple[int, ...]) -> bool:

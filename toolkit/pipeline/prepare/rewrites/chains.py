@@ -11,7 +11,7 @@ from toolkit.jit import kernel
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.families import ELEMENTWISE
 from toolkit.pipeline.prepare.fusing import fuse
-from toolkit.pipeline.prepare.scopes import IN_ENGINE_SUBGRAPH, try_join
+from toolkit.pipeline.prepare.scopes import IN_BUFFER_FUSION, try_join
 from toolkit.schedule.rules import PrepareRule
 
 _MOST_READERS = 6
@@ -29,7 +29,7 @@ def _join_readers(backwards: Ints, outgoing: Adjacency, scopes: Ints, last: Ints
             fits = fits and last[outgoing.node[row]] == target
         if not fits:
             continue
-        if try_join(scopes, IN_ENGINE_SUBGRAPH, target, node):
+        if try_join(scopes, IN_BUFFER_FUSION, target, node):
             last[node] = target
             size[target] += 1
         else:

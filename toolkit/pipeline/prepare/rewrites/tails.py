@@ -11,7 +11,7 @@ from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.families import CONVOLUTIONS, ELEMENTWISE, MATRIX_PRODUCTS
 from toolkit.pipeline.prepare.fusing import fuse, grow_kernels
 from toolkit.pipeline.prepare.habits import Habits
-from toolkit.pipeline.prepare.scopes import IN_ENGINE_SUBGRAPH, conflict
+from toolkit.pipeline.prepare.scopes import IN_BUFFER_FUSION, conflict
 from toolkit.schedule.rules import PrepareRule
 
 _ACTIVATIONS = ("LeakyRelu", "PRelu", "Relu", "Relu6")
@@ -37,7 +37,7 @@ def _take_swish(draft: Draft, fusible: Bools) -> Draft:
 
     refused = np.zeros(len(sigmoid), np.bool_)
     for one, other in ((convolution, sigmoid), (sigmoid, product), (convolution, product)):
-        differs = is_swish & conflict(draft.scopes[one], draft.scopes[other], IN_ENGINE_SUBGRAPH)
+        differs = is_swish & conflict(draft.scopes[one], draft.scopes[other], IN_BUFFER_FUSION)
         draft = draft.keeping_apart(Edges.control(one[differs], other[differs]))
         refused |= differs
     taken = is_swish & ~refused
@@ -62,4 +62,4 @@ def fuse_tails(draft: Draft, habits: Habits, fusible: Bools) -> Draft:
     may_join |= takes_activation[edges.src] & (draft.of_type(_ACTIVATIONS) & fusible)[edges.dst] & (edges.slot == 0)
     taken = np.bincount(draft.why.cause[draft.why.rule == PrepareRule.TAIL], minlength=len(draft))
     room = takes_chain * (_LONGEST_TAIL - taken) + takes_activation
-    return grow_kernels(draft, may_join, room, IN_ENGINE_SUBGRAPH, PrepareRule.TAIL)
+    return grow_kernels(draft, may_join, room, IN_BUFFER_FUSION, PrepareRule.TAIL)
