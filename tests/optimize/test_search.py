@@ -60,7 +60,7 @@ def test_repeated_blocks_are_searched_once_and_join_without_a_wait():
     plan = tk.plan(graph_of(edges), topo_sort="dfs")
     tasks = plan.simulate({"cut*": 1, "long*": 30, "short*": 10}, PLAIN).data.tasks
     anywhere = Choices(*(filled(len(tasks.ns), lane) for lane in (0, 0, 3)))
-    pieces = Pieces(tasks, anywhere, anywhere.low, tasks.launched)
+    pieces = Pieces(tasks, anywhere, anywhere.low, tasks.launched, np.arange(len(tasks.ns), dtype=np.int32))
     assert pieces.copies.tolist() == [6]
     # The block ends on the lane of its long branch, which is not the one that it starts on.
     lane = pieces.joined(ints(np.where(pieces.tasks.ns == 30_000, 2, [1, 1, 1, 2])))
