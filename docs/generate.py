@@ -13,11 +13,14 @@ GENERATED = "<!-- Written by docs/generate.py. Change the code, then run `make d
 
 OPTIONS_INTRO = """\
 Options are the fields of `tk.Options`. Pass them as keywords to `tk.plan`, `plan.replan` and `tk.explore`, or as
-flags such as `--hcom-parallel` to the command line. A value comes from the call, else from the options that the file
-records, else it is GE's default; `plan.settings` shows which. Three may be inferred, each with a note:
-`dynamic_multi_stream` from event lists, `training` from optimiser operators and `chip` from the file's SoC version.
-An option that you set and that changes nothing gets a row in `plan.notes` that says why.
-Passing GE's default differs from passing nothing, because it overrides the file; `Options` compare accordingly.
+flags such as `--hcom-parallel` to the command line. An option takes its value from your call. If you do not pass it,
+it takes the value that the file records, or else GE's default. `plan.settings` shows where each value comes from.
+
+The toolkit can also infer three options, and adds a note when it does. It infers `dynamic_multi_stream` from the event
+lists in the file, `training` from optimiser operators, and `chip` from the file's SoC version.
+
+If you set an option and it changes nothing, a row in `plan.notes` says why. Passing GE's default is not the same as
+passing nothing, because it overrides the file. So two `Options` are equal only if they pass the same fields.
 
 ```python
 import toolkit as tk
@@ -31,17 +34,22 @@ assert tk.Options.from_ge(plan.given.to_ge()) == plan.given
 OPTIONS_OUTRO = """\
 ## Patterns
 
-In `labels` and `engines` an exact name beats a glob, and a later glob an earlier one. A pattern that matches no node
-is an error. Globs skip input nodes; label globs also skip GE's control-flow nodes and the nodes that GE adds.
-A label of `None` removes the file's. `labels` also takes a table with the columns `name` and `label`, as a DataFrame
-or the path of a CSV file, which `plan.labels_path` then gives. `engines` also matches operator types; a key that is a
-type means the type, even if a node has that name.
+The keys of `labels` and `engines` are node names or globs. An exact name wins over a glob, and a later glob wins over
+an earlier one. A pattern that matches no node is an error. Globs skip input nodes. In `labels`, they also skip GE's
+control-flow nodes and the nodes that GE adds.
+
+A label of `None` removes the label that the file has. `labels` also takes a table with the columns `name` and `label`,
+as a DataFrame or as the path of a CSV file. `plan.labels_path` then gives that path.
+
+A key of `engines` may also be an operator type. It then means all operators of that type, even if a node has that name.
 
 ## Custom stream passes
 
 A pass is a function `(graph, context)`. As in GE, it runs once per model, after the built-in assignment and before
-any event exists, and not in single-stream mode. Iterating over `graph` gives nodes with `name`, `type`, `engine` and
-`label`; `name in graph`, `graph.producers(node)` and `graph.consumers(node)` work too. The context has GE's four
+any event exists. It does not run with `single_stream`.
+
+Iterating over `graph` gives nodes with `name`, `type`, `engine` and `label`. You can also use `name in graph`,
+`graph.producers(node)` and `graph.consumers(node)`. The context has GE's four
 methods: `get_stream_id(node)`, `set_stream_id(node, id)`, `allocate_next_stream_id()` and `get_curr_max_stream_id()`.
 
 ```python
@@ -58,9 +66,9 @@ assert "custom_pass" in moved.nodes["rule"].values
 """
 
 VIEWS_INTRO = """\
-Each view is a new DataFrame. Nodes are named by plain strings, so views join with `merge`. A name that
-several graphs of a model share is shown, and accepted, as `<graph>::<name>`. Missing numbers are `<NA>`, and missing
-text is `None`.
+A view is a table, and each use of it returns a new DataFrame. Nodes are named by plain strings, so you can join views
+with `merge`. If several subgraphs have a node of the same name, write it as `<graph>::<name>`, as the views do. Missing
+numbers are `<NA>`, and missing text is `None`. The [glossary](glossary.md) gives GE's terms for the column names.
 
 `stream` is a logical stream in some tables and a physical stream in others. Each such table also has the other kind,
 as `physical_stream` or `logical_stream`. A stream id or an event id belongs to one `model`. Every `notes` attribute is
@@ -71,8 +79,8 @@ RULES_INTRO = """\
 ## Rules
 
 Each stage records the rule behind each of its decisions, and `plan.explain(node)` gives the rule's sentence. The last
-column names the file and function in GE's source (hicann/ge, commit ffdcbc9f7). It is empty where the decision is the
-file's or the toolkit's. Where both stream allocators have a rule, it names the static one.
+column names the file and function in GE's source (hicann/ge, commit ffdcbc9f7). It is empty if the decision comes from
+the file or from the toolkit. If both stream allocators have a rule, it names the function of the static allocator.
 """
 
 # A view's own meanings, in the catalogue, come first.
@@ -83,18 +91,18 @@ COLUMNS = {
     "node": "The node.",
     "type": "GE's operator type.",
     "engine": "The engine.",
-    "label": "The stream label in force: the user's, or else GE's.",
+    "label": "The stream label in force: the user stream label, or else the one that GE set.",
     "stream": "The logical stream.",
     "logical_stream": "The logical stream: the stream before GE splits long ones.",
-    "physical_stream": "The physical stream: the piece of a logical stream, after GE has split long ones.",
+    "physical_stream": "The physical stream: a stream on the device, after GE has split long logical streams.",
     "nodes": "How many nodes it has.",
-    "tasks": "How many operators it has that take time.",
+    "tasks": "How many of its operators take time.",
     "event": "The id of the event or notify.",
     "sender": "The node after which the event is recorded.",
     "receiver": "The node that waits for the event.",
     "redundant": "Stream order and the other events already imply the event. GE inserts it all the same.",
     "log_id": "The id that msprof sees.",
-    "partition": "The place of the engine subgraph in its graph's list.",
+    "partition": "The number of the engine subgraph within its graph.",
     "option": "The field of `tk.Options`.",
     "change": "`removed` or `added`.",
     "kind": "`assumption`, `caveat`, `inferred`, `no effect`, `tie`, `difference` or `warning`.",
@@ -102,9 +110,9 @@ COLUMNS = {
     "message": "The note.",
     "us": "The time, in microseconds.",
     "share": "The share of the whole.",
-    "start_us": "When it starts, simulated.",
-    "finish_us": "When it ends, simulated.",
-    "duration_us": "How long it runs, simulated.",
+    "start_us": "When it starts in the simulated run.",
+    "finish_us": "When it ends in the simulated run.",
+    "duration_us": "How long it takes in the simulated run.",
     "memory_wait_us": "The part of its duration for which it waits for memory bandwidth.",
     "measured_start_us": "When it started in the profile's step.",
     "measured_finish_us": "When it ended in the profile's step.",
@@ -119,7 +127,7 @@ COLUMNS = {
     "use": "The share of the step for which it is busy.",
     "busy_us": "The time for which it runs.",
     "hidden_us": "The part of that time in which other work runs too.",
-    "exposed_us": "The part in which nothing else runs.",
+    "exposed_us": "The part of that time in which nothing else runs.",
     "measured_hidden_us": "The hidden time in the profile's step.",
     "measured_exposed_us": "The exposed time in the profile's step.",
     "stalled": "The longest operator that queues behind the blocker, though its inputs are ready.",
