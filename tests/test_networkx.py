@@ -99,7 +99,7 @@ def changed(**nodes):
         (changed(b={"graph": "body"}), "no node lists its graph 'body'"),
         (changed(a={"subgraphs": [{"name": "body"}]}, b={"graph": "body"}), "joins two graphs"),
         (changed(a={"subgraphs": ["body"]}), "'subgraphs' must be a list"),
-        (changed(c={"type": "If", "graph": "body", "subgraphs": [{"name": "body"}]}), "not nested in the root"),
+        (changed(c={"type": "If", "graph": "body", "subgraphs": [{"name": "body"}]}), "not a subgraph of the root"),
     ],
 )
 def test_a_bad_graph_is_refused_with_its_cause(graph, message):

@@ -140,7 +140,7 @@ def test_a_recorded_plan_is_explained_through_the_prediction_where_they_agree():
 
 def test_a_recorded_plan_that_cannot_be_predicted_is_still_explained():
     dump = built(graph_dict("switch", switch={"type": "StreamSwitch"}), {"switch": 1}, [], [])
-    assert "as it fails" in repr(tk.recorded(tk.Graph.from_dict(dump)).explain("switch"))
+    assert "as the prediction fails" in repr(tk.recorded(tk.Graph.from_dict(dump)).explain("switch"))
 
 
 def test_a_misspelt_name_gets_suggestions():

@@ -101,7 +101,7 @@ def test_what_needs_one_plan_says_how_to_get_it():
     plans = tk.plan(two_graphs())
     with pytest.raises(tk.PlanError, match=r"plans\['p'\]"):
         plans.options  # noqa: B018
-    with pytest.raises(tk.GraphError, match="These do"):
+    with pytest.raises(tk.GraphError, match="These process points run one"):
         plans["caller"]
     with pytest.raises(tk.GraphError, match="Write 'p::a'"):
         plans.explain("a")

@@ -194,7 +194,7 @@ def test_finding_labelling_and_the_graphs_controls(notebook, Person):
     expect(page.locator(".tk-explanation")).to_have_count(0)
     assert page.locator(".tk-explorer:focus-within").count() == 1
 
-    for name, choice, words in (("Colour", "engine", "AIcoreEngine"), ("Show", "partitions", "partitions")):
+    for name, choice, words in (("Colour", "engine", "AIcoreEngine"), ("Show", "engine subgraphs", "engine subgraphs")):
         person.choose(menu(page, name), choice)
         expect(page.locator(".tk-legend:visible")).to_contain_text(words)
         expect(menu(page, name)).to_be_focused()

@@ -155,7 +155,7 @@ def test_a_table_turns_to_the_selection():
 def test_a_large_graph_goes_from_partitions_to_the_selections_neighbourhood():
     explorer = explore("long_chain")
     explorer.wait()
-    assert "partitions" in explorer.panes["graph"].picture["caption"]
+    assert "engine subgraphs" in explorer.panes["graph"].picture["caption"]
     press(explorer, "Tabs", "find", "T500/tanh")
     explorer.wait()
     assert "around 't500/Tanh'" in explorer.panes["graph"].picture["caption"]
@@ -307,8 +307,8 @@ def test_the_headline_tells_cut_streams_from_logical_ones():
     explorer.change(task_limit=32)
     after = explorer.plan.summary()
     assert after.streams > before.streams and tiles(explorer)["moved"] == ("0", "same groups")
-    assert f"cuts at the task limit 0 → {after.streams - before.streams}" in remarks(explorer)
-    assert f"+{after.events - before.events} that join the pieces" in remarks(explorer)
+    assert f"added by stream splitting 0 → {after.streams - before.streams}" in remarks(explorer)
+    assert f"+{after.events - before.events} that join the physical streams" in remarks(explorer)
 
 
 def test_the_headline_shows_a_stream_that_replaces_an_empty_one_and_says_where_nodes_went():

@@ -71,9 +71,9 @@ class Clusters:
         return self._clusters.apply(into, other, PATH_MERGE)
 
     def frames(self, merge_inputs: bool = False, copy_attrs: Collection[str] = ()) -> Graph:
-        """Return the graph with each cluster but inputs, outputs and stages wrapped in a PartitionedCall.
+        """Return the graph with each cluster, except inputs, outputs and stages, as a PartitionedCall's subgraph.
 
-        A frame has an input per consuming port, or with `merge_inputs` one per tensor. The attributes named in
+        A subgraph has one input for each consuming port, or one for each tensor with `merge_inputs`. The attributes in
         `copy_attrs` are copied from the member at each port to the call's port and to the inner Data node.
         """
         return Graph(self._clusters.framed(merge_inputs, [copy_attrs] if isinstance(copy_attrs, str) else copy_attrs))

@@ -54,7 +54,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
     def same(self) -> bool:
         """Both group the nodes into the same logical streams, and have the same pairs of sender and receiver.
 
-        No operator is static in one and dynamic in the other. Streamless nodes and split events are left out.
+        No operator is static in one and dynamic in the other. Nodes without a stream and split events do not count.
         """
         return self.data.same
 
@@ -76,7 +76,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
 
     @property
     def caveats(self) -> list[str]:
-        """What qualifies the time of either plan."""
+        """The reasons why the time of either plan may be wrong."""
         return shared_caveats(run.data for run in self.runs)
 
     @property
@@ -104,7 +104,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
 
     @property
     def break_even_launch_us(self) -> float:
-        """The host's launch cost from which the second plan gains under 1 %; infinite if it always gains."""
+        """With this host launch time or more, the second plan gains less than 1 %. Infinite if it always gains."""
         if not self._can_be_timed:
             return math.nan
         return launch_cost.break_even_launch_us(*(launch_cost.by_launch_cost(run.data) for run in self.runs))

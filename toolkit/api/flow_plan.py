@@ -50,7 +50,10 @@ class FlowPlan(Catalogued, views=PLAN_VIEWS):
 
     def __getitem__(self, process_point: str) -> Plan:
         if not isinstance(process_point, str) or process_point not in self._plans:
-            hint = did_you_mean(str(process_point), self._plans) or f" These do: {list(self._plans)[:10]}."
+            hint = (
+                did_you_mean(str(process_point), self._plans)
+                or f" These process points run one: {list(self._plans)[:10]}."
+            )
             raise GraphError(f"{self.graph.data.place}: No process point {process_point!r} runs a compute graph.{hint}")
         return self._plans[process_point]
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Graph(Catalogued, views=GRAPH_VIEWS):
-    """An immutable model: a root graph and the graphs nested in it.
+    """An immutable model: a root graph and its subgraphs.
 
     >>> graph = Graph.from_dict({"name": "g", "nodes": [
     ...     {"name": "x", "type": "Data"}, {"name": "y", "type": "Relu", "inputs": ["x"]}]})
@@ -99,7 +99,7 @@ class Graph(Catalogued, views=GRAPH_VIEWS):
         return cls(networkx_bridge.from_networkx(graph))
 
     def to_networkx(self) -> nx.MultiDiGraph[str]:
-        """Return a MultiDiGraph of all nodes, nested ones included, that `from_networkx` reads back."""
+        """Return a MultiDiGraph of all nodes, including those of subgraphs. `from_networkx` reads it back."""
         from toolkit.formats import networkx_bridge
 
         return networkx_bridge.to_networkx(self.data)

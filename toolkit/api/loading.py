@@ -31,7 +31,7 @@ def load(
     stage: str | None = None,
     weights: bool = False,
 ) -> Graph:
-    """Open a graph file of any format, told by its content, or the best dump in a folder.
+    """Open a graph file of any format, or the best dump in a folder. The format is recognised from the content.
 
     encoding: of a text file that is not UTF-8, such as ``"gbk"``.
     input_shapes: for ONNX and torchair, the shapes of inputs or the values of symbolic sizes:
@@ -51,7 +51,7 @@ def load(
     )
     if not os.path.isdir(file):  # noqa: PTH112 (pathlib raises on a name that is too long)
         if graph is not None or stage is not None:
-            raise OptionError(f"{file}: graph and stage choose among the dumps of a folder, and this is none.")
+            raise OptionError(f"{file}: graph and stage choose among the dumps of a folder, but this is not a folder.")
         return Graph(read_model(file, encoding, input_shapes, weights, request))
     dump = dump_folder.choose_dump(file, graph, stage)
     data = read_model(dump.path, encoding, input_shapes, weights, request)

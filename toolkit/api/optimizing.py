@@ -75,9 +75,9 @@ def optimize(
 
     costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
     max_streams: the most logical streams that each model may have. By default 4, or as many as the graph needs.
-    seconds: how long the call may take. An interrupt ends the search early and keeps its best.
+    seconds: how long the call may take. An interrupt ends the search and returns the best plan so far.
     trials: in place of `seconds`, how many simulations to spend. The same trials and seed give the same plan.
-    pin: names or globs. Those of these nodes that share a stream go on sharing one.
+    pin: names or globs. If some of these nodes share a stream in the given plan, they share one in the result too.
 
     >>> import toolkit as tk
     >>> graph = tk.Graph.from_dict({"name": "g", "nodes": [{"name": name, "type": "Relu"} for name in "abc"]})

@@ -61,7 +61,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
 
     @property
     def partitioned_graph(self) -> Graph:
-        """The graph after dynamic-shape partitioning, with its frames."""
+        """The graph after dynamic-shape partitioning, with its known-shape and unknown-shape subgraphs."""
         return Graph(self.schedule.framed)
 
     @property
@@ -138,9 +138,9 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         gear: GearLike = None,
         input_shapes: InputShapes | None = None,
     ) -> Explanation | PairExplanation:
-        """Say why a node is static or dynamic, on its engine, partition and stream, and what it costs.
+        """Say why a node is static or dynamic, why it has its engine, engine subgraph and stream, and what it costs.
 
-        Of two nodes, say whether and how the plan orders them, and why they do not overlap when simulated with `costs`.
+        For two nodes, say whether and how the plan orders them, and why they do not overlap in a run with `costs`.
 
         >>> import toolkit as tk
         >>> plan = tk.plan(tk.samples.load("training"))
@@ -176,7 +176,9 @@ class Plan(Catalogued, views=PLAN_VIEWS):
             return explanation.explain(self.schedule, row)
         prediction = self._against_prediction
         if isinstance(prediction, ToolkitError):
-            return explanation.explain(self.schedule, row, f"There is none to give reasons, as it fails: {prediction}")
+            return explanation.explain(
+                self.schedule, row, f"No reasons are known, as the prediction fails: {prediction}"
+            )
         return explanation.explain_recorded(prediction, row)
 
     def verify(self) -> pd.DataFrame:
@@ -244,9 +246,9 @@ class Plan(Catalogued, views=PLAN_VIEWS):
     ) -> Picture:
         """Draw the plan with its events and profiling points. Constants are left out. `.save` writes SVG or DOT.
 
-        by: colour by "stream", "engine" or "frame".
-        show: a box for each of the "nodes", "partitions", "frames" or "streams". By default the nodes; of a large
-            graph the partitions, or if those are too many, its first nodes.
+        by: colour by "stream", "engine" or "frame", which is the known-shape or unknown-shape subgraph.
+        show: a box for each of the "nodes", "partitions" (engine subgraphs), "frames" or "streams". The default is the
+            nodes. For a large graph it is the engine subgraphs, or the first nodes if those are too many.
         around: draw only the `size` nodes that are nearest to this one.
         baseline: another plan. The nodes that have moved from it are highlighted.
         across: from left to right instead of downwards.
@@ -294,7 +296,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
 
         The suffix picks the route: ``.py`` is a pass that sets labels, ``.air`` the labelled input graph, ``.cc`` or
         ``.cpp`` a C++ stream pass, and ``.csv`` a table that `labels` reads back. Your own labels are always written.
-        Those of a search or a mode are left out unless they gain time as written.
+        The labels of a search or a mode are written only if the exported plan is faster with them.
 
         costs, device, steps, overrides, scale, gear, input_shapes: as for `simulate`.
             An optimised plan defaults to those of its search.

@@ -50,7 +50,7 @@ SAMPLES = {
     ),
     "mixed_shapes": Sample(
         "mixed_shapes.json",
-        "A small detector with static and dynamic frames and shape operators on the host",
+        "A small detector with known-shape and unknown-shape subgraphs, and shape operators on the host CPU",
         "static_min_ops, runtime_v2",
     ),
     "control_flow": Sample("control_flow.json", "A decoder with a While loop and an If", "single_stream"),

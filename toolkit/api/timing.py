@@ -97,7 +97,7 @@ def as_pricing(
     if steps is None and overrides is None and scale is None:
         return base
     if steps is not None and base.profile is None:
-        raise OptionError("`steps` chooses among the steps of a profile, and `costs` is none.")
+        raise OptionError("`steps` chooses among the steps of a profile, but `costs` is not a profile.")
     return replace(
         base,
         steps=as_steps(steps) or base.steps,
@@ -112,7 +112,7 @@ def simulate(schedule: Schedule, pricing: Pricing, device: Device) -> Run:
 
 
 class Run(TextBlock, Catalogued, views=RUN_VIEWS):
-    """One simulated step of a plan. It comes from a model that compares plans, and is no measurement."""
+    """One simulated step of a plan. It comes from a model for comparing plans, and is not a measurement."""
 
     def __init__(self, data: Simulation) -> None:
         self.data = data
@@ -158,7 +158,7 @@ class Run(TextBlock, Catalogued, views=RUN_VIEWS):
 
     @property
     def break_even_launch_us(self) -> float:
-        """The host's launch cost from which this plan gains under 1 % on one stream; infinite if it always gains."""
+        """With this host launch time or more, the plan gains less than 1 % over one stream. It may be infinite."""
         return launch_cost.against_one_stream(self.data)
 
     def _table(self, view: View) -> pd.DataFrame:
@@ -166,7 +166,7 @@ class Run(TextBlock, Catalogued, views=RUN_VIEWS):
 
     @property
     def caveats(self) -> list[str]:
-        """What qualifies these times: estimated costs, an unmatched profile, an approximate graph, unknown sizes."""
+        """Why these times may be wrong: estimated costs, an unmatched profile, an approximate graph, unknown sizes."""
         return caveats(self.data)
 
     @property

@@ -191,7 +191,7 @@ def _read_node(builder: GraphBuilder, graph: int, node: Any, engines: Collection
 
 
 def _read_graph(builder: GraphBuilder, graph: Any, parent: int, place: str) -> int:
-    where = "the root graph" if parent == NONE else "a nested graph"
+    where = "the root graph" if parent == NONE else "a subgraph"
     try:
         if isinstance(graph, dict) and graph.get("format", 1) not in FORMATS:
             raise _Fault(f"format {graph['format']!r} is unknown. This release reads formats 1 and 2.")

@@ -146,7 +146,7 @@ def _require_rooted(graph: nx.DiGraph[Any], homes: Mapping[Hashable, str], root_
         nesting.add_edges_from((homes[node], nested["name"]) for nested in fields.get("subgraphs") or ())
     reached = nx.descendants(nesting, root_name) | {root_name}
     for node in (node for node, home in homes.items() if home not in reached):
-        raise FormatError(f"{PLACE}: node {node!r}: its graph {homes[node]!r} is not nested in the root graph.")
+        raise FormatError(f"{PLACE}: node {node!r}: its graph {homes[node]!r} is not a subgraph of the root graph.")
 
 
 @gc_paused()

@@ -20,7 +20,7 @@ from toolkit.progress import progress_bar
 _GEARS_OPTION = "ge.dynamicDims"
 _CACHED_SIZES = 8
 _UNKNOWN_IN_GEAR = (
-    "Some shapes stay unknown in every gear, so parts of this model are dynamic. atc's manual rules gears out for a "
+    "Some shapes stay unknown in every gear, so parts of this model are dynamic. atc's manual forbids gears for a "
     "model whose shapes depend on values."
 )
 

@@ -102,7 +102,7 @@ class GraphBuilder:
         return GraphError(f"{self._place}: node {node_name!r} of graph {self._graphs[graph][0]!r} {cause}")
 
     def add_graph(self, name: str, parent: int = NONE, dynamic: bool = False, attrs: Attrs | None = None) -> int:
-        """Add the root, or the next nested graph of the node `parent`."""
+        """Add the root, or the next subgraph of the node `parent`."""
         depth = 0 if parent == NONE else self._depth[self._node_graph[parent]] + 1
         if depth > MAX_NESTING:
             raise GraphError(f"{self._place}: graph {name!r} is nested more than {MAX_NESTING} deep, the limit.")

@@ -1,4 +1,4 @@
-"""The dependencies of a model with nested graphs, as one flat graph."""
+"""The dependencies of a model with subgraphs, as one flat graph."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ _WIDEST_BYPASS = 16
 
 
 class Flat(NamedTuple):
-    """All dependencies of a model, between *slots*: the nodes in order, and one more after each nested graph."""
+    """All dependencies of a model, between *slots*: the nodes in order, and one more after each subgraph."""
 
     node: Ints
     """The slot's node. That of a closing slot is the parent."""

@@ -8,7 +8,7 @@ SIZES_ARE_UNKNOWN = (
     "Times are not compared, because some sizes are unknown. Pass `input_shapes` with the sizes that you run, or a "
     "profile."
 )
-CORE_LIMITS_ARE_UNPROVEN = "The effect of core limits has never been checked on an NPU, so this is no advice."
+CORE_LIMITS_ARE_UNPROVEN = "The effect of core limits has never been checked on an NPU, so no advice is given."
 _MEASURABLE = 1.08
 """Runs of one plan in a published sweep differed by this factor."""
 

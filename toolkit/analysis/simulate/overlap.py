@@ -1,4 +1,4 @@
-"""How much of a label's or a collective's time is hidden behind other work, and what keeps the rest exposed."""
+"""How much of a label's or an HCCL operator's time is hidden behind other work, and what keeps the rest exposed."""
 
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ def _blockers(run: Simulation, group: Ints, count: int) -> Ints:
     in_line = run.stream[waiting] == run.stream[blocker[waiting]]
     since = np.where(in_line, run.clock.start[blocker[waiting]], since)
     alone = until - since - Busy.at_least(2, bars.start_ns, bars.finish_ns).within(since, until)
-    # The next collective of a stream always waits for this one, which says little. Prefer a wait across streams.
+    # The next HCCL operator of a stream always waits for this one, which says little. Prefer a wait across streams.
     order = np.lexsort((-alone, in_line, awaited[waiting]))
     waiting = waiting[order[alone[order] > 0]]
     best = waiting[run_starts(awaited[waiting])]
@@ -105,7 +105,7 @@ class StreamOverlap(NamedTuple):
 
 
 def profiled_overlap(profile: ProfileData) -> StreamOverlap:
-    """Collectives, which mostly have no stream in a profile, count apart. Waits and records are no work."""
+    """HCCL operators, which mostly have no stream in a profile, count apart. Waits and records are no work."""
     tasks = timed_rows(profile)
     if not profile.has_start_times:
         raise ProfileError(f"{profile.path}: it has no start times, so it cannot show what overlaps.")

@@ -134,7 +134,9 @@ def _better_fp(run: Simulation, computes: Bools) -> list[Proposal]:
     first = int(rows(forward)[np.argmin(begin[forward])])
     if point == NONE:
         return [
-            Proposal("fp_point", point, first, "GE finds no fp. This is the first operator to compute on an input.")
+            Proposal(
+                "fp_point", point, first, "GE finds no fp point. This is the first operator that computes on an input."
+            )
         ]
     late = run.costs.us[forward & (begin < begin[schedule.points.node[point]])].sum()
     if late <= _LATE_FP * run.costs.us[forward].sum():
@@ -157,11 +159,13 @@ def _better_bp(run: Simulation, computes: Bools) -> list[Proposal]:
         return []
     last = int(candidates[np.argmax(run.clock.finish[run.task_of_node[candidates]])])
     fault = (
-        "GE finds no bp." if point == NONE else "GE picks a Recv, which also waits for the work ahead on its stream."
+        "GE finds no bp point."
+        if point == NONE
+        else "GE picks a Recv, which also waits for the work ahead on its stream."
     )
     reason = f"{fault} This is the last operator to compute an input of {schedule.names.shown[anchor[0]]!r}."
     if not schedule.graph.graphs.dynamic[0] and not schedule.graph.nodes.name.isin(_ENDS_WITH_NAMED_BP).any():
-        reason += " With a named bp, GE emits marks only if the output node is called Node_Output."
+        reason += " If `bp_point` is set, GE emits marks only if the output node is called Node_Output."
     return [Proposal("bp_point", point, last, reason)]
 
 

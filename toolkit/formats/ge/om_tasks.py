@@ -55,7 +55,7 @@ def _rows(model: Model, graph_row: int, tasks: Any) -> Iterator[tuple[int, ...]]
         if task.type > _LAST_KNOWN_TYPE:
             continue
         kind = _KIND_OF_TYPE.get(task.type, TaskKind.OTHER)
-        # Names can recur in nested graphs and ids can be stale, so a name counts where it is unique.
+        # Names can recur in subgraphs and ids can be stale, so a name counts where it is unique.
         named = model.origins_of_name.get(str(name), ())
         node = named[0] if len(named) == 1 else model.origin_of_id.get(_op_id(task), NONE)
         event = _small(getattr(task, _ID_FIELD[kind])) if kind in _ID_FIELD else NONE

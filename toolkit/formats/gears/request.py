@@ -102,7 +102,7 @@ def _require_fit(place: str, request: GearRequest, open_inputs: Mapping[str, Seq
     shown = ", ".join(f"{name!r} {list(shape)}" for name, shape in list(open_inputs.items())[:_INPUTS_SHOWN])
     raise OptionError(
         f"{place}: `{request.argument}` {rule}, but the inputs have {counted(sum(counts), 'open size')}: {shown}. "
-        "Fix the others with input_shapes, or give each gear a value for every -1."
+        "Set the others with input_shapes, or give each gear a value for every -1."
     )
 
 

@@ -69,7 +69,7 @@ def _constants(graph: Any) -> list[Any]:
 
 
 def _bodies(node: Any) -> list[Any]:
-    """The nested graphs of a node; of an If, the then-branch first."""
+    """The subgraphs of a node; of an If, the then-branch first."""
     holders = sorted(node.attribute, key=lambda attribute: attribute.name != "then_branch")
     return [graph for holder in holders for graph in ([holder.g] if holder.HasField("g") else holder.graphs)]
 
@@ -211,7 +211,7 @@ def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
         root.add_all({}, [value.name for value in model.graph.output])
     unknown = [value.name for value in model.graph.input if root.tensors[value.name].is_unknown]
     if unknown:
-        notes.append(f"The inputs {unknown[:5]} have unknown sizes. To fix them, load with input_shapes.")
+        notes.append(f"The inputs {unknown[:5]} have unknown sizes. To set them, load with input_shapes.")
     weight_files = tuple(file.path.parent / location for location in reader.weight_locations)
     source = Source(
         FORMAT,

@@ -115,7 +115,7 @@ def read_profile(path: Path, encoding: str | None = None) -> ProfileData:
     notes = [note for cells in tables for note in cells.notes]
     if untimed := int(np.isnan(task_rows.duration_us).sum()):
         notes.append(
-            f"{untimed:,} of {len(task_rows.name):,} rows have no duration, and count towards no median or total."
+            f"{untimed:,} of {len(task_rows.name):,} rows have no duration, so medians and totals leave them out."
         )
     arguments = {"encoding": encoding} if encoding else {}
     return ProfileData(path, task_rows, step_table, reduces, tuple(dict.fromkeys(notes)), tuple(files), arguments)

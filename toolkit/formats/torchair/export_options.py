@@ -23,7 +23,7 @@ def read_options(path: Path) -> dict[str, str]:
         with open_input(path) as file:
             document = read_json(file)
     except FormatError as error:
-        raise FormatError(f"{error} It holds the options of the graph beside it: mend it, or move it away.") from None
+        raise FormatError(f"{error} It holds the options of the graph beside it. Repair it, or move it away.") from None
     options: dict[str, object] = {}
     for group in _GROUPS if isinstance(document, dict) else ():
         scopes = document.get(group, {})

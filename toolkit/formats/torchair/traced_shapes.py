@@ -270,7 +270,7 @@ def _notes(graph: GraphData, doubtful: set[int], open_symbols: Sequence[str]) ->
             names = graph.nodes.name.take(nodes).decode().tolist()
             yield sentence.format(counted(len(nodes), "operator"), quoted(names, _NAMES_SHOWN))
     if open_symbols:
-        yield f"The symbolic sizes {quoted(open_symbols, _NAMES_SHOWN)} are open. To fix them, load with input_shapes."
+        yield f"The symbolic sizes {quoted(open_symbols, _NAMES_SHOWN)} are open. To set them, load with input_shapes."
 
 
 def with_traced_shapes(graph: GraphData, input_shapes: InputShapes) -> GraphData:

@@ -43,17 +43,17 @@ Exit status: 0 done, 1 verify has findings, 2 the input cannot be used, 3 ge-too
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("reading")
-    group.add_argument("--encoding", help="of text files that are not UTF-8, such as gbk")
-    group.add_argument("--graph", help="which graph of a dump folder")
-    group.add_argument("--stage", help="which stage of a dump folder")
+    group.add_argument("--encoding", help="the encoding of text files that are not UTF-8, such as gbk")
+    group.add_argument("--graph", help="the graph to load from a dump folder")
+    group.add_argument("--stage", help="the stage to load from a dump folder")
     group.add_argument(
         "--input-shape",
         action="append",
         metavar="NAME=1,3,224,224",
-        help="fix an input's shape, or a symbolic size, of ONNX or torchair; atc's \"x:1,3;y:1~8\" works too",
+        help="set an input's shape, or a symbolic size, for ONNX or torchair; atc's \"x:1,3;y:1~8\" works too",
     )
     for name, example in GEAR_FLAGS.items():
-        group.add_argument(flag_of(name), metavar=example, help="build a static copy of the model for each gear")
+        group.add_argument(flag_of(name), metavar=example, help="build a known-shape subgraph for each gear")
 
 
 def _add_costs(command: argparse.ArgumentParser) -> None:
@@ -65,7 +65,10 @@ def _add_costs(command: argparse.ArgumentParser) -> None:
     group.add_argument("--scale", action="append", metavar="KEY=FACTOR", help="multiply a cost")
     group.add_argument("--gear", metavar="1,128", help="the gear that runs, by its values")
     group.add_argument(
-        "--at-shape", action="append", metavar="NAME=1,3,224,224", help="cost a dynamic plan at this input shape"
+        "--at-shape",
+        action="append",
+        metavar="NAME=1,3,224,224",
+        help="estimate a dynamic plan's costs at this input shape",
     )
     for name, (kind, purpose) in DEVICE_FIELDS.items():
         group.add_argument(flag_of(name), type=kind, metavar="N" if kind is int else "US", help=purpose)
@@ -89,11 +92,16 @@ def _add_which_plan(command: argparse.ArgumentParser) -> None:
 
 def _add_search(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "--max-streams", type=int, metavar="N", help="per model; by default 4, or as many as the graph needs"
+        "--max-streams",
+        type=int,
+        metavar="N",
+        help="the limit for each model; by default 4, or as many as the graph needs",
     )
     command.add_argument("--seconds", type=float, default=2, help="how long to search; default 2")
-    command.add_argument("--trials", type=int, metavar="N", help="search this many trials instead, repeatably")
-    command.add_argument("--seed", type=int, default=0)
+    command.add_argument(
+        "--trials", type=int, metavar="N", help="search for this many trials; the result can be repeated"
+    )
+    command.add_argument("--seed", type=int, default=0, help="the seed of the search's random numbers")
     command.add_argument("-o", "--output", help="export the result: .py, .csv, .air or .cc")
     command.add_argument("--replace", action="store_true", help="let -o replace a file that is not an earlier export")
 
@@ -125,7 +133,7 @@ def parser() -> argparse.ArgumentParser:
     _add_which_plan(verify)
     _add_output(verify)
     compare = add("compare", "show what options or another build change", "The baseline is FILE as it was built.")
-    compare.add_argument("other", nargs="?", metavar="OTHER", help="a second build; else FILE with the options")
+    compare.add_argument("other", nargs="?", metavar="OTHER", help="a second build; by default FILE with the options")
     _add_output(compare, DIFFERENCES)
     optimize = add("optimize", "search for a faster grouping into streams")
     _add_search(optimize)

@@ -149,7 +149,7 @@ def _first_plan(graph: Graph, options: dict[str, Any]) -> tuple[Plan | FlowPlan,
     except ToolkitError as error:
         if options or not is_assigned(graph.data):
             raise
-        return recorded(graph), f"This is the recorded plan, as none can be predicted. {error}"
+        return recorded(graph), f"This is the recorded plan, because no plan can be predicted. {error}"
 
 
 def open_explorer(

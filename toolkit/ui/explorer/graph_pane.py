@@ -14,7 +14,11 @@ from toolkit.views.pictures import colors, plan_boxes, plan_picture
 from toolkit.views.pictures.plan_boxes import Boxes
 from toolkit.views.pictures.plan_picture import Drawing
 
-_LEVELS = {"auto": "what fits", **{level: level for level in plan_boxes.LEVELS}, "neighbourhood": "neighbours"}
+_LEVELS = {
+    "auto": "what fits",
+    **{level: plan_boxes.ge_word(level) for level in plan_boxes.LEVELS},
+    "neighbourhood": "neighbours",
+}
 
 
 class _Request(NamedTuple):
@@ -40,7 +44,8 @@ class GraphPane(Pane):
         self._shown: _Request | None = None
 
     def _say(self, status: str) -> None:
-        menus = {"levels": list(_LEVELS.items()), "colorings": [(name, name) for name in colors.COLORINGS]}
+        colorings = [(name, plan_boxes.ge_word(name)) for name in colors.COLORINGS]
+        menus = {"levels": list(_LEVELS.items()), "colorings": colorings}
         self.data = menus | {"show": self._level, "by": self._by, "status": status}
 
     def _request(self) -> _Request:

@@ -129,7 +129,7 @@ class Explorer(widgets.VBox):
     def show(self, plan: Plan) -> None:
         """Make another plan of the same graph the current one."""
         if not isinstance(plan, Plan) or plan.graph.data is not self.plan.graph.data:
-            raise OptionError("That is no plan of this explorer's graph. Open it with tk.explore, or pin it.")
+            raise OptionError("That is not a plan of this explorer's graph. Open it with tk.explore, or pin it.")
         self._step(lambda: self.session.adopt(plan))
 
     def undo(self) -> None:
@@ -251,7 +251,7 @@ class Explorer(widgets.VBox):
         self._show_view()
 
     def _surviving_selection(self) -> str | None:
-        """Return the selected node if the new plan still has it: a frame's call, for one, goes when it is unfolded.
+        """Return the selected node if the new plan still has it: unfolding removes a subgraph's call, for example.
 
         Each plan numbers its events anew, so a selected Send or Recv gives way to the node beside it.
         """

@@ -118,7 +118,7 @@ class Tabs(Pane):
         if not matches and event_nodes.locate(schedule, text.strip()):
             matches = [text.strip()]
         if not matches:
-            raise GraphError(f"No node's name holds {text!r}.")
+            raise GraphError(f"No node's name contains {text!r}.")
         now = self.explorer.selection
         place = matches.index(now) + 1 if again and now in matches else 0
         self.explorer.selection = matches[place % len(matches)]

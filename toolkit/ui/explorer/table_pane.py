@@ -84,7 +84,7 @@ class TablePane(Pane):
             "pages": page_count,
             "range": f"{first + 1:,} to {end:,} of {size}" if page_count > 1 else size,
             "caption": pages.caption,
-            "empty": "No row holds all these words." if total else TABLES[self.table].view.empty,
+            "empty": "No row contains all these words." if total else TABLES[self.table].view.empty,
         }
 
     def on_pick(self, *place: str) -> None:

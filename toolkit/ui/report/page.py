@@ -63,8 +63,7 @@ def report(
     """Write one self-contained HTML page about a plan or a comparison, and return its path.
 
     costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
-    A comparison and an optimised plan keep their own
-    unless others are given.
+    A comparison and an optimised plan keep their own costs and device unless you give others.
     """
     pricing, device = costs_for(subject, costs, device, steps, overrides, scale, gear, input_shapes)
     if isinstance(subject, Comparison):

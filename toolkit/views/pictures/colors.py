@@ -25,14 +25,14 @@ class Coloring(NamedTuple):
 
 
 def part_numbers(schedule: Schedule) -> Ints:
-    """Per graph, the number from 1 of the static part that it is; 0 for the root and for other graphs."""
+    """Per graph, its number from 1 among the known-shape subgraphs that are models; 0 for all other graphs."""
     is_part = np.diff(schedule.stream_base) > 0
     is_part[0] = False
     return ints(np.cumsum(is_part) * is_part)
 
 
 def by_stream(schedule: Schedule) -> Coloring:
-    """Static parts take colours from the palette's end, so that they keep them when the root gains streams."""
+    """Known-shape subgraphs take colours from the palette's end, so they keep them when the root gains streams."""
     base = schedule.stream_base
     parts = part_numbers(schedule)
 
@@ -41,7 +41,7 @@ def by_stream(schedule: Schedule) -> Coloring:
             return "no stream"
         model = int(np.searchsorted(base, stream, side="right")) - 1
         own = f"stream {stream - base[model]}"
-        return f"part {parts[model]}, {own}" if model > 0 else own
+        return f"model {parts[model]}, {own}" if model > 0 else own
 
     def shade(stream: int) -> str:
         return color(stream if stream < base[1] else int(base[1] - stream - 1) % len(PALETTE))
@@ -62,7 +62,9 @@ def by_frame(schedule: Schedule) -> Coloring:
     frames = schedule.frames
 
     def name(frame: int) -> str:
-        return "no frame" if frame == NONE else f"{'dynamic' if frames.dynamic[frame] else 'static'} frame {frame}"
+        if frame == NONE:
+            return "no subgraph"
+        return f"{'unknown' if frames.dynamic[frame] else 'known'}-shape subgraph {frame}"
 
     return Coloring(frames.of_node, name)
 

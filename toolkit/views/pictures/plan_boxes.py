@@ -30,6 +30,7 @@ MAX_BOXES = 500
 MAX_LINKS = 2000
 NEIGHBOURS = 40
 _READABLE_BOXES = 300
+_GE_WORDS = {"frame": "subgraph", "frames": "subgraphs by shape", "partitions": "engine subgraphs"}
 _HUB_LINKS = 12
 
 
@@ -57,8 +58,13 @@ class Boxes(NamedTuple):
     """How many constants and variables are left out."""
 
 
+def ge_word(keyword: str) -> str:
+    """Return what a reader calls a level or a colouring."""
+    return _GE_WORDS.get(keyword, keyword)
+
+
 def _node_links(graph: GraphData, wanted: Bools) -> tuple[Links, Bools]:
-    """Lead the edges through nested graphs, and bypass the Data nodes that only hand a parent's input on."""
+    """Lead the edges through subgraphs, and bypass the Data nodes that only hand a parent's input on."""
     edges = graph.edges
     parent = graph.graphs.parent[graph.nodes.graph]
     inner = rows((parent != NONE) & graph.nodes.type.isin(optypes.DATA))
@@ -163,8 +169,9 @@ def choose(schedule: Schedule, level: str | None, centre: int = NONE, size: int 
     boxes = at(level or "neighbourhood")
     if len(boxes.first) > MAX_BOXES or len(boxes.links.src) > MAX_LINKS:
         raise PlanError(
-            f"{graph.place}: the {boxes.level} would take {len(boxes.first):,} boxes and {len(boxes.links.src):,} "
-            f"arrows, and a picture holds {MAX_BOXES} and {MAX_LINKS:,}. Draw a coarser level, or around a node."
+            f"{graph.place}: the {ge_word(boxes.level)} would take {len(boxes.first):,} boxes and "
+            f"{len(boxes.links.src):,} arrows, and a picture holds {MAX_BOXES} and {MAX_LINKS:,}. Draw a coarser "
+            "level, or around a node."
         )
     return boxes
 

@@ -12,7 +12,7 @@ from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import redundant_events
 from toolkit.schedule.rules import PointKind
 from toolkit.views.pictures import colors, dot
-from toolkit.views.pictures.plan_boxes import Boxes, box_events
+from toolkit.views.pictures.plan_boxes import Boxes, box_events, ge_word
 from toolkit.words import counted
 
 POINT_NAMES = {
@@ -68,7 +68,7 @@ def _point_marks(schedule: Schedule, boxes: Boxes) -> dict[int, list[str]]:
 
 
 def _clusters(schedule: Schedule, boxes: Boxes, drawing: graphviz.Digraph) -> dict[int, graphviz.Digraph]:
-    """Return a frame for each nested graph that holds a box, and the drawing itself for the root."""
+    """Return an outline for each subgraph that holds a box, and the drawing itself for the root."""
     graphs = schedule.graph.graphs
     parts = colors.part_numbers(schedule)
     clusters = {0: drawing}
@@ -77,7 +77,7 @@ def _clusters(schedule: Schedule, boxes: Boxes, drawing: graphviz.Digraph) -> di
         while row not in clusters:
             kind = "dynamic" if graphs.dynamic[row] else "static"
             if kind == "static" and parts[row]:
-                kind += f" part {parts[row]}"
+                kind += f" model {parts[row]}"
             title = f"{graphs.name[row]} ({kind})"
             clusters[row] = graphviz.Digraph(f"cluster_{row}")
             clusters[row].attr(label=dot.text(title, width=_WIDTH + 14), tooltip=dot.tooltip(title), labeljust="l")
@@ -102,11 +102,11 @@ def _add_boxes(
         kinds = kinds[kinds != NONE] if len(kinds) > 1 else kinds
         kind = int(kinds[0]) if len(kinds) == 1 else NONE
         shade = coloring.color(kind)
-        name = coloring.name(kind) if len(kinds) == 1 else counted(len(kinds), by)
+        name = coloring.name(kind) if len(kinds) == 1 else counted(len(kinds), ge_word(by))
         if kind != NONE:
             legend[kind] = (name, shade)
         heading, facts = _heading(schedule, boxes.level, members)
-        if name not in (heading, *facts, "no stream", "no frame", "input"):
+        if name not in (heading, *facts, "no stream", "no subgraph", "input"):
             facts.append(name)
         remarks = marks.get(box, [])
         style = {"class": "box" if shade == colors.GREY else "box colored", "penwidth": "1.2"}
@@ -170,7 +170,7 @@ def _add_links(drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes) -> N
 
 def _contents(schedule: Schedule, boxes: Boxes, centre: int) -> str:
     if boxes.level not in ("nodes", "neighbourhood"):
-        return f"{counted(len(boxes.first), 'box', 'boxes')} for the {boxes.level}"
+        return f"{counted(len(boxes.first), 'box', 'boxes')} for the {ge_word(boxes.level)}"
     nodes = counted(len(boxes.first), "node")
     if boxes.level == "nodes":
         return nodes
@@ -195,4 +195,5 @@ def drawing_of(
     _add_links(drawing, schedule, boxes)
     what = _contents(schedule, boxes, centre)
     hidden = f", without {counted(boxes.constants, 'constant')}" if boxes.constants and boxes.level == "nodes" else ""
-    return Drawing(drawing, f"{what} of {schedule.graph.name!r}, coloured by {by}{hidden}", what + hidden, legend)
+    description = f"{what} of {schedule.graph.name!r}, coloured by {ge_word(by)}{hidden}"
+    return Drawing(drawing, description, what + hidden, legend)

@@ -19,7 +19,9 @@ _COLUMNS = {
     **{f"dynamic_{name}": dtype for name, dtype in _FIGURES.items()},
     "caveats": "object",
 }
-_UNEQUAL_COSTS = "The gear's costs are measured and the dynamic model's are estimated, so the two times do not compare."
+_UNEQUAL_COSTS = (
+    "The gear's costs are measured and the dynamic model's are estimated, so the two times cannot be compared."
+)
 
 
 def _figures(run: Simulation) -> dict[str, Any]:

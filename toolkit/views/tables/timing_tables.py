@@ -137,7 +137,7 @@ def bounds(run: Simulation) -> pd.DataFrame:
         ("serial sum", tasks.ns.sum(), "all durations added up"),
         ("lower bound", run.lower_bound_ns, "no plan is faster"),
         ("longest path", queueing.longest_path_ns(tasks, launches=False), "dependencies alone"),
-        *((f"{pool} bound", ns, f"its work spread over {getattr(run.device, pool)}") for pool, ns in pools if ns),
+        *((f"{pool} bound", ns, f"its work divided by {getattr(run.device, pool)}") for pool, ns in pools if ns),
         *([("host launches", tasks.launched.max(), "one after the other")] if tasks.launched.any() else []),
     ]
     figure, ns, meaning = zip(*figures, strict=True)

@@ -34,7 +34,7 @@ class StreamCounts(NamedTuple):
 def _streams(before: StreamCounts, after: StreamCounts) -> Iterator[str]:
     if (before.cut, before.empty) == (after.cut, after.empty):
         return
-    kinds = ("logical streams with tasks", "extra streams from GE's cuts at the task limit", "empty streams")
+    kinds = ("logical streams with tasks", "physical streams added by stream splitting", "empty streams")
     parts = [f"{kind} {was:,} → {now:,}" for kind, was, now in zip(kinds, before, after, strict=True) if was or now]
     yield f"Streams {sum(before):,} → {sum(after):,}: {'; '.join(parts)}."
 
@@ -49,7 +49,7 @@ def _events(difference: Difference) -> Iterator[str]:
     before, after = total(difference.a), total(difference.b)
     removed, added = map(len, difference.events)
     others = {
-        "that join the pieces of cut streams": growth(EventRule.SPLIT),
+        "that join the physical streams of split streams": growth(EventRule.SPLIT),
         "that operators ask for": growth(EventRule.ATTACHED_RESOURCE),
     }
     rest = after - before - (added - removed) - sum(others.values())

@@ -19,9 +19,9 @@ _REASONS = {
     "overlap": "They overlap in the simulated run.",
     "free": "{culprit} takes no time in the simulated run, so there is nothing to overlap.",
     "dependency": "{second} depends on {first}, so no plan can overlap them.",
-    "stream": "They are independent but share a stream. A label on either lets them overlap.",
-    "event": "They are independent, but {second} stands behind a wait that only ends after {first}.",
-    "cores": "The {pool} pool had too few free units until {culprit} ended.",
+    "stream": "They are independent but share a stream. A stream label on one of them lets them overlap.",
+    "event": "They are independent, but {second} must wait for an event that comes only after {first} has ended.",
+    "cores": "Too few {pool} units were free until {culprit} ended.",
     "host": "The host launched {second}, or work that it waits for, only after {first} had ended.",
     "timing": "Nothing keeps them apart, but {second} was still waiting for {culprit} when {first} ended.",
 }

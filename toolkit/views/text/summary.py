@@ -68,7 +68,7 @@ def _options(schedule: Schedule) -> str:
 def _streams(physical: int, logical: int, models: int) -> str:
     text = f"{physical:,}"
     if logical < physical:
-        text += f" (cut from {logical:,})"
+        text += f" (split from {logical:,} logical)"
     if models > 1:
         text += f" in {models:,} models"
     return text
@@ -93,8 +93,9 @@ def summarise(schedule: Schedule) -> Summary:
     logical = streams - int((schedule.physical.id != schedule.physical.logical).sum())
     shape = ["dynamic" if graph.graphs.dynamic[0] else "static"]
     if frames.name:
-        shape.append(f"{counted(len(frames.name), 'frame')} ({frames.dynamic.sum():,} dynamic)")
-    contents = [counted(len(graph), "node"), *shape, counted(len(schedule.partitions.first), "partition")]
+        unknown = int(frames.dynamic.sum())
+        shape.append(f"{len(frames.name) - unknown:,} known-shape and {counted(unknown, 'unknown-shape subgraph')}")
+    contents = [counted(len(graph), "node"), *shape, counted(len(schedule.partitions.first), "engine subgraph")]
     lines = [
         ("graph", ", ".join(contents)),
         ("streams", _streams(streams, logical, models)),
