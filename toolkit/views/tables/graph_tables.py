@@ -7,13 +7,14 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.graph.tensors import Tensor
 from toolkit.views.cells import frame, graph_names, optional
+from toolkit.words import counted
 
 
 def headline(graph: GraphData) -> str:
-    nested = len(graph.graphs.name) - 1
-    parts = [f"{len(graph):,} nodes", f"{len(graph.edges.src):,} edges"]
-    if nested:
-        parts.append(f"{nested:,} subgraphs")
+    subgraphs = len(graph.graphs.name) - 1
+    parts = [counted(len(graph), "node"), counted(len(graph.edges.src), "edge")]
+    if subgraphs:
+        parts.append(counted(subgraphs, "subgraph"))
     return f"<Graph {graph.name!r}: {', '.join(parts)}; {graph.source.format}>"
 
 
