@@ -87,6 +87,10 @@ PLANS = [
             b=attrs(_stream_label="l"), reduce=attrs(_stream_label="l")),
     planned("a count^switch^again", count={"name": "count"}, switch=attrs("StreamSwitch", _active_label_list=["l"],
             _stream_label="s"), again=attrs("StreamActive", is_loop_active=True, _stream_label="l")),
+    planned("cpu1 a>b>cpu2 cpu1>cpu2", b={"type": "Identity"}),
+    planned("a>call", dynamic=True,
+            call={"type": "If", "subgraphs": [
+                body("data head^x", head=attrs("StreamActive", _rts_label_node=True))]}),
     planned("a>FlowCtrl_LoopCond_ASSIGN"),
     planned("a>b>out", b=attrs(_attached_stream_info_list=resource(name="s", depend_value_list_int="0"),
             _attached_sync_res_info_list=resource(name="e", type=0))),

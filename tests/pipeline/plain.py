@@ -147,7 +147,14 @@ def _partition_streams(nodes, parts, slots):
         if ENGINES[engine[p]].independent and not user[p]:
             stream[p] = ids.setdefault((engine[p], label[p]), len(ids))
     anchor, slot, taken = {}, {}, {}
+
+    def take_slot(p):
+        taken[engine[p]] = taken.get(engine[p], -1) + 1
+        slot[p] = engine[p], taken[engine[p]] % slots.get(engine[p], 1)
+
     for p in [p for p in range(len(parts)) if p not in stream]:
+        if p in slot:
+            continue
         leaders = [
             q
             for q in sorted(before[p])
@@ -162,9 +169,10 @@ def _partition_streams(nodes, parts, slots):
             while leader in anchor:
                 leader = anchor[leader]
             anchor[p] = leader
+            if leader not in slot:
+                take_slot(leader)
         else:
-            taken[engine[p]] = taken.get(engine[p], -1) + 1
-            slot[p] = engine[p], taken[engine[p]] % slots.get(engine[p], 1)
+            take_slot(p)
     for key in sorted(set(slot.values())):
         ids["slot", key] = len(ids)
     stream |= {p: ids["slot", key] for p, key in slot.items()}

@@ -137,7 +137,9 @@ def test_a_reference_to_a_variable_stays_with_its_writer():
 
 def test_stage_levels_spread_backwards_and_make_calls():
     plan = plan_of("data>a>b>c>d>out", b=attrs(_stage_level=0), c=attrs(_stage_level=3))
-    assert [column(plan, "graph")[name][-1] for name in "abcd"] == list("0034")
+    for name, level in zip("abcd", "0034", strict=True):
+        assert column(plan, "graph")[f"Subgraph_Level_{level}/{name}"] == f"Subgraph_Level_{level}"
+    assert {"Subgraph_Level_3/Data_0", "Subgraph_Level_3/Node_Output"} <= set(plan.nodes["name"])
     assert column(plan, "shape_rule")["Subgraph_Level_3_PartitionedCall"] == "stage"
     with pytest.raises(tk.GraphError, match="cycle between the stages"):
         plan_of("a>b>c", a=attrs(_stage_level=0), b=attrs(_stage_level=1), c=attrs(_stage_level=0))

@@ -97,7 +97,7 @@ def test_a_body_starts_on_its_parents_stream_and_its_end_signals_the_successors(
     assert column(plan, "stream")["t"] == column(plan, "stream")["branch"]
     assert "out_then>b" in pairs(plan, "body_exit")
     assert set(plan.activations["node"]) == {"branch"}
-    assert "each subgraph starts after its parent" in notes(plan)
+    assert "each starts after its parent" in notes(plan)
 
 
 def test_the_same_label_in_two_graphs_gives_two_streams():

@@ -17,6 +17,7 @@ from toolkit.graph.arrays import (
     lookup,
     positions_in,
     rows,
+    sort_order,
 )
 from toolkit.graph.data import GraphData
 from toolkit.jit import kernel
@@ -89,9 +90,9 @@ def arranged(graph: GraphData, listed: Ints | None = None) -> tuple[GraphData, I
 
 
 def subgraph_list_rank(graph: GraphData) -> Ints:
-    """Rank the graphs as GE lists them: in model order, but the graphs of one node last first."""
-    _, order = _model_order(graph, arange(len(graph)), rows(graph.graphs.parent != NONE)[::-1].copy())
-    return positions_in(order, len(order))
+    """Rank the graphs as GE lists them: by the place of their parent, and the graphs of one parent last first."""
+    count = len(graph.graphs.name)
+    return positions_in(sort_order(graph.graphs.parent, -arange(count)), count)
 
 
 def outermost(graph: GraphData, marked: Bools) -> Ints:

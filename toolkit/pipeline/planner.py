@@ -22,9 +22,9 @@ from toolkit.pipeline.placement.host_cpu import move_small_operators_to_host
 from toolkit.pipeline.prepare.stages import apply_limits_and_labels, rewrite_graph, sort_prepared_graph
 from toolkit.pipeline.profiling import find_profiling_points
 from toolkit.pipeline.shapes.partitioning import partition_by_shape
-from toolkit.pipeline.splitting import split_long_streams
 from toolkit.pipeline.streams.assignment import assign_logical_streams
 from toolkit.pipeline.sync.insertion import insert_events
+from toolkit.pipeline.tasks.splitting import split_long_streams
 from toolkit.pipeline.unfolding import unfold_dynamic_subgraphs
 from toolkit.schedule.data import Schedule
 

@@ -17,6 +17,7 @@ from toolkit.graph.names import NodeNames
 from toolkit.notes import Note
 from toolkit.pipeline.framework.build import Build, Marks
 from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
+from toolkit.pipeline.tasks.issue_order import wait_order
 from toolkit.schedule.data import Events, Points
 from toolkit.schedule.rules import EventRule, PointKind, PointRule
 
@@ -122,15 +123,22 @@ class _Search:
         producers = graph.edges.src[graph.edges.dst == node]
         return producers[self.has_task[producers] & ~counts_steps[producers]]
 
-    def backward_end(self, anchor: int) -> _Point | None:
-        """The latest producer of the anchor on the anchor's stream. A Recv in front of it is later than any."""
-        graph = self.graph
+    def _last_wait(self, node: int, among: Bools) -> _Point | None:
         events = self.events
-        waits = rows((events.receiver == anchor) & (events.rule != EventRule.SPLIT))
-        waits = waits[events.to_stream[waits] == self.stream[anchor]]
-        if len(waits):
-            last = waits[np.argmax(events.sender[waits])]
-            return _Point(anchor, PointRule.LAST_WAIT, events.sender[last], last)
+        waits = rows(among & (events.receiver == node) & (events.rule != EventRule.SPLIT))
+        if not len(waits):
+            return None
+        last = waits[wait_order(events.take(waits))[-1]]
+        return _Point(node, PointRule.LAST_WAIT, events.sender[last], last)
+
+    def backward_end(self, anchor: int) -> _Point | None:
+        """The latest producer of the anchor on the anchor's stream, or of the output of a producer's first body.
+
+        A Recv counts as a producer, and is later than any other.
+        """
+        graph = self.graph
+        if wait := self._last_wait(anchor, self.events.to_stream == self.stream[anchor]):
+            return wait
         producers = self._gradient_producers(anchor)
         plain = producers[~graph.has_subgraphs[producers] & (self.stream[producers] == self.stream[anchor])]
         latest = int(plain.max(initial=NONE))
@@ -140,6 +148,8 @@ class _Search:
         pending = sorted(set(parents.tolist()))
         while pending and graph.members.of(graph.subgraphs.of(pending[-1])[0]).max(initial=NONE) > latest:
             end = output[graph.subgraphs.of(pending.pop())[0]]
+            if end > latest and (wait := self._last_wait(end, self.events.sender != NONE)):
+                return wait
             inner = self._gradient_producers(end) if end != NONE else filled(0)
             latest = max(latest, int(inner.max(initial=NONE)))
             pending += sorted(set(inner[graph.has_subgraphs[inner]].tolist()))

@@ -34,11 +34,11 @@ from toolkit.graph.layout import arranged, outermost
 from toolkit.graph.super_kernels import fused_graphs
 from toolkit.notes import Note
 from toolkit.pipeline import intake
+from toolkit.pipeline.calls import inner_edges, outer_edges
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.implied_edges import ImpliedEdges
 from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.order import SORT_OPTIONS, sorted_as_ge_does
-from toolkit.pipeline.placement.host_cpu import outer_edges
 from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS, keeps_recorded_frames
 from toolkit.words import counted
 
@@ -95,18 +95,6 @@ class _Unfolding:
         self.net_output[graph.graphs.parent[inlined]] = graph.first_of_type(optypes.NET_OUTPUT)[inlined]
         self.joined = self._joined_through()
 
-    def _output_ports(self, calls: Ints, ports: Ints) -> Ints:
-        """Return the input of the inner NetOutput behind each output of a call. A file may permute them."""
-        graph = self.graph
-        ports = ports.copy()
-        ends = self.net_output[calls]
-        from_file = group_by(ends, len(graph), rows((ends != NONE) & (graph.nodes.origin[ends] != NONE)))
-        for end in rows(from_file.sizes > 0).tolist():
-            described = graph.details(end).input_attrs
-            slot_of = {attrs[PARENT_INDEX]: slot for slot, attrs in described.items() if PARENT_INDEX in attrs}
-            ports[from_file.of(end)] = [slot_of.get(port, port) for port in ports[from_file.of(end)].tolist()]
-        return ports
-
     def _joined_through(self) -> Edges:
         """Return all edges with their real producer as the source, or NONE if an input is unconnected."""
         edges = self.graph.edges
@@ -114,9 +102,7 @@ class _Unfolding:
         from_data = rows(self.is_data[edges.src])
         from_call = rows(self.is_call[edges.src] & ~edges.is_control)
         upstream[from_data] = self.outer_edge[edges.src[from_data]]
-        calls = edges.src[from_call]
-        ports = self._output_ports(calls, edges.port[from_call])
-        upstream[from_call] = self.graph.edges_into(self.net_output[calls], ports)
+        upstream[from_call] = inner_edges(self.graph, edges.src[from_call], edges.port[from_call])
         upstream = chain_ends(upstream)
         port = ints(np.where(edges.is_control, edges.port, edges.port[upstream]))
         return edges._replace(src=lookup(edges.src, upstream), port=port)
@@ -236,7 +222,8 @@ class _Unfolding:
         # A joined edge is linked when the last frame that it passes is unfolded, after the edges that never left.
         kept = joined.take(stays[sort_order(np.where(relinked, old.src, NONE)[stays])])
         added = self._unlinked(added, kept)
-        added = added.take(sort_order(added.dst, added.src))
+        # So is a control edge into a body: it is handed on to the entry nodes when that body is unfolded.
+        added = added.take(sort_order(self.call_of[added.dst], added.dst, added.src))
         return Edges.linked(kept, Edges.control(added.src, added.dst, int(old.slot[old.is_control].max(initial=0)) + 1))
 
 

@@ -126,6 +126,9 @@ class Activations(NamedTuple):
     def none(cls) -> Activations:
         return cls(filled(0), filled(0), np.zeros(0, np.bool_))
 
+    def take(self, index: Array) -> Activations:
+        return Activations._make(column[index] for column in self)
+
     def joined(self, *others: Activations) -> Activations:
         return Activations(*(np.concatenate(column) for column in zip(self, *others, strict=True)))
 
@@ -143,6 +146,8 @@ class Physical(NamedTuple):
     logical: Ints
     tasks: Ints
     """As GE counts them against the chip's limit."""
+    activations: Activations
+    """With physical streams. A body's head also starts the pieces of other streams that begin in the body."""
 
 
 class Points(NamedTuple):

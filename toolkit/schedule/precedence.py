@@ -30,6 +30,7 @@ from toolkit.graph.arrays import (
     offsets,
     positions_in,
     rows,
+    sort_order,
 )
 from toolkit.graph.flattening import flattened
 from toolkit.graph.happens_before import covered_links
@@ -114,14 +115,15 @@ class Precedence:
         physical = self.schedule.physical
         count = int(self._first_piece[-1])
         queue = arange(count)
-        splits = rows((events.rule == EventRule.SPLIT) & (events.sender != NONE) & (events.receiver != NONE))
+        splits = rows(events.rule == EventRule.SPLIT)
         if not len(splits):
             return queue
         old, new = (self._pieces(events.model, side)[splits] for side in (physical.from_stream, physical.to_stream))
         placed = rows((piece != NONE) & (self.fused_into == NONE))
         last, first = last_by(piece[placed], placed, count)[old], first_by(piece[placed], placed, count)[new]
         joins = (old != NONE) & (old < new) & (last <= events.sender[splits])
-        joins &= (first == NONE) | ((first >= events.receiver[splits]) & (first > last))
+        receiver = events.receiver[splits]  # NONE in a recorded plan if the new piece holds no operator
+        joins &= (first == NONE) | ((receiver != NONE) & (first >= receiver) & (first > last))
         once = classes(old[joins]).first
         queue[new[joins][once]] = old[joins][once]
         return chain_ends(queue)
@@ -194,7 +196,11 @@ class Precedence:
         return Links.of(np.where(is_joined, NONE, src), dst, Via.EVENT, own)
 
     def _activation_links(self) -> Links:
-        """An activator holds back the first node of each stream that it starts in this turn of the loop."""
+        """An activator holds back the first node of each stream that it starts in this turn of the loop.
+
+        That node may stand before it in the list. If an earlier node of its graph starts the stream too, though, the
+        later one starts the next turn.
+        """
         schedule = self.schedule
         node, stream, next_turn = self.schedule.activations
         if not len(node):
@@ -206,7 +212,13 @@ class Precedence:
         known = rows(~next_turn & (stream < np.diff(schedule.stream_base)[model]))
         row, queue = by_stream.of_each((schedule.stream_base[model] + stream)[known])
         links = Links.of(self.begin[node[known][row]], first[queue], Via.ACTIVATION)
-        return links.take((links.src < links.dst) & (self.queue[links.src] != NONE))
+        links = links.take(self.queue[links.src] != NONE)
+        forward = links.src < links.dst
+        if forward.all():
+            return links
+        activator = self.node[links.src]
+        group, first = classes(links.dst, schedule.graph.nodes.graph[activator])
+        return links.take(forward | ~mask_of(group[forward], len(first))[group])
 
     def _call_links(self) -> Links:
         if not self.is_called.any():
@@ -242,12 +254,15 @@ class Precedence:
             return rank, links, links.take(backwards)
         import networkx as nx
 
-        # Only the points that a backward link spans can change places or lie on a cycle.
-        low, high = int(links.dst[backwards].min()), int(links.src[backwards].max())
+        # Only the points that a backward link spans can change places or lie on a cycle, and only within that span.
+        starting, ending = (np.bincount(ends[backwards], minlength=len(rank)) for ends in (links.dst, links.src))
+        is_tied_to_next = np.cumsum(starting - ending) > 0
+        span = offsets(~is_tied_to_next)[:-1]
+        spanned = rows(is_tied_to_next | (ending > 0))
         near = links.joined(self.queue_links())
-        near = near.take((np.minimum(near.src, near.dst) >= low) & (np.maximum(near.src, near.dst) <= high))
+        near = near.take(span[near.src] == span[near.dst])
         waits: nx.DiGraph[int] = nx.DiGraph()
-        waits.add_nodes_from(range(low, high + 1))
+        waits.add_nodes_from(spanned.tolist())
         waits.add_edges_from(zip(near.src.tolist(), near.dst.tolist(), strict=True))
         knot = arange(len(rank))
         for points in nx.strongly_connected_components(waits):
@@ -255,7 +270,8 @@ class Precedence:
                 knot[list(points)] = min(points)
         cyclic = backwards & (knot[links.src] == knot[links.dst])
         waits.remove_edges_from(zip(links.src[cyclic].tolist(), links.dst[cyclic].tolist(), strict=True))
-        rank[list(nx.topological_sort(waits))] = np.arange(low, high + 1)
+        order = ints(list(nx.topological_sort(waits)))
+        rank[order[sort_order(span[order])]] = spanned
         return rank, links.take(~cyclic), links.take(cyclic)
 
     def implies(self, src: Ints, dst: Ints) -> Bools:

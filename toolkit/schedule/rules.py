@@ -319,10 +319,21 @@ class StreamRule(Rule):
         ),
         _USE_A_MODE,
     )
+    EARLY_SLOT = (
+        "The engine subgraph of {cause} is earlier in GE's list and reuses its stream. So GE gives its engine subgraph "
+        "its engine's {slots} at once, and does not look at its predecessors.",
+        _STATIC + "AssignByDependencyPass::Run",
+        LABEL_IT,
+        _USE_A_MODE,
+    )
     PARENT_STREAM = (
         "In a subgraph, the first engine and the label nodes use the stream of the parent node, {cause}.",
         _STATIC + "AssignByDependencyPass::UpdateAssignedSubgraphs",
         LABEL_IT,
+    )
+    NO_PARENT_STREAM = (
+        "A label node uses the stream of the parent node. This subgraph is a model of its own, so there is none.",
+        _STATIC + "NodeStreamUpdatePass::Run",
     )
     WHILE_OUTPUT = (
         "GE puts the NetOutput of a static While body on stream 0 if the While is in a dynamic graph.",
@@ -480,7 +491,7 @@ class PointRule(Rule):
         "GE starts from {cause}, the last all-reduce or else the output, and picks its latest input on its stream.",
         _POINTS + "FindLastBpFromBpNode",
     )
-    LAST_WAIT = ("GE picks the Recv in front of it, which waits for {cause}.", _POINTS + "FindLastBpFromBpNode")
+    LAST_WAIT = ("GE picks the last Recv in front of it, which waits for {cause}.", _POINTS + "FindLastBpFromBpNode")
     OUTPUT = ("It is the model's output.", _POINTS + "AutoFindBpOpIndex")
     LOOP_COUNTER = ("It counts the iterations of the training loop on the device.", _POINTS + "AutoFindBpOpIndex")
     BY_TYPE = ("GE makes every all-reduce and every GetNext a profiling point.", _POINTS + "FindProfilingTaskIndex")

@@ -23,7 +23,7 @@ from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL, limits_of
 from toolkit.graph.flattening import bypassed
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.schedule.data import Schedule
-from toolkit.schedule.precedence import Precedence
+from toolkit.schedule.precedence import Links, Precedence, Via
 from toolkit.schedule.rules import EventRule
 
 Pairs = tuple[Ints, Ints]
@@ -147,9 +147,26 @@ def event_name(schedule: Schedule, row: int) -> str:
     return f"{'notify' if schedule.events.is_notify[row] else 'event'} {schedule.events.id[row]}"
 
 
+def _never_started(order: Precedence, cyclic: Links) -> Iterator[Finding]:
+    """A stream never starts if each of its activators waits for it. What GE activates by label is trusted to start."""
+    others = order.untangled[1]
+    is_labelled = order.schedule.label.present[order.node[cyclic.dst]]
+    stuck = cyclic.take(~is_labelled & ~np.isin(cyclic.dst, others.dst[others.via == Via.ACTIVATION]))
+    stuck = stuck.take(classes(stuck.dst).first)
+    for activator, node in zip(order.node[stuck.src].tolist(), order.node[stuck.dst].tolist(), strict=True):
+        names = order.schedule.names.shown
+        message = (
+            f"{names[node]!r} waits until {names[activator]!r} activates stream "
+            f"{order.schedule.physical.of_node[node]}, but that node cannot run before it."
+        )
+        yield Finding("deadlock", node, activator, message)
+
+
 def _deadlocks(order: Precedence) -> Iterator[Finding]:
     schedule = order.schedule
-    for row in order.untangled[2].event.tolist():
+    cyclic = order.untangled[2]
+    yield from _never_started(order, cyclic.take(cyclic.via == Via.ACTIVATION))
+    for row in cyclic.event[cyclic.event != NONE].tolist():
         sender = int(schedule.events.sender[row])
         receiver = int(schedule.events.receiver[row])
         names = schedule.names

@@ -1,8 +1,11 @@
 """Finding the owners of the nested graphs in a ``ge_onnx`` dump, which does not record them."""
 
+from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from math import inf
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from toolkit.formats.ge.schema import outline
@@ -79,16 +82,41 @@ def _link_in_order(bodies: list[_Body], callers: list[_Caller], key: Callable[[A
     return [body for body in bodies if not link(body)]
 
 
+def _link_by_id(bodies: list[_Body], callers: list[_Caller], ops: list[list[Any]]) -> bool:
+    """GE numbers all nodes through: a node, then its graphs in turn, then the next node. Tell whether that fits."""
+    ids = [sorted(op.id for op in listed) for listed in ops]
+    if not all(ids) or len({number for listed in ids for number in listed}) < sum(map(len, ids)):
+        return False
+    starts: list[tuple[int, _Body | _Caller]] = [(ids[body.graph][0], body) for body in bodies]
+    starts += [(ops[caller.graph][caller.position].id, caller) for caller in callers]
+    enclosing: list[tuple[float, _Caller]] = []
+    for number, item in sorted(starts, key=itemgetter(0)):
+        while enclosing and (enclosing[-1][0] <= number or len(enclosing[-1][1].bodies) == enclosing[-1][1].room):
+            enclosing.pop()
+        if isinstance(item, _Caller):
+            siblings = ids[item.graph]
+            enclosing.append((siblings[bisect_right(siblings, number)] if number < siblings[-1] else inf, item))
+        elif not enclosing or not enclosing[-1][1].take(item):
+            for caller in callers:
+                caller.bodies.clear()
+            return False
+    return True
+
+
 def link_nested_graphs(graphs: Sequence[Any]) -> list[str]:
-    """Enter each nested graph in the `subgraph_name` of its likely owner, and return what a plan should note."""
+    """Enter each nested graph in the `subgraph_name` of its owner, and return what a plan should note."""
     if len(graphs) == 1:
         return []
     ops = [list(map(outline.Op.FromString, graph.op)) for graph in graphs]
     callers = [caller for row, listed in enumerate(ops) for caller in _callers(row, listed)]
     bodies = [_Body(row, graphs[row].name, sum(op.type == "Data" for op in ops[row])) for row in range(1, len(graphs))]
-    bodies = _link_by_name(bodies, callers)
-    bodies = _link_in_order(bodies, callers, lambda either: either.arguments)
-    _link_in_order(bodies, callers, lambda _: 0)
+    is_certain = _link_by_id(bodies, callers, ops)
+    if not is_certain:
+        bodies = _link_by_name(bodies, callers)
+        bodies = _link_in_order(bodies, callers, lambda either: either.arguments)
+        _link_in_order(bodies, callers, lambda _: 0)
     for caller in callers:
         graphs[caller.graph].op[caller.position] += outline.Op(subgraph_name=caller.bodies).SerializeToString()
-    return ["A ge_onnx dump does not say which node owns a nested graph. Owners were guessed from names and ports."]
+    if is_certain:
+        return []
+    return ["This ge_onnx dump does not say which node owns a subgraph. Owners were guessed from names and ports."]

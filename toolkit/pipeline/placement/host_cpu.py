@@ -1,88 +1,129 @@
 """Small operators on shape values, which the dynamic runtime computes on the host CPU."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, filled, group_by, ints, mask_of, rows
-from toolkit.graph.attributes import PARENT_INDEX
+from toolkit.graph.arrays import NONE, Bools, Groups, Ints, arange, chain_ends, filled, group_by, ints, lookup, rows
 from toolkit.graph.data import GraphData
+from toolkit.graph.layout import last_descendants, outermost
 from toolkit.graph.tensors import UNKNOWN_RANK, Tensor
 from toolkit.jit import kernel
+from toolkit.pipeline.calls import inner_edges, outer_edges
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.schedule.rules import EngineRule
 
 _SHAPE_TYPES = {"Shape", "ShapeN", "Rank", "Size", "GatherShapes"}
+_CONSTANTS = optypes.CONST | {"ConstPlaceHolder"}
+_BRANCHING = optypes.IF | optypes.CASE | optypes.WHILE
 _HOST_ELEMENTS = 8
 
 
-def _is_small(tensor: Tensor) -> bool:
+def _is_small_input(tensor: Tensor) -> bool:
+    return not tensor.is_unknown and _is_small_output(tensor)
+
+
+def _is_small_output(tensor: Tensor) -> bool:
     if tensor.is_unknown and len(tensor.shape) == 1 and tensor.shape != UNKNOWN_RANK:
         return True
     return tensor.upper_bound is not None and tensor.upper_bound <= _HOST_ELEMENTS
 
 
+class _Handover(NamedTuple):
+    """Per Data node of a dynamic subgraph, how it learns that its value is on the host; NONE for other nodes."""
+
+    source: Ints
+    """The node that makes the value."""
+    sees_result: Bools
+    """GE has decided the source by then. Otherwise it only knows constants, shape operators and Data nodes."""
+    gate: Ints
+    """The If, Case or While that must have an input from the host first, or NONE."""
+
+
 @kernel
-def _spread_host(start: Ints, producers: Ints, may_join: Bools, is_constant: Bools, on_host: Bools) -> None:
-    """In order, a node joins the host if some input comes from there and all others are constants."""
-    for node in range(len(on_host)):
-        if may_join[node] and not on_host[node]:
-            from_host = from_device = False
-            for row in range(start[node], start[node + 1]):
-                from_host |= on_host[producers[row]]
-                from_device |= not (on_host[producers[row]] or is_constant[producers[row]])
-            on_host[node] = from_host and not from_device
+def _spread_host(
+    inputs: Groups, handover: _Handover, may_join: Bools, is_value: Bools, spreads: Bools, is_fed: Bools
+) -> None:
+    """In order, a node joins the host if all its inputs are host values, and one of them `spreads`.
+
+    A constant, or a shape operator in a branch, is a host value from the start but does not spread by itself.
+    """
+    is_known_early = is_value.copy()
+    for node in range(len(is_value)):
+        source = handover.source[node]
+        if source != NONE:
+            is_open = handover.gate[node] == NONE or is_fed[handover.gate[node]]
+            if is_open and (is_value[source] if handover.sees_result[node] else is_known_early[source]):
+                is_value[node] = spreads[node] = True
+            continue
+        joins = may_join[node]
+        for row in range(inputs.start[node], inputs.start[node + 1]):
+            is_fed[node] |= spreads[inputs.items[row]]
+            joins &= is_value[inputs.items[row]]
+        if is_fed[node] and (joins or is_value[node]):
+            is_value[node] = spreads[node] = True
 
 
-def outer_edges(graph: GraphData) -> Ints:
-    """Return, per Data node of a nested graph, the edge that feeds its port of the parent; NONE elsewhere."""
-    inner = rows(graph.nodes.type.equals("Data") & (graph.nodes.graph != 0))
-    outer_edge = filled(len(graph))
-    outer_edge[inner] = graph.edges_into(
-        graph.graphs.parent[graph.nodes.graph[inner]], graph.number(PARENT_INDEX)[inner]
-    )
-    return outer_edge
+def _searched_graphs(graph: GraphData) -> Bools:
+    """Mark the root and the bodies of calls in it, at any depth, as far as they are dynamic."""
+    is_body = lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, True)
+    return outermost(graph, ~(is_body & graph.graphs.dynamic) | graph.graphs.flag("_single_op_scene")) == NONE
 
 
-def _constants(graph: GraphData, outer_edge: Ints) -> Bools:
-    """Mark constants, and the Data nodes that hand one on, also from the frame that holds all constants."""
-    is_constant = graph.nodes.type.isin(optypes.CONST)
+def _handover(graph: GraphData, searched: Bools) -> _Handover:
+    """The Data node of a call looks through other calls for its source. That of a branch looks only outwards."""
     edges = graph.edges
-    has_work = mask_of(
-        graph.nodes.graph[~is_constant & ~graph.nodes.type.equals(optypes.NET_OUTPUT)], len(graph.graphs.name)
-    )
-    is_constant[graph.graphs.parent[1:][~has_work[1:]]] = True
-    inner = rows(outer_edge != NONE)
-    while not np.array_equal(is_constant[inner], handed_on := is_constant[edges.src[outer_edge[inner]]]):
-        is_constant[inner] = handed_on
-    return is_constant
+    kind = graph.nodes.type
+    outer_edge = outer_edges(graph)
+    upstream = arange(len(edges.src))
+    from_data = rows((outer_edge[edges.src] != NONE) & ~edges.is_control)
+    upstream[from_data] = outer_edge[edges.src[from_data]]
+    outwards = lookup(chain_ends(upstream), outer_edge)
+    from_call = rows((kind.equals(optypes.CALL) & graph.has_subgraphs)[edges.src] & ~edges.is_control)
+    upstream[from_call] = inner_edges(graph, edges.src[from_call], edges.port[from_call])
+    through_calls = lookup(chain_ends(upstream), outer_edge)
+
+    owner = graph.nodes.graph
+    parent = graph.graphs.parent[owner]
+    in_call = searched[owner]
+    in_branch = lookup(kind.isin(_BRANCHING), parent, False) & graph.graphs.dynamic[owner]
+    source = lookup(edges.src, np.where(in_call, through_calls, np.where(in_branch, outwards, NONE)))
+    # GE finishes the body of a call before it spreads anything in the graphs around it.
+    source_graph_ends = lookup(last_descendants(graph), parent[source], len(graph))
+    sees_result = in_branch | (source_graph_ends < arange(len(graph)))
+    return _Handover(source, sees_result, ints(np.where(in_branch, parent, NONE)))
+
+
+def _has_small_tensors(graph: GraphData) -> Bools:
+    small_inputs = graph.edges.dst[~graph.edges.is_control & graph.edge_tensors.where(_is_small_input)]
+    all_inputs_small = np.bincount(small_inputs, minlength=len(graph)) == graph.nodes.input_count
+    has_large_output = graph.sum_over_outputs(~graph.nodes.tensors.where(_is_small_output)) > 0
+    return (all_inputs_small & ~has_large_output & (graph.nodes.output_count > 0)) | graph.nodes.type.equals("MapIndex")
 
 
 def _small_host_operators(graph: GraphData, may_move: Bools) -> Ints:
     """Return the nodes that move to the host CPU: small operators of dynamic graphs that only read host values."""
     kind = graph.nodes.type
     engine = graph.nodes.engine
-    dynamic = graph.graphs.dynamic[graph.nodes.graph]
-    local = engine.equals(engines.GE_LOCAL)
-    on_host = (local & kind.isin(_SHAPE_TYPES)) | engine.equals(engines.HOST_CPU)
-    on_host = dynamic & (on_host | (kind.isin(optypes.DATA) & graph.flag("_host_tensor")))
-    if not (on_host.any() and may_move.any()):
-        return filled(0)
-    data = ~graph.edges.is_control
-    large_output = graph.sum_over_outputs(~graph.nodes.tensors.where(_is_small)) > 0
-    large_input = mask_of(graph.edges.dst[data & ~graph.edge_tensors.where(_is_small)], len(graph))
-    small = (~large_output & ~large_input & (graph.nodes.output_count > 0)) | kind.equals("MapIndex")
+    is_local = engine.equals(engines.GE_LOCAL)
+    is_anchor = (is_local & kind.isin(_SHAPE_TYPES)) | engine.equals(engines.HOST_CPU)
+    is_anchor |= kind.isin(optypes.DATA) & graph.flag("_host_tensor")
+    is_value = is_anchor | kind.isin(_CONSTANTS)
     movable = may_move & engine.isin({engines.AICORE, *engines.AICPU_ENGINES}) & ~kind.equals("RandomUniform")
-    outer_edge = outer_edges(graph)
-    inner = rows(outer_edge != NONE)
-    may_join = dynamic & ((small & (movable | local) & ~graph.has_subgraphs) | (outer_edge != NONE))
-
-    src = ints(np.concatenate([graph.edges.src[data], graph.edges.src[outer_edge[inner]]]))
-    start, order = group_by(np.concatenate([graph.edges.dst[data], inner]), len(graph))
-    _spread_host(start, src[order], may_join, _constants(graph, outer_edge), on_host)
-    return rows(on_host & movable)
+    if not is_value.any() or not movable.any():
+        return filled(0)
+    may_join = _has_small_tensors(graph) & (movable | is_local) & ~kind.isin(_BRANCHING)
+    if not (may_join & movable).any():
+        return filled(0)
+    searched = _searched_graphs(graph)
+    spreads = is_anchor & searched[graph.nodes.graph]
+    start, edge = group_by(graph.edges.dst, len(graph), rows(~graph.edges.is_control))
+    inputs = Groups(start, graph.edges.src[edge])
+    _spread_host(inputs, _handover(graph, searched), may_join, is_value, spreads, np.zeros(len(graph), np.bool_))
+    return rows(spreads & movable)
 
 
 @stage("runtime_v2", "oo_level")

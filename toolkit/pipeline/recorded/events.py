@@ -49,7 +49,9 @@ class RecordedEvents(NamedTuple):
         )
         rule[paired & (from_logical != lookup(stream, self.sender))] = EventRule.ATTACHED_JOIN
         rule[paired & (to_logical != lookup(stream, self.receiver))] = EventRule.VALUE_DEPENDENCY
-        rule[paired & (from_logical == to_logical) & (self.from_stream != self.to_stream)] = EventRule.SPLIT
+        # A piece may hold nothing but Send and Recv nodes, so a split event needs no operator at either end.
+        has_both_ends = (self.from_stream != NONE) & (self.to_stream != NONE)
+        rule[has_both_ends & (from_logical == to_logical) & (self.from_stream != self.to_stream)] = EventRule.SPLIT
         rule[self.in_memory] = EventRule.MEMORY
         return Events(self.model, self.id, self.sender, self.receiver, from_logical, to_logical, self.is_notify, rule)
 

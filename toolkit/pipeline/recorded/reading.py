@@ -93,7 +93,8 @@ def _attached_streams(graph: GraphData) -> tuple[Ints, Ints]:
     return node, stream
 
 
-def _activations(context: Context, streams: Streams, logical: _LogicalIds) -> Activations:
+def _activations(context: Context, streams: Streams) -> Activations:
+    """Return the physical streams that each node starts."""
     graph = context.graph
     lists = context.graph.attr("active_stream_list")
     pairs = [
@@ -103,7 +104,6 @@ def _activations(context: Context, streams: Streams, logical: _LogicalIds) -> Ac
         if 0 <= stream <= MAX_STREAM_ID
     ]
     node, stream = int_columns(pairs, 2)
-    stream = logical(context.model[node], stream)
     first = sorted_classes(node, stream).first
     listed = Activations(node[first], stream[first], graph.flag("is_loop_active")[node[first]])
     headless = static_bodies(graph, context.model_of_graph, context.fused) & (activation.head_activators(graph) == NONE)
@@ -132,7 +132,9 @@ def _physical(
     model = ints(model[real[first]])
     used = ints(used[real[first]])
     total = ints(np.bincount(of_row, counts[real], len(first)))
-    return Physical(stream, events.from_stream, events.to_stream, model, used, logical(model, used), total)
+    return Physical(
+        stream, events.from_stream, events.to_stream, model, used, logical(model, used), total, Activations.none()
+    )
 
 
 def _custom_streams(context: Context, streams: Streams) -> list[Note]:
@@ -204,7 +206,16 @@ def read_schedule(loaded: GraphData) -> Schedule:
     streams = Streams(stream, why, count, attached_node, attached_logical)
     pass_notes = _custom_streams(context, streams)
     points, point_notes = profiling.find_points(graph, build.fused, stream, events, settings.options)
-    activations = _activations(context, streams, logical)
+    granted = attached.recorded_syncs(graph, build.model_of_graph)
+    events = events.joined(granted)
+    started = _activations(context, streams)
+    physical = physical._replace(
+        from_stream=np.concatenate([physical.from_stream, granted.from_stream]),
+        to_stream=np.concatenate([physical.to_stream, granted.to_stream]),
+        activations=started,
+    )
+    # The first piece of a stream keeps the logical id. The others follow it through events.
+    activations = started.take(logical(model[started.node], started.stream) == started.stream)
     build = replace(build, streams=streams, events=events, activations=activations, physical=physical, points=points)
     if tasks is not None:
         tasks = tasks._replace(node=in_file.node_of_origin(graph, tasks.node))

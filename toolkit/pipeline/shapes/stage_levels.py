@@ -1,10 +1,12 @@
 """Stage partitioning: the nodes of each pipeline stage move into a call of their own."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Ints, filled, group_by, ints, mask_of, rows
-from toolkit.graph.column import Column, objects
+from toolkit.graph.arrays import NONE, Ints, filled, group_by, ints, lookup, mask_of, rows
+from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.orders import require_acyclic
 from toolkit.pipeline.clusters.frames import Bodies, build_frames
@@ -22,6 +24,18 @@ def _spread_levels(graph: GraphData, level: Ints) -> None:
         if not own[src] and levels[dst] != NONE and (levels[src] == NONE or levels[dst] < levels[src]):
             levels[src] = levels[dst]
     level[:] = levels
+
+
+def _with_stage_names(graph: GraphData, old: Ints) -> GraphData:
+    """Put the name of its stage in front of the name of each node but a variable, as in ``Subgraph_Level_0/add``."""
+    is_stage = lookup(old == NONE, graph.graphs.parent, False)
+    members = rows(is_stage[graph.nodes.graph] & ~graph.nodes.type.isin({"Variable", "VariableV2"}))
+    stages = objects(graph.graphs.name)[graph.nodes.graph[members]]
+    own_names = graph.nodes.name.take(members).decode()
+    for row in rows(old[members] == NONE).tolist():
+        own_names[row] = own_names[row].removeprefix(f"{stages[row]}_")
+    name = graph.nodes.name.assigned(members, Text.of(stages + "/" + own_names))
+    return replace(graph, nodes=replace(graph.nodes, name=name))
 
 
 def partition_stages(build: Build) -> Build:
@@ -53,6 +67,7 @@ def partition_stages(build: Build) -> Build:
     static = np.zeros(len(used), np.bool_)
     bodies = Bodies(names, calls, static, [{LEVEL: number} for number in numbers], call_attrs, {})
     clusters = group_by(level, len(used) + len(alone), rows(in_root))
-    build = build.moved(*build_frames(graph, clusters, np.arange(len(used) + len(alone)) < len(used), bodies))
+    staged, old = build_frames(graph, clusters, np.arange(len(used) + len(alone)) < len(used), bodies)
+    build = build.moved(_with_stage_names(staged, old), old)
     require_acyclic(build.graph, f" between the stages that {LEVEL} sets")
     return build

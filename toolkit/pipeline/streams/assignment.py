@@ -18,7 +18,6 @@ from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.streams.custom import run_passes
 from toolkit.pipeline.streams.dynamic import assign_dynamic, forced_to_main, is_single_operator, return_to_main
 from toolkit.pipeline.streams.static import assign_static, compact
-from toolkit.pipeline.streams.switch_activators import with_switch_activators
 from toolkit.schedule.data import Decisions, Streams
 from toolkit.schedule.rules import StreamRule
 
@@ -110,5 +109,4 @@ def assign_logical_streams(build: Build, options: StageOptions) -> Build:
     if context.fused.any():
         _fused_members_follow(context, streams)
     streams = attach_streams(graph, build.model_of_graph, ~build.fused[graph.nodes.graph], streams)
-    build = replace(build, streams=streams, streams_before_passes=before_passes).noting(*notes, *mode_notes)
-    return with_switch_activators(build, context)
+    return replace(build, streams=streams, streams_before_passes=before_passes).noting(*notes, *mode_notes)

@@ -134,6 +134,14 @@ def attach_streams(graph: GraphData, model_of_graph: Ints, within: Bools, stream
     return streams._replace(count=count, attached_node=node, attached_stream=stream)
 
 
+def _as_events(graph: GraphData, model_of_graph: Ints, granted: list[tuple[int, int]], kind: int) -> Events:
+    pairs = sorted({(model_of_graph[graph.nodes.graph[node]], number) for node, number in granted})
+    model, number = int_columns(pairs, 2)
+    none = filled(len(model), NONE)
+    rule = filled(len(model), EventRule.ATTACHED_RESOURCE)
+    return Events(model, number, none, none, none, none, np.full(len(model), kind == _NOTIFY), rule)
+
+
 def attach_syncs(graph: GraphData, model_of_graph: Ints, within: Bools, existing: Events) -> Events:
     """Return the requested notifies, and in static models the requested events, numbered after `existing`."""
     requested = Events.none()
@@ -148,11 +156,24 @@ def attach_syncs(graph: GraphData, model_of_graph: Ints, within: Bools, existing
         next_id = existing.next_id(len(model_of_graph), notify=kind == _NOTIFY)
         requests = partial(_sync_requests, graph, kind=kind, unshared=unshared)
         granted = _grant(graph, model_of_graph, asking, requests, next_id)
-        pairs = sorted({(model_of_graph[graph.nodes.graph[node]], number) for node, number in granted})
-        model, number = int_columns(pairs, 2)
-        none = filled(len(model), NONE)
-        rule = filled(len(model), EventRule.ATTACHED_RESOURCE)
-        requested = requested.joined(
-            Events(model, number, none, none, none, none, np.full(len(model), kind == _NOTIFY), rule)
-        )
+        requested = requested.joined(_as_events(graph, model_of_graph, granted, kind))
     return requested
+
+
+def _granted_ids(graph: GraphData, node: int, kind: int) -> list[Any]:
+    if records(graph, node, _SYNC_LIST):
+        return [fields.get("id") for fields in _required(graph, node, _SYNC_LIST) if fields.get("type") == kind]
+    request, result = (_OLD_NOTIFY, "notify_id") if kind == _NOTIFY else (_OLD_EVENT, "event_id")
+    ids = graph.attr_of(node, result)
+    return ids if records(graph, node, request) and isinstance(ids, list) else []
+
+
+def recorded_syncs(graph: GraphData, model_of_graph: Ints) -> Events:
+    """Return the events and notifies that GE has granted to the operators of a built graph."""
+    asking = rows(graph.has(_SYNC_LIST, _OLD_NOTIFY, _OLD_EVENT)).tolist()
+    recorded = Events.none()
+    for kind in (_NOTIFY, _EVENT):
+        listed = ((node, number) for node in asking for number in _granted_ids(graph, node, kind))
+        granted = [(node, number) for node, number in listed if isinstance(number, int) and 0 <= number < 2**31 - 1]
+        recorded = recorded.joined(_as_events(graph, model_of_graph, granted, kind))
+    return recorded

@@ -41,12 +41,17 @@ class Candidates(NamedTuple):
 
 
 @kernel
-def _follow(start: Ints, candidates: Candidates, engine: Ints, ready: Bools, choice: Ints, anchor: Ints) -> None:
+def _follow(
+    start: Ints, candidates: Candidates, engine: Ints, ready: Bools, choice: Ints, anchor: Ints, turn: Ints
+) -> None:
     """Visit the partitions in list order. Each picks its most preferred candidate, and takes over that one's anchor.
 
-    If that anchor is not `ready`, the partition follows nobody, and no other candidate is tried.
+    If that anchor is not `ready`, the partition follows nobody, and no other candidate is tried. An anchor that is
+    later in the list has its `turn` at once, and then follows nobody.
     """
     for follower in range(len(engine)):
+        if turn[follower] < follower:
+            continue
         best = NONE
         for row in range(start[follower], start[follower + 1]):
             leader = candidates.leader[row]
@@ -61,6 +66,7 @@ def _follow(start: Ints, candidates: Candidates, engine: Ints, ready: Bools, cho
             if ready[root] and root != follower:
                 choice[follower] = best
                 anchor[follower] = root
+                turn[root] = min(turn[root], follower)
 
 
 class Following(NamedTuple):
@@ -69,6 +75,8 @@ class Following(NamedTuple):
     """Per partition, the candidate that it took, or NONE."""
     anchor: Ints
     """Per partition, the one whose stream it ends up on: itself, if it follows nobody."""
+    turn: Ints
+    """Per partition, the place in the list at which it is decided: its own, or that of an earlier follower."""
 
     @property
     def leader(self) -> Ints:
@@ -98,5 +106,6 @@ def follow_neighbours(candidates: Candidates, engine: Ints, settled: Bools, read
     candidates = Candidates._make(column.take(order) for column in candidates)
     choice = filled(count)
     anchor = arange(count)
-    _follow(start, candidates, engine, ready, choice, anchor)
-    return Following(candidates, choice, chain_ends(anchor))
+    turn = arange(count)
+    _follow(start, candidates, engine, ready, choice, anchor, turn)
+    return Following(candidates, choice, chain_ends(anchor), turn)

@@ -112,7 +112,11 @@ class _StaticAllocator:
     def by_dependency(self) -> None:
         open_ = self.listed & (self.of_partition == NONE)
         following = follow_neighbours(self._predecessors(), self.partitions.engine.codes, ~open_, ready=open_)
-        self._take_slots(rows(open_ & (following.choice == NONE)))
+        takers = rows(open_ & (following.choice == NONE))
+        self._take_slots(takers[sort_order(following.turn[takers])])
+        early = takers[following.turn[takers] < takers]
+        early = early[self.partition_why.rule[early] == StreamRule.ENGINE_SLOT]
+        self.partition_why.set(early, StreamRule.EARLY_SLOT, self.partitions.first[following.turn[early]])
         followers = rows(following.choice != NONE)
         self.of_partition[followers] = self.of_partition[following.anchor[followers]]
         leaders = self.partitions.first[following.leader[followers]]
@@ -143,11 +147,14 @@ class _StaticAllocator:
         self.why.set(nodes, self.partition_why.rule[partition], self.partition_why.cause[partition])
         if self.graph_count == 1:
             return
-        labels = nodes[graph.has("_rts_label_node")[nodes] & ~self.is_top[owner[nodes]]]
+        labels = nodes[graph.has("_rts_label_node")[nodes]]
         self.of_node[labels] = owner[labels]
         self.why.set(labels, StreamRule.PARENT_STREAM, graph.graphs.parent[owner[labels]])
+        orphans = labels[self.is_top[owner[labels]]]
+        self.of_node[orphans] = NONE
+        self.why.set(orphans, StreamRule.NO_PARENT_STREAM)
 
-        loops = rows(graph.nodes.type.isin(optypes.WHILE) & graph.graphs.dynamic[owner] & (graph.subgraphs.sizes > 1))
+        loops = rows(graph.nodes.type.equals("While") & graph.graphs.dynamic[owner] & (graph.subgraphs.sizes > 1))
         bodies = graph.subgraphs.items[graph.subgraphs.start[loops] + 1]
         ends = nodes[
             mask_of(bodies, self.graph_count)[owner[nodes]] & graph.nodes.type.equals(optypes.NET_OUTPUT)[nodes]

@@ -105,7 +105,7 @@ def _grown_graph(context: Context, stream: Ints) -> tuple[GraphData, Ints] | Non
 
 
 def with_switch_activators(build: Build, context: Context) -> Build:
-    """Add the activators, each on a new stream."""
+    """Add the activators, each on a new stream, to a build that has its events."""
     grown = _grown_graph(context, build.streams.of_node)
     if grown is None:
         return build
@@ -119,6 +119,7 @@ def with_switch_activators(build: Build, context: Context) -> Build:
     streams = build.streams._replace(
         of_node=move.per_node(build.streams.of_node),
         why=move.decisions(build.streams.why, StreamRule.SWITCH_ACTIVATOR),
+        count=build.streams.count.copy(),
         attached_node=move.nodes(build.streams.attached_node),
     )
     for node in rows(old == NONE).tolist():
@@ -126,11 +127,12 @@ def with_switch_activators(build: Build, context: Context) -> Build:
         streams.of_node[node] = streams.count[model]
         streams.why.cause[node] = graph.incoming.of(node)[0]
         streams.count[model] += 1
-    before_passes = build.streams_before_passes
+    events = build.events._replace(sender=move.nodes(build.events.sender), receiver=move.nodes(build.events.receiver))
     return replace(
         build.moved(graph, old),
         labels=labels_in_force(graph),
         partitions=partitions,
         streams=streams,
-        streams_before_passes=None if before_passes is None else move.per_node(before_passes),
+        events=events,
+        streams_before_passes=None,
     )

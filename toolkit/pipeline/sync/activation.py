@@ -92,7 +92,7 @@ def loop_activators(graph: GraphData, model: Ints, within: Bools) -> Ints:
     return first[first != NONE]
 
 
-def loop_ends(graph: GraphData, model: Ints, activator: int, stream: Ints, restarted: Ints) -> Pairs:
+def _loop_ends(graph: GraphData, model: Ints, activator: int, stream: Ints, restarted: Ints) -> Pairs:
     """The last node of each restarted stream signals the loop's switch, unless it might not run."""
     switch = loop_switch(graph, activator)
     if switch == NONE:
@@ -118,7 +118,7 @@ def of_loops(context: Context, streams: Streams, others: Activations) -> tuple[A
         restarts = restarts.joined(
             Activations(filled(len(restarted), activator), restarted, np.ones(len(restarted), bool))
         )
-        ends = ends.joined(loop_ends(graph, model, activator, streams.of_node, restarted))
+        ends = ends.joined(_loop_ends(graph, model, activator, streams.of_node, restarted))
     return restarts, ends
 
 

@@ -14,6 +14,8 @@ from toolkit.pipeline.sync.core import Pairs, as_events
 from toolkit.schedule.data import Events, Streams
 from toolkit.schedule.rules import EventRule
 
+_SEND_NO_EVENT = optypes.CONST | {"Data", "ConstPlaceHolder"}
+
 
 def _value_ports(graph: GraphData, node: int) -> list[int]:
     """Return the inputs whose values the node's attached stream reads."""
@@ -49,11 +51,11 @@ def value_events(graph: GraphData, model: Ints, within: Bools, streams: Streams,
         producer = int(graph.edges.src[edge])
         producer = _last_writer(graph, producer, reader) if kind[producer] in optypes.VARIABLE else producer
         producer = max(producer, int(head[graph.nodes.graph[producer]]))
-        is_silent = kind[producer] in {"Data", *optypes.CONST} or streams.of_node[producer] == NONE
-        if not is_silent and attached[producer] != attached[reader]:
+        if kind[producer] not in _SEND_NO_EVENT and attached[producer] != attached[reader]:
             pairs[producer, reader] = None
     sender, receiver = int_columns(list(pairs), 2)
-    stream = ints(np.where(attached == NONE, streams.of_node, attached))
+    main = np.maximum(streams.of_node, 0)  # the Send of a streamless producer runs on stream 0
+    stream = ints(np.where(attached == NONE, main, attached))
     return as_events(Pairs.of(sender, receiver, EventRule.VALUE_DEPENDENCY), model, stream, first_id)
 
 

@@ -11,8 +11,10 @@ from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import StageOptions, stage
 from toolkit.pipeline.streams.attached import attach_syncs
 from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.streams.switch_activators import with_switch_activators
+from toolkit.pipeline.sync.body_notes import body_notes
 from toolkit.pipeline.sync.dynamic import dynamic_events
-from toolkit.pipeline.sync.static import static_events
+from toolkit.pipeline.sync.static import activations_and_joins, static_events
 from toolkit.pipeline.v1_control_flow import require_no_wait_for_next_iteration
 from toolkit.schedule.data import Activations, Events
 
@@ -38,7 +40,6 @@ def insert_events(build: Build, options: StageOptions) -> Build:
     In GE: stream_allocator.cc, StreamAllocator::InsertSyncNodesByLogicStream for static models;
     dynamic_stream_allocator.cc, DynamicStreamAllocator::InsertEvents for the dynamic graph.
     """
-    graph = build.graph
     context = Context.of(build, options)
     events = Events.none()
     activations = Activations.none()
@@ -46,9 +47,13 @@ def insert_events(build: Build, options: StageOptions) -> Build:
     if context.dynamic_graphs.any() and build.streams.count[0] > 1:
         events, notes = dynamic_events(context, build.streams.of_node, build.streams_before_passes, build.implied)
     if context.static_graphs.any():
-        of_static_models, activations, static_notes = static_events(context, build.streams)
-        events = events.joined(of_static_models)
-        notes += static_notes
+        # GE adds these activators only after it has pruned the events.
+        events = events.joined(static_events(context, build.streams))
+        build = with_switch_activators(replace(build, events=events), context)
+        context = Context.of(build, options)
+        activations, events = activations_and_joins(context, build.streams, build.events)
+        notes += body_notes(context, build.streams, activations)
+    graph = build.graph
     events = events.joined(attach_syncs(graph, build.model_of_graph, ~build.fused[graph.nodes.graph], events))
     _require_few_enough_notifies(graph, events, options)
     require_no_wait_for_next_iteration(graph, events)

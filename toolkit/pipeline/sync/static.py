@@ -6,13 +6,11 @@ from toolkit.errors import PlanError
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, first_by, lookup, rows
 from toolkit.graph.data import GraphData
-from toolkit.notes import Note
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync import activation, attached, reuse
 from toolkit.pipeline.sync.core import Pairs, as_events, by_sender_name, crossing_edges, pruned
 from toolkit.schedule.data import Activations, Events, Streams
 from toolkit.schedule.rules import EventRule
-from toolkit.words import counted
 
 
 def static_bodies(graph: GraphData, model_of_graph: Ints, fused: Bools) -> Bools:
@@ -23,10 +21,15 @@ def static_bodies(graph: GraphData, model_of_graph: Ints, fused: Bools) -> Bools
 
 
 def body_ends(graph: GraphData) -> Ints:
-    """Return, per graph, the node that GE's label nodes mark as its end, or else its NetOutput, or NONE."""
+    """Return, per graph, the node that signals its parent's successors, or NONE.
+
+    GE marks one end for each parent, as every branch jumps to the label that ends the last. A body without label
+    nodes ends at its NetOutput.
+    """
     marked = rows(graph.flag("_subgraph_end_node"))
     end = first_by(graph.nodes.graph[marked], marked, len(graph.graphs.name))
-    return np.where(end == NONE, graph.first_of_type(optypes.NET_OUTPUT), end)
+    is_headless = activation.head_activators(graph) == NONE
+    return np.where((end == NONE) & is_headless, graph.first_of_type(optypes.NET_OUTPUT), end)
 
 
 def _boundary_pairs(graph: GraphData, bodies: Bools) -> Pairs:
@@ -42,6 +45,19 @@ def _boundary_pairs(graph: GraphData, bodies: Bools) -> Pairs:
     return entries.joined(Pairs.of(end[ended][row], after, EventRule.BODY_EXIT))
 
 
+def _stranded_error(graph: GraphData, node: int) -> PlanError:
+    name = graph.nodes.name[node]
+    parent = graph.graphs.parent[graph.nodes.graph[node]]
+    if parent == NONE or not graph.attr_of(node, "_rts_label_node"):
+        cause = "has no stream but must wait for a producer that has one. Give it a stream too"
+        return PlanError(f"{graph.place}: node {name!r} {cause}.")
+    return PlanError(
+        f"{graph.place}: GE refuses this build, because the label node {name!r} has no stream but must wait for an "
+        f"event. GE adds label nodes while {graph.nodes.name[parent]!r} is static, and then unfolds that node into "
+        "the dynamic graph. Turn `dynamic_multi_stream` off, or raise `static_min_ops` so that the node is dynamic."
+    )
+
+
 def _needed(context: Context, bodies: Bools, stream: Ints, started: Activations) -> Pairs:
     graph = context.graph
     kind = context.graph.nodes.type
@@ -53,8 +69,7 @@ def _needed(context: Context, bodies: Bools, stream: Ints, started: Activations)
     streamless = stream[pairs.receiver] == NONE
     stranded = pairs.receiver[streamless & ~graph.has("_thread_scope_id")[pairs.receiver]]
     if len(stranded):
-        cause = "has no stream but must wait for a producer that has one. Give it a stream too"
-        raise PlanError(f"{graph.place}: node {graph.nodes.name[stranded[0]]!r} {cause}.")
+        raise _stranded_error(graph, int(stranded[0]))
     pairs = pairs.take(~streamless)
     if not len(started.node):
         return pruned(pairs, stream)
@@ -63,38 +78,34 @@ def _needed(context: Context, bodies: Bools, stream: Ints, started: Activations)
     return pairs.take(~order.implied(pairs) & ~kind.equals(optypes.STREAM_SWITCH)[pairs.sender])
 
 
-def _headless_note(graph: GraphData, bodies: Bools) -> list[Note]:
-    headless = rows(bodies & (activation.head_activators(graph) == NONE))
-    if not len(headless):
-        return []
-    name = graph.graphs.name[headless[0]]
-    message = (
-        "GE adds label and StreamActive nodes to static subgraphs, and they are missing from "
-        f"{counted(len(headless), 'subgraph')}, such as {name!r}. This plan adds none: each subgraph starts after its "
-        "parent node and ends at its NetOutput."
-    )
-    return [Note("assumption", name, message)]
-
-
-def static_events(context: Context, streams: Streams) -> tuple[Events, Activations, list[Note]]:
+def static_events(context: Context, streams: Streams) -> Events:
+    """Return the events for edges, for the boundaries of bodies, and for the values that attached streams need."""
     graph = context.graph
     model = context.model
     stream = streams.of_node
-    within = context.static_graphs[graph.nodes.graph]
-    graph_count = len(graph.graphs.name)
     bodies = static_bodies(graph, context.model_of_graph, context.fused)
-    started = activation.by_label(context, stream)
-    pairs = by_sender_name(graph, _needed(context, bodies, stream, started))
+    pairs = by_sender_name(graph, _needed(context, bodies, stream, activation.by_label(context, stream)))
     events = as_events(pairs, model, stream, notify=context.options.sync == "notify")
     events = reuse.on_request(graph, model, reuse.across_batch_branches(graph, events))
+    if not len(streams.attached_node):
+        return events
+    within = context.static_graphs[graph.nodes.graph]
+    return events.joined(attached.value_events(graph, model, within, streams, events.next_id(len(graph.graphs.name))))
 
+
+def activations_and_joins(context: Context, streams: Streams, events: Events) -> tuple[Activations, Events]:
+    """Return who starts each stream, and `events` with those added that end a loop's turn or an attached stream."""
+    graph = context.graph
+    model = context.model
+    graph_count = len(graph.graphs.name)
+    started = activation.by_label(context, streams.of_node)
+    bodies = static_bodies(graph, context.model_of_graph, context.fused)
     if bodies.any():
         started = started.joined(activation.of_bodies(graph, bodies, context.labels.stream.present, streams))
     restarted, loop_ends = activation.of_loops(context, streams, started)
-    if len(streams.attached_node):
-        events = events.joined(attached.value_events(graph, model, within, streams, events.next_id(graph_count)))
     if len(loop_ends.sender):
-        events = events.joined(as_events(loop_ends, model, stream, events.next_id(graph_count)))
+        events = events.joined(as_events(loop_ends, model, streams.of_node, events.next_id(graph_count)))
     if len(streams.attached_node):
+        within = context.static_graphs[graph.nodes.graph]
         events = events.joined(attached.join_events(graph, model, within, streams, events.next_id(graph_count)))
-    return events, started.joined(restarted), _headless_note(graph, bodies)
+    return started.joined(restarted), events

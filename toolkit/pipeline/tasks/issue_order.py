@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup, sort_order
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup, mask_of, positions_in, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import last_descendants
 from toolkit.graph.source import TaskKind
@@ -28,21 +28,31 @@ _NO_KERNEL = {optypes.NET_OUTPUT, "StreamMerge", "LoopCond", *optypes.ENTER, *op
 _WAIT, _BEFORE, _NODE, _AFTER, _RECORD = range(5)
 
 
+def stated_task_counts(graph: GraphData, attached: bool = False) -> Ints:
+    """Return the tasks that the file gives each node, or 0."""
+    collective_attr = "_hccl_attached_task_num" if attached else "_hccl_task_num"
+    if not graph.has("_node_sqe_num", collective_attr).any():
+        return filled(len(graph), 0)
+    is_collective = graph.nodes.engine.equals(engines.HCCL) | graph.nodes.type.where(
+        lambda name: name.startswith("Hcom")
+    )
+    stated = np.where(
+        is_collective & ~graph.has("_node_sqe_num"), graph.number(collective_attr), graph.number("_node_sqe_num")
+    )
+    return ints(np.clip(stated, 0, _MOST_TASKS))
+
+
 def task_counts(graph: GraphData, fused: Bools, attached: bool = False) -> Ints:
     """Return the tasks that each node takes on its stream: what the file says, or else one per kernel."""
     kind = graph.nodes.type
     engine = graph.nodes.engine
     idle = engine.isin({engines.GE_LOCAL, engines.HOST_CPU}) | kind.isin(_NO_KERNEL) | graph.flag("_no_task")
-    launches_body = np.zeros(len(graph), np.bool_)
-    launches_body[graph.graphs.parent[1:][fused[1:]]] = True
-    count = ints((~idle | launches_body) & ~fused.take(graph.nodes.graph))
-    collective_attr = "_hccl_attached_task_num" if attached else "_hccl_task_num"
-    if graph.has("_node_sqe_num", collective_attr).any():
-        is_collective = engine.equals(engines.HCCL) | kind.where(lambda name: name.startswith("Hcom"))
-        stated = np.where(
-            is_collective & ~graph.has("_node_sqe_num"), graph.number(collective_attr), graph.number("_node_sqe_num")
-        )
-        count = ints(np.where((stated > 0) & ~fused[graph.nodes.graph], np.minimum(stated, _MOST_TASKS), count))
+    launches_body = mask_of(graph.graphs.parent[1:][fused[1:]], len(graph))
+    count = ints(~idle | launches_body)
+    stated = stated_task_counts(graph, attached)
+    np.copyto(count, stated, where=stated > 0)
+    if fused.any():
+        count[fused.take(graph.nodes.graph)] = 0
     return count + (kind.isin(_KINDS_BY_TYPE[TaskKind.WAIT]) & (count > 0))
 
 
@@ -115,10 +125,24 @@ def unordered_items(
     return StreamItems(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
+def wait_order(events: Events) -> Ints:
+    """Return the events in the order in which their Recv nodes would stand in front of one node.
+
+    GE makes those of edges first, by sender, then those of subgraphs, of loops and of attached streams. RecvNotify
+    nodes come last.
+    """
+    is_of_edge = np.isin(events.rule, (EventRule.DATA_EDGE, EventRule.CONTROL_EDGE, EventRule.RECORDED))
+    is_of_body = np.isin(events.rule, (EventRule.BODY_ENTRY, EventRule.BODY_EXIT))
+    on_attached_stream = events.rule == EventRule.VALUE_DEPENDENCY
+    sender = np.where(is_of_edge | is_of_body, events.sender, NONE)
+    return sort_order(events.is_notify, on_attached_stream, ~is_of_edge, ~is_of_body, sender)
+
+
 def in_issue_order(graph: GraphData, items: StreamItems, events: Events) -> StreamItems:
-    """Around a node stand its waits, by sender, then marks, the node, marks, its nested graphs, and its records."""
-    sender = np.where(items.is_wait, lookup(events.sender, items.event), NONE)
+    """Around a node stand its waits, then marks, the node, marks, its nested graphs, and its records."""
+    wait_rank = lookup(positions_in(wait_order(events), len(events.id)), items.event)
+    rank = np.where(items.is_wait, wait_rank, lookup(events.is_notify, items.event, False))
     beside = items.node
     if len(graph.graphs.name) > 1:
         beside = np.where(items.is_record, last_descendants(graph)[items.node], items.node)
-    return items.take(sort_order(beside, beside - items.node, items.place, sender))
+    return items.take(sort_order(beside, beside - items.node, items.place, rank))

@@ -177,19 +177,19 @@ def events(schedule: Schedule) -> pd.DataFrame:
 
 
 def activations(schedule: Schedule) -> pd.DataFrame:
-    """An activator starts every physical piece of the logical streams in its list."""
-    started, physical = schedule.activations, schedule.physical
-    listed = pd.DataFrame(
-        {"model": schedule.model[started.node], "logical": started.stream, "row": np.arange(len(started.node))}
-    )
-    pieces = listed.merge(pd.DataFrame({"model": physical.model, "logical": physical.logical, "id": physical.id}))
+    started, physical = schedule.physical.activations, schedule.physical
+    model = schedule.model[started.node]
+    first = sorted_classes(started.node, started.stream).first
+    listed = pd.DataFrame({"model": model[first], "id": started.stream[first], "row": first})
+    streams = pd.DataFrame({"model": physical.model, "id": physical.id, "logical": physical.logical})
+    pieces = listed.merge(streams)
     row = pieces["row"].to_numpy()
     return frame(
         {
-            "model": graph_names(schedule.graph, schedule.model[started.node[row]]),
+            "model": graph_names(schedule.graph, model[row]),
             "node": schedule.names.of(started.node[row]),
             "stream": pieces["id"].to_numpy(np.int64),
-            "logical_stream": started.stream[row].astype(np.int64),
+            "logical_stream": pieces["logical"].to_numpy(np.int64),
             "next_iteration": started.next_iteration[row],
         }
     )

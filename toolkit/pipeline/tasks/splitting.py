@@ -13,7 +13,6 @@ from toolkit.graph.arrays import (
     Groups,
     Ints,
     arange,
-    classes,
     filled,
     group_by,
     ints,
@@ -27,36 +26,16 @@ from toolkit.graph.arrays import (
     sort_order,
 )
 from toolkit.graph.chips import limits_of
-from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import StageOptions, stage
-from toolkit.pipeline.sync.activation import loop_activators, loop_ends
-from toolkit.pipeline.sync.core import as_events
+from toolkit.pipeline.tasks.cuts import find_cuts
 from toolkit.pipeline.tasks.issue_order import WAIT_TASKS, StreamItems, in_issue_order, unordered_items
+from toolkit.pipeline.tasks.piece_activation import Pieces, require_no_self_activation, with_loop_events, with_pieces
 from toolkit.schedule.data import Activations, Events, Physical, Streams
 from toolkit.schedule.rules import EventRule
 
 RESERVED_TASKS = 27
-_KEEP_THEIR_STREAM = {"LabelSet", "LabelGotoEx", "LabelSwitchByIndex"}
-
-
-def _cut_positions(before: Array, may_cut: Array, group_start: Ints | None, room: int) -> Ints:
-    """Return the items of one stream that open a new piece. `before[i]` counts the tasks ahead of item i.
-
-    An item opens one if the piece has tasks and would overflow with it. Its continuous group moves along.
-    """
-    cuts: list[int] = []
-    start = unseen = 0
-    while True:
-        fitting, after_a_task = before.searchsorted([before[start] + room, before[start]], side="right")
-        choice = may_cut.searchsorted(max(fitting - 1, after_a_task, unseen))
-        if choice == len(may_cut):
-            return ints(cuts)
-        item = may_cut[choice]
-        unseen = item + 1
-        start = group_start[item] if group_start is not None and group_start[item] > start else item
-        cuts.append(start)
 
 
 class _LogicalStreams(NamedTuple):
@@ -88,39 +67,11 @@ class _LogicalStreams(NamedTuple):
 def _with_activation_tasks(
     items: StreamItems, graph: GraphData, logical: _LogicalStreams, started: Activations, limit: int
 ) -> StreamItems:
-    """A StreamActive takes a task for each piece of each stream that it starts."""
+    """A StreamActive takes a task for each piece of each stream that it starts, and so none if it starts nothing."""
     started_tasks = logical.tasks(items)[logical.base[started.node] + started.stream]
     pieces = np.bincount(started.node, np.ceil(started_tasks / limit), len(graph))
-    counted = graph.nodes.type.equals(optypes.STREAM_ACTIVE) & (pieces > 0) & (graph.number("_node_sqe_num") <= 0)
+    counted = graph.nodes.type.equals(optypes.STREAM_ACTIVE) & (graph.number("_node_sqe_num") <= 0)
     return items._replace(tasks=ints(np.where(items.is_node & counted[items.node], pieces[items.node], items.tasks)))
-
-
-def _find_cuts(graph: GraphData, items: StreamItems, by_stream: Groups, long: Bools, room: int) -> tuple[Ints, Ints]:
-    """Return the items that open a piece, ascending, and per item the one that opened its piece, or NONE."""
-    holds = graph.has_subgraphs | graph.flag("subgraph_first_active") | graph.nodes.type.isin(_KEEP_THEIR_STREAM)
-    is_own = items.event == NONE
-    tasks = items.tasks
-    # A node moves with the marks around it, so the first of them carries their tasks and alone can open a piece.
-    opens = run_starts(items.node, is_own, items.stream) | ~is_own
-    if not opens.all():
-        tasks = filled(len(opens), 0)
-        tasks[opens] = np.add.reduceat(items.tasks, rows(opens))
-    may_cut = opens & ~(is_own & holds.take(items.node))
-    group = Text.from_column(graph.attr("_continuous_stream_label"))
-    opener = filled(len(opens))
-    openers = [filled(0)]
-    for number in rows(long).tolist():
-        own = by_stream.of(number)
-        group_start = None
-        if len(group.values):
-            code = np.where(is_own[own], group.codes[items.node[own]], NONE)
-            of_row, first = classes(code)
-            group_start = ints(np.where(code == NONE, NONE, first[of_row]))
-        before = np.concatenate([[0], np.cumsum(tasks.take(own), dtype=np.int64)])
-        cuts = _cut_positions(before, np.flatnonzero(may_cut.take(own)), group_start, room)
-        opener[own] = np.repeat(np.r_[NONE, own[cuts]], np.diff(np.r_[0, cuts, len(own)]))
-        openers.append(own[cuts])
-    return np.sort(np.concatenate(openers)), opener
 
 
 def _joined_nodes(items: StreamItems, by_stream: Groups, cuts: Ints, events: Events) -> tuple[Ints, Ints]:
@@ -215,7 +166,7 @@ def _cut(build: Build, items: StreamItems, logical: _LogicalStreams, is_long: Bo
     events = build.events
     items = in_issue_order(build.graph, items, events)
     by_stream = group_by(logical.row_of(items), len(is_long))
-    cut_items, opener = _find_cuts(build.graph, items, by_stream, is_long, room)
+    cut_items, opener = find_cuts(build.graph, build.model, items, by_stream, is_long, room)
     cuts = _Cuts.of(cut_items, items, build.model, logical)
     piece_opened_by = filled(len(opener))
     piece_opened_by[cuts.item] = cuts.new_piece
@@ -234,35 +185,29 @@ def _cut(build: Build, items: StreamItems, logical: _LogicalStreams, is_long: Bo
         id=piece_id[order],
         logical=np.concatenate([logical.id, cuts.logical])[order],
         tasks=_tasks_per_piece(build, items, piece, cuts, piece_model),
+        activations=build.activations,
     )
     joins = _joining_events(cuts, items, by_stream, events, events.next_id(len(logical.count)))
-    return replace(build, physical=physical, events=events.joined(joins))
+    build = replace(build, physical=physical, events=events.joined(joins))
+    if not len(cuts.item):
+        return build
+    pieces = Pieces(cuts.new_piece, cuts.logical, items.node[cuts.item], items.event[cuts.item] == NONE)
+    build = replace(build, physical=physical._replace(activations=with_pieces(build, pieces)))
+    return with_loop_events(build, items, piece)
 
 
-def _rejoin_loops(build: Build) -> Build:
-    """In a loop on the device, each piece of a cut stream signals the loop's switch, as the whole stream did."""
-    graph = build.graph
-    model = build.model
-    started = build.activations
-    physical = build.physical
-    events = build.events
-    for activator in loop_activators(graph, model, mask_of(started.node, len(graph))).tolist():
-        own = rows(physical.model == model[activator])
-        logical = physical.logical[own]
-        was_cut = (np.bincount(logical)[logical] > 1) & np.isin(logical, started.stream[started.node == activator])
-        ends = loop_ends(graph, model, activator, physical.of_node, physical.id[own[was_cut]])
-        events = events.joined(as_events(ends, model, build.streams.of_node, events.next_id(len(build.streams.count))))
-        sending = physical.of_node[ends.sender]
-        receiving = physical.of_node[ends.receiver]
-        tasks = physical.tasks.copy()
-        np.add.at(tasks, own[sending], 1)
-        np.add.at(tasks, own[receiving], WAIT_TASKS)
-        physical = physical._replace(
-            from_stream=np.concatenate([physical.from_stream, sending]),
-            to_stream=np.concatenate([physical.to_stream, receiving]),
-            tasks=tasks,
-        )
-    return replace(build, physical=physical, events=events)
+def _uncut(build: Build, logical: _LogicalStreams, tasks: Array) -> Build:
+    physical = Physical(
+        of_node=build.streams.of_node,
+        from_stream=build.events.from_stream,
+        to_stream=build.events.to_stream,
+        model=logical.model,
+        id=logical.id,
+        logical=logical.id,
+        tasks=ints(tasks),
+        activations=build.activations,
+    )
+    return replace(build, physical=physical)
 
 
 @stage("task_limit", "chip")
@@ -275,22 +220,11 @@ def split_long_streams(build: Build, options: StageOptions) -> Build:
     limit = options.task_limit or limits_of(options.chip).tasks_per_stream
     items = unordered_items(graph, build.fused, build.streams, build.events, build.marks)
     logical = _LogicalStreams.of(build.streams, build.model, items)
-    if len(build.activations.node):
+    if graph.nodes.type.equals(optypes.STREAM_ACTIVE).any():
         items = _with_activation_tasks(items, graph, logical, build.activations, limit)
     tasks = logical.tasks(items)
     room = limit - RESERVED_TASKS
     is_long = (tasks > room) & ~graph.graphs.dynamic[logical.model]
-    if is_long.any():
-        build = _cut(build, items, logical, is_long, room)
-        has_new_pieces = np.any(build.physical.id != build.physical.logical)
-        return _rejoin_loops(build) if has_new_pieces else build
-    physical = Physical(
-        of_node=build.streams.of_node,
-        from_stream=build.events.from_stream,
-        to_stream=build.events.to_stream,
-        model=logical.model,
-        id=logical.id,
-        logical=logical.id,
-        tasks=ints(tasks),
-    )
-    return replace(build, physical=physical)
+    build = _cut(build, items, logical, is_long, room) if is_long.any() else _uncut(build, logical, tasks)
+    require_no_self_activation(build)
+    return build

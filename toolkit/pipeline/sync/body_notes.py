@@ -1,0 +1,109 @@
+"""What a plan must say about the streams of static subgraphs, which only run when a StreamActive starts them."""
+
+from collections.abc import Iterator
+
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Bools, first_by, last_by, rows
+from toolkit.graph.data import GraphData
+from toolkit.graph.layout import last_descendants, outermost
+from toolkit.notes import Note
+from toolkit.pipeline.streams.context import Context
+from toolkit.pipeline.sync.activation import head_activators
+from toolkit.pipeline.sync.static import static_bodies
+from toolkit.schedule.data import Activations, Streams
+from toolkit.schedule.rules import StreamRule
+from toolkit.words import counted
+
+_MOVING_OPTIONS = {
+    StreamRule.CUSTOM_PASS: "stream_passes",
+    StreamRule.AUTO_MODE: "multi_stream_mode",
+    StreamRule.AFTER_ALL_REDUCE: "hcom_parallel",
+}
+
+
+def _headless(graph: GraphData, bodies: Bools) -> Iterator[Note]:
+    headless = rows(bodies & (head_activators(graph) == NONE))
+    if len(headless):
+        name = graph.graphs.name[headless[0]]
+        message = (
+            f"No StreamActive starts the streams of {counted(len(headless), 'static subgraph')}, such as {name!r}. "
+            "This plan assumes that each starts after its parent node and ends at its NetOutput."
+        )
+        yield Note("assumption", name, message)
+
+
+def _never_activated(context: Context, bodies: Bools) -> Iterator[Note]:
+    """GE lists a body's labels for its StreamActive before it reads the user's, so nothing starts those streams."""
+    graph = context.graph
+    if not context.labels.user.present.any():
+        return
+    is_conditional = bodies & graph.nodes.type.take(graph.graphs.parent).isin(optypes.IF | optypes.CASE | optypes.WHILE)
+    activated = {label for labels in graph.attr("_active_label_list").values for label in labels}
+    is_left_out = context.labels.user.present & ~context.labels.user.isin(activated)
+    labelled = rows(is_left_out & (outermost(graph, is_conditional) != NONE)[graph.nodes.graph])
+    if len(labelled):
+        message = (
+            f"A user label moves {counted(len(labelled), 'node')} of a static If, Case or While, such as "
+            f"{graph.nodes.name[labelled[0]]!r}. No StreamActive starts such a stream, so it runs once in each step, "
+            "whichever branch is taken and however often the loop turns. The model can hang. Remove these labels."
+        )
+        yield Note("warning", "labels", message)
+
+
+def _shared_by_a_pass(context: Context, streams: Streams, started: Activations) -> Iterator[Note]:
+    """A body's StreamActive starts every stream of its nodes, also one that a custom pass shares with other graphs."""
+    graph = context.graph
+    moved = streams.why.rule == StreamRule.CUSTOM_PASS
+    if not moved.any():
+        return
+    of_heads = rows(graph.flag("subgraph_first_active")[started.node])
+    extent = last_descendants(graph)
+    for model in set(context.model[moved].tolist()):
+        nodes = rows((context.model == model) & (streams.of_node != NONE))
+        stream = streams.of_node[nodes]
+        first = first_by(stream, nodes, streams.count[model])
+        last = last_by(stream, nodes, streams.count[model])
+        for row in of_heads[context.model[started.node[of_heads]] == model].tolist():
+            head = started.node[row]
+            shared = started.stream[row]
+            members = graph.members.of(graph.nodes.graph[head])
+            outside = [node for node in (first[shared], last[shared]) if not members[0] <= node <= extent[members[-1]]]
+            if outside and moved[nodes[stream == shared]].any():
+                message = (
+                    f"A custom pass puts {graph.nodes.name[outside[0]]!r} and nodes of the subgraph "
+                    f"{graph.graphs.name[graph.nodes.graph[head]]!r} on stream {shared}. GE then starts that stream "
+                    f"only at {graph.nodes.name[head]!r}, so the model can hang. Give the subgraph its own streams."
+                )
+                yield Note("warning", "stream_passes", message)
+                return
+
+
+def _stray_label_nodes(context: Context, streams: Streams, bodies: Bools) -> Iterator[Note]:
+    """Only their place on the parent's stream orders label nodes, but GE's later passes move them like any other."""
+    graph = context.graph
+    labels = rows(graph.has("_rts_label_node") & bodies[graph.nodes.graph])
+    parents = graph.graphs.parent[graph.nodes.graph[labels]]
+    stray = rows(streams.of_node[labels] != streams.of_node[parents])
+    if len(stray):
+        node, parent = labels[stray[0]], parents[stray[0]]
+        moves = {int(streams.why.rule[node]), int(streams.why.rule[parent])}
+        option = next((option for rule, option in _MOVING_OPTIONS.items() if rule in moves), "graph")
+        message = (
+            f"The label node {graph.nodes.name[node]!r} is not on the stream of its parent node "
+            f"{graph.nodes.name[parent]!r}, and GE adds no event for that. The subgraph can then run too early. "
+            "`verify` lists the races."
+        )
+        remedy = "" if option == "graph" else f" Plan without `{option}`."
+        yield Note("warning", option, message + remedy)
+
+
+def body_notes(context: Context, streams: Streams, started: Activations) -> list[Note]:
+    bodies = static_bodies(context.graph, context.model_of_graph, context.fused)
+    if not bodies.any():
+        return []
+    return [
+        *_headless(context.graph, bodies),
+        *_never_activated(context, bodies),
+        *_stray_label_nodes(context, streams, bodies),
+        *_shared_by_a_pass(context, streams, started),
+    ]
