@@ -37,7 +37,7 @@ def timed(nodes, name="k", **fields):
 
 def work(nodes, name="k"):
     schedule = plan_of(nodes).schedule
-    return kernels_of(schedule.graph).take(schedule.names.find(name))
+    return kernels_of(schedule).take(schedule.names.find(name))
 
 
 def product(rows=512, depth=1024, columns=2048, name="k", **attrs):
@@ -120,6 +120,42 @@ def test_cores_follow_the_size_the_recorded_block_dim_and_the_limits():
     options = {"attrs": {"GraphOptions": {"ge.aicoreNum": "5|6"}}}
     assert (timed(product(), **options).cube, timed(relu(10**7), **options).vector) == (5, 6)
     assert timed(product(_op_aicore_num="10"), **options).cube == 10
+
+
+def test_the_block_dims_of_a_build_for_another_chip_do_not_count():
+    built = {"nodes": relu(10**7, tvm_blockdim=2), "model_attrs": {"soc_version": "Ascend310P3"}}
+    assert (timed(**built, chip="Ascend310P3").cube, timed(**built, chip="Ascend310P1").cube) == (2, 10)
+
+
+def prepared_work(nodes, name):
+    nodes = [*nodes, {"name": "out", "type": "NetOutput", "inputs": [nodes[-1]["name"]]}]
+    graph = tk.Graph.from_dict({"name": "g", "nodes": nodes})
+    schedule = tk.plan(graph, chip="Ascend310P3", prepare="all").schedule
+    return kernels_of(schedule).take(schedule.names.find(name))
+
+
+IMAGE = tensor(1, 32, 8, 8)
+
+
+def convolution(name):
+    weights = {"name": f"{name}_w", "type": "Const", "outputs": [tensor(32, 32, 1, 1)]}
+    return [weights, *operator(name, "Conv2D", [IMAGE, weights["name"]], [IMAGE])]
+
+
+def test_a_fused_kernel_pays_for_its_heavy_members_and_reads_each_input_once():
+    for op_type, fused_bytes in (("Relu", 0), ("Tanh", 4096)):
+        nodes = [*convolution("k"), *operator("tail", op_type, ["k"], [IMAGE])]
+        assert prepared_work(nodes, "k").fused_bytes == fused_bytes
+    swish = [*operator("k", "Sigmoid", [IMAGE], [IMAGE]), *operator("mul", "Mul", ["k", "k_in0"], [IMAGE])]
+    assert (prepared_work(swish, "k").bytes, prepared_work(swish, "k").fused_bytes) == (2 * 4096, 4096)
+
+
+@pytest.mark.parametrize(("parts", "is_free"), [(["a", "b"], True), (["a", "b", "b"], False), (["a", "a_in0"], False)])
+def test_a_concatenation_is_free_if_convolutions_write_all_its_parts_for_it_alone(parts, is_free):
+    joined = operator("k", "ConcatD", parts, [tensor(1, 32 * len(parts), 8, 8)])
+    nodes = [*convolution("a"), *convolution("b"), *joined]
+    assert (prepared_work(nodes, "k").bytes == 0) == is_free
+    assert work(nodes).bytes > 0  # a graph that is taken as it stands says itself which nodes have no task
 
 
 def test_a_prefetch_takes_no_core_and_spares_the_reader_its_bytes():

@@ -9,7 +9,8 @@ from toolkit.analysis.costs.families import WITHOUT_CORES, Family
 from toolkit.analysis.costs.kernels import Kernels
 from toolkit.graph.arrays import NONE, Array, Ints, ints, lookup
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.framework.settings import recorded_options
+from toolkit.pipeline.framework.settings import FileOptions, recorded_options
+from toolkit.schedule.data import Schedule
 
 LIMIT_ATTRS = ("_op_aicore_num", "_op_vectorcore_num")
 _CUBE_ELEMENTS_PER_CORE = 256
@@ -43,6 +44,14 @@ def limits_in_force(graph: GraphData) -> Limits:
     of_graph = _limit(cube), _limit(vector or options.get("ge.vectorcoreNum"))
     pairs = zip(core_limits(graph), of_graph, strict=True)
     return Limits._make(np.where(own == NONE, shared, own) for own, shared in pairs)
+
+
+def block_dims(schedule: Schedule, device: Device) -> Array:
+    """Return each kernel's recorded block dim, or NONE. Those of a build for another chip do not count."""
+    recorded = schedule.graph.number("tvm_blockdim")
+    if (recorded > 0).any() and FileOptions(schedule.input).values.get("chip", device.chip) != device.chip:
+        return np.full_like(recorded, NONE)
+    return recorded
 
 
 def wanted_cores(kernels: Kernels, block_dim: Array) -> Array:

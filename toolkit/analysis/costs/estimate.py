@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.costs.constants import DYNAMIC_START, FITTED, Constants, Effort, generation
+from toolkit.analysis.costs.constants import DYNAMIC_START, FITTED, SHORT_ROW_BYTES, Constants, Effort, generation
 from toolkit.analysis.costs.device import LONGEST_US
 from toolkit.analysis.costs.families import Family
 from toolkit.analysis.costs.kernels import Kernels
@@ -53,7 +53,8 @@ def _peak_multiply_adds(bits: Floats, chip: Chip) -> Floats:
 def _on_cores(kernels: Kernels, cores: Ints, is_dynamic: Bools, chip: Chip, constants: Constants) -> Times:
     rates = constants.rates[generation(chip)]
     on_cube = kernels.multiply_adds > 0
-    efforts = np.array([constants.efforts.get(family, Effort(1, 1)) for family in Family])
+    efforts = np.array([constants.efforts.get(family, Effort(1, 1)) for family in Family], np.float64)
+    efforts[Family.PRODUCTS] = efforts[Family.ATTENTION]
     # A cube operator without shapes counts as an element-wise one.
     lacks_shapes = ~on_cube & (kernels.family >= Family.MATMUL)
     floors, passes = efforts[np.where(lacks_shapes, Family.ELEMENTWISE, kernels.family)].T
@@ -61,8 +62,8 @@ def _on_cores(kernels: Kernels, cores: Ints, is_dynamic: Bools, chip: Chip, cons
 
     peak = _peak_multiply_adds(kernels.operand_bits, chip) * rates.cube_use
     cube_cycles = passes * kernels.multiply_adds / peak + kernels.bytes / rates.cube_rate
-    vector_cycles = passes * (1 + constants.short_row_bytes / kernels.row_bytes) * kernels.bytes / rates.vector_rate
-    fused_cycles = constants.fused_passes * kernels.fused_bytes / rates.vector_rate
+    vector_cycles = passes * (1 + SHORT_ROW_BYTES / kernels.row_bytes) * kernels.bytes / rates.vector_rate
+    fused_cycles = rates.fused_passes * kernels.fused_bytes / rates.vector_rate
     core_us = (np.where(on_cube, cube_cycles, vector_cycles) + fused_cycles) / (np.maximum(cores, 1) * chip.mhz)
 
     # Weights always come from memory. Other tensors miss the L2 cache more often the larger they are.

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from toolkit.analysis.costs.families import Family, families
+from toolkit.analysis.costs.fusions import fused_bytes, repeats_an_input, written_in_place
 from toolkit.analysis.costs.work import Assumed, Work, work_of
 from toolkit.graph.arrays import Array, Floats, Ints, arange, first_by, ints, mask_of, offsets, rows
 from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.tensors import UNKNOWN_RANK, Tensor
+from toolkit.schedule.data import Schedule
 
 _HUGE = 10**30  # keeps the work of an absurd shape within a float
 _USUAL_PREFETCH_BYTES = 120 << 20
@@ -54,8 +56,10 @@ class _Ports(NamedTuple):
         return np.asarray(np.diff(totals[self.start]))
 
 
-def _inputs(graph: GraphData) -> _Ports:
+def _inputs(schedule: Schedule) -> _Ports:
+    graph = schedule.graph
     edges = graph.incoming.edge[~graph.edges.is_control[graph.incoming.edge]]
+    edges = edges[~repeats_an_input(schedule, edges)]
     return _Ports(offsets(np.bincount(graph.edges.dst[edges], minlength=len(graph))), graph.edge_tensors.take(edges))
 
 
@@ -157,16 +161,20 @@ def _apply_prefetches(graph: GraphData, kernels: Kernels) -> None:
                 kernels.weight_bytes[reader] = max(kernels.weight_bytes[reader] - fetched, 0)
 
 
-def kernels_of(graph: GraphData) -> Kernels:
+def kernels_of(schedule: Schedule) -> Kernels:
+    graph = schedule.graph
     family = families(graph)
-    inputs = _inputs(graph)
+    if schedule.preparation is not None:
+        family[written_in_place(graph, family == Family.CONV)] = Family.FREE
+    fused = fused_bytes(schedule)
+    inputs = _inputs(schedule)
     outputs = _outputs(graph)
     real_rows = _real_rows(graph, inputs)
     rows_kept = np.zeros(len(graph), np.int64)
     rows_kept[list(real_rows)] = [min(real, 2**62) + 1 for _, real in real_rows.values()]
 
     digest = graph.nodes.type.codes.astype(np.uint64) << 8 | family.astype(np.uint64)
-    for part in (inputs.digests(), outputs.digests(), rows_kept.astype(np.uint64)):
+    for part in (inputs.digests(), outputs.digests(), rows_kept.astype(np.uint64), fused.view(np.uint64)):
         digest = pd.util.hash_array(digest) + part
     kind, distinct = pd.factorize(digest * (family != Family.FREE))
     works = [
@@ -175,6 +183,7 @@ def kernels_of(graph: GraphData) -> Kernels:
     ]
     *figures, assumed = np.array(works, np.float64).reshape(-1, len(Work._fields)).T
     kernels = Kernels._make([ints(kind), family, *(column[kind] for column in figures), ints(assumed)[kind]])
+    kernels.fused_bytes[:] = np.minimum(fused, _HUGE)
     if not graph.has_inferred_shapes:
         kernels.assumed[family != Family.FREE] |= Assumed.UNKNOWN_SIZE
     _apply_prefetches(graph, kernels)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from toolkit.analysis.costs.calibration import Calibration, Traits, calibrate
-from toolkit.analysis.costs.cores import Limits, granted_cores, limits_in_force, wanted_cores
+from toolkit.analysis.costs.cores import Limits, block_dims, granted_cores, limits_in_force, wanted_cores
 from toolkit.analysis.costs.device import Device
 from toolkit.analysis.costs.estimate import Times, estimate
 from toolkit.analysis.costs.kernels import kernels_of
 from toolkit.analysis.costs.work import Assumed
 from toolkit.graph.arrays import NONE, Floats, Ints, filled, first_by, rows
-from toolkit.graph.data import GraphData
+from toolkit.schedule.data import Schedule
 
 _GUESSED_SIZES = Assumed.UNKNOWN_SIZE | Assumed.UPPER_BOUND | Assumed.NO_SHAPE
 
@@ -42,13 +42,14 @@ class Calibrated(NamedTuple):
 
 
 class CostModel:
-    def __init__(self, graph: GraphData, device: Device) -> None:
-        self.kernels = kernels_of(graph)
+    def __init__(self, schedule: Schedule, device: Device) -> None:
+        graph = schedule.graph
+        self.kernels = kernels_of(schedule)
         self.limits = limits_in_force(graph)
         self._device = device
         self._types = graph.nodes.type.codes
         self._is_dynamic = graph.graphs.dynamic[graph.nodes.graph]
-        self._wanted = wanted_cores(self.kernels, graph.number("tvm_blockdim"))
+        self._wanted = wanted_cores(self.kernels, block_dims(schedule, device))
         self.cores = granted_cores(self.kernels, self._wanted, device, self.limits)
         self.times = self._times_on(self.cores)
         self._last: tuple[Given, Calibrated] | None = None

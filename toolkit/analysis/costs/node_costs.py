@@ -21,6 +21,7 @@ from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
 from toolkit.graph.super_kernels import fused_into
+from toolkit.schedule.data import Schedule
 
 _TIMES = ("us", *Times._fields)
 
@@ -95,11 +96,12 @@ class Costs(NamedTuple):
 _models: WeakKeyDictionary[Column, tuple[tuple[object, ...], CostModel]] = WeakKeyDictionary()
 
 
-def cost_model(graph: GraphData, device: Device) -> CostModel:
+def cost_model(schedule: Schedule, device: Device) -> CostModel:
+    graph = schedule.graph
     key = (device, graph.nodes.tensors, graph.nodes.input_tensors, *map(graph.nodes.attrs.get, LIMIT_ATTRS))
     cached = _models.get(graph.nodes.engine)
     if cached is None or cached[0] != key:
-        cached = _models[graph.nodes.engine] = key, CostModel(graph, device)
+        cached = _models[graph.nodes.engine] = key, CostModel(schedule, device)
     return cached[1]
 
 
@@ -120,13 +122,13 @@ def _free(graph: GraphData, family: Ints) -> Costs:
     )
 
 
-def _estimated(graph: GraphData, device: Device, calibrated: Calibrated | None) -> Costs:
-    model = cost_model(graph, device)
+def _estimated(schedule: Schedule, device: Device, calibrated: Calibrated | None) -> Costs:
+    model = cost_model(schedule, device)
     kernels = model.kernels
     times = calibrated.times if calibrated else model.times
     us = times.us.round(3)
     cube, vector = held_cores(kernels, model.cores, device, model.limits)
-    return _free(graph, kernels.family)._replace(
+    return _free(schedule.graph, kernels.family)._replace(
         us=us,
         cube=cube,
         vector=vector,
@@ -139,10 +141,11 @@ def _estimated(graph: GraphData, device: Device, calibrated: Calibrated | None) 
     )
 
 
-def _own_or_estimated(graph: GraphData, device: Device, calibrated: Calibrated | None) -> Costs:
+def _own_or_estimated(schedule: Schedule, device: Device, calibrated: Calibrated | None) -> Costs:
+    graph = schedule.graph
     nodes = graph.nodes
     has_own = ~np.isnan(nodes.cost_us)
-    costs = _free(graph, families(graph)) if has_own.all() else _estimated(graph, device, calibrated)
+    costs = _free(graph, families(graph)) if has_own.all() else _estimated(schedule, device, calibrated)
     costs = costs._replace(
         memory_us=np.where(has_own, nodes.memory_us, costs.memory_us),
         on_cube=np.where(has_own, nodes.cube > 0, costs.on_cube),
@@ -201,7 +204,7 @@ def _with_one_branch(graph: GraphData, costs: Costs, taken: int) -> Costs:
 
 
 def node_costs(
-    graph: GraphData,
+    schedule: Schedule,
     device: Device,
     calibrated: Calibrated | None = None,
     overrides: Given | None = None,
@@ -214,7 +217,8 @@ def node_costs(
     `factors` scale the result, and are NaN for a node that they leave alone. `skipped` nodes did not run.
     `taken` is a branch that runs, whatever it costs.
     """
-    costs = _own_or_estimated(graph, device, calibrated)
+    graph = schedule.graph
+    costs = _own_or_estimated(schedule, device, calibrated)
     if calibrated is not None:
         costs = costs.replaced(calibrated.measured, CostSource.PROFILE)._replace(calibration=calibrated.calibration)
     if skipped is not None:

@@ -56,7 +56,7 @@ def _profiled_limits(schedule: Schedule) -> Limits:
 
 
 def _calibrated(schedule: Schedule, device: Device, join: Join) -> Calibrated:
-    return cost_model(schedule.graph, device).calibrated(join.costs, lambda: _profiled_limits(schedule))
+    return cost_model(schedule, device).calibrated(join.costs, lambda: _profiled_limits(schedule))
 
 
 def _examples(names: Objects) -> str:
@@ -134,22 +134,21 @@ class Pricing:
         """Return the cost of each node of `schedule.graph`."""
         taken = self._taken_branch(schedule)
         schedule = self._at_size(schedule)
-        graph = schedule.graph
         join = self._join(schedule)
         device = device.on(schedule.options.chip)
         calibrated = _calibrated(schedule, device, join) if join else None
-        costs = node_costs(graph, device, calibrated, taken=taken)
+        costs = node_costs(schedule, device, calibrated, taken=taken)
         skipped = None
         if join:
             _check_match(schedule, costs, join)
             skipped = did_not_run(join, costs.us > 0)
             if skipped.any():
-                costs = node_costs(graph, device, calibrated, skipped=skipped, taken=taken)
+                costs = node_costs(schedule, device, calibrated, skipped=skipped, taken=taken)
         if self.overrides or self.scale:
             works = (costs.us > 0) | ~costs.runs
             overrides = Given.durations(_per_node(schedule, "overrides", self.overrides, works))
             factors = _per_node(schedule, "scale", self.scale, works)
-            costs = node_costs(graph, device, calibrated, overrides, factors, skipped, taken)
+            costs = node_costs(schedule, device, calibrated, overrides, factors, skipped, taken)
             if (costs.us > LONGEST_US).any():
                 name = schedule.names.shown[costs.us.argmax()]
                 raise OptionError(f"`scale` makes {name!r} last longer than {LONGEST_US:,.0f} us, the limit.")
