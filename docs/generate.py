@@ -16,8 +16,9 @@ Options are the fields of `tk.Options`. Pass them as keywords to `tk.plan`, `pla
 flags such as `--hcom-parallel` to the command line. An option takes its value from your call. If you do not pass it,
 it takes the value that the file records, or else GE's default. `plan.settings` shows where each value comes from.
 
-The toolkit can also infer three options, and adds a note when it does. It infers `dynamic_multi_stream` from the event
-lists in the file, `training` from optimiser operators, and `chip` from the file's SoC version.
+The toolkit can also infer four options, and adds a note when it does. It infers `dynamic_multi_stream` from the event
+lists in the file, `training` from optimiser operators, `chip` from the file's SoC version, and `cann` from atc's
+command line. [Releases](releases.md) says which options your CANN release, chip and front end accept.
 
 If you set an option and it changes nothing, a row in `plan.notes` says why. Passing GE's default is not the same as
 passing nothing, because it overrides the file. So two `Options` are equal only if they pass the same fields.

@@ -68,7 +68,7 @@ def test_the_command_is_safe_to_paste():
     name = "a'; rm x\n$(b)"
     command = tk.Options(profiling=True, fp_point=name, topo_sort="bfs", hcom_parallel=True).command()
     words = shlex.split(command, comments=True)
-    assert words[-2:] == ["atc", "--topo_sorting_mode=0"]
+    assert words[-3:] == ["atc", "--soc_version=Ascend910B1", "--topo_sorting_mode=0"]
     assert tk.Options.from_ge(dict(word.split("=", 1) for word in words[1:4:2])).fp_point == name
 
 

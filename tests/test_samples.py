@@ -49,8 +49,8 @@ EFFECTS = {
     "chip": ("long_chain", "Ascend310", {}),
     "task_limit": ("long_chain", 500, {}),
 }
-# It acts before GE labels v1 switches, which is earlier than any graph that can be planned.
-WITHOUT_EFFECT = {"tailing_optimization"}
+# The first acts before GE labels v1 switches, earlier than any graph that can be planned. The second only words advice.
+WITHOUT_EFFECT = {"tailing_optimization", "cann"}
 
 
 def test_the_files_are_what_the_generator_writes():

@@ -60,7 +60,7 @@ def test_an_interval_holds_its_middle_and_repeats():
 
 def test_a_gain_that_a_slower_sync_undoes_is_never_advised():
     for us, holds in ((12, False), (200, True)):
-        plan, costs = fork(us)
+        plan, costs = fork(us, cann="9.2")
         ranking, report = (
             tk.rank_modes(plan, costs, device=DEVICE),
             tk.optimize(plan, costs, device=DEVICE, trials=99).report,

@@ -134,23 +134,42 @@ def _words(*values):
             yield "x" + value.encode().hex() if isinstance(value, str) else str(int(value))
 
 
-class StreamPass:
+class _CppPass:
     """A compiled C++ pass."""
 
-    def __init__(self, path):
-        self.program, headers = Path(path).with_suffix(""), Path(__file__).parent / "fake_cann"
-        subprocess.run(["g++", "-std=c++17", "-Wall", "-Werror", f"-I{headers}", path, "-o", self.program], check=True)
+    def __init__(self, path, *flags):
+        self.program = Path(path).with_suffix("")
+        headers = Path(__file__).parent / "fake_cann"
+        command = ["g++", "-std=c++17", "-Wall", "-Werror", *flags, f"-I{headers}", path, "-o", self.program]
+        subprocess.run(command, check=True)
 
-    def run(self, nodes, streams=None, **environment):
-        """Run it on one model whose nodes have these streams. Return their new ones, and keep what it printed."""
+    def _run(self, nodes, graphs, streams, environment):
+        """Return each node's new stream and label, and keep what the pass printed."""
         row = {node: number for number, node in enumerate(nodes)}
         words = [str(len(nodes))]
-        for node, stream in zip(nodes, streams or [0] * len(nodes), strict=True):
+        for node, graph, stream in zip(nodes, graphs, streams or [0] * len(nodes), strict=True):
             attrs, producers = node.attrs, [row.get(producer, -1) for producer in node.producers]
-            words += _words(node.name, node.type, attrs.get(LABEL, ""), attrs.get("_stream_label", ""), stream)
+            words += _words(graph, node.name, node.type, attrs.get(LABEL, ""), attrs.get("_stream_label", ""), stream)
             words += _words(attrs.get("OwnerGraphIsUnknown", 0), node.shape is not None, attrs.get(ORIGINALS, []))
             words += _words(node.shape or [], node.stored_shape or [], producers)
         text = " ".join(words)
         ran = subprocess.run([self.program], input=text, env=environment, capture_output=True, text=True, check=True)
         self.printed = ran.stdout
-        return list(map(int, ran.stderr.split()))
+        lines = map(str.split, ran.stderr.splitlines())
+        return [(int(stream), bytes.fromhex(label[1:]).decode()) for stream, label in lines]
+
+
+class StreamPass(_CppPass):
+    def run(self, nodes, streams=None, **environment):
+        """Run it on one model whose nodes have these streams. Return their new ones."""
+        return [stream for stream, _ in self._run(nodes, [""] * len(nodes), streams, environment)]
+
+
+class LabelPass(_CppPass):
+    def run(self, graph):
+        """Run it once, on the root graph, as GE does. Return the labels as `run_pass` does."""
+        placed = [(each, node) for each in [graph, *graph.nested] for node in each.nodes]
+        graphs = ["" if each is graph else each.name for each, _ in placed]
+        results = self._run([node for _, node in placed], graphs, None, {})
+        named = zip((f"{each.name}::{node.name}" for each, node in placed), results, strict=True)
+        return {name: label for name, (_, label) in named if label}

@@ -70,13 +70,12 @@ def test_no_input_is_replaced_even_on_request(write, tmp_path):
     [
         ("inception", "x.air", "PreRunBegin"),
         ("unet_build", "x.air", r"\.py"),
-        ("recommender", "x.cc", r"lose events.*\.py"),
         ("inception", "x.json", r"\.csv"),
         ("inception", "no_folder/x.py", "cannot be written"),
     ],
 )
 def test_a_route_that_cannot_work_is_refused_before_a_search(sample, file, advice, tmp_path):
-    plan = tk.plan(tk.samples.load(sample), dynamic_multi_stream=sample == "recommender")
+    plan = tk.plan(tk.samples.load(sample))
     with pytest.raises(tk.ToolkitError, match=advice):
         check_export(plan.schedule, tmp_path / file)
     with pytest.raises(tk.ToolkitError, match=advice):

@@ -112,7 +112,7 @@ def test_exported_costs_give_the_weighted_mode_its_durations(tmp_path):
 
 
 def test_ranking_agrees_with_planning_each_mode():
-    plan = tk.plan(tk.samples.load("inception"))
+    plan = tk.plan(tk.samples.load("inception"), cann="9.2")
     ranking = tk.rank_modes(plan, streams=(2, 4))
     assert len(ranking) == 8
     assert ranking.makespan_us.is_monotonic_increasing
@@ -124,7 +124,7 @@ def test_ranking_agrees_with_planning_each_mode():
 
 
 def test_a_run_that_the_host_limits_keeps_the_default():
-    plan = tk.plan(tk.samples.load("recommender"))
+    plan = tk.plan(tk.samples.load("recommender"), cann="9.2")
     assert tk.rank_modes(plan, device=PLAIN).dynamic_multi_stream[0]
     slow_host = tk.rank_modes(plan, device=tk.Device(launch_us=200)).iloc[0]
     assert slow_host["mode"] == "default"

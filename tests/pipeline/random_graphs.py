@@ -62,6 +62,7 @@ def every_third_node_apart(graph, context):
 
 # Values to draw for every option. A test fails if an option has none.
 OPTION_VALUES = {
+    "cann": ["8.5", "9.1", "9.2"],
     "prepare": ["auto", "all", "order", "none"],
     "chain_fusion": ["auto", "on", "off"],
     "core_limits": [{}, {"*1": (4, 8)}, {"*": (4, 8), "*1": (2, 4)}],

@@ -62,7 +62,7 @@ def test_every_option_has_values_to_draw():
 
 def test_stages_declare_real_options_and_all_but_one():
     declared = set().union(*(each.reads for each in planner.STAGES))
-    assert declared ^ DECLARATIONS.keys() == {"tailing_optimization"}
+    assert declared ^ DECLARATIONS.keys() == {"tailing_optimization", "cann"}
 
 
 def test_reading_an_undeclared_option_is_an_error():
@@ -127,7 +127,7 @@ def test_an_option_that_changes_nothing_gets_a_note(seed):
         if isinstance(after, str):
             continue
         plan = tk.plan(graph, **options)
-        if after == before and name != "chip" and name != "core_limits":  # these two change times, not tables
+        if after == before and name not in ("chip", "core_limits", "cann"):  # these change times or advice, not tables
             assert name in set(plan.notes["subject"]), options
         if name in plan.schedule.idle_options:
             views = ("streams", "events", "tasks")  # the others also hold rules, which may differ

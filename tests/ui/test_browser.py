@@ -255,7 +255,7 @@ def test_the_tables_controls(notebook, Person):
 
 @both_people
 def test_optimising_ranking_and_trying_a_mode(notebook, Person, tmp_path):
-    page = open_sample(notebook, "inception")
+    page = open_explorer(notebook, "tk.samples.load('inception'), cann='9.2'")
     person, sheet = Person(page), page.locator(".tk-sheet:visible")
     open_tab(person, "Optimise")
     person.type(control(page, "Most streams"), "2", enter=False)
@@ -279,6 +279,30 @@ def test_optimising_ranking_and_trying_a_mode(notebook, Person, tmp_path):
     assert (tmp_path / "costs.csv").exists()
     person.press(sheet.locator("summary").first)
     expect(sheet.locator("details[open] pre")).to_contain_text("plan.export_costs('costs.csv'")
+
+
+@both_people
+def test_a_mode_that_the_release_lacks_is_marked_and_goes_out_as_a_pass(notebook, Person, tmp_path):
+    page = open_sample(notebook, "inception")
+    person, sheet = Person(page), page.locator(".tk-sheet:visible")
+    open_tab(person, "Code and export")
+    expect(control(page, "File")).to_have_value("labels.py")
+    person.choose(control(page, "cann"), "9.0")
+    expect(control(page, "File")).to_have_value("stream_pass.cc")
+
+    open_tab(person, "Optimise")
+    person.press(button(page, "Rank GE's modes"))
+    row = sheet.locator("tbody.tk-unavailable", has=page.get_by_role("cell", name="LoadBalance:4", exact=True))
+    expect(row).to_contain_text("CANN 9.0 has no LoadBalance mode")
+    expect(sheet.locator("tbody").first).not_to_have_class("tk-unavailable")
+    person.press(row.get_by_role("button", name="Try"))
+    expect(row.get_by_role("button", name="Current")).to_be_focused()
+
+    open_tab(person, "Code and export")
+    for front_end in ("atc", "torchair", "TensorFlow"):
+        expect(sheet.locator("section", has=page.get_by_label(f"Copy {front_end}"))).to_contain_text("Left out")
+    person.press(button(page, "Write"))
+    expect(page.locator(".tk-result")).to_contain_text("Wrote stream_pass.cc: a C++ stream pass")
 
 
 @both_people

@@ -207,7 +207,7 @@ def test_a_refusal_stays_under_its_own_option_and_holds_up_no_other():
     [("fp_point", "head/MatMull", "head/MatMull"), ("multi_stream_mode", "WeightedLoadBalance:2", "mode_profile")],
 )
 def test_a_warning_about_an_option_is_in_view(option, typed, words):
-    explorer = explore("training")
+    explorer = explore("training", cann="9.2")
     explorer.controls[option].value = typed
     assert words in remarks(explorer) and words in hint(explorer, option)
 

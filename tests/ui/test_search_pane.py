@@ -84,17 +84,17 @@ def test_both_results_show_the_caveats_of_their_times():
 
 
 def test_no_two_rows_of_a_dynamic_graph_look_alike():
-    table = ranked(explore("recommender"))
+    table = ranked(explore("recommender", cann="9.2"))
     assert len({tuple(row[:2]) for row in table["rows"]}) == len(table["rows"])
     assert len({details["command"] for details in table["details"]}) == len(table["rows"])
 
 
 def test_the_weighted_mode_has_a_command_and_python_that_runs():
-    explorer = explore("inception", costs=tk.samples.profile("inception"), scale={"Conv2D": 3})
+    explorer = explore("inception", costs=tk.samples.profile("inception"), scale={"Conv2D": 3}, cann="9.2")
     table = ranked(explorer)
     place = weighted_row(table)
     details = table["details"][place]
-    assert details["command"].startswith("MINIDAG_PROFILING_PATH=costs.csv atc --multi_stream_parallel_mode=Weighted")
+    assert details["command"].startswith("MINIDAG_PROFILING_PATH=costs.csv atc --soc_version=Ascend910B1 --multi")
     assert is_shown_time(table, place, run_code(details["code"])["plan"].simulate(explorer.session.pricing))
     press(explorer, "SearchPane", "use_mode", place)
     assert is_shown_time(table, place, run_code(explorer.code)["run"])
@@ -102,7 +102,7 @@ def test_the_weighted_mode_has_a_command_and_python_that_runs():
 
 def test_try_writes_the_costs_once_and_replaces_no_file(tmp_path):
     (tmp_path / "costs.csv").write_text("mine")
-    explorer = explore("inception")
+    explorer = explore("inception", cann="9.2")
     place = weighted_row(ranked(explorer))
     for _ in range(2):
         explorer.reset()
@@ -124,3 +124,10 @@ def test_a_row_of_rank_modes_has_the_options_of_its_plan():
     tk.plan(graph).export_costs("costs.csv")
     for row in tk.rank_modes(tk.optimize(graph, trials=50), streams=2).itertuples():
         assert tk.plan(graph, **row.options).simulate().makespan_us == row.makespan_us
+
+
+def test_a_ranking_goes_with_the_release_that_it_was_made_for():
+    explorer = explore("inception", cann="9.2")
+    assert all(details["available"] for details in ranked(explorer)["details"])
+    explorer.change(cann="9.0")
+    assert "Rank again" in shown(explorer)["text"] and "table" not in shown(explorer)

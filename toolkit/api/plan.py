@@ -18,6 +18,7 @@ from toolkit.files import PathLike, as_path
 from toolkit.formats.mode_profile import read_mode_profile
 from toolkit.graph.arrays import NONE
 from toolkit.options import Options
+from toolkit.schedule.availability import target_of
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import precedence_of
 from toolkit.views.catalogue import PLAN_VIEWS, View
@@ -44,8 +45,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         self.graph = graph
         """The graph that was planned."""
         self.schedule = schedule
-        self.given = Options(**given)
-        """The options that the call passed."""
+        self.given = Options(**given).of_plan(schedule.options, target_of(schedule))
+        """The options that the call passed. Their `command` builds this plan, with the file's chip and options."""
 
     def _table(self, view: View) -> pd.DataFrame:
         return view.table(self.schedule)
@@ -295,7 +296,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         """Write this plan's grouping in a form that GE takes. Return the steps to use it, and its simulated time.
 
         The suffix picks the route: ``.py`` is a pass that sets labels, ``.air`` the labelled input graph, ``.cc`` or
-        ``.cpp`` a C++ stream pass, and ``.csv`` a table that `labels` reads back. Your own labels are always written.
+        ``.cpp`` a C++ pass, and ``.csv`` a table that `labels` reads back. Your own labels are always written.
         The labels of a search or a mode are written only if the exported plan is faster with them.
 
         costs, device, steps, overrides, scale, gear, input_shapes: as for `simulate`.

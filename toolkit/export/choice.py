@@ -5,12 +5,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from toolkit.analysis.optimize.baselines import Bench
+from toolkit.analysis.optimize.baselines import Bench, ungrouped
 from toolkit.analysis.optimize.labelling import is_own_label
 from toolkit.analysis.simulate.simulation import Simulation
-from toolkit.export.labelled import Given, Labelled, labelled, model_labels, own_labels, with_labels
+from toolkit.export.labelled import (
+    Given,
+    Labelled,
+    label_per_stream,
+    labelled,
+    model_labels,
+    own_labels,
+    switches,
+    with_labels,
+)
 from toolkit.export.result import Export, micros
 from toolkit.graph.attributes import USER_LABEL
+from toolkit.options import DECLARATIONS, Options
+from toolkit.options.support import GROUPING_OPTIONS
+from toolkit.schedule.availability import obstacles, target_of
 from toolkit.schedule.data import Schedule
 
 _GROUPING_SWITCHES = ("multi_stream_mode", "mode_profile", "single_stream")
@@ -31,14 +43,21 @@ class Request:
     predict: Callable[[Given], Schedule]
     caveats: Callable[[Simulation], list[str]]
 
+    def settable(self, given: Given) -> Given:
+        """Switch off the grouping options that the user cannot set. The file must stand in for them."""
+        in_force = Options(**self.bench.planner.file.values | switches(given))
+        reasons = target_of(self.schedule).obstacles(in_force.changed)
+        unset = [name for name in GROUPING_OPTIONS if name in reasons and name in given]
+        return {**given, **{name: DECLARATIONS[name].default for name in unset}}
+
     @property
     def start(self) -> Given:
         """The options that the user builds with anyway. A mode that the labels stand in for is not among them."""
         if self.searched_from is not None:
-            return self.searched_from
+            return self.settable(self.searched_from)
         if self.schedule.options.labels:
-            return self.given
-        return {name: value for name, value in self.given.items() if name not in _GROUPING_SWITCHES}
+            return self.settable(self.given)
+        return self.settable({name: value for name, value in self.given.items() if name not in _GROUPING_SWITCHES})
 
 
 class Choice(NamedTuple):
@@ -106,11 +125,14 @@ def _candidates(request: Request, runs: _Runs) -> Iterator[Labelled]:
     users = _without_ours(request, runs, request.start)
     yield users
     if request.schedule.options.dynamic_multi_stream and not users.schedule.options.dynamic_multi_stream:
-        switched = _without_ours(request, runs, {**request.start, "dynamic_multi_stream": True})
+        switched = _without_ours(request, runs, request.settable({**request.start, "dynamic_multi_stream": True}))
         # With more streams than the plan has, it could break the search's `max_streams`.
         if switched.schedule.streams.count.max() <= request.schedule.streams.count.max():
             yield switched
-    if request.searched_from is None:
+    settable = request.settable(request.given)
+    if settable != request.given:
+        yield label_per_stream(request.predict, request.schedule, ungrouped(settable, request.schedule))
+    elif request.searched_from is None:
         yield labelled(request.predict, request.schedule, request.given)
     else:  # a search only keeps a mode if it found nothing better, and then no labels need to stand in for it
         yield own_labels(request.schedule, request.given)
@@ -145,5 +167,9 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
         notes.append("This build has the labels of an earlier export. Remove that one: both times assume it is gone.")
     if request.schedule.options.engines:
         notes.append("The plan overrides `engines`. Both times assume that, but an export does not carry it.")
+    notes += [
+        f"Both times assume `{name}`, which you cannot set: {reason}."
+        for name, reason in obstacles(run.schedule).items()
+    ]
     times = run.makespan_ns / 1000, without.makespan_ns / 1000
     return Choice(plan, *times, tuple(request.caveats(run)), tuple(notes), run.device.chip)

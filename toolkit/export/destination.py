@@ -14,7 +14,11 @@ from toolkit.schedule.data import Schedule
 AIR_MARK = "_labelled_by_ge_toolkit"
 """An attribute of the root graph in an exported AIR file."""
 
-_PASS_MARKS = (b'"""A GE pass, written by ge-toolkit,', b"// A GE stream pass, written by ge-toolkit,")
+_PASS_MARKS = (
+    b'"""A GE pass, written by ge-toolkit,',
+    b"// A GE stream pass, written by ge-toolkit,",
+    b"// A GE label pass, written by ge-toolkit,",
+)
 
 
 def starts_with(path: Path, marks: bytes | tuple[bytes, ...]) -> bool:

@@ -92,6 +92,11 @@ def labelled(predict: Callable[[Given], Schedule], schedule: Schedule, given: Gi
     plain = ungrouped(given, schedule)
     if not schedule.is_recorded and not schedule.options.stream_passes and (schedule.options.labels or plain == given):
         return own_labels(schedule, given)
+    return label_per_stream(predict, schedule, plain)
+
+
+def label_per_stream(predict: Callable[[Given], Schedule], schedule: Schedule, plain: Given) -> Labelled:
+    """Return labels that give this plan's grouping under the options `plain`."""
     label, notes = labels_by_stream(schedule), []
     moved = Difference(schedule, predict({**switches(plain), "labels": as_option(schedule, label)})).moved
     if len(moved):

@@ -1,6 +1,5 @@
 """The input graph with labels, as an AIR file."""
 
-import shlex
 from pathlib import Path
 
 from toolkit.errors import PlanError
@@ -12,6 +11,8 @@ from toolkit.export.result import Export
 from toolkit.formats.ge import air_writer
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.attributes import USER_LABEL
+from toolkit.options.support import ATC
+from toolkit.schedule.availability import target_of
 from toolkit.schedule.data import Schedule
 
 
@@ -19,8 +20,9 @@ def check(schedule: Schedule, path: Path) -> None:
     loaded = schedule.input
     if cause := air_writer.why_not_compiler_input(loaded):
         raise PlanError(
-            f"{loaded.place}: GE could not compile it as {path.name}, because {cause}. Export a Python pass (.py), or "
-            "plan an .air file or the PreRunBegin dump taken with DUMP_GE_GRAPH=1."
+            f"{loaded.place}: GE could not compile it as {path.name}, because {cause}. Export a pass "
+            f"({target_of(schedule).pass_suffix}), or plan an .air file or the PreRunBegin dump taken with "
+            "DUMP_GE_GRAPH=1."
         )
     air_writer.check_external_weights(loaded, path)
 
@@ -31,17 +33,13 @@ def read_back(plan: Labelled) -> Given:
 
 def write(choice: Choice, path: Path) -> tuple[Export, bytes]:
     plan, schedule = choice.plan, choice.plan.schedule
-    command = plan.options.command().replace("  # and your --model, --framework and --output", "  # and your --output")
-    model = shlex.quote(f"--model={path.name}")
-    lines = [f"atc --framework=1 {model}{line[3:]}" if line[:4] == "atc " else line for line in command.split("\n")]
-    how = (
-        "\n".join(["Compile it in place of the original model, adding --soc_version if needed:", *lines]),
-        steps.CHECK,
-    )
+    start = ["atc", "--framework=1", f"--model={path.name}"]
+    command = steps.build_options(plan).commands(ATC).atc(start, missing="--output")
+    how = (f"Compile it in place of the original model:\n{command}", steps.CHECK)
     notes = (
         *plan.notes,
-        "GE does not fuse nodes whose labels differ, and its older fusions drop labels. Neither is simulated. The "
-        "Python pass sets labels after those fusions.",
+        "GE does not fuse nodes whose labels differ, and its older fusions drop labels. Neither is simulated. A "
+        f"pass ({target_of(schedule).pass_suffix}) acts after those fusions.",
     )
     late = schedule.names.of(rows(plan.label.present & (schedule.graph.nodes.origin == NONE))).tolist()
     graph = schedule.input.with_attrs({USER_LABEL: plan.input_label})

@@ -1,8 +1,8 @@
 """The Python pass, which sets labels after GE's graph fusion and conversions, and before its UB fusion."""
 
 import re
-import shlex
 from pathlib import Path
+from typing import Any
 
 from toolkit.analysis.optimize.labelling import CONVERSION_PREFIX, made_late, within_reach
 from toolkit.export import recognition, sources, steps
@@ -15,6 +15,7 @@ from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.intake import frame_bodies
+from toolkit.schedule.availability import target_of
 from toolkit.words import counted
 
 _CONVERSION = re.compile(rf"{CONVERSION_PREFIX}[A-Za-z0-9]+_\d+")
@@ -44,7 +45,7 @@ def _names(name: str, originals: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys([name, *filter(None, originals), *_CONVERSION.findall(name)]))
 
 
-def _tables(plan: Labelled) -> tuple[list[str], list[str]]:
+def tables(plan: Labelled) -> tuple[list[tuple[Any, ...]], list[recognition.Witness]]:
     """List the unlabelled operators too: the pass knows its model by them, and must not take them for new ones."""
     if not plan.node_count:
         return [], []
@@ -62,16 +63,16 @@ def _tables(plan: Labelled) -> tuple[list[str], list[str]]:
         map(_names, loaded.nodes.name.take(nodes).decode(), loaded.attr(ORIGINAL_NAMES).take(nodes).decode(())),
     )
     witnesses = recognition.Witnesses(loaded, is_expected).among(arange(len(loaded)))
-    return [f"    {row!a}," for row in zip(*columns, strict=True)], [f"    {tuple(each)!a}," for each in witnesses]
+    return list(zip(*columns, strict=True)), witnesses
 
 
-def _limits(plan: Labelled, unreached: list[str]) -> list[str]:
+def limits(plan: Labelled, unreached: list[str]) -> list[str]:
     notes = []
     if unreached:
         notes.append(
             f"GE makes {len(unreached):,} of the {plan.node_count:,} labelled nodes "
             f"({len(unreached) / plan.node_count:.1%}), such as {unreached[0]!r}, after the pass runs. The time "
-            "counts them as unlabelled. The C++ pass reaches them."
+            "counts them as unlabelled. In a static model, the C++ pass reaches them."
         )
     loaded = plan.schedule.input
     kept = rows(model_labels(loaded).present & ~plan.input_label.present)
@@ -86,18 +87,10 @@ def _limits(plan: Labelled, unreached: list[str]) -> list[str]:
 def write(choice: Choice, path: Path) -> tuple[Export, str]:
     plan, schedule = choice.plan, choice.plan.schedule
     unreached = schedule.names.of(rows(plan.label.present & ~within_reach(schedule))).tolist()
-    how = (
-        "Copy this file to the machine that compiles the model. It needs CANN 9.1 or later; earlier releases ignore "
-        "it without a word. For an offline model, run pyatc in place of atc. It takes the same flags.",
-        steps.CLEAR_CACHE,
-        steps.compile_step(plan.options, f'export ASCEND_GE_PY_PASS_PATH="$PWD"/{shlex.quote(path.name)}'),
-        steps.READ_OUTPUT,
-        steps.CHECK,
-        "To remove the pass, clear the compile cache and compile again after:\nunset ASCEND_GE_PY_PASS_PATH",
-    )
-    notes = [*plan.notes, *_limits(plan, unreached)]
+    how = steps.for_a_python_pass(plan, path)
+    notes = [*steps.python_pass_is_ignored(target_of(schedule), path), *plan.notes, *limits(plan, unreached)]
     export = choice.export(path, "a Python pass that sets stream labels", how, notes, plan.node_count, unreached)
-    nodes, shapes = _tables(plan)
+    nodes, shapes = ([f"    {tuple(row)!a}," for row in table] for table in tables(plan))
     comment = export.as_comment("#")
     return export, sources.filled_in(
         "python_pass.py.in", comment, nodes=nodes, shapes=shapes, types=sources.type_list()

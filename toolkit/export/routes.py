@@ -1,12 +1,13 @@
-"""The four ways back into GE, chosen by a file's suffix."""
+"""The ways back into GE, chosen by a file's suffix."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from toolkit.errors import FormatError
-from toolkit.export import destination, labelled_air, python_pass, stream_pass, table
+from toolkit.export import cpp_label_pass, destination, labelled_air, python_pass, stream_pass, table
 from toolkit.export.choice import Choice, ReadBack, Request, choose
+from toolkit.export.labelled import Given
 from toolkit.export.result import Export
 from toolkit.files import write_atomically
 from toolkit.schedule.data import Schedule
@@ -18,9 +19,17 @@ class _Route(NamedTuple):
     """Returns the result and the file's content."""
     is_own: Callable[[Path], bool]
     check: Callable[[Schedule, Path], None] | None = None
+    refine: Callable[[Given, Callable[[Given], Schedule]], Given] = lambda given, _: given
+    """Corrects what `read_back` returned, where that takes a prediction of the build."""
 
 
 _STREAM_PASS = _Route(stream_pass.read_back, stream_pass.write, destination.is_own_pass, stream_pass.check)
+_CPP_LABEL_PASS = _Route(
+    cpp_label_pass.read_back,
+    cpp_label_pass.write,
+    destination.is_own_pass,
+    refine=cpp_label_pass.without_predicted_conversions,
+)
 _ROUTES = {
     ".py": _Route(python_pass.read_back, python_pass.write, destination.is_own_pass),
     ".air": _Route(labelled_air.read_back, labelled_air.write, destination.is_own_air, labelled_air.check),
@@ -29,18 +38,19 @@ _ROUTES = {
 }
 
 
-def _route(path: Path) -> _Route:
+def _route(path: Path, schedule: Schedule) -> _Route:
     if path.suffix.lower() not in _ROUTES:
         raise FormatError(
             f"{path}: the suffix picks the route. Use .py for a Python pass that sets labels, .air for the labelled "
-            "graph, .cc for a C++ stream pass, or .csv for a table."
+            "graph, .cc for a C++ pass, or .csv for a table."
         )
-    return _ROUTES[path.suffix.lower()]
+    route = _ROUTES[path.suffix.lower()]
+    return _CPP_LABEL_PASS if route is _STREAM_PASS and not stream_pass.can_serve(schedule) else route
 
 
 def check_export(schedule: Schedule, path: Path, replace: bool = False) -> None:
     """Raise what exporting this plan, or a regrouping of it, would raise for reasons that are known up front."""
-    route = _route(path)
+    route = _route(path, schedule)
     destination.check_replaceable(path, schedule, route.is_own, replace)
     if route.check:
         route.check(schedule, path)
@@ -48,13 +58,15 @@ def check_export(schedule: Schedule, path: Path, replace: bool = False) -> None:
 
 def export(request: Request, path: Path, replace: bool) -> Export:
     """Write the plan, but over none of its inputs."""
-    route, schedule = _route(path), request.schedule
+    schedule = request.schedule
+    route = _route(path, schedule)
     if route.write is table.write and destination.is_label_table_of(path, schedule):
         # Exporting a table that was just read back changes nothing, so nothing needs to be written or refused.
         result, text = table.write(choose(request, table.read_back), path)
         if text == path.read_bytes():
             return result
     check_export(schedule, path, replace)
-    result, content = route.write(choose(request, route.read_back), path)
+    choice = choose(request, lambda plan: route.refine(route.read_back(plan), request.predict))
+    result, content = route.write(choice, path)
     write_atomically(path, content)
     return result

@@ -1,7 +1,5 @@
 """The C++ pass, which moves the nodes of static models after GE has assigned logical streams."""
 
-import re
-import shlex
 from pathlib import Path
 
 from toolkit.analysis.optimize.baselines import ungrouped
@@ -12,28 +10,27 @@ from toolkit.export.labelled import Given, Labelled, model_labels, with_labels
 from toolkit.export.result import Export
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Ints, filled, group_by, lookup, rows
+from toolkit.options.releases import OLDEST
 from toolkit.pipeline.streams.custom import PassGraph, StreamPassContext
 from toolkit.schedule.data import Schedule
-
-_NEEDS_ESCAPE = re.compile(rb"[^A-Za-z0-9_/.:\-]")
-_VENDOR = '"$ASCEND_HOME_PATH"/opp/vendors/ge_toolkit/custom_fusion_passes'
 
 
 def _static_nodes(schedule: Schedule) -> Ints:
     return rows(~schedule.is_dynamic & (schedule.streams.of_node != NONE))
 
 
+def can_serve(schedule: Schedule) -> bool:
+    """In the dynamic part of a model, a stream pass can make GE lose events. It moves only known-shape subgraphs."""
+    graph = schedule.graph
+    if not graph.graphs.dynamic[0]:
+        return True
+    has_static_work = not graph.nodes.type.equals(optypes.NET_OUTPUT)[_static_nodes(schedule)].all()
+    return has_static_work and not schedule.options.dynamic_multi_stream
+
+
 def check(schedule: Schedule, path: Path) -> None:
-    graph, nodes = schedule.graph, _static_nodes(schedule)
-    has_work = not graph.nodes.type.equals(optypes.NET_OUTPUT)[nodes].all()
-    if graph.graphs.dynamic[0] and (schedule.options.dynamic_multi_stream or not has_work):
-        raise PlanError(
-            f"{graph.place}: a C++ stream pass, such as {path.name}, can make GE lose events in the dynamic part of a "
-            "model. Export a Python pass (.py), which sets labels. To move only the known-shape subgraphs, plan with "
-            "dynamic_multi_stream=False."
-        )
-    if not len(nodes):
-        raise PlanError(f"{graph.place}: no node of this plan has a stream, so there is nothing to export.")
+    if not len(_static_nodes(schedule)):
+        raise PlanError(f"{schedule.graph.place}: no node of this plan has a stream, so there is nothing to export.")
 
 
 def _placed_nodes(plan: Labelled) -> Ints:
@@ -61,17 +58,6 @@ def read_back(plan: Labelled) -> Given:
     return {**given, "stream_passes": (place,)}
 
 
-def _c_string(text: str) -> str:
-    """Octal escapes end after three digits, whereas a hexadecimal one would swallow the letters after it."""
-    escaped = _NEEDS_ESCAPE.sub(lambda match: b"\\%03o" % match[0][0], text.encode(errors="surrogatepass"))
-    return f'"{escaped.decode()}"'
-
-
-def _shape_row(model: int, witness: recognition.Witness) -> str:
-    original, stored = (f'"{list(shape)}"' for shape in (witness.shapes[0], witness.shapes[-1]))
-    return f"    {{{model}, {int(witness.is_input)}, {_c_string(witness.name)}, {original}, {stored}}},"
-
-
 def _tables(schedule: Schedule, nodes: Ints) -> tuple[list[str], list[str]]:
     loaded, graph = schedule.input, schedule.graph
     source, is_expected = loaded.nodes_from(graph.nodes.origin), recognition.expected(loaded)
@@ -79,8 +65,8 @@ def _tables(schedule: Schedule, nodes: Ints) -> tuple[list[str], list[str]]:
         schedule.model[nodes].tolist(),
         schedule.streams.of_node[nodes].tolist(),
         lookup(is_expected, source[nodes], False).tolist(),
-        map(_c_string, graph.nodes.name.take(nodes).decode()),
-        map(_c_string, model_labels(loaded).take(source[nodes]).decode("")),
+        map(sources.c_string, graph.nodes.name.take(nodes).decode()),
+        map(sources.c_string, model_labels(loaded).take(source[nodes]).decode("")),
     )
     planned = [
         f"    {{{model}, {stream}, {int(lasts)}, {name}, {label}}},"
@@ -88,7 +74,7 @@ def _tables(schedule: Schedule, nodes: Ints) -> tuple[list[str], list[str]]:
     ]
     witnesses, members = recognition.Witnesses(loaded, is_expected), group_by(schedule.model, len(graph.graphs.name))
     shapes = [
-        _shape_row(model, witness)
+        sources.c_shape_row(model, witness)
         for model in dict.fromkeys(columns[0])
         for witness in witnesses.among(source[members.of(model)])
     ]
@@ -97,19 +83,8 @@ def _tables(schedule: Schedule, nodes: Ints) -> tuple[list[str], list[str]]:
 
 def write(choice: Choice, path: Path) -> tuple[Export, str]:
     plan = _without_modes(choice.plan)
-    nodes, library = _placed_nodes(plan), shlex.quote(f"lib{path.stem}.so")
-    how = (
-        "Build it against CANN 8.5 or later:\n"
-        f"g++ -std=c++17 -shared -fPIC -D_GLIBCXX_USE_CXX11_ABI=0 {shlex.quote(f'./{path.name}')} -o {library} "
-        '-I"$ASCEND_HOME_PATH"/include -L"$ASCEND_HOME_PATH"/lib64 -lgraph -lregister',
-        "Install it. GE then calls it in every compilation with that CANN, and it leaves other models alone:\n"
-        f"mkdir -p {_VENDOR}\ncp {library} {_VENDOR}",
-        steps.CLEAR_CACHE,
-        steps.compile_step(plan.options),
-        steps.READ_OUTPUT,
-        steps.CHECK,
-        f"To remove the pass, clear the compile cache and compile again after:\nrm {_VENDOR}/{library}",
-    )
+    nodes = _placed_nodes(plan)
+    how = steps.for_a_cpp_pass(plan, path, OLDEST)
     notes = []
     if len(nodes):
         notes.append("Do not combine it with single-stream mode or with a :N multi-stream mode.")

@@ -10,6 +10,7 @@ from toolkit.export.result import Export
 from toolkit.formats import label_table
 from toolkit.graph.arrays import rows
 from toolkit.graph.attributes import USER_LABEL
+from toolkit.schedule.availability import target_of
 
 
 def _labels(plan: Labelled) -> dict[str, str | None]:
@@ -25,14 +26,15 @@ def read_back(plan: Labelled) -> Given:
 
 def write(choice: Choice, path: Path) -> tuple[Export, bytes]:
     plan = choice.plan
+    suffix = target_of(plan.schedule).pass_suffix
     try:
         content = label_table.to_text(_labels(plan)).encode()
     except UnicodeError:
-        raise FormatError(f"{path}: a node's name is not valid Unicode. Export a Python pass (.py).") from None
+        raise FormatError(f"{path}: a node's name is not valid Unicode. Export a pass ({suffix}).") from None
     options = "".join(f", {name}={value!r}" for name, value in plan.options.given.items())
     how = (
         "Edit it if you like. An apostrophe at the start of a cell only keeps a spreadsheet from converting it.",
         f"Plan with it: tk.plan(graph, labels={str(path)!r}{options})",
-        "GE does not read this table: export that plan as .py, .air or .cc.",
+        f"GE does not read this table: export that plan as a pass ({suffix}), or as .air.",
     )
     return choice.export(path, "a table of stream labels", how, plan.notes, plan.node_count), content

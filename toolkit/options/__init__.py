@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
+import copy
 import json
-import shlex
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import InitVar, dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 from toolkit.errors import OptionError, did_you_mean
 from toolkit.graph.chips import DEFAULT_CHIP
 from toolkit.options import values
+from toolkit.options.commands import Commands, Switch
+from toolkit.options.declaration import Declaration
+from toolkit.options.releases import DEFAULT_RELEASE
+from toolkit.options.support import ATC, FRONT_ENDS, Target
 from toolkit.options.values import Choice, Flag, FrozenDict, HasItems, Kind, Number
 
+__all__ = ["DECLARATIONS", "PROFILING_OPTIONS", "Declaration", "Options"]
+
 PROFILING_OPTIONS = "ge.exec.profilingOptions"
-
-
-class Declaration(NamedTuple):
-    default: Any
-    kind: Kind
-    group: str
-    help: str
-    key: str = ""
-    """GE's option key."""
-    atc: str = ""
-    env: str = ""
-    """The environment variable, for a switch that has no key or can be set either way."""
 
 
 def _option(default: Any, kind: Kind, group: str, help: str, key: str = "", atc: str = "", env: str = "") -> Any:
@@ -196,6 +190,10 @@ class Options:
     task_limit: int | None = _option(
         None, Number(32, optional=True), _CHIP,
         "The number of tasks that a stream can hold, if a platform file overrides the chip's limit.")
+    cann: str = _option(
+        DEFAULT_RELEASE, values.Release(), _CHIP,
+        "Your CANN release, such as 8.5, 9.0, 9.1 or 9.2. It changes no plan. It decides which settings are advised, "
+        "and how commands and the steps of an export are worded.")
     # fmt: on
 
     def __new__(cls, **arguments: Any) -> Options:
@@ -259,47 +257,66 @@ class Options:
             given |= {name: points[name] for name in ("fp_point", "bp_point") if name in points}
         return cls(**given)
 
-    def _spelt(self) -> list[tuple[Declaration, str]]:
-        """The declaration and GE's text of each switch that was passed."""
-        spelt = [(DECLARATIONS[name], DECLARATIONS[name].kind.write(value)) for name, value in self.given.items()]
-        spelt = [
-            (declaration, text)
-            for declaration, text in spelt
-            if (declaration.key or declaration.env) not in ("", PROFILING_OPTIONS)
+    def _switches(self) -> list[Switch]:
+        """The options that were passed and that GE has."""
+        switches = [
+            Switch(name, DECLARATIONS[name], value, DECLARATIONS[name].kind.write(value))
+            for name, value in self.given.items()
+            if (DECLARATIONS[name].key or DECLARATIONS[name].env) not in ("", PROFILING_OPTIONS)
         ]
         points = {name: point for name in ("fp_point", "bp_point") if (point := getattr(self, name))}
         if self.profiling or points:
-            spelt.append((DECLARATIONS["fp_point"], json.dumps({"training_trace": "on", **points}, ensure_ascii=False)))
-        return spelt
+            text = json.dumps({"training_trace": "on", **points}, ensure_ascii=False)
+            switches.append(Switch("fp_point", DECLARATIONS["fp_point"], points, text))
+        return switches
 
     def to_ge(self) -> dict[str, str]:
         """Return GE's keys and environment variables with GE's spellings, as `from_ge` reads them.
 
         Options such as `labels`, `engines` and `prepare` are no switches of GE; see `Plan.export`.
         """
-        return {declaration.key or declaration.env: text for declaration, text in self._spelt()}
+        return {switch.declaration.key or switch.declaration.env: switch.text for switch in self._switches()}
 
     def atc_flags(self) -> list[str]:
-        """Return the flags of the switches that atc has."""
-        return [f"{declaration.atc}={text}" for declaration, text in self._spelt() if declaration.atc and text]
+        """Return atc's spelling of the switches, whichever release has the flag. `command` fits your release."""
+        return [
+            f"{each.declaration.atc}={each.text}" for each in self._switches() if each.declaration.atc and each.text
+        ]
 
     def environment(self) -> dict[str, str]:
-        """Return the environment variables to set."""
-        spelt = {declaration.env: text for declaration, text in self._spelt() if declaration.env and text}
+        """Return the switches that are environment variables, whichever release reads them."""
+        spelt = {each.declaration.env: each.text for each in self._switches() if each.declaration.env and each.text}
         return spelt | ({"PROFILING_MODE": str(self.profiling).lower()} if "PROFILING_MODE" in spelt else {})
 
-    def command(self) -> str:
-        """Return shell lines to paste: the variables, the atc flags, and in comments what atc cannot take."""
-        lines = [f"export {name}={shlex.quote(text)}" for name, text in self.environment().items()]
-        lines.append(shlex.join(["atc", *self.atc_flags()]) + "  # and your --model, --framework and --output")
-        session = {
-            declaration.key: text for declaration, text in self._spelt() if not declaration.atc and not declaration.env
-        }
-        if session:
-            lines.append(f"# atc has no flag for these; pass them as session options: {json.dumps(session)}")
-        if self.labels:
-            lines.append("# Labels go into the graph: see plan.export.")
-        return "\n".join(lines)
+    def of_plan(self, in_force: Options, target: Target) -> Options:
+        """Return equal options whose commands also have what the plan took from its file, such as the chip."""
+        options = copy.copy(self)
+        vars(options).update(_of_plan=in_force, _target=target)
+        return options
+
+    @property
+    def in_force(self) -> Options:
+        """These options, and those that their plan took from its file."""
+        return Options(**vars(self).get("_of_plan", self).changed | self.given)
+
+    def commands(self, front_end: str) -> Commands:
+        if not isinstance(front_end, str) or front_end.lower() not in FRONT_ENDS:
+            raise OptionError(
+                f"The front end must be one of {', '.join(map(repr, FRONT_ENDS))}, not {front_end!r:.60}."
+            )
+        whole = self.in_force
+        target = vars(self).get("_target") or Target(self.cann, self.chip)
+        return Commands(whole._switches(), whole.environment(), whole.changed, target.through(front_end.lower()))
+
+    def command(self, front_end: str = ATC) -> str:
+        """Return what to paste to build with these options: shell lines for atc, Python for torchair or tensorflow.
+
+        What your release, chip or front end cannot take is left out, and a comment says why.
+
+        >>> print(Options(chip="310P", single_stream=True).command())
+        atc --soc_version=Ascend310P3 --enable_single_stream=true  # and your --model, --framework and --output
+        """
+        return self.commands(front_end).text()
 
 
 def _passed_names(arguments: Mapping[str, Any]) -> tuple[str, ...]:

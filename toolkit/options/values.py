@@ -12,6 +12,7 @@ from toolkit.errors import did_you_mean
 from toolkit.files import as_path
 from toolkit.graph.chips import chip_choices, find_chip
 from toolkit.graph.engines import ENGINE_OF_SHORT_NAME, ENGINES
+from toolkit.options.releases import release_named
 
 
 @runtime_checkable
@@ -200,6 +201,14 @@ class ChipName(Kind):
         if chip is None:
             raise ValueError(f"must be {chip_choices(value)}")
         return chip.name
+
+
+class Release(Kind):
+    def check(self, value: Any) -> str:
+        release = release_named(str(value)) if isinstance(value, str | float) else None
+        if release is None:
+            raise ValueError("must be a CANN release, such as '8.5', '9.1.0' or '9.2.0-beta.1'")
+        return release
 
 
 def _pairs(value: Any, example: str) -> FrozenDict:

@@ -90,7 +90,9 @@ def _label_nodes(build: Build, labels: Mapping[str, str | None]) -> Build:
     hits = pattern_hits("labels", patterns, NodeNames(graph), build.input_names, _open_to_globs(graph))
     winner = hits.winners(len(graph))
     if build.preparation is not None:
-        winner[build.preparation.inserted_rows(graph) != NONE] = NONE
+        # No pass can give an inserted node a label of its own, but one that runs before it is made leaves it with none.
+        removes = lookup(np.array([label is None for label in labels.values()]), winner, False)
+        winner[(build.preparation.inserted_rows(graph) != NONE) & ~removes] = NONE
     is_idle = ~mask_of(winner[(winner != NONE) & ~graph.is_input], len(patterns))
     notes = _idle_pattern_notes(patterns, is_idle, build.preparation is not None)
     return replace(build, graph=_with_labels(graph, winner, labels.values())).noting(*notes)

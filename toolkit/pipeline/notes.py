@@ -23,12 +23,17 @@ from toolkit.pipeline.prepare.approximation import input_notes
 from toolkit.pipeline.prepare.progress import Progress, prepare_level, progress_of
 from toolkit.pipeline.shapes.partitioning import SHAPE_OPTIONS
 from toolkit.pipeline.streams.dynamic import is_single_operator
+from toolkit.schedule.availability import obstacle_notes
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.rules import EngineRule, EventRule
 from toolkit.words import counted
 
 _GUESSES = (EngineRule.GUESSED_BY_TYPE, EngineRule.GUESSED_NO_KERNEL, EngineRule.GUESSED_FALLBACK)
-_READ_BY_NO_STAGE = tuple(name for name in DECLARATIONS if not any(name in stage.reads for stage in STAGES))
+_ALWAYS_MATTER = ("chip", "cann")
+"""They change the times or the advice, even where the plan stays the same."""
+_READ_BY_NO_STAGE = tuple(
+    name for name in DECLARATIONS if name not in _ALWAYS_MATTER and not any(name in stage.reads for stage in STAGES)
+)
 
 _Reasons = Iterator[tuple[tuple[str, ...], str]]
 """Options that cannot change the plan, and a clause that follows "because"."""
@@ -141,8 +146,9 @@ def _why_idle(schedule: Schedule, name: str) -> str:
 
 
 def _no_effect_notes(schedule: Schedule) -> Iterator[Note]:
-    # The chip always has an effect, as it is what a plan is timed on.
-    passed = [name for name, source in schedule.option_sources.items() if source == "call" and name != "chip"]
+    passed = [
+        name for name, source in schedule.option_sources.items() if source == "call" and name not in _ALWAYS_MATTER
+    ]
     if not passed:
         return
     file = FileOptions(schedule.input)
@@ -244,6 +250,7 @@ def _notes(schedule: Schedule) -> tuple[Note, ...]:
         *_graph_notes(schedule),
         *_prediction_notes(schedule),
         *schedule.notes,
+        *obstacle_notes(schedule),
     )
 
 

@@ -29,6 +29,8 @@ class Remedy(NamedTuple):
     """It is not offered where this option can have no effect."""
     turns_on: bool = False
     """It is not offered where the option is on already."""
+    value: Any = True
+    """Nor is it offered where the user's release, chip or front end lacks the option, or this value of it."""
 
 
 class Rule(IntEnum):
@@ -259,7 +261,10 @@ class PartitionRule(Rule):
 
 LABEL_IT = Remedy("labels={{{name}: 'side'}} gives it a stream of its own, which nodes with the same label share.")
 _USE_A_MODE = Remedy(
-    "multi_stream_mode='LoadBalance:4' spreads independent work over streams.", "multi_stream_mode", turns_on=True
+    "multi_stream_mode='LoadBalance:4' spreads independent work over streams.",
+    "multi_stream_mode",
+    turns_on=True,
+    value="LoadBalance:4",
 )
 _OVERLAP_AI_CPU = Remedy(
     "ac_parallel=True gives AI CPU work a stream of its own where it can overlap.", "ac_parallel", turns_on=True

@@ -16,12 +16,14 @@ from toolkit.errors import PlanError
 from toolkit.graph.arrays import Ints, arange, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.names import NodeNames
+from toolkit.options.support import MODE
 from toolkit.options.values import AUTO_MODES
 from toolkit.pipeline.framework.settings import ModeProfile
 from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.planner import Planner
 from toolkit.pipeline.streams.dynamic import is_single_operator
 from toolkit.pipeline.tasks.listing import totals
+from toolkit.schedule.availability import can_set, obstacles
 from toolkit.schedule.data import Schedule
 
 WEIGHTED = "WeightedLoadBalance"
@@ -82,6 +84,8 @@ class Bench:
         has_work = schedule.is_dynamic[run.tasks.node[run.working]].any() and not is_single_operator(schedule.graph)
         if not has_work or schedule.options.dynamic_multi_stream or "dynamic_multi_stream" in default.given:
             return default
+        if not can_set(schedule, "dynamic_multi_stream"):
+            return default
         return self.build({**default.given, "dynamic_multi_stream": True})
 
 
@@ -120,6 +124,8 @@ class ModeRun(NamedTuple):
     makespan_ns: int
     stream: Ints
     """Per node."""
+    is_available: bool
+    """The user's release, chip and front end have this mode."""
 
 
 def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterator[ModeRun]:
@@ -132,7 +138,8 @@ def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterat
             run = with_mode(bench, default, mode).run
         except PlanError:  # GE refuses it, as it does a mode that needs too many notifies
             continue
-        yield ModeRun(mode, run.makespan_ns, run_streams(run.schedule, arange(len(run.schedule.graph))))
+        stream = run_streams(run.schedule, arange(len(run.schedule.graph)))
+        yield ModeRun(mode, run.makespan_ns, stream, MODE not in obstacles(run.schedule))
 
 
 def settings(bench: Bench, default: Candidate, counts: Sequence[int]) -> list[Callable[[], Candidate]]:

@@ -51,6 +51,8 @@ class Outcome:
     default: Candidate
     modes: dict[str, int]
     """The makespan of each of GE's modes that there was time to try."""
+    available_modes: tuple[str, ...]
+    """Those of them that the user can set."""
     max_streams: int
     lower_bound_ns: int
     trials: int
@@ -279,6 +281,7 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         given=given,
         default=default,
         modes={mode.mode: mode.makespan_ns for mode in modes},
+        available_modes=tuple(mode.mode for mode in modes if mode.is_available),
         max_streams=max_streams,
         lower_bound_ns=bound,
         trials=attempt.trials,

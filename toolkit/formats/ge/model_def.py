@@ -20,6 +20,8 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.edges import CONTROL
 from toolkit.graph.source import Attrs, InputKind, Source
 from toolkit.graph.tensors import Tensor
+from toolkit.options.atc_call import read_atc_call
+from toolkit.options.support import COMMAND_LINE
 from toolkit.progress import progress_bar
 from toolkit.words import counted
 
@@ -177,8 +179,11 @@ def _has_streams(graph: GraphData, source: ModelSource, streams: Any, has_offset
 
 
 def _model_attrs(attrs: Attrs) -> Attrs:
-    """Leave out the tables that have an entry per operator or attribute."""
-    return {name: value for name, value in attrs.items() if name not in (*TABLES, TASK_OPS)}
+    """Leave out the tables that have an entry per operator or attribute, and the folders of whoever ran atc."""
+    kept = {name: value for name, value in attrs.items() if name not in (*TABLES, TASK_OPS)}
+    if line := kept.get(COMMAND_LINE):
+        kept[COMMAND_LINE] = str(read_atc_call(line.decode(errors="replace") if isinstance(line, bytes) else str(line)))
+    return kept
 
 
 def convert(model: Model, source: ModelSource, parts: Sequence[Model] = ()) -> GraphData:

@@ -15,6 +15,9 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.source import InputKind
 from toolkit.notes import Note
 from toolkit.options import DECLARATIONS, Options
+from toolkit.options.atc_call import AtcCall, read_atc_call
+from toolkit.options.releases import DEFAULT_RELEASE, OLDEST, RELEASES, counts_as, is_at_least, release_named
+from toolkit.options.support import ATC, COMMAND_LINE, Target
 
 MODE_KEY = DECLARATIONS["multi_stream_mode"].key
 EVENT_LISTS = ("_send_event_ids", "_recv_event_ids")
@@ -40,6 +43,11 @@ def recorded_options(graph: GraphData) -> dict[str, Any]:
     return recorded
 
 
+def _options_of(call: AtcCall) -> dict[str, str]:
+    """Return the flags of a call of atc by GE's keys."""
+    return {declared.key: call.flags[declared.atc] for declared in DECLARATIONS.values() if declared.atc in call.flags}
+
+
 class FileOptions:
     """The option values that a file records, and those that its content gives away."""
 
@@ -47,7 +55,8 @@ class FileOptions:
         self.values: dict[str, Any] = {}
         self.sources: dict[str, str] = {}
         self.notes: list[Note] = []
-        recorded = recorded_options(graph)
+        call = read_atc_call(str(graph.source.model_attrs.get(COMMAND_LINE, "")))
+        recorded = _options_of(call) | recorded_options(graph)
         recorded_chip = recorded.pop(str(DECLARATIONS["chip"].key), None)
         self._read(recorded)
         if graph.has(*EVENT_LISTS).any():
@@ -57,6 +66,7 @@ class FileOptions:
             example = graph.nodes.type[optimisers.argmax()]
             self._infer("training", True, f"the graph has optimiser operators such as {example}")
         self._infer_chip(graph, recorded_chip)
+        self._infer_release(call)
 
     def _read(self, recorded: Mapping[str, Any]) -> None:
         known = {declaration.key for declaration in DECLARATIONS.values()}
@@ -89,6 +99,16 @@ class FileOptions:
             message = f"{reason}, so {DEFAULT_CHIP} is assumed, for limits and times. Set `chip` to change that."
             self.notes.append(Note("assumption", "chip", message))
 
+    def _infer_release(self, call: AtcCall) -> None:
+        if call.version:
+            self._infer("cann", release_named(call.version), f"the model was built with atc of CANN {call.version}")
+            return
+        passed = [name for name, declared in DECLARATIONS.items() if declared.atc in call.flags]
+        later = (release for release in RELEASES if is_at_least(release, DEFAULT_RELEASE))
+        first = next(each for each in later if all(map(Target(each, DEFAULT_CHIP, ATC).has_spelling, passed)))
+        if first != DEFAULT_RELEASE:
+            self._infer("cann", first, "no earlier atc has all the flags that the model was built with")
+
     def value(self, name: str) -> Any:
         """Return the value that an option has if the call does not pass it."""
         return self.values.get(name, DECLARATIONS[name].default)
@@ -104,8 +124,13 @@ class Settings:
     """The content of the file that `mode_profile` names."""
 
     @cached_property
-    def options(self) -> Options:
+    def _asked(self) -> Options:
         return Options(**{**self.file.values, **self.given})
+
+    @cached_property
+    def options(self) -> Options:
+        asked = self._asked
+        return asked if asked.cann in RELEASES else replace(asked, cann=counts_as(asked.cann))
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -113,8 +138,15 @@ class Settings:
 
     @property
     def notes(self) -> list[Note]:
-        """The notes on the options that the call leaves open."""
-        return [note for note in self.file.notes if note.subject not in self.given]
+        """The notes on the options that the call leaves open, and on a release that is too old to be known."""
+        notes = [note for note in self.file.notes if note.subject not in self.given]
+        if self._asked.cann not in RELEASES:
+            message = (
+                f"CANN {self._asked.cann} counts as {OLDEST}, the oldest release whose settings are known. It may lack "
+                "a flag or a kind of pass that is advised here. If you build with a later release now, set `cann`."
+            )
+            notes.append(Note("assumption", "cann", message))
+        return notes
 
     def without(self, name: str) -> Settings:
         """Return the settings of the same call, had it not passed this option."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from toolkit.options.support import FRONT_ENDS
 from toolkit.ui.cli.exits import write_output
 from toolkit.ui.cli.option_flags import add_option_flags, flag_of
 from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS
@@ -128,6 +129,12 @@ def parser() -> argparse.ArgumentParser:
     as_built = "It takes the recorded plan if the file has one and no GE option is passed."
     plan = add("plan", "predict a graph's streams and events", "With any flag for costs, it simulates a step too.")
     plan.add_argument("--recorded", action="store_true", help="read what GE did instead")
+    plan.add_argument(
+        "--command",
+        dest="front_end",
+        choices=[*FRONT_ENDS, "all"],
+        help="print only what builds this plan: shell lines for atc, or Python for torchair or tensorflow",
+    )
     _add_output(plan, [*VIEWS, *TIMES])
     verify = add("verify", "look for races, deadlocks and exceeded limits", as_built)
     _add_which_plan(verify)

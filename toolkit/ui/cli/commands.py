@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from toolkit.errors import OptionError
 from toolkit.files import as_path, check_destination
 from toolkit.formats import label_table
+from toolkit.options.support import FRONT_ENDS
 from toolkit.progress import announce
 from toolkit.ui.cli import inputs, keywords
 from toolkit.ui.cli.arguments import DIFFERENCES, TIMES, VIEWS
@@ -45,7 +46,24 @@ def _interval(speedup: Speedup) -> dict[str, float | None]:
     return {end: _number(value) for end, value in speedup._asdict().items()}
 
 
+def _print_commands(arguments: Namespace) -> None:
+    from toolkit.views.text.option_text import front_ends
+
+    if _asks_for_one_table(arguments):
+        raise OptionError("--command prints no table, so it cannot be combined with --view or --csv.")
+    chosen = inputs.one_model(inputs.chosen_plan(arguments, arguments.file, predicts=True))
+    names = front_ends(chosen.schedule) if arguments.front_end == "all" else [arguments.front_end]
+    commands = {name: chosen.given.command(name) for name in names}
+    if arguments.json:
+        print_json(commands)
+    else:
+        print_text(*(f"# For {FRONT_ENDS[name]}:\n{text}" for name, text in commands.items()))
+
+
 def plan(arguments: Namespace) -> int:
+    if arguments.front_end:
+        _print_commands(arguments)
+        return DONE
     costs = inputs.costs(arguments) if inputs.names_costs(arguments) or arguments.view in TIMES else None
     chosen = inputs.chosen_plan(arguments, arguments.file, predicts=True)
     run = inputs.one_model(chosen).simulate(*costs) if costs else None
@@ -134,6 +152,8 @@ def _export_facts(exported: Export) -> dict[str, Any]:
 
 
 def _print_search(best: OptimizedPlan, exported: Export | None, arguments: Namespace) -> None:
+    from toolkit.schedule.availability import target_of
+
     report = best.report
     if arguments.json:
         facts: dict[str, Any] = {
@@ -150,7 +170,12 @@ def _print_search(best: OptimizedPlan, exported: Export | None, arguments: Names
     elif exported:
         print_text(report, exported)
     elif arguments.output is None:
-        print_text(report, "Pass -o labels.py, or .csv, .air or .cc, to hand this plan to GE.")
+        files = (
+            "labels.py, or .csv, .air or .cc"
+            if target_of(best.schedule).runs_python_passes
+            else "streams.cc, or .csv or .air"
+        )
+        print_text(report, f"Pass -o {files}, to hand this plan to GE.")
     else:
         print_text(report, "The export failed. To keep this plan, save the table below and pass it to --labels.")
         print_csv(label_table.to_text(best.options.labels).removeprefix("\ufeff"))

@@ -4,7 +4,10 @@ import argparse
 from functools import partial
 from typing import Any
 
+from toolkit.graph.chips import DEFAULT_CHIP
 from toolkit.options import DECLARATIONS, Declaration, values
+from toolkit.options.releases import DEFAULT_RELEASE
+from toolkit.options.support import ATC, Target
 
 _METAVARS = {
     values.Labels: "PATTERN=LABEL|TABLE.csv",
@@ -15,6 +18,7 @@ _METAVARS = {
     values.Number: "N",
     values.FilePath: "CSV",
     values.StreamMode: "MODE",
+    values.Release: "RELEASE",
 }
 
 
@@ -31,13 +35,15 @@ def add_option_flags(command: argparse.ArgumentParser) -> None:
         if declaration.group not in groups:
             groups[declaration.group] = command.add_argument_group(f"GE options: {declaration.group.lower()}")
         add = partial(groups[declaration.group].add_argument, dest=name, default=argparse.SUPPRESS)
-        add(flag_of(name), help=_help(declaration), **_style(declaration.kind))
+        add(flag_of(name), help=_help(name, declaration), **_style(declaration.kind))
         if declaration.atc and flag_of(declaration.atc) != flag_of(name):
             add(flag_of(declaration.atc), type=partial(_atc_value, declaration.kind), help=argparse.SUPPRESS)
 
 
-def _help(declaration: Declaration) -> str:
-    spellings = ", ".join(filter(None, (declaration.key or declaration.env, declaration.atc)))
+def _help(name: str, declaration: Declaration) -> str:
+    """Name atc's flag only if the default release has it."""
+    atc = declaration.atc if Target(DEFAULT_RELEASE, DEFAULT_CHIP, ATC).has_spelling(name) else ""
+    spellings = ", ".join(filter(None, (declaration.key or declaration.env, atc)))
     return f"{declaration.help} ({spellings})" if spellings else declaration.help
 
 

@@ -5,18 +5,29 @@ from pathlib import Path
 
 from toolkit.errors import ToolkitError
 from toolkit.files import check_destination
+from toolkit.options.support import Target
+from toolkit.schedule.availability import target_of
 from toolkit.ui import reproduction
 from toolkit.ui.assets import module
 from toolkit.ui.explorer.pane import Pane, Scripted
+from toolkit.views.text import option_text
 
 _ROUTES = {
     "labels.py": "Python pass that sets labels",
     "labels.csv": "Table of labels",
-    "stream_pass.cc": "C++ stream pass",
+    "stream_pass.cc": "C++ pass",
     "labelled.air": "Labelled AIR graph",
     "report.html": "HTML report",
     "trace.json": "Trace for Perfetto",
 }
+
+
+def _routes(target: Target) -> dict[str, str]:
+    """The first is chosen at the start, so it must work in the user's release."""
+    if target.runs_python_passes:
+        return _ROUTES
+    python_pass = f"Python pass (ignored by {target.release})"
+    return {"stream_pass.cc": _ROUTES["stream_pass.cc"]} | _ROUTES | {"labels.py": python_pass}
 
 
 class ExportForm(Scripted):
@@ -57,7 +68,9 @@ class ExportPane(ExportForm, Pane):
     SHAPE = "form"
 
     def refresh(self) -> None:
-        self.offer(_ROUTES, {"Python": reproduction.shown(self.explorer.code), "atc": self.explorer.command})
+        plan = self.session.plan
+        commands = option_text.build_commands(plan.schedule, plan.given)
+        self.offer(_routes(target_of(plan.schedule)), {"Python": reproduction.shown(self.explorer.code), **commands})
 
     def write(self, path: str, replace: bool) -> None:
         def work() -> None:

@@ -34,7 +34,6 @@ from toolkit.ui.explorer.timeline_pane import TimelinePane
 from toolkit.ui.report.chapter import Chapter
 from toolkit.ui.report.page import write_report
 from toolkit.views import event_nodes
-from toolkit.views.text import option_text
 
 
 class Explorer(widgets.VBox):
@@ -114,7 +113,7 @@ class Explorer(widgets.VBox):
     @property
     def command(self) -> str:
         """The variables and atc flags with which GE would build it, the file's own options included."""
-        return option_text.build_command(self.plan.options, self.plan.given)
+        return self.plan.given.command()
 
     def change(self, **options: Any) -> None:
         """Replan with these options replaced."""

@@ -16,10 +16,13 @@ from toolkit.api.planning import plan_of_model
 from toolkit.api.timing import Device
 from toolkit.files import write_atomically
 from toolkit.graph.arrays import arange
+from toolkit.options import Options
+from toolkit.schedule.availability import target_of
 from toolkit.ui import reproduction
+from toolkit.views.tables.mode_ranking import switches_of, way_around
 from toolkit.views.tables.table_pages import Pages
 
-_FIGURES = ["makespan_us", "speedup", "speedup_low", "speedup_high", "streams", "events"]
+_FIGURES = ["makespan_us", "speedup", "speedup_low", "speedup_high", "streams", "events", "available"]
 
 
 def _without_mode(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,6 +46,7 @@ class RankedModes:
         self._pricing = pricing
         self._device = device
         self._graph_code = graph_code
+        self._target = target_of(start.schedule)
         ranking = rank_modes(start, pricing, device=device)
         self.rows = ranking.to_dict("records")
         self.caveats = str(self.rows[0]["caveats"])
@@ -54,14 +58,29 @@ class RankedModes:
             "details": [self._details(row) for row in self.rows],
         }
 
-    def _details(self, row: Mapping[Any, Any]) -> dict[str, str]:
-        command = " ".join(filter(None, (row["environment"], "atc", row["atc_flag"])))
+    def fits(self, plan: Plan) -> bool:
+        """Tell whether the rows still say what is available to the user of this plan."""
+        return (plan.options.cann, plan.options.chip) == (self._target.cann, self._target.chip)
+
+    def _command(self, row: Mapping[Any, Any]) -> str:
+        """Spell the row's own switches, for the file's front end or else the first that has them."""
+        if not row["available"]:
+            return ""
+        switches = switches_of(Options(**row["options"] | {"dynamic_multi_stream": row["dynamic_multi_stream"]}))
+        front_end = self._target.front_end or self._target.front_ends_for(switches.changed)[0]
+        return switches.of_plan(switches, self._target).commands(front_end).in_short()
+
+    def _details(self, row: Mapping[Any, Any]) -> dict[str, Any]:
+        details = {"advice": row["advice"], "available": row["available"], "command": self._command(row)}
+        if not row["available"]:
+            way = f"Press Try, then write a {self._target.pass_suffix} file in Code and export: it holds this grouping."
+            return details | {"advice": f"{row['advice'].removesuffix(way_around(self._target))}{way}"}
         if not row["options"].get("mode_profile"):
-            return {"advice": row["advice"], "command": command}
+            return details
         written = reproduction.priced_call("plan.export_costs", [repr(COSTS_FILE)], self._pricing, self._device)
         base = reproduction.plan_lines(_without_mode(row["options"]))
         code = reproduction.script(*self._graph_code, *base, *written, *reproduction.plan_lines(row["options"]))
-        return {"advice": f"{row['advice']}; Try writes it", "command": command, "code": reproduction.shown(code)}
+        return details | {"advice": f"{row['advice']}; Try writes it", "code": reproduction.shown(code)}
 
     def plan_of(self, place: int, graph: Graph) -> Plan:
         """Make the plan of a row. The weighted mode reads its costs from a file, so this writes one."""

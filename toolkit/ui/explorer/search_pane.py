@@ -18,6 +18,7 @@ _INTRODUCTION = """\
 Optimise searches for the grouping of nodes into streams with the shortest simulated step, and applies it as `labels`.
 Rank GE's modes simulates each of GE's automatic modes, which need no change to the model."""
 _OUTDATED = "The costs have changed since the last result. Optimise or rank again."
+_OTHER_TARGET = "The release or the chip has changed since the last ranking. Rank again."
 
 Result = OptimizedPlan | RankedModes
 
@@ -45,6 +46,8 @@ class SearchPane(Pane):
             self.data = {"text": result, "busy": self._running > 0}
         elif self._costs_used != self._costs:
             self.data = {"text": _OUTDATED}
+        elif isinstance(result, RankedModes) and not result.fits(self.session.plan):
+            self.data = {"text": _OTHER_TARGET}
         elif isinstance(result, RankedModes):
             self.data = self._ranking(result)
         else:
@@ -60,7 +63,9 @@ class SearchPane(Pane):
         current = next((place for place, plan in self._tried.items() if plan is self.session.plan), None)
         text = "GE's settings by simulated time. Each row has your other options, and not the optimiser's labels."
         if current is not None and (costs_file := self.session.plan.options.mode_profile):
-            text += f"\nThe current plan reads its costs from {costs_file}. GE needs that file too."
+            text += f"\nThe current plan reads its costs from {costs_file}."
+            if ranked.rows[current]["available"]:
+                text += " GE needs that file too."
         return {"text": text, "caveats": ranked.caveats, "table": ranked.table, "current": current}
 
     def _start(self, text: str, work: Callable[[Plan, Pricing, Device], Result]) -> None:

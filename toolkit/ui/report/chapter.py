@@ -159,5 +159,5 @@ class Chapter:
         return reproduction.shown(reproduction.of_comparison(self._graph_code, self.changes.before, self.plan, *costs))
 
     @property
-    def command(self) -> str:
-        return option_text.build_command(self.plan.options, self.plan.given)
+    def commands(self) -> dict[str, str]:
+        return option_text.build_commands(self.plan.schedule, self.plan.given)

@@ -20,11 +20,14 @@ function render({ model, el }) {
   const sheet = h("div.tk-sheet", {}, status, snippets);
   path.classList.add("tk-grow");
   fill(el, h("div.tk-pane", {}, h("div.tk-toolbar", {}, kinds, path, writer), h("div.tk-stage", {}, sheet)));
+  let routes = [];
   watch(model, "data", (data) => {
     if (!data.routes) return;
-    if (!kinds.firstChild) {
+    // Another release has other routes. A name that the user has typed stays.
+    if (JSON.stringify(data.routes) !== JSON.stringify(routes)) {
+      if (!path.value || routes.some(([name]) => name === path.value)) path.value = data.routes[0][0];
+      routes = data.routes;
       fill(kinds, field("Export", menu("Export", data.routes, "", choose)));
-      path.value = data.routes[0][0];
     }
     const sections = data.snippets.map(([title, code]) => snippet(title, code));
     update(snippets, sections);

@@ -2,7 +2,7 @@
 
 function modeDetails({ advice, command, code }) {
   const script = code && h("details", {}, h("summary", {}, "The same in Python"), snippet("Python", code));
-  return [advice, h("code.tk-command", {}, command), script];
+  return [prose(advice), command && h("code.tk-command", {}, command), script];
 }
 
 /** A row's advice and command get a line of their own, as they are long. */
@@ -12,8 +12,9 @@ function resultTable(model, { columns, rows, details }, current) {
     const isCurrent = place === current;
     const use = button(isCurrent ? "Current" : "Try", () => act(model, "use_mode", place), { off: isCurrent });
     const figures = cells.map((text, index) => h(`td.${kind(index)}`, {}, text));
-    const more = h("td.tk-prose.tk-quiet", { colSpan: figures.length }, modeDetails(details[place]));
-    return h("tbody", {}, h("tr", {}, h("td", {}, use), figures), h("tr", {}, h("td"), more));
+    const more = h("td.tk-prose.tk-quiet", { colSpan: figures.length }, h("div.tk-advice", {}, modeDetails(details[place])));
+    const body = details[place].available ? "tbody" : "tbody.tk-unavailable";
+    return h(body, {}, h("tr", {}, h("td", {}, use), figures), h("tr", {}, h("td"), more));
   };
   const headings = columns.map(({ name }, index) => h(`th.${kind(index)}`, {}, name));
   return h("table.tk-table", {}, h("thead", {}, h("tr", {}, h("th"), headings)), rows.map(row));

@@ -1,7 +1,7 @@
 """GE's settings side by side, the one to try first on top."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -10,19 +10,53 @@ from toolkit.analysis.optimize.baselines import COSTS_FILE, Candidate, size_of
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.worlds import Baseline
 from toolkit.options import Options
+from toolkit.options.support import ATC, FRONT_ENDS, MODE, TORCHAIR, TORCHAIR_MODES_NEED, Target
+from toolkit.schedule.availability import target_of
 from toolkit.views.verdict import SIZES_ARE_UNKNOWN
 
 WORTHWHILE_SPEEDUP = 1.05
 """GE's own tuner recommends a setting from here on."""
 
-_SWITCHES = ("multi_stream_mode", "mode_profile", "dynamic_multi_stream")
+_SWITCHES = (MODE, "mode_profile", "dynamic_multi_stream")
+
+
+def switches_of(options: Options) -> Options:
+    """Return the options that tell one row from another."""
+    return Options(**{name: getattr(options, name) for name in _SWITCHES if getattr(options, name)})
+
+
+def _front_end_words(switches: Options, target: Target) -> Iterator[str]:
+    """Say where an available setting is set, unless atc has it."""
+    front_ends = [target.front_end] if target.front_end else target.front_ends_for(switches.changed)
+    if ATC in front_ends or not switches.multi_stream_mode:
+        return
+    if not target.front_end:
+        yield f"only through {' or '.join(FRONT_ENDS[name] for name in front_ends)}, not atc"
+    if front_ends == [TORCHAIR]:
+        yield f"needs {TORCHAIR_MODES_NEED}"
+
+
+def way_around(target: Target) -> str:
+    export = f"plan.export('streams{target.pass_suffix}')"
+    return f"Plan with this row's options, and export its grouping as a pass: {export}"
+
+
+def _advice(switches: Options, target: Target, obstacle: str | None) -> str:
+    needs = [f"needs {COSTS_FILE} from export_costs"] if switches.mode_profile else []
+    if obstacle:
+        return f"{'; '.join([f'not available: {obstacle}', *needs])}. {way_around(target)}"
+    return "; ".join([*needs, *_front_end_words(switches, target)])
 
 
 def _row(setting: Candidate, default: Candidate, baseline: Baseline) -> dict[str, Any]:
     options = setting.schedule.options
     ns, streams, events = size_of(setting)
     speedup = baseline.speedup(setting.run)
-    switches = Options(**{name: getattr(options, name) for name in _SWITCHES if getattr(options, name)})
+    switches = switches_of(options)
+    target = target_of(setting.schedule)
+    obstacle = next(iter(target.obstacles(switches.changed).values()), None)
+    atc_takes_it = not target.through(ATC).obstacles(switches.changed)
+    variables = {} if obstacle else switches.environment()
     return {
         "mode": options.multi_stream_mode or ("default" if setting is default else "dynamic_multi_stream"),
         "dynamic_multi_stream": options.dynamic_multi_stream,
@@ -32,9 +66,10 @@ def _row(setting: Candidate, default: Candidate, baseline: Baseline) -> dict[str
         "speedup_high": speedup.high,
         "streams": streams,
         "events": events,
-        "atc_flag": " ".join(switches.atc_flags()),
-        "environment": " ".join(f"{name}={text}" for name, text in switches.environment().items()),
-        "advice": f"needs {COSTS_FILE} from export_costs" if options.mode_profile else "",
+        "available": obstacle is None,
+        "atc_flag": " ".join(switches.atc_flags()) if atc_takes_it else "",
+        "environment": " ".join(f"{name}={text}" for name, text in variables.items()),
+        "advice": _advice(switches, target, obstacle),
         "options": {name: value for name, value in setting.given.items() if name != "labels" or value},
         "chip": setting.run.device.chip,
     }
@@ -44,6 +79,8 @@ def _why_default(default: Candidate, rows: list[dict[str, Any]]) -> str:
     run = default.run
     if run.has_unknown_sizes:
         return f"no advice. {SIZES_ARE_UNKNOWN}"
+    if gaining := next(filter(_gain_holds, rows), None):
+        return f"keep the default, or export the grouping of {gaining['mode']} as a pass: no available setting gains"
     if any(row["speedup"] >= WORTHWHILE_SPEEDUP for row in rows):
         return "keep the default: no gain holds if the costs are off"
     launched = queueing.longest_path_ns(run.dependencies)
@@ -55,18 +92,24 @@ def _why_default(default: Candidate, rows: list[dict[str, Any]]) -> str:
     return f"keep the default: no setting is {WORTHWHILE_SPEEDUP:g} times as fast"
 
 
-def _is_advisable(row: dict[str, Any]) -> bool:
+def _gain_holds(row: dict[str, Any]) -> bool:
     return bool(row["speedup"] >= WORTHWHILE_SPEEDUP and row["speedup_low"] > 1)
 
 
+def _order(row: dict[str, Any]) -> tuple[Any, ...]:
+    """Of two equal rows, the one that asks less of the user comes first."""
+    asks = not row["available"], row["dynamic_multi_stream"], bool(row["options"].get("mode_profile"))
+    return row["makespan_us"], row["streams"], row["events"], *asks
+
+
 def ranking(default: Candidate, others: Iterable[Candidate]) -> pd.DataFrame:
-    """Sort by time, then streams, then events. The first row is the fastest whose gain holds, or else the default."""
+    """Sort by time, then streams, then events. First is the fastest available gain that holds, or the default."""
     baseline = Baseline(default.run)
     default_row = _row(default, default, baseline)
     rows = [default_row, *(_row(setting, default, baseline) for setting in others)]
     if not default.run.has_unknown_sizes:
-        rows.sort(key=lambda row: (row["makespan_us"], row["streams"], row["events"], len(row["environment"])))
-    first = next(filter(_is_advisable, rows), default_row)
+        rows.sort(key=_order)
+    first = next((row for row in rows if row["available"] and _gain_holds(row)), default_row)
     if first is default_row:
         first["advice"] = _why_default(default, rows)
     else:

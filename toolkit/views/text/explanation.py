@@ -12,6 +12,7 @@ from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, rows
 from toolkit.graph.column import objects
 from toolkit.pipeline.notes import inert_options
+from toolkit.schedule.availability import can_set
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.rules import (
     LABEL_IT,
@@ -181,6 +182,9 @@ def _applies(remedy: Remedy, schedule: Schedule, node: int, inert: Container[str
         return not graph.is_input[node] and graph.nodes.origin[node] != NONE
     if remedy.option in inert or (remedy.turns_on and getattr(schedule.options, remedy.option)):
         return False
+    asks_to_set_it = remedy.option and remedy.option in remedy.text
+    if asks_to_set_it and not can_set(schedule, remedy.option, remedy.value):
+        return False
     if remedy.option == "ac_parallel":
         return graph.nodes.engine[node] in engines.AICPU_ENGINES and schedule.is_dynamic[node]
     return True
@@ -201,7 +205,8 @@ def _remedies(schedule: Schedule, node: int) -> Iterator[str]:
             yield remedy.text.format(**_stream_fields(schedule, node))
     # These two depend on the node's inputs and engine, not on a rule.
     reads_reduce = graph.nodes.type.take(graph.data_producers(node)).isin(optypes.ALL_REDUCE).any()
-    if reads_reduce and "hcom_parallel" not in inert and not schedule.options.hcom_parallel:
+    could_help = reads_reduce and "hcom_parallel" not in inert and not schedule.options.hcom_parallel
+    if could_help and can_set(schedule, "hcom_parallel"):
         yield "hcom_parallel=True moves what follows a fused all-reduce to a new stream."
     if graph.nodes.engine[node] in engines.AICPU_ENGINES:
         name = _named(schedule, node)

@@ -7,6 +7,10 @@ from typing import Any
 from toolkit.errors import OptionError
 from toolkit.graph.chips import CHIPS, FAMILIES
 from toolkit.options import DECLARATIONS, Options, values
+from toolkit.options.releases import RELEASES
+from toolkit.options.support import FRONT_ENDS
+from toolkit.schedule.availability import target_of
+from toolkit.schedule.data import Schedule
 
 MOST_PATTERNS_SHOWN = 100
 _EXAMPLES: Mapping[type[values.Kind], str] = {
@@ -33,6 +37,8 @@ def choices(name: str) -> list[str | None]:
         return [None, "cv", *(f"{mode}:{count}" for count in counts for mode in values.AUTO_MODES)]
     if isinstance(kind, values.ChipName):
         return [name for name in CHIPS if name not in FAMILIES or FAMILIES[name].stands_for == name]
+    if isinstance(kind, values.Release):
+        return list(RELEASES)
     return list(kind.spellings) if isinstance(kind, values.Choice) else []
 
 
@@ -72,6 +78,13 @@ def ge_spelling(name: str) -> str:
     return declared.key or declared.env
 
 
-def build_command(options: Options, given: Options) -> str:
-    """Return the variables and atc flags for the options in force. Those that the file records are needed again."""
-    return Options(**options.changed | given.given).command()
+def front_ends(schedule: Schedule) -> list[str]:
+    """Return all front ends: the file's own first, or else those that can set the plan's options."""
+    target = target_of(schedule)
+    fitting = target.front_ends_for(schedule.options.changed)
+    return sorted(FRONT_ENDS, key=lambda name: (name != target.front_end, name not in fitting))
+
+
+def build_commands(schedule: Schedule, given: Options) -> dict[str, str]:
+    """Return what to paste to build a plan, by the title of the front end."""
+    return {FRONT_ENDS[name]: given.command(name) for name in front_ends(schedule)}

@@ -12,6 +12,7 @@ from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.analysis.simulate import launch_cost
 from toolkit.graph.column import objects
 from toolkit.notes import notes_about, notes_table
+from toolkit.schedule.availability import obstacle_notes, obstacles
 from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame, optional
 from toolkit.views.text.run_words import break_even_words, cost_shares
@@ -37,7 +38,10 @@ class SearchReport(TextBlock):
         self.modes_us = {mode: ns / 1000 for mode, ns in modes.items()}
         """GE's modes with N up to `max_streams`. On a large graph, only those that there was time for."""
         self.best_mode = min(reversed(modes), key=modes.__getitem__)
+        """A yardstick, which your release may lack."""
         self.best_mode_us = self.modes_us[self.best_mode]
+        self.best_available_mode = min(reversed(outcome.available_modes), key=modes.__getitem__, default=None)
+        """The fastest mode that your release, chip and front end have, or None. The text names only this one."""
         self.lower_bound_us = outcome.lower_bound_ns / 1000
         self.speedup = outcome.speedup
         """Over the default, by latency: `.low`, `.mid` and `.high`."""
@@ -78,6 +82,9 @@ class SearchReport(TextBlock):
         latency_ns = np.maximum(ns + outcome.best.run.device.call_us * 1000, 1)
         if not self._can_be_timed:
             ns = latency_ns = np.full(len(ns), np.nan)
+        available = [not obstacles(plan.schedule) for plan in (outcome.default, outcome.given, outcome.best)]
+        available.insert(2, self.best_mode in outcome.available_modes)
+        available.append(False)  # the lower bound is no plan
         return frame(
             {
                 "plan": objects(["default", "given", self.best_mode, "optimised", "lower bound"]),
@@ -85,6 +92,7 @@ class SearchReport(TextBlock):
                 "speedup": latency_ns[0] / latency_ns,
                 "streams": optional(streams),
                 "events": optional(events),
+                "available": np.array(available),
             }
         )
 
@@ -104,12 +112,14 @@ class SearchReport(TextBlock):
             yield "The search was interrupted. This is the best plan that it had found."
         if not self.is_robust or outcome.best is outcome.given:
             yield self.advice
-        if self.gain_over_best_mode < 0:
+        mode = self.best_available_mode
+        if mode and self._can_be_timed and self.modes_us[mode] < self.makespan_us:
             yield (
-                f"{self.best_mode} is faster. Unlike the search, it may split collectives, move nodes that labels "
+                f"{mode} is faster. Unlike the search, it may split collectives, move nodes that labels "
                 "cannot, and exceed the chip's limits: check it with `verify`."
             )
         yield from outcome.notes
+        yield from (note.message for note in obstacle_notes(outcome.best.schedule))
 
     def _robustness(self) -> Iterator[str]:
         best, default, noisy = self._outcome.best.run, self._outcome.default.run, self.noisy_gains
@@ -124,7 +134,9 @@ class SearchReport(TextBlock):
         outcome = self._outcome
         makespan_ns = outcome.best.run.makespan_ns
         _, streams, events = size_of(outcome.best)
-        others = [("default", outcome.default.run.makespan_ns), (self.best_mode, outcome.modes[self.best_mode])]
+        others = [("default", outcome.default.run.makespan_ns)]
+        if self.best_available_mode:
+            others.append((self.best_available_mode, outcome.modes[self.best_available_mode]))
         if outcome.given is not outcome.default:
             others.append(("given plan", outcome.given.run.makespan_ns))
         return [

@@ -1,7 +1,9 @@
-// The declarations that a stream pass uses, with GE's signatures, and a main that runs the pass on one model.
-// fake_ge.py writes the model to standard input. The streams go to standard error.
+// The declarations that the C++ passes use, with GE's signatures, and a main that runs the pass on one model.
+// fake_ge.py writes the model to standard input. The streams and labels go to standard error.
+// With FAKE_CANN_8_5 defined, it lacks what that release lacks.
 #include <algorithm>
 #include <cstdint>
+#include <cstdio>
 #include <functional>
 #include <iostream>
 #include <map>
@@ -11,7 +13,7 @@
 
 namespace fake {
 struct Node {
-  std::string name, type;
+  std::string graph, name, type;
   std::map<std::string, std::string> labels;
   int64_t stream, is_in_unknown_graph, has_output;
   std::vector<std::string> originals;
@@ -36,7 +38,7 @@ void Read(std::vector<Item> &items) {
 }
 
 inline void Read(Node &node) {
-  Read(node.name), Read(node.type), Read(node.labels["_user_stream_label"]), Read(node.labels["_stream_label"]);
+  Read(node.graph), Read(node.name), Read(node.type), Read(node.labels["_user_stream_label"]), Read(node.labels["_stream_label"]);
   Read(node.stream), Read(node.is_in_unknown_graph), Read(node.has_output), Read(node.originals);
   Read(node.original_shape), Read(node.stored_shape), Read(node.producers);
 }
@@ -82,6 +84,18 @@ struct GNode {
     for (const std::string &name : data().originals) values.emplace_back(name.c_str());
     return GRAPH_SUCCESS;
   }
+  graphStatus SetAttr(const AscendString &name, AscendString &value) const {
+    return data().labels.at(*name.text) = *value.text, 0;
+  }
+  std::vector<std::pair<std::shared_ptr<GNode>, int32_t>> GetOutDataNodesAndPortIndexs(const int32_t) const {
+    std::vector<std::pair<std::shared_ptr<GNode>, int32_t>> consumers;
+    for (size_t other = 0; other < fake::nodes.size(); ++other) {
+      for (const int64_t producer : fake::nodes[other].producers) {
+        if (producer == static_cast<int64_t>(index)) consumers.emplace_back(std::make_shared<GNode>(GNode{other}), 0);
+      }
+    }
+    return consumers;
+  }
   size_t GetInputsSize() const { return data().producers.size(); }
   size_t GetOutputsSize() const { return data().has_output; }
   graphStatus GetOutputDesc(const int32_t, TensorDesc &desc) const {
@@ -101,8 +115,35 @@ struct Graph {
     while (all.size() < fake::nodes.size()) all.push_back({all.size()});
     return all;
   }
+  std::vector<GNode> GetDirectNode() const {
+    std::vector<GNode> direct;
+    for (const GNode &node : GetAllNodes()) {
+      if (node.data().graph == name) direct.push_back(node);
+    }
+    return direct;
+  }
+  std::vector<std::shared_ptr<Graph>> GetAllSubgraphs() const {
+    std::vector<std::shared_ptr<Graph>> nested;
+    for (const fake::Node &node : fake::nodes) {
+      const std::string &last = nested.empty() ? name : nested.back()->name;
+      if (node.graph != last) nested.push_back(std::make_shared<Graph>(Graph{node.graph}));
+    }
+    return nested;
+  }
+  graphStatus GetName(AscendString &text) const { return text = name.c_str(), 0; }
+  std::string name;
 };
+using GraphPtr = std::shared_ptr<Graph>;
 using ConstGraphPtr = std::shared_ptr<const Graph>;
+
+enum class CustomPassStage : uint32_t {
+  kBeforeInferShape = 0,
+  kAfterBuiltinFusionPass = 3,
+#ifndef FAKE_CANN_8_5
+  kAfterOriginGraphOptimize = 4,
+#endif
+};
+struct CustomPassContext {};
 
 struct StreamPassContext {
   graphStatus SetStreamId(const GNode &node, int64_t id) {
@@ -115,7 +156,12 @@ struct StreamPassContext {
 
 using CustomAllocateStreamPassFunc = std::function<Status(const ConstGraphPtr &, StreamPassContext &)>;
 inline CustomAllocateStreamPassFunc registered;
+using CustomPassFunc = std::function<Status(GraphPtr &, CustomPassContext &)>;
+inline CustomPassFunc graph_pass;
+inline CustomPassStage stage = CustomPassStage::kBeforeInferShape;
 struct PassRegistrationData {
+  PassRegistrationData &CustomPassFn(const CustomPassFunc &pass) { return graph_pass = pass, *this; }
+  PassRegistrationData &Stage(const CustomPassStage chosen) { return stage = chosen, *this; }
   PassRegistrationData(std::string) {}
   PassRegistrationData &CustomAllocateStreamPassFn(const CustomAllocateStreamPassFunc &pass) {
     return registered = pass, *this;
@@ -129,7 +175,14 @@ int main() {
   fake::Read(fake::nodes);
   ge::StreamPassContext context{0};
   for (const fake::Node &node : fake::nodes) context.highest = std::max(context.highest, node.stream);
-  const ge::Status status = ge::registered(std::make_shared<ge::Graph>(), context);
-  for (const fake::Node &node : fake::nodes) std::cerr << node.stream << "\n";
+  ge::GraphPtr graph = std::make_shared<ge::Graph>();
+  ge::CustomPassContext plain;
+  if (ge::graph_pass && ge::stage == ge::CustomPassStage::kBeforeInferShape) return 1;  // fusion would drop the labels
+  const ge::Status status = ge::graph_pass ? ge::graph_pass(graph, plain) : ge::registered(graph, context);
+  for (fake::Node &node : fake::nodes) {
+    std::fprintf(stderr, "%lld x", static_cast<long long>(node.stream));
+    for (const unsigned char byte : node.labels["_user_stream_label"]) std::fprintf(stderr, "%02x", byte);
+    std::fprintf(stderr, "\n");
+  }
   return status != ge::GRAPH_SUCCESS;
 }
