@@ -105,3 +105,12 @@ def test_the_command_line_takes_gears_as_atc_does(path, capsys):
     assert compared("--dynamic_batch_size=1,512", "--gear", "1") != compared("--gears=1;512")
     assert compared("--dynamic_dims=1;512", "--gear", "512") == compared("--gears=1;512")
     assert compared("--input_shape=x:1~512,2048", "--at-shape", "n=512") != compared()
+
+
+def test_a_dynamic_plan_at_one_size_keeps_the_padded_layouts_of_the_static_one(tmp_path):
+    text = "g (float[n, 3, 224, 224] x, float[8, 3, 1, 1] w) => (float[n, 8, 224, 224] y) { y = Conv(x, w) }"
+    path, shapes = onnx_file(tmp_path, text), {"x": [16, 3, 224, 224]}
+    dynamic = tk.plan(path, chip="Ascend310P3").simulate(input_shapes=shapes).timeline
+    static = tk.plan(tk.load(path, input_shapes=shapes), chip="Ascend310P3").simulate().timeline
+    conversions = [sorted(times.query("type == 'TransData'")["duration_us"]) for times in (dynamic, static)]
+    assert conversions[0] == conversions[1] != []

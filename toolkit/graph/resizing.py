@@ -11,7 +11,7 @@ from toolkit.graph.arrays import NONE, Ints, arange, chain_ends, filled, first_b
 from toolkit.graph.attributes import PARENT_INDEX
 from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
-from toolkit.graph.tensors import UNKNOWN_RANK, Tensor
+from toolkit.graph.tensors import IMAGE_FORMAT, TILED_FORMAT, UNKNOWN_RANK, Tensor, as_image, as_tiles
 
 
 def _fits(planned: Tensor, sized: Tensor) -> bool:
@@ -60,8 +60,12 @@ def _passed_on(graph: GraphData, owner: Ints, port: Ints) -> Ints:
 
 
 def _resized(planned: Tensor, sized: Tensor) -> Tensor:
-    """The plan may compute in another precision than the file."""
-    return sized if planned.dtype == "undefined" else sized._replace(dtype=planned.dtype)
+    """The plan may compute in another precision and layout than the file."""
+    if planned.dtype != "undefined":
+        sized = sized._replace(dtype=planned.dtype)
+    if planned.format == IMAGE_FORMAT:
+        return as_image(sized)
+    return as_tiles(sized) if planned.format == TILED_FORMAT else sized
 
 
 @lru_cache(maxsize=4)

@@ -6,6 +6,11 @@ from typing import Any, NamedTuple
 
 UNKNOWN_RANK = (-2,)
 
+# The layouts in which AI Core operators store tensors, padded to whole blocks.
+IMAGE_FORMAT = "NC1HWC0"
+TILED_FORMAT = "FRACTAL_NZ"
+BLOCK = 16
+
 ORIGIN_SHAPE = "origin_shape"
 ORIGIN_DTYPE = "origin_data_type"
 _HAS_ORIGIN_SHAPE = "origin_shape_initialized"
@@ -100,3 +105,33 @@ def dtype_named(name: object) -> str:
     """Return the data type that GE writes as text, such as ``DT_FLOAT16``, or "undefined"."""
     dtype = str(name).lower().removeprefix("dt_").replace("bfloat16", "bf16")
     return dtype if dtype in ELEMENT_BITS else "undefined"
+
+
+def is_stored_for_device(tensor: Tensor) -> bool:
+    return tensor.format.startswith((IMAGE_FORMAT, "FRACTAL"))
+
+
+def _blocks(size: int) -> int:
+    return size if size < 0 else -(-size // BLOCK)
+
+
+def image_sizes(tensor: Tensor) -> tuple[int, ...]:
+    """Return N, C, H and W."""
+    shape = tensor.shape
+    return (shape[0], shape[3], shape[1], shape[2]) if tensor.format == "NHWC" else shape
+
+
+def as_image(tensor: Tensor) -> Tensor:
+    if len(tensor.shape) != 4 or is_stored_for_device(tensor):
+        return tensor
+    batch, channels, height, width = image_sizes(tensor)
+    shape = (batch, _blocks(channels), height, width, BLOCK)
+    return tensor._replace(shape=shape, format=IMAGE_FORMAT, shape_range=(), origin_shape=tensor.shape)
+
+
+def as_tiles(tensor: Tensor) -> Tensor:
+    if len(tensor.shape) < 2 or is_stored_for_device(tensor):
+        return tensor
+    *batch, height, width = tensor.shape
+    shape = (*batch, _blocks(width), _blocks(height), BLOCK, BLOCK)
+    return tensor._replace(shape=shape, format=TILED_FORMAT, shape_range=(), origin_shape=tensor.shape)

@@ -28,7 +28,7 @@ _OTHER, _CUBE, _AICPU, _LINK = range(4)
 _ESTIMATE_SPREAD = 0.4
 _WORLDS_PER_INTERVAL = 32
 _MARGIN = 1.03
-"""With it, intervals held 76 % of the single measurements of a published sweep; without it, 34 %."""
+"""Chosen on a published sweep of one model. See docs/accuracy.md."""
 
 
 class World(NamedTuple):

@@ -11,7 +11,15 @@ from toolkit.graph import optypes
 from toolkit.graph.arrays import Array, Bools, Ints, filled, ints, mask_of, rows
 from toolkit.graph.column import Column
 from toolkit.graph.edges import Adjacency
-from toolkit.graph.tensors import UNKNOWN_RANK, Tensor
+from toolkit.graph.tensors import (
+    BLOCK,
+    UNKNOWN_RANK,
+    Tensor,
+    as_image,
+    as_tiles,
+    image_sizes,
+    is_stored_for_device,
+)
 from toolkit.jit import kernel
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.families import CONVOLUTIONS, ELEMENTWISE, MATRIX_PRODUCTS, SHAPE_QUERIES
@@ -19,9 +27,6 @@ from toolkit.pipeline.prepare.habits import Habits
 from toolkit.pipeline.prepare.inserting import converted, insert_on_edges
 from toolkit.schedule.rules import PrepareRule
 
-BLOCK = 16
-IMAGE_FORMAT = "NC1HWC0"
-TILED_FORMAT = "FRACTAL_NZ"
 _IMAGE_TYPES = CONVOLUTIONS | {
     *("AvgPool", "AvgPoolV2", "MaxPool", "MaxPoolV2", "MaxPoolV3", "Pooling", "LRN", "FullyConnection"),
     *("Conv2DBackpropFilter", "Conv2DBackpropFilterD"),
@@ -36,39 +41,9 @@ class Layout(IntEnum):
     TILED = 2
 
 
-def _is_stored_for_device(tensor: Tensor) -> bool:
-    return tensor.format.startswith((IMAGE_FORMAT, "FRACTAL"))
-
-
-def _blocks(size: int) -> int:
-    return size if size < 0 else -(-size // BLOCK)
-
-
-def _image_sizes(tensor: Tensor) -> tuple[int, ...]:
-    """Return N, C, H and W."""
-    shape = tensor.shape
-    return (shape[0], shape[3], shape[1], shape[2]) if tensor.format == "NHWC" else shape
-
-
-def _as_image(tensor: Tensor) -> Tensor:
-    if len(tensor.shape) != 4 or _is_stored_for_device(tensor):
-        return tensor
-    batch, channels, height, width = _image_sizes(tensor)
-    shape = (batch, _blocks(channels), height, width, BLOCK)
-    return tensor._replace(shape=shape, format=IMAGE_FORMAT, shape_range=(), origin_shape=tensor.shape)
-
-
-def _as_tiles(tensor: Tensor) -> Tensor:
-    if len(tensor.shape) < 2 or _is_stored_for_device(tensor):
-        return tensor
-    *batch, height, width = tensor.shape
-    shape = (*batch, _blocks(width), _blocks(height), BLOCK, BLOCK)
-    return tensor._replace(shape=shape, format=TILED_FORMAT, shape_range=(), origin_shape=tensor.shape)
-
-
 def _in_layouts(tensors: Column, layout: Array) -> Column:
     stored = tensors
-    for wanted, convert in ((Layout.IMAGE, _as_image), (Layout.TILED, _as_tiles)):
+    for wanted, convert in ((Layout.IMAGE, as_image), (Layout.TILED, as_tiles)):
         ports = rows(layout == wanted)
         if len(ports):
             stored = stored.assigned(ports, converted(tensors, convert).take(ports))
@@ -76,7 +51,7 @@ def _in_layouts(tensors: Column, layout: Array) -> Column:
 
 
 def _as_written(tensor: Tensor) -> Tensor:
-    is_restored = tensor.origin_shape is not None and _is_stored_for_device(tensor)
+    is_restored = tensor.origin_shape is not None and is_stored_for_device(tensor)
     plain_format = "NCHW" if len(tensor.logical_shape) == 4 else "ND"
     return tensor._replace(
         shape=tensor.logical_shape, dtype=tensor.logical_dtype, format=plain_format if is_restored else tensor.format
@@ -134,7 +109,7 @@ def _choose(draft: Draft, habits: Habits, counts: Bools) -> Ints:
     is_operand = counts & ~(graph.nodes.type.where(lambda type: "Resize" in type)[readers] & (graph.edges.slot > 0))
     follows_image &= ~mask_of(readers[is_operand & ~_has_rank(draft, graph.edge_tensors, 4, 4)], count)
     if not habits.joins_any_channels:
-        is_ragged = graph.edge_tensors.where(lambda tensor: len(tensor.shape) == 4 and _image_sizes(tensor)[1] % BLOCK)
+        is_ragged = graph.edge_tensors.where(lambda tensor: len(tensor.shape) == 4 and image_sizes(tensor)[1] % BLOCK)
         follows_image &= ~(draft.of_type({"ConcatD"}) & mask_of(readers[is_ragged], count))
     _propagate(draft.order, graph.incoming, counts, follows_image, draft.of_type(ELEMENTWISE), layout)
     return layout
@@ -147,7 +122,7 @@ def insert_layouts(draft: Draft, habits: Habits) -> Draft:
     edges = graph.edges
     is_weight = draft.is_constant | nodes.type.isin({"Variable", "VariableV2"})
     counts = ~edges.is_control & ~is_weight[edges.src] & ~nodes.type.isin(SHAPE_QUERIES)[edges.dst]
-    counts &= ~graph.edge_tensors.where(_is_stored_for_device)
+    counts &= ~graph.edge_tensors.where(is_stored_for_device)
     layout = _choose(draft, habits, counts)
     if not layout.any():
         return draft

@@ -8,12 +8,11 @@ import numpy as np
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import filled, mask_of, rows
 from toolkit.graph.edges import Edges
-from toolkit.graph.tensors import Tensor
+from toolkit.graph.tensors import BLOCK, TILED_FORMAT, Tensor
 from toolkit.pipeline.framework.stage import AnyOptions
 from toolkit.pipeline.placement.default_engines import usual_engines
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.inserting import add_nodes, free_names, insert_on_edges
-from toolkit.pipeline.prepare.rewrites.layouts import BLOCK, TILED_FORMAT
 from toolkit.schedule.rules import PrepareRule
 
 
