@@ -31,15 +31,20 @@ class Figure(NamedTuple):
         return f"| {self.name} | {shown} {self.unit} | {target}{'' if self.met else ' **missed**'} |"
 
 
-def best_seconds(work: Callable[..., Any], prepare: Callable[[], Any] | None = None, repeats: int = 5) -> float:
-    """Return the shortest wall time of several runs. `prepare` makes the argument of each run, untimed."""
+def best_seconds(
+    work: Callable[..., Any],
+    prepare: Callable[[], Any] | None = None,
+    repeats: int = 5,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
+    """Return the shortest time of several runs. `prepare` makes the argument of each run, untimed."""
     times = []
     for _ in range(repeats):
         arguments = [prepare()] if prepare else []
         gc.collect()
-        start = time.perf_counter()
+        start = clock()
         work(*arguments)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
         if sum(times) > 5:
             break
     return min(times)

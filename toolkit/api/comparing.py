@@ -16,12 +16,19 @@ from toolkit.api import timing
 from toolkit.api.catalogued import Catalogued
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError
+from toolkit.graph.arrays import NONE
+from toolkit.schedule.data import Schedule
 from toolkit.views.catalogue import COMPARISON_VIEWS, View
 from toolkit.views.caveats import shared_caveats
 from toolkit.views.tables import comparison_tables
 from toolkit.views.text import run_words
 from toolkit.views.text_block import Lines, TextBlock, headed, micros
 from toolkit.views.verdict import CORE_LIMITS_ARE_UNPROVEN, verdict
+
+
+def _has_operator(schedule: Schedule, name: str) -> bool:
+    """An operator that a plan has fused or removed is still its own."""
+    return schedule.input.nodes.name.code(name) != NONE or schedule.names.fused_into(name) != NONE
 
 
 class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
@@ -69,6 +76,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
             (self.before, self.after), (self.after, self.before), self.data.unmatched[::-1], strict=True
         ):
             absent = set(other.schedule.names.of(only_there)) - set(plan.schedule.graph.nodes.type.values)
+            absent = {name for name in absent if not _has_operator(plan.schedule, name)}
             overrides = {name: us for name, us in self.pricing.overrides.items() if name not in absent}
             scale = {name: factor for name, factor in self.pricing.scale.items() if name not in absent}
             runs.append(plan.simulate(replace(self.pricing, overrides=overrides, scale=scale), self.device))
@@ -122,7 +130,7 @@ def compare(
     gear: timing.GearLike = None,
     input_shapes: timing.InputShapes | None = None,
 ) -> Comparison:
-    """Compare two plans of one graph, two builds, or two versions of a model. Nodes are matched by name.
+    """Compare two plans of one graph, two builds, or two versions of a model. Nodes pair by name or by members.
 
     costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
 

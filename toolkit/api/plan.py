@@ -153,13 +153,20 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         from toolkit.views import cost_views, event_nodes
         from toolkit.views.text import explanation, order_views
 
+        for name in (node, other):
+            if name is not None and (written := event_nodes.gone(self.schedule, name)) != NONE:
+                told = explanation.explain_gone(self.schedule, written)
+                if other is None:
+                    return told
+                raise OptionError(f"explain: {told.title}. {told.statements[0].text} Pass two nodes that remain.")
         place = event_nodes.find(self.schedule, node)
         row = place.node
         if other is not None:
             other_row = event_nodes.find(self.schedule, other).node
             if other_row == row:
                 name = self.schedule.names.shown[row]
-                raise OptionError(f"explain: {name!r} is given twice. Pass one node, or two different ones.")
+                cause = f"{name!r} is given twice" if node == other else f"{node!r} and {other!r} are both in {name!r}"
+                raise OptionError(f"explain: {cause}. Pass one node, or two different ones.")
             run = self.simulate(
                 costs, device, steps=steps, overrides=overrides, scale=scale, gear=gear, input_shapes=input_shapes
             ).data
@@ -168,6 +175,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         chosen = timing.as_device(device)
         priced = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes).apply(self.schedule, chosen)
         of_node = self._explain_node(row).with_cost(cost_views.explain_cost(self.schedule, priced.costs, chosen, row))
+        if place.is_member:
+            return explanation.as_member(of_node, self.schedule, node, row)
         return of_node if place.event == NONE else explanation.as_event_node(of_node, self.schedule, node, place)
 
     def _explain_node(self, row: int) -> Explanation:

@@ -167,6 +167,8 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
         notes.append("This build has the labels of an earlier export. Remove that one: both times assume it is gone.")
     if request.schedule.options.engines:
         notes.append("The plan overrides `engines`. Both times assume that, but an export does not carry it.")
+    if request.schedule.options.core_limits:
+        notes.append("The plan sets `core_limits`. Both times assume them, so set them in the model's own code.")
     notes += [
         f"Both times assume `{name}`, which you cannot set: {reason}."
         for name, reason in obstacles(run.schedule).items()

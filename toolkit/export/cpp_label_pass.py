@@ -77,6 +77,7 @@ def write(choice: Choice, path: Path) -> tuple[Export, str]:
         export.as_comment("//"),
         nodes=[_row(*operator) for operator in operators],
         shapes=[sources.c_shape_row(0, witness) for witness in witnesses],
+        follow_readers=[sources.c_flag(is_conversion(schedule).any())],
         types=sources.type_list(),
         stage=["kAfterOriginGraphOptimize" if runs_late else "kAfterBuiltinFusionPass"],
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from toolkit.analysis.compare.difference import Difference
 from toolkit.analysis.optimize.baselines import ungrouped
-from toolkit.analysis.optimize.labelling import as_option, is_own_label, labels_by_stream
-from toolkit.graph.arrays import NONE, arange, rows
+from toolkit.analysis.optimize.labelling import as_option, is_own_label, label_carriers, labels_by_stream
+from toolkit.graph.arrays import NONE, arange, lookup, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.column import Column, Text
 from toolkit.graph.data import GraphData
@@ -70,10 +70,15 @@ class Labelled(NamedTuple):
     @property
     def input_label(self) -> Text:
         """Per loaded node. Those that the plan has no place for, such as inputs, keep the model's label."""
-        loaded, graph = self.schedule.input, self.schedule.graph
-        planned = rows((graph.nodes.origin != NONE) & ~graph.is_input)
-        label = Text.from_column(self.label).take(planned)
-        return model_labels(loaded).assigned(loaded.nodes_from(graph.nodes.origin[planned]), label)
+        schedule = self.schedule
+        label = model_labels(schedule.input)
+        if schedule.preparation is not None:
+            # A label on a node that GE removes can still decide whether it is removed.
+            gone = rows((schedule.node_of_input == NONE) & ~schedule.input.is_input)
+            label = label.assigned(gone, Text.from_column(schedule.preparation.written.attr(USER_LABEL)).take(gone))
+        carried = schedule.derived(label_carriers)
+        carriers = rows(lookup(~schedule.graph.is_input, carried, False))
+        return label.assigned(carriers, Text.from_column(self.label).take(carried[carriers]))
 
     @property
     def changes_the_model(self) -> bool:

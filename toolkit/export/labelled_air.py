@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from toolkit.analysis.optimize.labelling import is_conversion
 from toolkit.errors import PlanError
 from toolkit.export import steps
 from toolkit.export.choice import Choice
@@ -36,12 +37,12 @@ def write(choice: Choice, path: Path) -> tuple[Export, bytes]:
     start = ["atc", "--framework=1", f"--model={path.name}"]
     command = steps.build_options(plan).commands(ATC).atc(start, missing="--output")
     how = (f"Compile it in place of the original model:\n{command}", steps.CHECK)
-    notes = (
-        *plan.notes,
-        "GE does not fuse nodes whose labels differ, and its older fusions drop labels. Neither is simulated. A "
-        f"pass ({target_of(schedule).pass_suffix}) acts after those fusions.",
-    )
-    late = schedule.names.of(rows(plan.label.present & (schedule.graph.nodes.origin == NONE))).tolist()
+    risk = "GE's older fusions drop labels, which is not simulated."
+    if schedule.preparation is None:
+        risk = "GE does not fuse nodes whose labels differ, and its older fusions drop labels. Neither is simulated."
+    notes = (*plan.notes, f"{risk} A pass ({target_of(schedule).pass_suffix}) acts after those fusions.")
+    is_late = (schedule.graph.nodes.origin == NONE) & ~is_conversion(schedule)
+    late = schedule.names.of(rows(plan.label.present & is_late)).tolist()
     graph = schedule.input.with_attrs({USER_LABEL: plan.input_label})
     content = air_writer.to_air(graph.with_graphs(graph.graphs.with_attrs(0, {AIR_MARK: True})), path)
     return choice.export(path, "the input graph with stream labels", how, notes, plan.node_count, late), content

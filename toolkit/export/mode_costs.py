@@ -60,6 +60,11 @@ def write_mode_profile(schedule: Schedule, costs: Costs, path: Path, replace: bo
     write_atomically(path, "\n".join([_HEADER, *lines, ""]))
     steps = _steps(schedule, path)
     notes = []
+    if len(schedule.members.node):
+        notes.append(
+            "GE gives fused kernels other names than this plan does, and will not find their rows. For a file that it "
+            "can use whole, load the Build dump or the .om, and export that plan's costs."
+        )
     if left_out:
         notes.append(f"It leaves out {counted(len(left_out), 'name')} that would need quotes, such as {left_out[0]!r}.")
     return Export(path, "a profile for GE's weighted mode", steps, tuple(notes), len(profile) + len(left_out), left_out)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from toolkit.analysis.optimize.labelling import CONVERSION_PREFIX, made_late, within_reach
+from toolkit.analysis.optimize.labelling import CONVERSION_PREFIX, is_conversion, label_leaders, made_late, within_reach
 from toolkit.export import recognition, sources, steps
 from toolkit.export.choice import Choice
 from toolkit.export.labelled import Given, Labelled, model_labels, with_labels
@@ -21,6 +21,11 @@ from toolkit.words import counted
 _CONVERSION = re.compile(rf"{CONVERSION_PREFIX}[A-Za-z0-9]+_\d+")
 
 
+def _as_the_pass_has_it(plan: Labelled) -> Labelled:
+    """The pass cannot name a conversion that is not in the file, so it gives that its reader's label."""
+    return plan._replace(label=plan.label.take(plan.schedule.derived(label_leaders)))
+
+
 def _labels_after_the_pass(plan: Labelled) -> Column:
     """Per loaded node. GE's Python API cannot remove an attribute, so the pass only sets labels."""
     loaded, label = plan.schedule.input, plan.input_label
@@ -29,7 +34,7 @@ def _labels_after_the_pass(plan: Labelled) -> Column:
 
 
 def read_back(plan: Labelled) -> Given:
-    return with_labels(plan.given, plan.schedule.input, _labels_after_the_pass(plan))
+    return with_labels(plan.given, plan.schedule.input, _labels_after_the_pass(_as_the_pass_has_it(plan)))
 
 
 def _graph_names(loaded: GraphData) -> Objects:
@@ -50,7 +55,7 @@ def tables(plan: Labelled) -> tuple[list[tuple[Any, ...]], list[recognition.Witn
     if not plan.node_count:
         return [], []
     loaded, label = plan.schedule.input, plan.input_label
-    is_expected = recognition.expected(loaded)
+    is_expected = recognition.expected(plan.schedule)
     is_left_out = made_late(loaded) & loaded.nodes.type.isin(
         recognition.LEFT_TO_GE | {optypes.CALL, optypes.NET_OUTPUT}
     )
@@ -91,7 +96,8 @@ def write(choice: Choice, path: Path) -> tuple[Export, str]:
     notes = [*steps.python_pass_is_ignored(target_of(schedule), path), *plan.notes, *limits(plan, unreached)]
     export = choice.export(path, "a Python pass that sets stream labels", how, notes, plan.node_count, unreached)
     nodes, shapes = ([f"    {tuple(row)!a}," for row in table] for table in tables(plan))
+    follow = [str(is_conversion(schedule).any())]
     comment = export.as_comment("#")
     return export, sources.filled_in(
-        "python_pass.py.in", comment, nodes=nodes, shapes=shapes, types=sources.type_list()
+        "python_pass.py.in", comment, nodes=nodes, shapes=shapes, follow_readers=follow, types=sources.type_list()
     )

@@ -13,6 +13,7 @@ from toolkit.graph.edges import Adjacency
 from toolkit.graph.tensors import UNKNOWN_RANK
 from toolkit.jit import kernel
 from toolkit.pipeline import intake
+from toolkit.schedule.data import Schedule
 
 LEAST_SHARE = 0.7
 """Of the plan's names that a graph must have, and of the graph's that the plan must have."""
@@ -50,14 +51,17 @@ def _spread_folding(incoming: Adjacency, folds: Bools) -> None:
         folds[node] = folds[node] or all_fold
 
 
-def expected(loaded: GraphData) -> Bools:
-    """Mark the operators that any compilation of this model has, under their own names or their original ones."""
+def expected(schedule: Schedule) -> Bools:
+    """Mark the input's operators that any compilation of the model has, under their own names or as original ones."""
+    loaded = schedule.input
     kind = loaded.nodes.type
     lasts = ~made_late(loaded) & ~kind.isin(LEFT_TO_GE | {optypes.NET_OUTPUT})
     # GE numbers conversions with one counter for all the graphs of a process.
     lasts &= ~loaded.nodes.name.where(lambda name: name.startswith(CONVERSION_PREFIX))
     if intake.is_assigned(loaded):
         return lasts
+    if schedule.preparation is not None:
+        lasts &= schedule.preparation.first_member != NONE
     folds = kind.isin(_CONSTANTS | _SHAPE_QUERIES)
     _spread_folding(loaded.incoming, folds)
     return lasts & ~folds & ~kind.isin(_OFTEN_REMOVED.split())

@@ -32,6 +32,10 @@ def c_string(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
+def c_flag(is_on: object) -> str:
+    return "true" if is_on else "false"
+
+
 def c_shape_row(model: int, witness: Witness) -> str:
     original, stored = (f'"{list(shape)}"' for shape in (witness.shapes[0], witness.shapes[-1]))
     return f"    {{{model}, {int(witness.is_input)}, {c_string(witness.name)}, {original}, {stored}}},"

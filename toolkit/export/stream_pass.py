@@ -1,15 +1,20 @@
 """The C++ pass, which moves the nodes of static models after GE has assigned logical streams."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from toolkit.analysis.optimize.baselines import ungrouped
+from toolkit.analysis.optimize.labelling import first_readers, is_conversion
 from toolkit.errors import PlanError
 from toolkit.export import recognition, sources, steps
 from toolkit.export.choice import Choice
 from toolkit.export.labelled import Given, Labelled, model_labels, with_labels
 from toolkit.export.result import Export
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Ints, filled, group_by, lookup, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, group_by, lookup, mask_of, rows
+from toolkit.graph.attributes import USER_LABEL
 from toolkit.options.releases import OLDEST
 from toolkit.pipeline.streams.custom import PassGraph, StreamPassContext
 from toolkit.schedule.data import Schedule
@@ -42,12 +47,21 @@ def _without_modes(plan: Labelled) -> Labelled:
     return plan._replace(given=ungrouped(plan.given, plan.schedule)) if plan.changes_the_model else plan
 
 
+def _is_inserted(schedule: Schedule) -> Bools:
+    """GE will give the nodes that the preparation predicts other names, so the pass cannot list them."""
+    if schedule.preparation is None:
+        return np.zeros(len(schedule.graph), np.bool_)
+    return schedule.preparation.inserted_rows(schedule.graph) != NONE
+
+
 def read_back(plan: Labelled) -> Given:
     schedule, nodes = plan.schedule, _placed_nodes(plan)
     given = with_labels(_without_modes(plan).given, schedule.input, model_labels(schedule.input))
     if not len(nodes):
         return given
-    stream_of = dict(zip(schedule.names.of(nodes).tolist(), schedule.streams.of_node[nodes].tolist(), strict=True))
+    nodes = nodes[~_is_inserted(schedule)[nodes] | is_conversion(schedule)[nodes]]
+    streams = schedule.streams.of_node[first_readers(schedule)[nodes]]
+    stream_of = dict(zip(schedule.names.of(nodes).tolist(), streams.tolist(), strict=True))
 
     def place(graph: PassGraph, context: StreamPassContext) -> None:
         names = [node.name for node in graph if node.name in stream_of and context.get_stream_id(node) != NONE]
@@ -59,14 +73,29 @@ def read_back(plan: Labelled) -> Given:
 
 
 def _tables(schedule: Schedule, nodes: Ints) -> tuple[list[str], list[str]]:
-    loaded, graph = schedule.input, schedule.graph
-    source, is_expected = loaded.nodes_from(graph.nodes.origin), recognition.expected(loaded)
+    """A fused kernel has a row for each member, as GE may fuse them otherwise."""
+    loaded = schedule.input
+    graph = schedule.graph
+    source = loaded.nodes_from(graph.nodes.origin)
+    is_expected = recognition.expected(schedule)
+    nodes = nodes[~_is_inserted(schedule)[nodes]]
+    fused = schedule.members
+    later = rows(mask_of(nodes, len(graph))[fused.kernel] & (fused.node != source[fused.kernel]))
+    names = [*graph.nodes.name.take(nodes).decode(), *loaded.nodes.name.take(fused.node[later]).decode()]
+    written = np.append(source[nodes], fused.node[later])
+    nodes = np.append(nodes, fused.kernel[later])
+    label = model_labels(loaded)
+    if schedule.preparation is not None:
+        as_loaded = replace(schedule.preparation, written=loaded.with_attrs({USER_LABEL: label}))
+        label_of_kernel = as_loaded.with_scopes(graph, [USER_LABEL]).attr(USER_LABEL).take(nodes)
+    else:
+        label_of_kernel = label.take(written)
     columns = (
         schedule.model[nodes].tolist(),
         schedule.streams.of_node[nodes].tolist(),
-        lookup(is_expected, source[nodes], False).tolist(),
-        map(sources.c_string, graph.nodes.name.take(nodes).decode()),
-        map(sources.c_string, model_labels(loaded).take(source[nodes]).decode("")),
+        lookup(is_expected, written, False).tolist(),
+        map(sources.c_string, names),
+        map(sources.c_string, label_of_kernel.decode("")),
     )
     planned = [
         f"    {{{model}, {stream}, {int(lasts)}, {name}, {label}}},"
@@ -92,7 +121,8 @@ def write(choice: Choice, path: Path) -> tuple[Export, str]:
         notes.append("It moves only known-shape subgraphs, and nothing if ENABLE_DYNAMIC_SHAPE_MULTI_STREAM is 1.")
     export = choice.export(path, "a C++ stream pass", how, notes, len(nodes))
     planned, shapes = _tables(plan.schedule, nodes)
+    follow = [sources.c_flag(is_conversion(plan.schedule).any())]
     comment = export.as_comment("//")
     return export, sources.filled_in(
-        "stream_pass.cc.in", comment, nodes=planned, shapes=shapes, types=sources.type_list()
+        "stream_pass.cc.in", comment, nodes=planned, shapes=shapes, follow_readers=follow, types=sources.type_list()
     )

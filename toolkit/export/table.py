@@ -16,7 +16,15 @@ from toolkit.schedule.availability import target_of
 def _labels(plan: Labelled) -> dict[str, str | None]:
     """A label of the graph's file that the plan lacks needs an empty cell."""
     schedule = plan.schedule
-    from_file = schedule.input.attr(USER_LABEL).take(schedule.input.nodes_from(schedule.graph.nodes.origin))
+    loaded = schedule.input
+    if schedule.preparation is not None:
+        label = plan.input_label
+        listed = rows((label.present | loaded.has(USER_LABEL)) & ~loaded.is_input)
+        of_input = dict(
+            zip(schedule.input_names.of(listed).tolist(), label.take(listed).decode().tolist(), strict=True)
+        )
+        return of_input | as_option(schedule, plan.label)
+    from_file = loaded.attr(USER_LABEL).take(loaded.nodes_from(schedule.graph.nodes.origin))
     return as_option(schedule, plan.label, rows(plan.label.present | (from_file.present & ~schedule.graph.is_input)))
 
 

@@ -33,7 +33,7 @@ def _share_of(names: NodeNames, option: str, value: Any) -> Any:
     """Return the part of an option's value that applies to one graph. It is empty if nothing does."""
     if isinstance(value, str):
         return value if _holds_point(names, value) else ""
-    return {pattern: value[pattern] for pattern in _matching(names, list(value), by_type=option == "engines")}
+    return {pattern: value[pattern] for pattern in _matching(names, list(value), by_type=option != "labels")}
 
 
 def _patterns(value: Any) -> list[str]:
@@ -44,7 +44,7 @@ def share_options(place: str, bodies: Mapping[str, GraphData], given: Mapping[st
     """Return each graph's options. One that names nodes goes only where it matches, and must match somewhere."""
     shares = {point: dict(given) for point in bodies}
     names = {point: NodeNames(body) for point, body in bodies.items()}
-    for option in filter(given.get, ("labels", "engines", "fp_point", "bp_point")):
+    for option in filter(given.get, ("labels", "engines", "core_limits", "fp_point", "bp_point")):
         matched: set[str] = set()
         for point, share in shares.items():
             if value := _share_of(names[point], option, given[option]):

@@ -1,6 +1,7 @@
 """The order of the nodes, which is the order in which each stream runs them."""
 
 from toolkit.graph.orders import is_topological
+from toolkit.options import DECLARATIONS
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
 
@@ -33,7 +34,9 @@ def sort_nodes(build: Build, options: StageOptions) -> Build:
 
     In GE: compute_graph.cc, ComputeGraph::TopologicalSorting.
     """
-    if options.topo_sort and options.differing_from_file("topo_sort", "memory_priority"):
+    # The options beside a file say how GE is to sort it, not how it has been sorted.
+    is_to_be_sorted = DECLARATIONS["topo_sort"].key in build.input.source.options
+    if options.topo_sort and (is_to_be_sorted or options.differing_from_file("topo_sort", "memory_priority")):
         return sorted_as_ge_does(build, options)
     if is_topological(build.graph):
         return build

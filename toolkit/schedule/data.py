@@ -12,6 +12,7 @@ import numpy as np
 
 from toolkit.files import as_path
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, offsets
+from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
@@ -247,6 +248,13 @@ class Schedule:
     def members(self) -> Members:
         """The members of the kernels that the preparation has fused, with their types and outputs."""
         return Members.none() if self.preparation is None else self.preparation.members_in(self.graph)
+
+    def member_names(self, node: int) -> tuple[str, ...]:
+        """Return the model's operators that a node was made of. One that GE inserts has none."""
+        originals = self.graph.attr_of(node, ORIGINAL_NAMES)
+        if originals is not None:
+            return tuple(dict.fromkeys(originals))
+        return () if self.graph.nodes.origin[node] == NONE else (self.graph.nodes.name[node],)
 
     @cached_property
     def model(self) -> Ints:

@@ -37,7 +37,7 @@ class Members(NamedTuple):
     """A node of the input."""
     type: Text
     output: Column
-    """The member's first output, in the layout and data type of the kernel."""
+    """The member's first output, as it would be stored. That of an ABSORBED member is as the model has it."""
     rule: Ints
     """KEPT for the first member. An ABSORBED member has become part of the weights, and does no work of its own."""
 

@@ -181,6 +181,20 @@ PLAN_VIEWS = (
         is_everyday=True,
     ),
     View(
+        "rewrites",
+        "toolkit.views.tables.preparation_tables:rewrites",
+        "One row per node of the input, with what the preparation made of it, and one per node that it inserted.",
+        {
+            "type": "The operator type, as the input has it.",
+            "outcome": "`kept`, `fused`, `folded`, `removed` or `inserted`.",
+            "into": "The node of the plan that it has become, or become a part of.",
+            "rule": "Why: a PrepareRule.",
+            "reason": "Why, in a sentence.",
+        },
+        empty="The graph is planned as it stands.",
+        in_report=False,
+    ),
+    View(
         "notes",
         f"{_PLAN}:notes",
         "One row per assumption, tie, or option that had no effect.",
@@ -266,7 +280,20 @@ COMPARISON_VIEWS = (
         {"plan": "`before` or `after`.", "example": "One of its nodes.", "reason": "Why it did not take effect."},
         alias="idle_labels",
     ),
-    View("unmatched", f"{_CHANGES}:unmatched", "One row per operator that only one of the two models has."),
+    View(
+        "kernels",
+        f"{_CHANGES}:kernels",
+        "One row per pair of kernels that share some of their members, but not all.",
+        {"members": "The model's operators that became this kernel."},
+        empty="Both plans fuse their common operators alike.",
+        alias="changed_kernels",
+    ),
+    View(
+        "unmatched",
+        f"{_CHANGES}:unmatched",
+        "One row per operator that only one of the two plans has.",
+        {"members": "The model's operators that became this node."},
+    ),
 )
 
 RUN_VIEWS = (

@@ -16,6 +16,8 @@ class Place(NamedTuple):
     event: int = NONE
     """The row in `Events`, if the name is that of a Send or Recv."""
     waits: bool = False
+    is_member: bool = False
+    """The name is that of an operator that is fused into the node."""
 
 
 def _beside(schedule: Schedule, event: int, waits: bool) -> Place | None:
@@ -43,7 +45,27 @@ def _event_node(schedule: Schedule, name: str) -> Place | None:
 def locate(schedule: Schedule, name: str) -> Place | None:
     """Return the place of any name that a view of this plan shows, or None."""
     node = schedule.names.get(name)
-    return _event_node(schedule, name) if node == NONE else Place(node)
+    if node != NONE:
+        return Place(node)
+    written = _written(schedule, name)
+    kernel = schedule.names.fused_into(name) if written == NONE else int(schedule.node_of_input[written])
+    if kernel == NONE:
+        return _event_node(schedule, name)
+    return Place(
+        kernel, is_member=written == NONE or schedule.input.nodes.origin[written] != schedule.graph.nodes.origin[kernel]
+    )
+
+
+def _written(schedule: Schedule, name: object) -> int:
+    return schedule.input_names.get(name) if schedule.preparation is not None and isinstance(name, str) else NONE
+
+
+def gone(schedule: Schedule, name: str) -> int:
+    """Return the input's node of this name if the preparation has removed it, else NONE."""
+    if not isinstance(name, str) or schedule.names.get(name) != NONE:
+        return NONE
+    written = _written(schedule, name)
+    return written if written != NONE and schedule.node_of_input[written] == NONE else NONE
 
 
 def find(schedule: Schedule, name: str) -> Place:

@@ -4,10 +4,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from toolkit.analysis.compare.pairing import counterparts, is_prepared_otherwise
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, classes, filled, ints, lookup, mask_of, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.rules import EventRule
 
@@ -17,22 +18,6 @@ class Changed(NamedTuple):
 
     removed: Ints
     added: Ints
-
-
-def counterparts(a: Schedule, b: Schedule) -> Ints:
-    """Return, per node of `a`, the same node in `b`, or NONE: by its place in a shared input, or else by name."""
-    twin = b.graph.nodes_from(a.graph.nodes.origin) if a.input is b.input else filled(len(a.graph))
-    for names_a, names_b in (
-        (a.names.shown, b.names.shown),
-        (a.graph.nodes.name.decode(), b.graph.nodes.name.decode()),
-    ):
-        left, right = rows(twin == NONE), rows(~mask_of(twin[twin != NONE], len(b.graph)))
-        wanted = pd.Index(names_a[left], dtype=object)
-        offered = pd.Index(names_b[right], dtype=object)
-        only_one = ~offered.duplicated(keep=False)
-        matched = lookup(right[only_one], offered[only_one].get_indexer(wanted))
-        twin[left] = np.where(wanted.duplicated(keep=False), NONE, matched)
-    return twin
 
 
 def _stays(stream_a: Array, stream_b: Array, untouched: Bools) -> Bools:
@@ -66,13 +51,30 @@ class Difference:
     @cached_property
     def unmatched(self) -> Changed:
         """Operators that only one plan has. What a build adds or dissolves, such as a frame's call, does not count."""
-        if self.a.input is self.b.input:
+        if self.a.input is self.b.input and not is_prepared_otherwise(self.a, self.b):
             return Changed(filled(0), filled(0))
         only_b = ~mask_of(self.in_b[self.in_b != NONE], len(self.b.graph))
-        return Changed(
-            rows((self.in_b == NONE) & (self.a.graph.nodes.origin != NONE)),
-            rows(only_b & (self.b.graph.nodes.origin != NONE)),
-        )
+        return Changed(rows((self.in_b == NONE) & self._counts(self.a)), rows(only_b & self._counts(self.b)))
+
+    def _counts(self, schedule: Schedule) -> Bools:
+        """The preparation does not predict how GE merges and stores constants, so they do not count beside it."""
+        graph = schedule.graph
+        counts = graph.nodes.origin != NONE
+        if schedule.preparation is not None:
+            counts |= schedule.preparation.inserted_rows(graph) != NONE
+        if self.a.preparation is not None or self.b.preparation is not None:
+            counts &= ~graph.nodes.type.isin(optypes.CONST)
+        return counts
+
+    @cached_property
+    def fused_otherwise(self) -> Ints:
+        """The nodes of `a` whose counterparts have other members."""
+        a, b = self.a, self.b
+        if a.input is b.input and not is_prepared_otherwise(a, b):
+            return filled(0)
+        is_fused = a.graph.flag(ORIGINAL_NAMES) | lookup(b.graph.flag(ORIGINAL_NAMES), self.in_b, False)
+        nodes = rows(is_fused & (self.in_b != NONE) & ~a.graph.nodes.type.isin(optypes.INPUT)).tolist()
+        return ints([node for node in nodes if set(a.member_names(node)) != set(b.member_names(self.in_b[node]))])
 
     @cached_property
     def moved(self) -> Ints:

@@ -17,6 +17,7 @@ from toolkit.graph.data import GraphData
 # msprof appends three digits of the group's hash, a running index and, in later releases, the iteration.
 _COLLECTIVE_NAME = re.compile(r"(.+?)_(\d{1,3})_\d+(?:_\d+)?")
 _MOST_PIECES = 64
+_GENERATED_TEXT = re.compile(r"function_graph_\d|_[A-Z][A-Za-z]")
 
 
 class Owners(NamedTuple):
@@ -29,13 +30,38 @@ class Owners(NamedTuple):
     notes: list[str]
 
 
-def _by_original_name(graph: GraphData, names: list[str], node: Ints) -> None:
-    """The graph was fused and the profile was not: a fused node takes the rows of its original operators."""
+def _open_names(graph: GraphData, node: Ints) -> dict[str, int]:
+    """Return the names by which a row can still belong to a node: its own, and those of its original operators.
+
+    A node that has a row is settled, unless it is named after only one of its members, as a prepared kernel is.
+    """
+    name = graph.nodes.name
     originals = graph.attr(ORIGINAL_NAMES)
-    unmatched = rows(originals.present & ~mask_of(node[node != NONE], len(graph))).tolist()
-    owner = {name: fused for fused in reversed(unmatched) for name in originals[fused]}
-    for code in rows(node == NONE).tolist() if owner else ():
-        node[code] = owner.get(names[code], NONE)
+    is_open = ~mask_of(node[node != NONE], len(graph)) & ~graph.is_input
+    known: dict[str, int] = {}
+    for fused in rows(originals.where())[::-1].tolist():
+        if is_open[fused] or (len(originals[fused]) > 1 and name[fused] in originals[fused]):
+            known |= dict.fromkeys(originals[fused], fused)
+    named = rows(is_open & ~_is_predicted(graph))
+    return known | dict(zip(name.take(named).decode(), named.tolist(), strict=True))
+
+
+def _is_predicted(graph: GraphData) -> Bools:
+    """Mark the nodes that the preparation has inserted. GE numbers its own otherwise."""
+    return (graph.nodes.origin == NONE) & graph.has(ORIGINAL_NAMES)
+
+
+def _conversions_by_order(graph: GraphData, tasks: Rows, names: list[str], node: Ints) -> None:
+    """Pair the conversions of each type in the order in which they run, if there are as many rows as nodes."""
+    is_predicted = _is_predicted(graph)
+    in_order = pd.unique(tasks.name.codes).tolist() if is_predicted.any() else []
+    for kind in set(graph.nodes.type.take(rows(is_predicted)).decode()):
+        nodes = rows(is_predicted & graph.nodes.type.equals(kind))
+        is_such = re.compile(rf"trans_(.*_)?{kind}_\d+")
+        codes = [code for code in in_order if is_such.fullmatch(names[code])]
+        codes = [code for code in codes if node[code] == NONE or is_predicted[node[code]]]
+        if (node[codes] == NONE).any():
+            node[codes] = nodes if len(codes) == len(nodes) else NONE
 
 
 def _pieces(name: str, known: dict[str, int], lengths: list[int]) -> list[int]:
@@ -50,22 +76,31 @@ def _pieces(name: str, known: dict[str, int], lengths: list[int]) -> list[int]:
     return [] if name else pieces
 
 
-def _by_joined_name(graph: GraphData, names: list[str], node: Ints) -> Ints:
-    """The profile was fused and the graph was not: GE names a fused kernel by joining its operators' names.
+def _before_generated_text(name: str, known: dict[str, int]) -> int:
+    """Newer releases put text of their own after the first operator's name, and sometimes before it."""
+    name = name.removeprefix("PartitionedCall_")
+    stems = (name[: match.start()] for match in reversed(list(_GENERATED_TEXT.finditer(name))))
+    return next((known[stem] for stem in stems if stem in known), NONE)
 
-    The last of them takes the kernel. Return the others.
+
+def _by_members(graph: GraphData, names: list[str], node: Ints) -> Ints:
+    """Join the rows that are named after original operators. GE names a fused kernel by joining their names.
+
+    If one row holds several nodes, the last of them takes it. Return the others.
     """
-    codes = rows(node == NONE).tolist()
-    absorbed = []
-    unmatched = rows(~mask_of(node[node != NONE], len(graph)) & ~graph.is_input)
-    known = dict(zip(graph.nodes.name.take(unmatched).decode(), unmatched.tolist(), strict=True)) if codes else {}
+    known = _open_names(graph, node)
     lengths = sorted(set(map(len, known)) - {0}, reverse=True)
-    for code in codes:
+    absorbed = []
+    for code in rows(node == NONE).tolist():
         pieces = sorted(set(_pieces(names[code], known, lengths)))
-        if len(pieces) > 1 and all(np.isin(graph.outgoing.of(piece), pieces).any() for piece in pieces[:-1]):
+        if not pieces:
+            node[code] = _before_generated_text(names[code], known)
+        elif len(pieces) == 1 and (names[code] in known or graph.attr_of(pieces[0], ORIGINAL_NAMES)):
+            node[code] = pieces[0]
+        elif len(pieces) > 1 and all(np.isin(graph.outgoing.of(piece), pieces).any() for piece in pieces[:-1]):
             node[code] = pieces.pop()
             absorbed += pieces
-    return ints(absorbed)
+    return ints(np.setdiff1d(absorbed, node))
 
 
 def _collective_kind(name: str) -> str:
@@ -122,8 +157,8 @@ def owners(graph: GraphData, tasks: Rows) -> Owners:
     names = np.where(used, tasks.name.values, "").tolist()
     absorbed = filled(0)
     if (used & (node_of_name == NONE)).any():
-        _by_original_name(graph, names, node_of_name)
-        absorbed = _by_joined_name(graph, names, node_of_name)
+        _conversions_by_order(graph, tasks, names, node_of_name)
+        absorbed = _by_members(graph, names, node_of_name)
     node = node_of_name[tasks.name.codes]
     part = ints(np.where(node == NONE, NONE, tasks.name.codes))
     return Owners(node, part, absorbed, _by_order(graph, tasks, node, node_by_name))

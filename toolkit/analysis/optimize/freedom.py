@@ -9,7 +9,7 @@ part. That stream is put to use as a *bare* stream, which AI Core operators join
 
 import numpy as np
 
-from toolkit.analysis.compare.difference import counterparts
+from toolkit.analysis.compare.pairing import counterparts
 from toolkit.analysis.optimize.baselines import Bench, Candidate
 from toolkit.analysis.optimize.groups import groups
 from toolkit.analysis.optimize.labelling import as_option, can_be_labelled, label_leaders, own_label

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.compare.difference import counterparts
+from toolkit.analysis.compare.pairing import counterparts
 from toolkit.analysis.costs.device import POOLS, nanoseconds
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph

@@ -8,6 +8,9 @@ from toolkit.graph.source import InputKind
 from toolkit.pipeline import intake
 from toolkit.pipeline.framework.stage import AnyOptions
 
+PREPARED = "_toolkit_prepared"
+"""Marks a root graph that the toolkit has prepared. A second preparation would fuse its kernels further."""
+
 _CONVERSION = re.compile(r"trans_(Cast|TransData)_\d")
 
 
@@ -27,7 +30,7 @@ class Progress(IntEnum):
 def _is_built(graph: GraphData) -> bool:
     if intake.is_assigned(graph) or intake.is_framed(graph) or intake.has_partition_numbers(graph):
         return True
-    if intake.added_sync_nodes(graph).any():
+    if graph.graphs.attrs[0].get(PREPARED) or intake.added_sync_nodes(graph).any():
         return True
     is_one_partition = graph.nodes.type.isin({"PlaceHolder", "End"}).any()
     return bool(is_one_partition or (graph.has("tvm_magic").any() and graph.nodes.engine.present.any()))

@@ -14,7 +14,7 @@ from toolkit.pipeline.framework.stage import AnyOptions
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.fusing import on_ai_core
 from toolkit.pipeline.prepare.habits import habits_of
-from toolkit.pipeline.prepare.progress import Progress, progress_of
+from toolkit.pipeline.prepare.progress import PREPARED, Progress, progress_of
 from toolkit.pipeline.prepare.rewrites import (
     absorbing,
     casts,
@@ -147,4 +147,5 @@ def prepared(written: GraphData, options: AnyOptions) -> Prepared:
         chains=with_chains,
     )
     graph, _ = arranged(_with_members(draft.graph, preparation), rows(draft.alive))
+    graph = graph.with_graphs(graph.graphs.with_attrs(0, {PREPARED: True}))
     return Prepared(preparation.with_scopes(graph), preparation)

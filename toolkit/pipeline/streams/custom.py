@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from toolkit.errors import PlanError, ToolkitError
 from toolkit.graph.arrays import Ints, group_by, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.names import NodeNames
 from toolkit.pipeline.streams.context import Context
 from toolkit.schedule.data import Streams
@@ -40,7 +41,11 @@ class PassGraph:
 
     @cached_property
     def _ids(self) -> dict[str, int]:
-        return dict(zip(self._names.of(self._nodes), self._nodes.tolist(), strict=True))
+        """A kernel also answers to the names of its members."""
+        originals = self._context.graph.attr(ORIGINAL_NAMES)
+        kernels = self._nodes[originals.present[self._nodes]].tolist()
+        members = {name: kernel for kernel in kernels for name in originals[kernel]}
+        return members | dict(zip(self._names.of(self._nodes), self._nodes.tolist(), strict=True))
 
     def __iter__(self) -> Iterator[PassNode]:
         return iter(self.nodes)

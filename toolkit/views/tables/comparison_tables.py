@@ -15,6 +15,7 @@ from toolkit.schedule.data import Schedule
 from toolkit.schedule.rules import EventRule, PointKind, StreamRule
 from toolkit.views.cells import frame, graph_names, optional, rule_names
 from toolkit.views.tables import plan_tables
+from toolkit.views.tables.preparation_tables import member_names
 from toolkit.views.text_block import some
 from toolkit.words import counted
 
@@ -74,9 +75,17 @@ def unmatched(difference: Difference) -> pd.DataFrame:
             "type": schedule.graph.nodes.type.take(nodes).decode(),
             "stream": optional(schedule.streams.of_node[nodes]),
             "physical_stream": optional(schedule.physical.of_node[nodes]),
+            "members": member_names(schedule, nodes),
         }
 
     return _removed_then_added(difference, difference.unmatched, columns)
+
+
+def kernels(difference: Difference) -> pd.DataFrame:
+    def columns(schedule: Schedule, nodes: Ints) -> dict[str, Any]:
+        return {"name": schedule.names.of(nodes), "members": member_names(schedule, nodes)}
+
+    return frame(_side_by_side(difference, difference.fused_otherwise, columns))
 
 
 def frames(difference: Difference) -> pd.DataFrame:
@@ -153,6 +162,7 @@ def lines(difference: Difference) -> list[tuple[str, str]]:
                 ("now dynamic", a, difference.turned[~a.is_dynamic[difference.turned]]),
                 ("now static", a, difference.turned[a.is_dynamic[difference.turned]]),
                 ("regrouped", a, np.setdiff1d(difference.reframed, difference.turned)),
+                ("fusion", a, difference.fused_otherwise),
                 ("removed", a, difference.unmatched.removed),
                 ("added", b, difference.unmatched.added),
             )

@@ -69,7 +69,7 @@ def nodes(schedule: Schedule) -> pd.DataFrame:
             "engine_rule": rule_names(schedule.engine_rule, EngineRule),
             "shape_rule": rule_names(schedule.shape.rule, ShapeRule),
             "partition_rule": rule_names(schedule.partitions.why.rule, PartitionRule),
-            "members": member_names(schedule),
+            "members": member_names(schedule, np.arange(len(graph), dtype=np.int32)),
         }
     )
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.compare.difference import Difference
+from toolkit.analysis.compare.pairing import is_prepared_otherwise
 from toolkit.graph.arrays import NONE
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.schedule.data import Schedule
@@ -65,7 +66,9 @@ def _nodes(before: Schedule, after: Schedule) -> Iterator[str]:
         return
     made_before, made_after = (int((each.graph.nodes.origin == NONE).sum()) for each in (before, after))
     kept = len(after.graph) - made_after
-    if kept == len(before.graph) - made_before:
+    if is_prepared_otherwise(before, after):
+        cause = "GE folds, fuses or inserts other operators"
+    elif kept == len(before.graph) - made_before:
         cause = (
             f"the model keeps its {counted(kept, 'node')}; those that GE adds, such as the Data, NetOutput and "
             f"PartitionedCall nodes of subgraphs, go from {made_before:,} to {made_after:,}"

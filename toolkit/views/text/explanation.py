@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from toolkit.analysis.compare.difference import Difference
+from toolkit.analysis.optimize.labelling import names_to_label
 from toolkit.analysis.verify.safety import event_name
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, rows
+from toolkit.graph.arrays import NONE, ints, rows
 from toolkit.graph.column import objects
 from toolkit.pipeline.notes import inert_options
 from toolkit.schedule.availability import can_set
@@ -28,6 +29,7 @@ from toolkit.schedule.rules import (
 from toolkit.views.cells import frame
 from toolkit.views.event_nodes import Place
 from toolkit.views.shape_reasons import shape_sentence
+from toolkit.views.text import preparation_words
 from toolkit.views.text_block import Lines, TextBlock, first_lines, headed, some
 from toolkit.words import counted
 
@@ -201,6 +203,9 @@ def _remedies(schedule: Schedule, node: int) -> Iterator[str]:
         if remedy is LABEL_IT and (label := schedule.user_label[node]):
             in_force = f"labels={{{_named(schedule, node)}: {label!r}}}"
             yield f"{in_force} is in force. Another label moves it, and None removes this one."
+        elif remedy is LABEL_IT and node in schedule.members.kernel:
+            labels = dict.fromkeys(names_to_label(schedule, ints([node]))[0], "side")
+            yield f"labels={labels} gives it a stream of its own. Label all its members, or they are no longer fused."
         else:
             yield remedy.text.format(**_stream_fields(schedule, node))
     # These two depend on the node's inputs and engine, not on a rule.
@@ -224,7 +229,8 @@ def _title(schedule: Schedule, node: int) -> str:
 
 
 def _placement(schedule: Schedule, node: int) -> list[Statement]:
-    return [_shape(schedule, node), _engine(schedule, node), _partition(schedule, node)]
+    descent = [Statement("prepared", *said) for said in preparation_words.descent(schedule, node)]
+    return [*descent, _shape(schedule, node), _engine(schedule, node), _partition(schedule, node)]
 
 
 def explain(schedule: Schedule, node: int, remark: str = "") -> Explanation:
@@ -242,6 +248,28 @@ def explain(schedule: Schedule, node: int, remark: str = "") -> Explanation:
     ]
     ending = [Statement("prediction", None, remark)] if remark else _closing(schedule, node)
     return Explanation(_title(schedule, node), statements + ending)
+
+
+def explain_gone(schedule: Schedule, written: int) -> Explanation:
+    """Explain a node of the input that is no part of any node of the plan."""
+    name = schedule.input_names.shown[written]
+    title = f"{schedule.input.nodes.type[written]} {name!r} is not in the predicted plan of {schedule.graph.name!r}"
+    statements = [Statement("prepared", *preparation_words.fate(schedule, written))]
+    if schedule.preparation is not None:
+        statements.append(Statement("to keep", None, 'prepare="none" plans the graph as it stands.'))
+    return Explanation(title, statements)
+
+
+def as_member(explanation: Explanation, schedule: Schedule, name: str, node: int) -> Explanation:
+    """Start the explanation of a kernel with the member that was asked about."""
+    written = NONE if schedule.preparation is None else schedule.input_names.get(name)
+    rule = None
+    text = f"The file lists {name!r} as an original operator of {_named(schedule, node)}."
+    if written != NONE:
+        rule, reason = preparation_words.fate(schedule, written)
+        text = f"{name!r} is no kernel of its own. {reason}"
+    lead = Statement("prepared", rule, f"{text} The rest is about {_named(schedule, node)}.")
+    return Explanation(explanation.title, [lead, *explanation.statements])
 
 
 def as_event_node(explanation: Explanation, schedule: Schedule, name: str, place: Place) -> Explanation:

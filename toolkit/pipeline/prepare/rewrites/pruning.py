@@ -7,10 +7,14 @@ from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, filled, lookup, rows
 from toolkit.graph.edges import Adjacency
 from toolkit.graph.layout import outermost
+from toolkit.graph.source import InputKind
 from toolkit.jit import kernel
 from toolkit.pipeline.labels import control_flow_nodes
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.schedule.rules import PrepareRule
+
+_TIED_BY_TORCHAIR = ("Assign", "Cmo")
+"""In torchair's `original` dump nothing needs these yet. Its own passes then tie them to the NetOutput."""
 
 
 @kernel
@@ -30,6 +34,8 @@ def prune(draft: Draft) -> Draft:
     graph = draft.graph
     needed = graph.nodes.type.isin(optypes.DATA | {optypes.NET_OUTPUT}) | control_flow_nodes(graph)
     needed |= graph.flag("_force_skip_prune") | graph.flag("reference")
+    if graph.source.kind == InputKind.TORCHAIR:
+        needed |= draft.of_type(_TIED_BY_TORCHAIR)
     needed |= graph.first_of_type(optypes.NET_OUTPUT)[graph.nodes.graph] == NONE
     stack = filled(len(draft))
     roots = rows(needed)
