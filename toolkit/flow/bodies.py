@@ -6,7 +6,7 @@ from typing import Any
 from toolkit.errors import GraphError, did_you_mean
 from toolkit.flow import vocabulary as names
 from toolkit.flow.compiler import Flow
-from toolkit.flow.input_shapes import configured_inputs
+from toolkit.flow.configuration.input_shapes import configured_inputs
 from toolkit.flow.loading import Loaded
 from toolkit.flow.operators import Node, flow_func
 from toolkit.flow.process_point import FUNCTION, INNER

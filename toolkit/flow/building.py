@@ -10,12 +10,12 @@ from typing import Any
 
 from toolkit.errors import GraphError
 from toolkit.files import PathLike
-from toolkit.flow import config as configs
 from toolkit.flow import queues, settings
 from toolkit.flow import vocabulary as names
 from toolkit.flow.batches import Batch, tensor_attrs
 from toolkit.flow.checks import at, whole
-from toolkit.flow.json_values import Config
+from toolkit.flow.configuration import config as configs
+from toolkit.flow.configuration.json_values import Config
 from toolkit.flow.operators import MAX_PORTS, Node, built_in_point, flow_node, on_all_ports, on_ports, parameters
 from toolkit.flow.process_point import FLOW_GRAPH, FUNCTION, GRAPH, INNER, Function, ProcessPoint
 from toolkit.flow.rewriting import is_data_flow

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolkit.errors import GraphError, OptionError
-from toolkit.flow import config, settings
+from toolkit.flow import settings
 from toolkit.flow import vocabulary as names
 from toolkit.flow.checks import at
-from toolkit.flow.config import GraphConfig, MissingConfig
-from toolkit.flow.input_shapes import configured_inputs
-from toolkit.flow.json_values import Config
+from toolkit.flow.configuration import config
+from toolkit.flow.configuration.config import GraphConfig, MissingConfig
+from toolkit.flow.configuration.input_shapes import configured_inputs
+from toolkit.flow.configuration.json_values import Config
 from toolkit.flow.process_point import FLOW_GRAPH, FUNCTION, INNER, Function, ProcessPoint
 from toolkit.flow.rewriting import flow_graphs
 from toolkit.graph import optypes

@@ -7,8 +7,8 @@ import numpy as np
 
 from toolkit.errors import OptionError, did_you_mean
 from toolkit.flow.compiler import Flow
-from toolkit.flow.config import GraphConfig
-from toolkit.flow.input_shapes import GEARS, INPUT_SHAPE, configured_inputs, has_ranges, recorded_tensor
+from toolkit.flow.configuration.config import GraphConfig
+from toolkit.flow.configuration.input_shapes import GEARS, INPUT_SHAPE, configured_inputs, has_ranges, recorded_tensor
 from toolkit.graph import attributes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.data import GraphData

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from toolkit.flow.input_shapes import recorded_tensor
+from toolkit.flow.configuration.input_shapes import recorded_tensor
 from toolkit.flow.walking import reachable, used_output_counts
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, group_by, ints, offsets, rows

@@ -14,6 +14,7 @@ from toolkit.files import PathLike, as_path
 from toolkit.formats import limits
 from toolkit.formats.csv_header import WORKBOOK_MAGIC, find_header, header_word
 from toolkit.formats.input_file import open_input
+from toolkit.words import counted
 
 _HEADERS = (("name", "node", "opname", "nodename"), ("label", "streamlabel", "userstreamlabel"))
 _GUARD = "'"
@@ -87,7 +88,7 @@ def _file_rows(path: Path) -> Iterator[tuple[str, str, str]]:
             if cells == header or not "".join(cells).strip():
                 continue
             if len(cells) <= max(columns) or "".join(cells[len(header) :]).strip():
-                cause = f"has {len(cells)} cell(s), but the header has {len(header)}: {delimiter.join(cells)[:80]!r}"
+                cause = f"has {counted(len(cells), 'cell')}, but the header has {len(header)}: {delimiter.join(cells)[:80]!r}"
                 raise FormatError(f"{path}: {where} {cause}.")
             yield where, _unguarded(cells[columns[0]]), _unguarded(cells[columns[1]])
     except csv.Error as error:

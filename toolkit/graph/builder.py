@@ -17,6 +17,7 @@ from toolkit.graph.layout import arranged
 from toolkit.graph.orders import require_acyclic
 from toolkit.graph.source import Attrs, Source
 from toolkit.graph.tensors import Tensor
+from toolkit.words import counted
 
 MAX_NODES = 5_000_000
 MAX_NESTING = 100
@@ -154,7 +155,7 @@ class GraphBuilder:
         input_count = self._numbers[6 * node]
         for port, tensor in tensors.items():
             if not 0 <= port < input_count:
-                cause = f"has a tensor for input {port}, but only {input_count} data input(s)."
+                cause = f"has a tensor for input {port}, but only {counted(input_count, 'data input')}."
                 raise self._fault(self._node_graph[node], self._names[node], cause)
             self._input_tensors += (node, port, self._tensor_code.setdefault(tensor, len(self._tensor_code)))
 

@@ -19,9 +19,9 @@ def verdict(speedup: Speedup) -> str:
     if speedup.low == speedup.high:
         return "The simulated time is the same."
     if speedup.high < 1:
-        return "It is slower, even if the costs are off."
+        return "It is slower, even if the costs are wrong."
     if not speedup.holds:
         return "No gain is certain: the interval includes 1."
     if speedup.mid < _MEASURABLE:
-        return "The gain holds if the costs are off. Measure it many times: one run cannot show a gain under 8%."
-    return "The gain holds if the costs are off."
+        return "The gain holds if the costs are wrong. Measure it many times: one run cannot show a gain under 8%."
+    return "The gain holds if the costs are wrong."

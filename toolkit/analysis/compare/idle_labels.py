@@ -18,7 +18,7 @@ _IGNORE_LABELS = (StreamRule.MULTI_STREAM_OFF, StreamRule.SINGLE_STREAM, StreamR
 _OVERRULED: dict[int, str] = {
     StreamRule.MULTI_STREAM_OFF: "the node is dynamic, and `dynamic_multi_stream` is off",
     StreamRule.SINGLE_STREAM: "`single_stream` puts the whole model on one stream",
-    StreamRule.FORCED_MAIN: "in a dynamic graph, inputs, outputs and nodes with nested graphs stay on stream 0",
+    StreamRule.FORCED_MAIN: "in a dynamic graph, inputs, outputs and nodes that own subgraphs stay on stream 0",
     StreamRule.CUSTOM_PASS: "a custom stream pass moved the node afterwards",
     StreamRule.AUTO_MODE: "`multi_stream_mode` moved the node afterwards",
     StreamRule.FUSED: "the node runs inside a super kernel",

@@ -24,6 +24,7 @@ from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import precedence_of
+from toolkit.words import counted
 
 _SHARE_FOR_MODES = 0.25
 _SHARE_FOR_A_SECOND_TRY = 0.15
@@ -133,7 +134,7 @@ def _too_few_streams(freedom: Freedom, max_streams: int) -> PlanError:
     graph = freedom.default.schedule.graph
     model = int(freedom.fewest.argmax())
     if freedom.fewest[model] <= max_streams:
-        wanted = "is safe, keeps collectives and pins together, and fits the chip"
+        wanted = "is safe, keeps HCCL operators and pins together, and fits the chip"
         return PlanError(f"{graph.place}: found no plan within `max_streams`={max_streams} that {wanted}.")
     return PlanError(
         f"{graph.place}: `max_streams`={max_streams} is too few. Model {graph.graphs.name[model]!r} needs "
@@ -147,9 +148,9 @@ def _notes(freedom: Freedom, best: Candidate, default: Candidate) -> Iterator[st
     if _switches_on(best, default):
         yield "This plan switches `dynamic_multi_stream` on. Pass dynamic_multi_stream=False to tk.plan to forbid that."
     if (schedule.is_dynamic[nodes]).any() and not schedule.options.dynamic_multi_stream:
-        yield "The dynamic part stays on one stream, because `dynamic_multi_stream` is off."
+        yield "The unknown-shape subgraphs stay on one stream, because `dynamic_multi_stream` is off."
     if nested := int((~schedule.is_dynamic & (schedule.graph.nodes.graph != schedule.model))[nodes].sum()):
-        yield f"{nested:,} operator(s) in the bodies of static control flow keep the streams that GE gives them."
+        yield f"GE chooses the streams of {counted(nested, 'operator')} in static If, Case and While subgraphs."
 
 
 def _starts(opened: Candidate, given: Candidate, modes: list[ModeRun]) -> list[Ints]:
@@ -251,7 +252,7 @@ class _Attempt:
         cautious_speedup = self.baseline.speedup(cautious.run)
         if not cautious_speedup.holds or cautious.run.makespan_ns > self.given.run.makespan_ns:
             return best, speedup
-        self.notes = [*notes, "A faster plan was found, but its gain does not hold if the costs are off."]
+        self.notes = [*notes, "A faster plan was found, but its gain does not hold if the costs are wrong."]
         return cautious, cautious_speedup
 
 

@@ -219,5 +219,5 @@ def build_frames(
     listed = ints(np.concatenate([staying, moved, inner_data, ends]))
     framed_graph, old = arranged(GraphData(nodes, framing.edges(), graph.graphs.joined(graphs), graph.source), listed)
     if graph.is_back_edge.any():
-        require_acyclic(framed_graph, ", as frames cut a v1 loop whose nodes share no _control_flow_group")
+        require_acyclic(framed_graph, ", as the subgraphs cut a v1 loop whose nodes share no _control_flow_group")
     return framed_graph, ints(np.where(old < size, old, NONE))

@@ -82,7 +82,7 @@ def _why_default(default: Candidate, rows: list[dict[str, Any]]) -> str:
     if gaining := next(filter(_gain_holds, rows), None):
         return f"keep the default, or export the grouping of {gaining['mode']} as a pass: no available setting gains"
     if any(row["speedup"] >= WORTHWHILE_SPEEDUP for row in rows):
-        return "keep the default: no gain holds if the costs are off"
+        return "keep the default: no gain holds if the costs are wrong"
     launched = queueing.longest_path_ns(run.dependencies)
     if (
         launched > queueing.longest_path_ns(run.dependencies, launches=False)

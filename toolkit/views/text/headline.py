@@ -119,7 +119,7 @@ def times(now: Simulation, was: Simulation | None) -> list[Tile]:
 
 def gain(speedup: Speedup | None, verdict: str = "") -> Tile:
     """`speedup` is None while it is being worked out."""
-    help = f"How many times as fast as the baseline, and its interval if the costs are off. {verdict}".strip()
+    help = f"How many times as fast as the baseline, and its interval if the costs are wrong. {verdict}".strip()
     if speedup is None:
         return Tile("speedup", "Speedup", "…", "simulating", "same", "timeline", help)
     if math.isnan(speedup.mid):

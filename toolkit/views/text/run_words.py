@@ -39,7 +39,7 @@ def break_even_words(launch_us: float) -> str:
         return "there is no gain even with free launches"
     if np.isinf(launch_us):
         return "the gain holds at any launch cost"
-    return f"the gain is gone at {launch_us:g} us a launch"
+    return f"there is no gain if a launch takes {launch_us:g} us or more"
 
 
 def notes(run: Simulation) -> Iterator[str]:
@@ -50,11 +50,11 @@ def notes(run: Simulation) -> Iterator[str]:
     if (costs.source[run.tasks.node[on_link]] == CostSource.PROFILE).any():
         yield "The measured time of an HCCL operator includes its wait for other ranks."
     if graph.nodes.type.isin(optypes.WHILE | optypes.NEXT_ITERATION).any():
-        yield "A loop turns once. A profiled operator in a While counts with all its calls of a step."
+        yield "The body of a loop runs once. A profiled operator in a While counts with all its calls of a step."
     if gear := gears.gear_among(graph, costs.runs):
         yield f"Only the gear {list(gear)} runs. Pass `gear` to choose another."
     elif not costs.runs.all():
-        yield "Of each If and Case only one branch counts: the one profiled, or else the one with the most work."
+        yield "Only one branch of each If and Case runs: the one profiled, or else the one with the most work."
     if graph.nodes.type.equals(optypes.STREAM_SWITCH).any():
         yield "Both sides of a StreamSwitch count."
     if (fused_into(graph) != NONE).any():

@@ -67,10 +67,10 @@ class SearchReport(TextBlock):
         if outcome.best is outcome.default:
             return "Nothing faster was found. Keep the default."
         if not self.is_robust:
-            return "Keep the default: the gain of this plan does not hold if the costs are off."
+            return "Keep the default: the gain of this plan does not hold if the costs are wrong."
         if outcome.best is outcome.given:
             return "Nothing faster was found. Keep the given plan."
-        return "Try this plan, and measure it: its gain over the default holds if the costs are off."
+        return "Try this plan, and measure it: its gain over the default holds if the costs are wrong."
 
     @property
     def table(self) -> pd.DataFrame:
@@ -115,7 +115,7 @@ class SearchReport(TextBlock):
         mode = self.best_available_mode
         if mode and self._can_be_timed and self.modes_us[mode] < self.makespan_us:
             yield (
-                f"{mode} is faster. Unlike the search, it may split collectives, move nodes that labels "
+                f"{mode} is faster. Unlike the search, it may split HCCL operators, move nodes that labels "
                 "cannot, and exceed the chip's limits: check it with `verify`."
             )
         yield from outcome.notes

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from toolkit.errors import FormatError, GraphError
-from toolkit.flow import resources
 from toolkit.flow.checks import at, whole
-from toolkit.flow.json_values import Config, boolean, filled_list, optional_list, optional_text, text
+from toolkit.flow.configuration import resources
+from toolkit.flow.configuration.json_values import Config, boolean, filled_list, optional_list, optional_text, text
 from toolkit.flow.operators import MAX_PORTS
 from toolkit.flow.process_point import Function
 

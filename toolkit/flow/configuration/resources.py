@@ -5,7 +5,7 @@ The rules are those of GE's `CompileConfigJson` and `ProcessPointLoader::CheckBu
 
 from toolkit.errors import GraphError
 from toolkit.flow.checks import at, whole
-from toolkit.flow.json_values import Config, filled_list, text
+from toolkit.flow.configuration.json_values import Config, filled_list, text
 
 MAX_POOLS = 64
 MAX_BLOCK_BYTES = 2 << 20

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from toolkit.errors import GraphError
 from toolkit.flow.checks import at
-from toolkit.flow.config import GraphConfig
+from toolkit.flow.configuration.config import GraphConfig
 from toolkit.graph import attributes, optypes
 from toolkit.graph.data import GraphData
 from toolkit.graph.tensors import UNKNOWN_RANK, Tensor

@@ -1,0 +1,1 @@
+"""The JSON configurations of process points, checked as GE checks them."""
