@@ -115,8 +115,7 @@ def barrier(**options):
 def doubts(plan, **challenge):
     bench = Bench(plan.graph.planner, Pricing(), DEVICE)
     default = bench.build(plan.given.given)
-    challenger = bench.build(plan.given.given | challenge) if challenge else default
-    return dependence_on_preparation(bench, default, challenger)
+    return dependence_on_preparation(bench, default, plan.given.given | challenge)
 
 
 def test_a_default_that_another_sort_would_speed_up_says_so():
@@ -133,3 +132,11 @@ def test_a_gain_that_needs_a_fusion_says_so():
 def test_advice_that_holds_either_way_gets_no_doubt():
     assert doubts(barrier(), labels={"b": "side"}, topo_sort="stable") == []
     assert doubts(tk.plan(barrier().graph), labels={"a": "side"}) == []
+
+
+def test_the_search_and_the_ranking_pass_their_doubts_on():
+    plan = barrier(labels={"a": "side", "[bsm]": "main"}, chain_fusion="off")
+    report = tk.optimize(plan, trials=50, device=DEVICE).report
+    assert report.notes["message"].str.contains("depends on the sort mode").any()
+    assert "depends on the sort mode" in tk.rank_modes(plan, device=DEVICE)["advice"][0]
+    assert "depends on" not in tk.rank_modes(plan.replan(prepare="none"), device=DEVICE)["advice"][0]

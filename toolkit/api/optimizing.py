@@ -13,6 +13,7 @@ from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize import baselines, optimizer
 from toolkit.analysis.optimize.baselines import Bench, Candidate
 from toolkit.analysis.optimize.budget import Budget
+from toolkit.analysis.optimize.sensitivity import dependence_on_preparation
 from toolkit.api import timing
 from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.graph import Graph
@@ -126,4 +127,8 @@ def rank_modes(
     default = bench.default(start)
     settings = baselines.settings(bench, default, counts)
     table = ranking(default, progress_bar("Ranking", len(settings), iterable=(build() for build in settings)))
+    challenger = table["options"][table["mode"] != "default"]
+    if doubts := dependence_on_preparation(bench, default, next(iter(challenger), default.given)):
+        first, *others = table["advice"]
+        table["advice"] = pd.Series([" ".join([f"{first}.", *doubts]), *others], table.index, object)
     return table.assign(caveats=pd.Series(" ".join(caveats(default.run)), table.index, object))

@@ -15,6 +15,7 @@ from toolkit.export.result import Export
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, filled, group_by, lookup, mask_of, rows
 from toolkit.graph.attributes import USER_LABEL
+from toolkit.graph.column import Column
 from toolkit.options.releases import OLDEST
 from toolkit.pipeline.streams.custom import PassGraph, StreamPassContext
 from toolkit.schedule.data import Schedule
@@ -72,6 +73,15 @@ def read_back(plan: Labelled) -> Given:
     return {**given, "stream_passes": (place,)}
 
 
+def _own_labels(schedule: Schedule) -> Column:
+    """Per node of the plan, the label that it has from the model alone."""
+    loaded = schedule.input
+    if schedule.preparation is None:
+        return model_labels(loaded).take(loaded.nodes_from(schedule.graph.nodes.origin))
+    as_loaded = replace(schedule.preparation, written=loaded.with_attrs({USER_LABEL: model_labels(loaded)}))
+    return as_loaded.with_scopes(schedule.graph, [USER_LABEL]).attr(USER_LABEL)
+
+
 def _tables(schedule: Schedule, nodes: Ints) -> tuple[list[str], list[str]]:
     """A fused kernel has a row for each member, as GE may fuse them otherwise."""
     loaded = schedule.input
@@ -84,18 +94,12 @@ def _tables(schedule: Schedule, nodes: Ints) -> tuple[list[str], list[str]]:
     names = [*graph.nodes.name.take(nodes).decode(), *loaded.nodes.name.take(fused.node[later]).decode()]
     written = np.append(source[nodes], fused.node[later])
     nodes = np.append(nodes, fused.kernel[later])
-    label = model_labels(loaded)
-    if schedule.preparation is not None:
-        as_loaded = replace(schedule.preparation, written=loaded.with_attrs({USER_LABEL: label}))
-        label_of_kernel = as_loaded.with_scopes(graph, [USER_LABEL]).attr(USER_LABEL).take(nodes)
-    else:
-        label_of_kernel = label.take(written)
     columns = (
         schedule.model[nodes].tolist(),
         schedule.streams.of_node[nodes].tolist(),
         lookup(is_expected, written, False).tolist(),
         map(sources.c_string, names),
-        map(sources.c_string, label_of_kernel.decode("")),
+        map(sources.c_string, _own_labels(schedule).take(nodes).decode("")),
     )
     planned = [
         f"    {{{model}, {stream}, {int(lasts)}, {name}, {label}}},"

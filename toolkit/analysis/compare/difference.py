@@ -69,7 +69,8 @@ class Difference:
     @cached_property
     def fused_otherwise(self) -> Ints:
         """The nodes of `a` whose counterparts have other members."""
-        a, b = self.a, self.b
+        a = self.a
+        b = self.b
         if a.input is b.input and not is_prepared_otherwise(a, b):
             return filled(0)
         is_fused = a.graph.flag(ORIGINAL_NAMES) | lookup(b.graph.flag(ORIGINAL_NAMES), self.in_b, False)

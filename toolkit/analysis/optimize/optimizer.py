@@ -1,7 +1,8 @@
 """From a plan to a better one: baselines, the search, and the plan that GE builds from its labels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from toolkit.analysis.optimize.freedom import Freedom
 from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
 from toolkit.analysis.optimize.labelling import LOOP_TYPES, names_to_label
 from toolkit.analysis.optimize.search import search
+from toolkit.analysis.optimize.sensitivity import dependence_on_preparation
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.task_graph import run_streams
 from toolkit.analysis.simulate.worlds import UNKNOWN, Baseline, Doubts, Speedup, worlds
@@ -64,6 +66,8 @@ class Outcome:
     """Over the default, as a share of its time, in each draw of the costs."""
     slow_sync_gain: float
     notes: tuple[str, ...]
+    doubts: Callable[[], list[str]]
+    """Says which guesses of the preparation the advice hangs on. It builds more plans, so it works on demand."""
 
 
 def _fits(schedule: Schedule, max_streams: int) -> bool:
@@ -291,4 +295,5 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         noisy_gains=robustness.noisy_gains(best.run, default.run, request.seed),
         slow_sync_gain=robustness.slow_sync_gain(best.run, default.run),
         notes=(*attempt.notes, *_notes(attempt.freedom, best, default)),
+        doubts=partial(dependence_on_preparation, bench, default, best.given),
     )

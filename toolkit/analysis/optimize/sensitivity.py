@@ -9,6 +9,8 @@ from toolkit.errors import ToolkitError
 from toolkit.pipeline.order import sort_mode
 from toolkit.pipeline.prepare.progress import prepare_level
 
+Given = Mapping[str, Any]
+
 _SORT_MODES = ("dfs", "stable", "bfs")
 _NOTABLE = 1.05
 """A smaller factor in time is no reason to decide otherwise."""
@@ -29,25 +31,23 @@ class _Reading(NamedTuple):
         return high >= _NOTABLE and low - 1 < (high - 1) / 2
 
 
-class _Readings:
-    def __init__(self, bench: Bench, default: Candidate, challenger: Candidate) -> None:
-        self._bench = bench
-        self._default = default
-        self._challenger = challenger
-        self.own = _Reading(default, Baseline(default.run).nominal_speedup(challenger.run))
+class _Readings(NamedTuple):
+    bench: Bench
+    default: Given
+    challenger: Given
 
-    def under(self, changes: Mapping[str, Any]) -> _Reading | None:
+    def under(self, changes: Given) -> _Reading | None:
         """Return None if there is no such plan, or the costs do not fit it."""
-        given = {**self._challenger.given, **changes}
         try:
-            default = self._bench.build({**self._default.given, **changes})
-            if self._challenger is self._default:
+            default = self.bench.build({**self.default, **changes})
+            if self.challenger == self.default:
                 return _Reading(default, 1.0)
-            is_weighted = given.get("mode_profile") == COSTS_FILE
+            is_weighted = self.challenger.get("mode_profile") == COSTS_FILE
             profile = mode_profile_of(default.schedule, default.run.costs) if is_weighted else None
-            return _Reading(default, Baseline(default.run).nominal_speedup(self._bench.build(given, profile).run))
+            challenger = self.bench.build({**self.challenger, **changes}, profile)
         except ToolkitError:
             return None
+        return _Reading(default, Baseline(default.run).nominal_speedup(challenger.run))
 
 
 def _gain_words(there: _Reading, here: _Reading) -> str:
@@ -69,8 +69,7 @@ def _on_sort(own: _Reading, by_mode: Mapping[str, _Reading]) -> Iterator[str]:
         yield f'{lead} topo_sort="{differing}", {_gain_words(by_mode[differing], own)}.'
 
 
-def _on_fusion(readings: _Readings, switch: str, by_mode: Mapping[str, _Reading]) -> Iterator[str]:
-    own = readings.own
+def _on_fusion(readings: _Readings, own: _Reading, switch: str, by_mode: Mapping[str, _Reading]) -> Iterator[str]:
     other = readings.under({"chain_fusion": switch})
     if other is None:
         return
@@ -88,18 +87,22 @@ def _on_fusion(readings: _Readings, switch: str, by_mode: Mapping[str, _Reading]
             return
 
 
-def dependence_on_preparation(bench: Bench, default: Candidate, challenger: Candidate) -> list[str]:
+def dependence_on_preparation(bench: Bench, default: Candidate, challenger: Given) -> list[str]:
     """Return a sentence for each guess of the preparation without which the advice would be another.
 
-    `challenger` is the plan that is advised, or else the best one that was not good enough, or the default itself.
+    `challenger` has the options of the advised plan, or else of the best one that was not good enough.
     """
     schedule = default.schedule
     if prepare_level(schedule.input, schedule.options) == "none" or default.run.has_unknown_sizes:
         return []
-    readings = _Readings(bench, default, challenger)
+    # A note must not call the user's pass again.
+    readings = _Readings(bench, default.given, default.given if challenger.get("stream_passes") else challenger)
+    own = readings.under({})
+    if own is None:
+        return []
     tried = {mode: readings.under({"topo_sort": mode}) for mode in _SORT_MODES if mode != sort_mode(schedule.options)}
     by_mode = {mode: reading for mode, reading in tried.items() if reading is not None}
-    sentences = list(_on_sort(readings.own, by_mode))
+    sentences = list(_on_sort(own, by_mode))
     if schedule.preparation is not None and schedule.preparation.chains is not None:
-        sentences += _on_fusion(readings, "off" if schedule.preparation.chains else "on", by_mode)
+        sentences += _on_fusion(readings, own, "off" if schedule.preparation.chains else "on", by_mode)
     return sentences

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -106,6 +107,10 @@ class SearchReport(TextBlock):
         """One row per thing that the search left alone or switched on."""
         return notes_table(notes_about("warning", "search", self._notes()))
 
+    @cached_property
+    def _doubts(self) -> list[str]:
+        return self._outcome.doubts()
+
     def _notes(self) -> Iterator[str]:
         outcome = self._outcome
         if self.interrupted:
@@ -118,6 +123,7 @@ class SearchReport(TextBlock):
                 f"{mode} is faster. Unlike the search, it may split HCCL operators, move nodes that labels "
                 "cannot, and exceed the chip's limits: check it with `verify`."
             )
+        yield from self._doubts
         yield from outcome.notes
         yield from (note.message for note in obstacle_notes(outcome.best.schedule))
 
