@@ -363,3 +363,15 @@ def test_a_real_dump_says_when_its_prediction_differs():
     assert "Events 20 → 25: 4 added and 0 removed between operators; +1 from events that repeat" in remarks(explorer)
     explorer.reset()
     open_every_view(explorer)
+
+
+def test_a_label_on_a_selected_kernel_keeps_it_whole():
+    image = {"outputs": [{"shape": [1, 32, 8, 8]}]}
+    graph = graph_of("data>conv>relu>out", data=image, conv=image | {"type": "Conv2D"}, relu=image)
+    explorer = tk.explore(graph, prepare="all")
+    explorer.selection = "conv"
+    explorer.label("side")
+    kernel = explorer.plan.nodes.set_index("name").loc["conv"]
+    assert (kernel["members"], kernel["label"]) == (("conv", "relu"), "side")
+    explorer.label(None)
+    assert not explorer.plan.options.labels

@@ -88,7 +88,8 @@ def _file_rows(path: Path) -> Iterator[tuple[str, str, str]]:
             if cells == header or not "".join(cells).strip():
                 continue
             if len(cells) <= max(columns) or "".join(cells[len(header) :]).strip():
-                cause = f"has {counted(len(cells), 'cell')}, but the header has {len(header)}: {delimiter.join(cells)[:80]!r}"
+                shown = delimiter.join(cells)[:80]
+                cause = f"has {counted(len(cells), 'cell')}, but the header has {len(header)}: {shown!r}"
                 raise FormatError(f"{path}: {where} {cause}.")
             yield where, _unguarded(cells[columns[0]]), _unguarded(cells[columns[1]])
     except csv.Error as error:

@@ -80,7 +80,10 @@ class RankedModes:
         written = reproduction.priced_call("plan.export_costs", [repr(COSTS_FILE)], self._pricing, self._device)
         base = reproduction.plan_lines(_without_mode(row["options"]))
         code = reproduction.script(*self._graph_code, *base, *written, *reproduction.plan_lines(row["options"]))
-        return details | {"advice": f"{row['advice']}; Try writes it", "code": reproduction.shown(code)}
+        return details | {
+            "advice": f"{row['advice'].rstrip('.')}. Try writes that file.",
+            "code": reproduction.shown(code),
+        }
 
     def plan_of(self, place: int, graph: Graph) -> Plan:
         """Make the plan of a row. The weighted mode reads its costs from a file, so this writes one."""

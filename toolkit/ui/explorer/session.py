@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from toolkit.analysis.costs.pricing import Pricing
+from toolkit.analysis.optimize.labelling import names_to_label
 from toolkit.api.arguments import given_options
 from toolkit.api.comparing import Comparison, compare
 from toolkit.api.graph import Graph
@@ -16,6 +17,7 @@ from toolkit.api.plan import Plan
 from toolkit.api.planning import plan_of_model, recorded
 from toolkit.api.timing import Device
 from toolkit.errors import OptionError
+from toolkit.graph.arrays import NONE, ints
 from toolkit.pipeline.intake import is_assigned
 from toolkit.ui import reproduction
 
@@ -100,13 +102,22 @@ class Session:
         needed = {name: value for name, value in given.items() if self._unasked.get(name, ...) != value}
         self.adopt(plan_of_model(self.plan.graph, **needed))
 
+    def _names_to_label(self, pattern: str) -> list[str]:
+        """A kernel's name stands for all its members, as a label on only one would cut it."""
+        schedule = self.plan.schedule
+        node = schedule.names.get(pattern)
+        if node == NONE or schedule.names.shown[node] != pattern:
+            return [pattern]
+        return names_to_label(schedule, ints([node]))[0] or [pattern]
+
     def label(self, pattern: str, label: str | None) -> None:
         """Put this label last, where it wins. None takes back the pattern's, or else the file's."""
         before = self.plan.options.labels
         labels = dict(before)
-        had_one = labels.pop(pattern, None)
-        if label or not had_one:
-            labels[pattern] = label or None
+        for name in self._names_to_label(pattern):
+            had_one = labels.pop(name, None)
+            if label or not had_one:
+                labels[name] = label or None
         if list(labels.items()) != list(before.items()):
             self.change({"labels": labels})
 
