@@ -7,7 +7,7 @@ import pytest
 
 import toolkit as tk
 from tests.analysis.plans import PLAIN, costed, recorded_plan, without_event
-from tests.pipeline.random_graphs import random_graph, random_options
+from tests.pipeline.random_graphs import random_graph, random_options, safe_plan
 from tests.shared import SHARED, needs_shared
 
 ROOMY = tk.Device(cube=4096, vector=4096, aicpu=100, link=100, launch_us=0)
@@ -24,7 +24,7 @@ def random_plan(seed, flat=False):
     labelled, free = rng.choice([0, 0.3, 1]), rng.choice([0, 0.2, 0.5])
     labels = {name: rng.choice("xyz") for name in operators["name"] if rng.random() < labelled}
     options = random_options(rng) | {"topo_sort": SORTS[seed % len(SORTS)], "task_limit": None}
-    plan = tk.plan(graph, labels=labels, **options)
+    plan = safe_plan(graph, labels=labels, **options)
     working = plan.simulate().timeline["name"]
     return plan, {name: 0 if rng.random() < free else rng.choice([1, 5, 40]) for name in working}
 

@@ -15,8 +15,11 @@ def labels_set(export, graph):
 
 
 def plan_after_stream_pass(export, graph):
-    """Plan a graph without subgraphs, calling the compiled pass where GE would."""
-    compiled, nodes = fake_ge.StreamPass(export), fake_ge.Graph.of(graph)
+    """Plan a graph, calling the compiled pass where GE would: when the graph has its label nodes."""
+    compiled = fake_ge.StreamPass(export)
+    has_subgraphs = graph.nodes["graph"].nunique() > 1
+    root = fake_ge.Graph.of(tk.Graph(tk.plan(graph).schedule.graph) if has_subgraphs else graph)
+    nodes = {node.name: node for each in (root, *root.nested) for node in each.nodes}
 
     def call(model, context):
         before = [context.get_stream_id(node) for node in model]

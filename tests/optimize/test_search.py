@@ -10,7 +10,7 @@ from benchmarks.optimize_graphs import network
 from tests.analysis.plans import PLAIN, random_costed_graph
 from tests.graphs import graph_of
 from tests.optimize.helpers import DIAMOND_US, diamond, groups, streams
-from tests.pipeline.random_graphs import random_graph, random_options
+from tests.pipeline.random_graphs import random_graph, random_options, safe_plan
 from tests.shared import SHARED, needs_shared, reference
 from toolkit.analysis.optimize import rounds, search
 from toolkit.analysis.optimize.pieces import Choices, Pieces
@@ -163,7 +163,7 @@ def test_the_promises_hold_on_random_models(first_seed):
         rng = random.Random(seed)
         shape = {"unknown": rng.choice([0, 0, 0.05, 0.2]), "labels": rng.choice([0, 0.1]), "depth": rng.choice([0, 2])}
         graph = random_graph(rng, rng.randint(1, 60), **shape) if seed % 4 else random_costed_graph(seed)
-        plan, limit = tk.plan(tk.Graph.from_dict(graph), **random_options(rng)), rng.choice([1, 2, 4, 8, 16])
+        plan, limit = safe_plan(tk.Graph.from_dict(graph), **random_options(rng)), rng.choice([1, 2, 4, 8, 16])
         costs = plan.simulate().timeline.set_index("name")["duration_us"]  # so that no size is unknown
         try:
             best = optimize(plan, costs, max_streams=limit, trials=50)

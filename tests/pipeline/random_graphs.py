@@ -1,5 +1,7 @@
 """Seeded random graphs and options."""
 
+import toolkit as tk
+
 OPERATORS = [  # weight, type, engine
     (12, "Add", "AIcoreEngine"),
     (2, "Softmax", "VectorEngine"),
@@ -25,9 +27,9 @@ def random_graph(rng, size, *, name="g", unknown=0.0, labels=0.0, constants=0.15
     tensors = [add("Data", LOCAL, [], attrs={"_parent_node_index": 0}) for _ in range(rng.randint(1, 2))]
     weights = []
     for _ in range(size):
-        inputs = [
-            f"{rng.choice(tensors[-reach:])}:{rng.randint(0, 1)}" for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 3]))
-        ]
+        # GE's label nodes do not hold back an operator of a subgraph that has no data input.
+        count = max(rng.choice([0, 1, 1, 1, 2, 2, 3]), "/" in name)
+        inputs = [f"{rng.choice(tensors[-reach:])}:{rng.randint(0, 1)}" for _ in range(count)]
         if rng.random() < constants:
             weights += [add("Const", LOCAL, [])] if not weights or rng.random() < 0.8 else []
             inputs.append(f"{rng.choice(weights[-3:])}:0")
@@ -45,7 +47,10 @@ def random_graph(rng, size, *, name="g", unknown=0.0, labels=0.0, constants=0.15
         if engine == "AIcoreEngine":
             attrs["_cube_vector_core_type"] = rng.choice(["AIC", "AIV"])
         if rng.random() < labels:
-            attrs[rng.choice(["_stream_label", "_user_stream_label", "_user_stream_label"])] = rng.choice(["p", "q"])
+            key = rng.choice(["_stream_label", "_user_stream_label", "_user_stream_label"])
+            # GE refuses many graphs that share one of its own labels with a subgraph.
+            scope = name if key == "_stream_label" and "/" in name else ""
+            attrs[key] = scope + rng.choice(["p", "q"])
         tensors.append(add(kind, engine, inputs, rng.random() < unknown, attrs=attrs))
     used = {text.lstrip("^").split(":")[0] for node in nodes for text in node["inputs"]}
     ends = [f"^{tensor}" for tensor in tensors[:-1] if tensor not in used]
@@ -96,8 +101,7 @@ OPTION_VALUES = {
     "bp_point": [None, "g/a5", "g/b5"],
     "chip": ["Ascend910B", "Ascend310"],
 }
-# No values of these make GE refuse a random graph, or lift its promises about order.
-_ALWAYS_PLANNABLE = (
+_USUAL_OPTIONS = (
     "dynamic_multi_stream ac_parallel hcom_parallel memory_priority multi_stream_mode max_parallel sync topo_sort "
     "static_min_ops profiling task_limit"
 )
@@ -105,4 +109,17 @@ _ALWAYS_PLANNABLE = (
 
 def random_options(rng):
     choices = OPTION_VALUES | {"multi_stream_mode": [None, None, "cv"]}
-    return {name: rng.choice(choices[name]) for name in _ALWAYS_PLANNABLE.split()}
+    return {name: rng.choice(choices[name]) for name in _USUAL_OPTIONS.split()}
+
+
+def safe_plan(graph, **options):
+    """Plan with these options, less those with which GE refuses this graph's label nodes or races past them."""
+    try:
+        plan = tk.plan(graph, **options)
+    except tk.PlanError as error:
+        if "GE adds label nodes" not in str(error) or not options.get("dynamic_multi_stream"):
+            raise
+        return safe_plan(graph, **options | {"dynamic_multi_stream": False})
+    if any(note.kind == "warning" and note.subject == "hcom_parallel" for note in plan.schedule.notes):
+        return safe_plan(graph, **options | {"hcom_parallel": False})
+    return plan

@@ -11,7 +11,7 @@ import pytest
 
 import toolkit as tk
 from tests.pipeline.plain import producers
-from tests.pipeline.random_graphs import random_graph, random_options
+from tests.pipeline.random_graphs import random_graph, random_options, safe_plan
 
 SEEDS = range(120)
 VIEWS = ("nodes", "frames", "partitions", "streams", "events", "activations", "profiling_points", "tasks", "notes")
@@ -28,7 +28,7 @@ def random_case(seed):
 @pytest.fixture(scope="module")
 def plans():
     return [
-        (seed, graph, tk.plan(tk.Graph.from_dict(graph), **options))
+        (seed, graph, safe_plan(tk.Graph.from_dict(graph), **options))
         for seed in SEEDS
         for graph, options in [random_case(seed)]
     ]
@@ -73,7 +73,9 @@ def test_frames_and_unfolding_keep_the_data_edges(plans):
     for seed, graph, plan in plans:
         wanted = data_edges(graph)
         assert data_edges(plan.partitioned_graph.to_dict()) == wanted, seed
-        assert data_edges(tk.Graph(plan.schedule.graph).to_dict()) == wanted, seed
+        built = data_edges(tk.Graph(plan.schedule.graph).to_dict())
+        added = plan.nodes.query("engine_rule == 'added'")["name"]
+        assert {name: built[name] for name in built.keys() - set(added)} == wanted, seed
 
 
 def test_frames_keep_every_dependency_and_make_no_cycle(plans):
@@ -112,6 +114,9 @@ def ordering(plan):
     chains = {key: group["name"].tolist() for key, group in nodes.groupby(["model", "physical_stream"])}
     dag.add_edges_from(pair for chain in chains.values() for pair in pairwise(chain))
     dag.add_edges_from(zip(plan.events["sender"], plan.events["receiver"], strict=True))
+    for row in plan.activations.query("stream == logical_stream").itertuples():
+        if (row.model, row.stream) in chains:
+            dag.add_edge(row.node, chains[row.model, row.stream][0])
     return dag, chains
 
 
@@ -130,7 +135,11 @@ def test_the_task_list_is_the_plan_and_fits_the_limit(plans):
         kernels = tasks[tasks["kind"] == "kernel"]
         assert kernels["stream"].tolist() == nodes["physical_stream"][kernels["node"]].tolist(), seed
         counted = (1 + (tasks["kind"] == "wait")).groupby([tasks["model"], tasks["stream"]]).sum()
-        assert counted.to_dict() == streams["tasks"][streams["tasks"] > 0].to_dict(), seed
+        # GE counts a StreamActive's tasks before it knows the pieces of the streams that it starts.
+        activators = nodes.query("type == 'StreamActive'") if (plan.events["rule"] == "split").any() else nodes[:0]
+        estimated = list(zip(activators["model"], activators["physical_stream"], strict=True))
+        exact = streams["tasks"][streams["tasks"] > 0].drop(estimated, errors="ignore")
+        assert counted.drop(estimated, errors="ignore").to_dict() == exact.to_dict(), seed
         static = streams.index.get_level_values("model").isin(nodes["model"][~nodes["dynamic"]])
         assert (streams["tasks"][static] <= (plan.options.task_limit or 2013)).all(), seed
         for _, both in tasks.dropna(subset="event").groupby(["model", "event", tasks["kind"].str.startswith("notify")]):

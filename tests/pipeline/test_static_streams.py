@@ -125,7 +125,7 @@ def test_batch_branches_reuse_event_ids():
     plan = plan_of("a>case", case=call(*bodies, type="Case") | attrs(_batch_num=2))
     ids = plan.events.set_index("sender")["event"]
     assert (ids["p1"], ids["p2"]) == (ids["q1"], ids["q2"]) == (0, 1)
-    assert plan.summary().events == 2
+    assert plan.summary().events == plan.events["event"].nunique() < len(plan.events)
 
 
 def test_multiplexing_shares_ids_only_beyond_the_threshold(monkeypatch):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from toolkit.analysis.optimize.baselines import Bench, ungrouped
+from toolkit.analysis.optimize.baselines import Bench, faults, ungrouped
 from toolkit.analysis.optimize.labelling import is_own_label
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.export.labelled import (
@@ -138,6 +138,23 @@ def _candidates(request: Request, runs: _Runs) -> Iterator[Labelled]:
         yield own_labels(request.schedule, request.given)
 
 
+def _tie(schedule: Schedule) -> str | None:
+    return next((note.message for note in schedule.notes if note.kind == "tie"), None)
+
+
+def _without_ties(request: Request, runs: _Runs, read_back: ReadBack, plan: Labelled) -> tuple[Labelled, Simulation]:
+    """Where GE would choose a stream by memory address, label every stream, so that it builds this very plan."""
+    run = runs.of(read_back(plan))
+    if not plan.changes_the_model or not _tie(run.schedule):
+        return plan, run
+    pinned = label_per_stream(request.predict, run.schedule, plan.given)
+    pinned_run = runs.of(read_back(pinned))
+    if _tie(pinned_run.schedule) == _tie(run.schedule) or pinned_run.makespan_ns > run.makespan_ns:
+        return plan, run
+    note = "Every stream gets a label. With fewer labels, GE would choose some streams by memory address."
+    return pinned._replace(notes=(*pinned.notes, note)), pinned_run
+
+
 def _left_out_note(request: Request, whole: Simulation, chosen: Simulation) -> str:
     note = (
         f"The plan's grouping is left out, because it gains nothing: as written it would take "
@@ -151,9 +168,17 @@ def _left_out_note(request: Request, whole: Simulation, chosen: Simulation) -> s
 def choose(request: Request, read_back: ReadBack) -> Choice:
     """Return the fastest candidate as written. At equal time, it is the one that changes least."""
     runs, loaded, notes = _Runs(request), request.schedule.input, []
-    tried = [(plan, runs.of(read_back(plan))) for plan in _candidates(request, runs)]
-    plan, run = min(tried, key=lambda candidate: candidate[1].makespan_ns)
-    whole, whole_run = tried[-1]
+    tried = [_without_ties(request, runs, read_back, plan) for plan in _candidates(request, runs)]
+    safe = [candidate for candidate in tried if faults(candidate[1].schedule) <= faults(tried[0][1].schedule)]
+    if safe[-1] is not tried[-1]:
+        notes.append("The plan's grouping is left out, because it has races. `verify` lists them.")
+    plan, run = min(safe, key=lambda candidate: candidate[1].makespan_ns)
+    whole, whole_run = safe[-1]
+    if faults(run.schedule):
+        notes.append("The build with this file has races or a deadlock. `verify` lists them.")
+    if plan.changes_the_model and (tie := _tie(run.schedule)):
+        remedy = "The C++ stream pass is exact for static models."
+        notes.append(f"{tie} No label can settle that, so GE may build another plan. {remedy}")
     without = runs.of(with_labels(request.start, loaded, model_labels(loaded)))
     if whole.changes_the_model and (whole.input_label.decode() != plan.input_label.decode()).any():
         notes.append(_left_out_note(request, whole_run, run))

@@ -14,6 +14,7 @@ from toolkit.pipeline.framework.idle_options import IdleOptions
 from toolkit.pipeline.framework.settings import FileOptions, ModeProfile, Settings
 from toolkit.pipeline.framework.stage import StageCache, StageRun
 from toolkit.pipeline.intake import take_in
+from toolkit.pipeline.label_nodes import add_label_nodes
 from toolkit.pipeline.labels import set_user_labels
 from toolkit.pipeline.order import sort_nodes
 from toolkit.pipeline.partitions import mark_overlapping_vector_nodes, partition_by_engine
@@ -38,6 +39,7 @@ STAGES = (
     partition_by_shape,
     move_small_operators_to_host,
     partition_and_merge,
+    add_label_nodes,
     unfold_dynamic_subgraphs,
     set_user_labels,
     mark_overlapping_vector_nodes,

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from toolkit.analysis.costs.device import Device
 from toolkit.analysis.costs.node_costs import Costs
 from toolkit.analysis.costs.pricing import Pricing
-from toolkit.analysis.optimize.labelling import is_own_label
+from toolkit.analysis.optimize.labelling import LOOP_TYPES, is_own_label
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.simulate.task_graph import run_streams
+from toolkit.analysis.verify import safety
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Ints, arange, rows
 from toolkit.graph.attributes import USER_LABEL
@@ -25,6 +26,7 @@ from toolkit.pipeline.streams.dynamic import is_single_operator
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.schedule.availability import can_set, obstacles
 from toolkit.schedule.data import Schedule
+from toolkit.schedule.precedence import precedence_of
 
 WEIGHTED = "WeightedLoadBalance"
 COSTS_FILE = "costs.csv"
@@ -86,7 +88,23 @@ class Bench:
             return default
         if not can_set(schedule, "dynamic_multi_stream"):
             return default
-        return self.build({**default.given, "dynamic_multi_stream": True})
+        try:
+            return self.build({**default.given, "dynamic_multi_stream": True})
+        except PlanError:  # GE refuses it, as it does where it unfolds a static If
+            return default
+
+
+def _count_faults(schedule: Schedule) -> int:
+    graph = schedule.graph
+    has_control_flow = (graph.nodes.type.isin(LOOP_TYPES) | graph.has("_rts_label_node")).any()
+    if not len(schedule.activations.node) and not has_control_flow:
+        return 0
+    return sum(finding.kind != "limit" for finding in safety.findings(precedence_of(schedule)))
+
+
+def faults(schedule: Schedule) -> int:
+    """Count the races and deadlocks. GE leaves out events only where it trusts control flow to keep the order."""
+    return schedule.derived(_count_faults)
 
 
 def ungrouped(given: Mapping[str, Any], schedule: Schedule) -> dict[str, Any]:
@@ -119,6 +137,15 @@ def with_mode(bench: Bench, default: Candidate, mode: str) -> Candidate:
     return bench.build({**given, "mode_profile": COSTS_FILE}, mode_profile_of(default.schedule, default.run.costs))
 
 
+def _if_sound(bench: Bench, default: Candidate, mode: str) -> Candidate | None:
+    """Return None for a mode that GE refuses, or with which its plan has races: it moves label nodes too."""
+    try:
+        candidate = with_mode(bench, default, mode)
+    except PlanError:  # such as for too many notifies
+        return None
+    return candidate if faults(candidate.schedule) <= faults(default.schedule) else None
+
+
 class ModeRun(NamedTuple):
     mode: str
     makespan_ns: int
@@ -131,13 +158,14 @@ class ModeRun(NamedTuple):
 def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterator[ModeRun]:
     """Plan and time the modes, the likeliest winner first."""
     modes = mode_names(counts)
-    if has_vector_kernels(default.schedule):
+    # Around label nodes, `cv` may be the only mode without races.
+    if has_vector_kernels(default.schedule) or default.schedule.graph.has("_rts_label_node").any():
         modes.append("cv")
     for mode in modes:
-        try:
-            run = with_mode(bench, default, mode).run
-        except PlanError:  # GE refuses it, as it does a mode that needs too many notifies
+        candidate = _if_sound(bench, default, mode)
+        if candidate is None:
             continue
+        run = candidate.run
         stream = run_streams(run.schedule, arange(len(run.schedule.graph)))
         yield ModeRun(mode, run.makespan_ns, stream, MODE not in obstacles(run.schedule))
 
@@ -154,7 +182,7 @@ def settings(bench: Bench, default: Candidate, counts: Sequence[int]) -> list[Ca
     else:
         builders = [lambda: opened]
         bases = [default, opened] if has_static_work else [opened]
-    return [
-        *builders,
-        *(partial(with_mode, bench, base, mode) for base in bases for mode in ("cv", *mode_names(counts))),
-    ]
+    modes = [(base, mode) for base in bases for mode in ("cv", *mode_names(counts))]
+    if default.schedule.graph.has("_rts_label_node").any():
+        modes = [(base, mode) for base, mode in modes if _if_sound(bench, base, mode)]
+    return [*builders, *(partial(with_mode, bench, base, mode) for base, mode in modes)]

@@ -8,24 +8,22 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.optimize import robustness
-from toolkit.analysis.optimize.baselines import Bench, Candidate, ModeRun, size_of, try_modes
+from toolkit.analysis.optimize.baselines import Bench, Candidate, ModeRun, faults, size_of, try_modes
 from toolkit.analysis.optimize.budget import Budget
 from toolkit.analysis.optimize.freedom import Freedom
 from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
-from toolkit.analysis.optimize.labelling import LOOP_TYPES, names_to_label
+from toolkit.analysis.optimize.labelling import names_to_label
 from toolkit.analysis.optimize.search import search
 from toolkit.analysis.optimize.sensitivity import dependence_on_preparation
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.task_graph import run_streams
 from toolkit.analysis.simulate.worlds import UNKNOWN, Baseline, Doubts, Speedup, worlds
-from toolkit.analysis.verify import safety
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Bools, Floats, Ints, arange, filled, ints, rows
 from toolkit.graph.chips import limits_of
 from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.schedule.data import Schedule
-from toolkit.schedule.precedence import precedence_of
 from toolkit.words import counted
 
 _SHARE_FOR_MODES = 0.25
@@ -72,13 +70,6 @@ class Outcome:
 
 def _fits(schedule: Schedule, max_streams: int) -> bool:
     return bool(schedule.streams.count.max() <= max_streams)
-
-
-def _faults(schedule: Schedule) -> int:
-    """Count the races and deadlocks. GE leaves out events only where it trusts control flow to keep the order."""
-    if not len(schedule.activations.node) and not schedule.graph.nodes.type.isin(LOOP_TYPES).any():
-        return 0
-    return sum(finding.kind != "limit" for finding in safety.findings(precedence_of(schedule)))
 
 
 def _excess(schedule: Schedule, default: Schedule) -> float:
@@ -236,7 +227,7 @@ class _Attempt:
         plan = candidate.schedule
         given = self.given.schedule
         is_kept = all(keeps_together(plan, given, among) for among in (self.pinned, collectives(given)))
-        return candidate is self.given or (is_kept and _faults(plan) <= _faults(given))
+        return candidate is self.given or (is_kept and faults(plan) <= faults(given))
 
     def best(self) -> Candidate:
         fitting = [each for each in self.candidates if _fits(each.schedule, self.max_streams)]
@@ -267,7 +258,7 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
     max_streams = attempt.max_streams
     began = budget.elapsed
     modes = _timed_modes(bench, attempt.opened, max_streams, budget)
-    reserve = _MODES_PER_RESULT * (budget.elapsed - began) / len(modes)
+    reserve = _MODES_PER_RESULT * (budget.elapsed - began) / max(len(modes), 1)
     if given.run.has_unknown_sizes:
         if not _fits(given.schedule, max_streams):
             raise PlanError(

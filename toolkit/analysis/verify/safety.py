@@ -24,7 +24,7 @@ from toolkit.graph.flattening import bypassed
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import Links, Precedence, Via
-from toolkit.schedule.rules import EventRule
+from toolkit.schedule.rules import EventRule, StreamRule
 
 Pairs = tuple[Ints, Ints]
 
@@ -148,10 +148,14 @@ def event_name(schedule: Schedule, row: int) -> str:
 
 
 def _never_started(order: Precedence, cyclic: Links) -> Iterator[Finding]:
-    """A stream never starts if each of its activators waits for it. What GE activates by label is trusted to start."""
+    """A stream that a custom pass has filled never starts if each of its activators waits for it.
+
+    The streams that GE makes by itself are trusted to start.
+    """
     others = order.untangled[1]
-    is_labelled = order.schedule.label.present[order.node[cyclic.dst]]
-    stuck = cyclic.take(~is_labelled & ~np.isin(cyclic.dst, others.dst[others.via == Via.ACTIVATION]))
+    of_passes = order.queue[order.begin[order.schedule.streams.why.rule == StreamRule.CUSTOM_PASS]]
+    has_other_start = np.isin(cyclic.dst, others.dst[others.via == Via.ACTIVATION])
+    stuck = cyclic.take(np.isin(order.queue[cyclic.dst], of_passes) & ~has_other_start)
     stuck = stuck.take(classes(stuck.dst).first)
     for activator, node in zip(order.node[stuck.src].tolist(), order.node[stuck.dst].tolist(), strict=True):
         names = order.schedule.names.shown

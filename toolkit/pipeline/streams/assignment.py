@@ -21,6 +21,11 @@ from toolkit.pipeline.streams.static import assign_static, compact
 from toolkit.schedule.data import Decisions, Streams
 from toolkit.schedule.rules import StreamRule
 
+_WHATEVER_THE_NEIGHBOURS = (
+    *(StreamRule.CUSTOM_PASS, StreamRule.AUTO_MODE, StreamRule.LABEL, StreamRule.USER_LABEL),
+    *(StreamRule.INDEPENDENT_ENGINE, StreamRule.MULTI_STREAM_OFF, StreamRule.FORCED_MAIN),
+)
+
 
 def no_streams(graph: GraphData) -> Streams:
     why = Decisions.all(len(graph), StreamRule.INPUT)
@@ -80,6 +85,11 @@ def _run_mode_and_passes(context: Context, streams: Streams, options: StageOptio
     return before_passes, notes
 
 
+def _is_regrouped(streams: Streams) -> bool:
+    """Tell whether a mode or a pass has moved every node whose stream could depend on a neighbour's."""
+    return bool(np.isin(streams.why.rule[streams.of_node != NONE], _WHATEVER_THE_NEIGHBOURS).all())
+
+
 @stage(
     "dynamic_multi_stream",
     "ac_parallel",
@@ -106,6 +116,8 @@ def assign_logical_streams(build: Build, options: StageOptions) -> Build:
     if context.static_graphs.any():
         notes += assign_static(context, streams)
     before_passes, mode_notes = _run_mode_and_passes(context, streams, options)
+    if any(note.kind == "tie" for note in notes) and _is_regrouped(streams):
+        notes = [note for note in notes if note.kind != "tie"]
     if context.fused.any():
         _fused_members_follow(context, streams)
     streams = attach_streams(graph, build.model_of_graph, ~build.fused[graph.nodes.graph], streams)

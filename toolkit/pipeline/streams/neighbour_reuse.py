@@ -86,7 +86,11 @@ class Following(NamedTuple):
         """GE breaks ties by heap address, so a real build may differ where tied neighbours disagree."""
         offered = self.candidates
         chosen = self.choice[self.candidates.follower]
-        rival = (chosen != NONE) & offered.always & (offered.preference == offered.preference[chosen])
+        engine = partitions.engine.codes
+        by_anchor = (offered.leader < offered.follower) & (
+            engine[self.anchor[offered.leader]] == engine[offered.follower]
+        )
+        rival = (chosen != NONE) & (offered.always | by_anchor) & (offered.preference == offered.preference[chosen])
         rival &= (stream[offered.leader] != stream[offered.follower]) & (stream[offered.leader] != NONE)
         tied = partitions.first[np.unique(offered.follower[rival])]
         if not len(tied):

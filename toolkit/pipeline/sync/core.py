@@ -6,7 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, rank_in_run, rows, run_starts, sort_order
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    filled,
+    ints,
+    rank_in_run,
+    rows,
+    run_starts,
+    sort_order,
+    sorted_classes,
+)
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.schedule.data import Events
@@ -70,5 +82,7 @@ def as_events(pairs: Pairs, model: Ints, stream: Ints, first_id: Ints | None = N
 
 def by_sender_name(graph: GraphData, pairs: Pairs) -> Pairs:
     """Put the pairs in the order in which GE numbers them."""
-    graph_name = Text.of(graph.graphs.name).codes[graph.nodes.graph[pairs.sender]]
+    owner, first = sorted_classes(graph.nodes.graph[pairs.sender])
+    names = [graph.graphs.name[row] for row in graph.nodes.graph[pairs.sender[first]].tolist()]
+    graph_name = Text.of(names).codes[owner]
     return pairs.take(sort_order(graph.nodes.name.codes[pairs.sender], graph_name))

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Ints, filled, ints, last_by, lookup, rows, sort_order
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, Ints, arange, filled, ints, last_by, lookup, rows, sort_order
 from toolkit.graph.source import TaskKind, Tasks
 from toolkit.graph.super_kernels import fused_graphs
 from toolkit.pipeline import profiling
@@ -43,7 +44,10 @@ def task_list(schedule: Schedule) -> Tasks:
     base = np.cumsum(width) - width
     last_item = last_by(base[model] + piece, np.arange(len(piece)), int(width.sum()))
     after = last_item[base[events.model[joins]] + physical.from_stream[joins]]
-    issued = rows(items.tasks > 0)
+    # A StreamActive has a task for each stream that it starts.
+    started = np.bincount(physical.activations.node, minlength=len(graph))[items.node]
+    is_activator = items.is_node & graph.nodes.type.equals(optypes.STREAM_ACTIVE)[items.node]
+    issued = np.repeat(arange(len(piece)), np.where(is_activator, started, items.tasks > 0))
     none = filled(2 * len(joins))
     two = np.tile(joins, 2)
     tasks = Tasks(
