@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from toolkit.analysis.compare.difference import Difference
     from toolkit.analysis.optimize.baselines import Bench
     from toolkit.analysis.simulate.simulation import Simulation
+    from toolkit.api.memory import Memory
     from toolkit.api.timing import CostsLike, Device, GearLike, InputShapes, Numbers, Run, Steps
     from toolkit.export.result import Export
     from toolkit.views.pictures.dot import Picture
@@ -69,6 +70,13 @@ class Plan(Catalogued, views=PLAN_VIEWS):
     def labels_path(self) -> Path | None:
         """The file that the `labels` option was read from, or None if the labels were not given as a path."""
         return self.schedule.labels_path
+
+    @cached_property
+    def memory(self) -> Memory:
+        """The feature map: what the outputs and workspaces need. It is worked out when first asked for."""
+        from toolkit.api.memory import Memory
+
+        return Memory(self.schedule)
 
     @cached_property
     def _summary(self) -> Summary:

@@ -19,12 +19,12 @@ from toolkit.graph.data import UNSET, GraphData
 from toolkit.graph.edges import CONTROL
 from toolkit.graph.engines import ENGINES
 from toolkit.graph.orders import is_topological
-from toolkit.graph.source import Attrs, InputKind, NodeDetails, Source
+from toolkit.graph.source import Attrs, InputKind, NodeDetails, NodeMemory, Source
 from toolkit.graph.tensors import ELEMENT_BITS, Tensor
 from toolkit.progress import progress_bar
 
 FORMATS = (1, 2)
-"""Format 2 adds `origin`, `options`, `input_tensors` and `memory_us`. A graph with none is written as format 1."""
+"""Format 2 adds `origin`, `options`, `input_tensors`, `memory` and `memory_us`. Other graphs are format 1."""
 MAX_ATTR_NESTING = 50
 _INT32_MAX = 2**31 - 1
 _NO_DETAILS = NodeDetails({})
@@ -35,6 +35,7 @@ _ROOT_FIELDS |= {"origin": str, "options": dict}
 _NODE_FIELDS = {
     **{"name": str, "type": str, "inputs": list, "engine": str, "outputs": list, "input_attrs": dict},
     **{"attrs": dict, "subgraphs": list, "partition": int, "stream": int, "cost": dict, "input_tensors": dict},
+    "memory": dict,
 }
 _OUTPUT_FIELDS = {"shape": list, "dtype": str, "format": str, "shape_range": list, "attrs": dict}
 _TYPE_NAMES = {int: "an integer", str: "a string", bool: "true or false", dict: "an object", list: "a list"}
@@ -145,15 +146,23 @@ def _read_cost(cost: dict[str, Any]) -> Cost:
     return Cost(us, cube, vector, memory_us)
 
 
+def _read_memory(memory: dict[str, Any]) -> NodeMemory:
+    _check_fields(memory, dict.fromkeys(NodeMemory._fields, list))
+    if not all(_is_int(number) for numbers in memory.values() for number in numbers):
+        raise _Fault(f"the fields of 'memory' are lists of integers; found {memory!r:.80}.")
+    return NodeMemory(**{name: list(numbers) for name, numbers in memory.items()})
+
+
 def _read_details(node: dict[str, Any]) -> NodeDetails:
     input_attrs = node.get("input_attrs", {})
     if not all(str(port).isdecimal() and isinstance(attrs, dict) for port, attrs in input_attrs.items()):
         raise _Fault(f"input_attrs maps port numbers to objects; found {input_attrs!r:.80}.")
     output_attrs = {port: _decode(out["attrs"]) for port, out in enumerate(node.get("outputs", ())) if "attrs" in out}
-    if not (input_attrs or output_attrs or "attrs" in node):
+    if not (input_attrs or output_attrs or "attrs" in node or "memory" in node):
         return _NO_DETAILS
     by_port = {int(port): _decode(attrs) for port, attrs in input_attrs.items()}
-    return NodeDetails(_decode(node.get("attrs", {})), by_port, output_attrs)
+    memory = _read_memory(node["memory"]) if "memory" in node else None
+    return NodeDetails(_decode(node.get("attrs", {})), by_port, output_attrs, memory)
 
 
 def _read_node(builder: GraphBuilder, graph: int, node: Any, engines: Collection[str]) -> NodeDetails:
@@ -317,6 +326,8 @@ def to_dict(graph: GraphData) -> dict[str, Any]:
             "input_attrs": {str(port): encode(found) for port, found in details.input_attrs.items() if found},
             "attrs": attrs | ({attributes.LINK_ORDER: links} if links_matter and links else {}),
         }
+        if details.memory:
+            fields["memory"] = {key: list(numbers) for key, numbers in details.memory._asdict().items() if numbers}
         item = {"name": names[node], "type": types[node], **{key: value for key, value in fields.items() if value}}
         item |= {key: value for key, value in (("partition", partition), ("stream", stream)) if value != UNSET}
         if not math.isnan(us):
@@ -337,6 +348,7 @@ def to_dict(graph: GraphData) -> dict[str, Any]:
         about["origin"] = graph.source.kind.value
     about["options"] = dict(graph.source.options)
     needs_format_2 = "origin" in about or about["options"] or nodes.input_tensors.present.any() or any(memory_us)
+    needs_format_2 = needs_format_2 or any("memory" in item for item in written)
     return {"format": 2 if needs_format_2 else 1, **{key: value for key, value in about.items() if value}, **graphs[0]}
 
 

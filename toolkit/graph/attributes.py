@@ -45,7 +45,7 @@ _UNTYPED = """
     _attached_sync_res_info_list _attached_stream_id _op_aicore_num _op_vectorcore_num transpose_x1 adj_x1
     transpose_x2 adj_x2 transA transB perm reference max_size onnx_type _fe_imply_type _batch_label
     _super_kernel_scope _super_kernel_options no_need_constant_folding _do_not_constant_folding _is_inserted_by_cann
-    _force_skip_prune _is_multi_batch_shape_data
+    _force_skip_prune _is_multi_batch_shape_data continuous_output
 """
 
 INDEXED: dict[str, str] = {

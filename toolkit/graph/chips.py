@@ -121,6 +121,17 @@ _VARIANTS = {
         950PR_9599   36  6  1800  128   1640
     """,
 }
+# By family, or by variant where that has less. Only the 910B's figures are from platform files.
+_MOST_MEMORY_GIB = {
+    "Ascend310": 8,
+    "Ascend310B": 24,
+    "Ascend310P": 48,
+    "Ascend910": 32,
+    "Ascend910B": 64,
+    "Ascend910B4": 32,
+    "Ascend910_93": 64,
+    "Ascend950": 144,
+}
 # Chips without a platform file, each with the chip whose figures it borrows.
 _STAND_INS = {SS928: "Ascend310B1", "Ascend310P2": "Ascend310P1", "Ascend310P4": "Ascend310P3"}
 _SHORT_NAMES = {
@@ -201,6 +212,12 @@ def chip_choices(name: object) -> str:
         return f"a SoC version such as Ascend310P3, or one of the families {', '.join(FAMILIES)}"
     variants = [chip.name for chip in CHIPS.values() if chip.family == family]
     return f"a known SoC version. Those of the family {family} are {', '.join(variants)}"
+
+
+def most_memory_bytes(soc_version: str) -> int:
+    """Return the device memory of the largest product with this chip. Many boards have less."""
+    key = soc_version if soc_version in _MOST_MEMORY_GIB.keys() - FAMILIES.keys() else CHIPS[soc_version].family
+    return _MOST_MEMORY_GIB[key] << 30
 
 
 def limits_of(soc_version: str) -> Limits:

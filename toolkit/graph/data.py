@@ -379,7 +379,7 @@ class GraphData:
                 attrs[name] = column[node]
         inputs = attrs.pop(INPUT_ATTRS, stored.input_attrs)
         outputs = attrs.pop(OUTPUT_ATTRS, stored.output_attrs)
-        return NodeDetails(attrs, inputs, outputs)
+        return NodeDetails(attrs, inputs, outputs, stored.memory)
 
     def _with_same_shape(self, **changes: Any) -> GraphData:
         changed = replace(self, **changes)

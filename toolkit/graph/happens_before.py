@@ -1,5 +1,7 @@
 """Which nodes are ordered by streams and waits: vector clocks, a block of streams at a time."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from toolkit.graph.arrays import (
@@ -10,8 +12,10 @@ from toolkit.graph.arrays import (
     classes,
     filled,
     first_by,
+    group_by,
     ints,
     last_by,
+    lookup,
     mask_of,
     positions_in,
     rows,
@@ -58,6 +62,44 @@ def _sweep_clocks(
             clocks[point, column[point] - first_column] = point
 
 
+class _Points:
+    """The nodes that links or questions touch, and the links into each."""
+
+    def __init__(self, stream: Array, src: Array, dst: Array, is_wait: Bools, asked: Array) -> None:
+        self.node = rows(mask_of(np.concatenate([src, dst, asked]), len(stream)))
+        self.of_node = positions_in(self.node, len(stream))
+        self.stream = stream[self.node]
+        # Latest source first: only a later source can imply an earlier one.
+        self.order = sort_order(dst, ~is_wait, -ints(src))
+        self.src = self.of_node[src[self.order]]
+        self.dst = self.of_node[dst[self.order]]
+        self.is_wait = is_wait[self.order]
+        self.start = ints(np.searchsorted(self.dst, np.arange(len(self.node) + 1)))
+        self.covered = np.zeros(len(src), np.bool_)
+
+        by_stream = sort_order(self.stream)
+        follows = self.stream[by_stream[1:]] == self.stream[by_stream[:-1]]
+        self.previous = filled(len(self.node))
+        self.previous[by_stream[1:][follows]] = by_stream[:-1][follows]
+
+    def sweep(self, first: int, last: int, first_column: int, column: Ints, clocks: Ints) -> None:
+        links = self.start, self.src, self.is_wait
+        _sweep_clocks(first, last, first_column, column, self.previous, *links, clocks, self.covered)
+
+    def sweeps(self, column: Ints, early: Ints, late: Ints) -> Iterator[tuple[int, Ints]]:
+        """Yield each block's number and clocks, which hold from its first `early` point to its last `late` one."""
+        count = int(column.max()) + 1
+        block = column[early] // _BLOCK
+        block_count = -(-count // _BLOCK)
+        clocks = np.empty((len(self.node), min(_BLOCK, count)), np.int32)
+        firsts = first_by(block, early, block_count).tolist()
+        lasts = last_by(block, late, block_count).tolist()
+        for number, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
+            if first != NONE:
+                self.sweep(first, last, number * _BLOCK, column, clocks)
+                yield number, clocks
+
+
 def covered_links(stream: Array, src: Array, dst: Array, is_wait: Bools) -> Bools:
     """Tell, for each link, whether stream order and the *other* waits already put its source before its target.
 
@@ -67,30 +109,37 @@ def covered_links(stream: Array, src: Array, dst: Array, is_wait: Bools) -> Bool
     """
     if not len(src):
         return np.zeros(0, np.bool_)
-    points = rows(mask_of(np.concatenate([src, dst]), len(stream)))
-    point_of = positions_in(points, len(stream))
-    point_stream = stream[points]
-    # Latest source first: only a later source can imply an earlier one.
-    order = sort_order(dst, ~is_wait, -ints(src))
-    src = point_of[src[order]]
-    dst = point_of[dst[order]]
-    is_wait = is_wait[order]
-    start = ints(np.searchsorted(dst, np.arange(len(points) + 1)))
-
-    by_stream = sort_order(point_stream)
-    follows = point_stream[by_stream[1:]] == point_stream[by_stream[:-1]]
-    previous = filled(len(points))
-    previous[by_stream[1:][follows]] = by_stream[:-1][follows]
-
+    points = _Points(stream, src, dst, is_wait, filled(0))
     # Streams that start close together share a block, so that a sweep spans few points.
-    column, streams = classes(point_stream)
-    width = min(_BLOCK, len(streams))
-    block = column[src] // width
-    block_count = -(-len(streams) // width)
-    clocks = np.empty((len(points), width), np.int32)
-    covered = np.zeros(len(src), np.bool_)
-    spans = zip(first_by(block, src, block_count).tolist(), last_by(block, dst, block_count).tolist(), strict=True)
-    for number, (first, last) in enumerate(spans):
-        if first != NONE:
-            _sweep_clocks(first, last, number * width, column, previous, start, src, is_wait, clocks, covered)
-    return covered[positions_in(order, len(order))]
+    for _ in points.sweeps(classes(points.stream).of_row, points.src, points.dst):
+        pass
+    return points.covered[positions_in(points.order, len(src))]
+
+
+def latest_before(stream: Array, src: Array, dst: Array, nodes: Array, other_stream: Array) -> Ints:
+    """Return, for each node, the latest node of another stream that precedes it, or NONE. Every link is a wait."""
+    latest = filled(len(nodes))
+    if not len(src) or not len(nodes):
+        return latest
+    points = _Points(stream, src, dst, np.ones(len(src), np.bool_), nodes)
+    column = classes(points.stream).of_row
+    late = points.of_node[nodes]
+    early = first_by(points.stream[points.src], points.src, int(stream.max()) + 1)[other_stream]
+    asked = rows((early != NONE) & (early < late))
+    asked_column = column[early[asked]]
+    by_block = group_by(asked_column // _BLOCK, int(column.max()) // _BLOCK + 1)
+    for number, clocks in points.sweeps(column, early[asked], late[asked]):
+        own = by_block.of(number)
+        latest[asked[own]] = clocks[late[asked[own]], asked_column[own] % _BLOCK]
+    return lookup(points.node, latest)
+
+
+def clock_table(stream: Array, src: Array, dst: Array, column: Array, nodes: Array) -> Ints:
+    """Return a row for each of these nodes: the latest node that precedes it in each column, or NONE.
+
+    `column` is per node. Streams that no path joins, such as those of two models, may share one.
+    """
+    points = _Points(stream, src, dst, np.ones(len(src), np.bool_), nodes)
+    clocks = np.empty((len(points.node), int(column.max(initial=0)) + 1), np.int32)
+    points.sweep(0, len(points.node) - 1, 0, ints(column[points.node]), clocks)
+    return lookup(points.node, clocks[points.of_node[nodes]])

@@ -1,6 +1,6 @@
 """Where a graph came from, and what of it stays there until it is asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from pathlib import Path
@@ -12,12 +12,37 @@ Attrs = Mapping[str, Any]
 """Values are bool, int, float, str, bytes, lists of these, and dicts for named attributes."""
 
 
+class NodeMemory(NamedTuple):
+    """What a build has written of a node's memory. A list that the file lacks is empty."""
+
+    output_bytes: Sequence[int] = ()
+    """With padding; 0 where the file does not say."""
+    output_offsets: Sequence[int] = ()
+    reused_inputs: Sequence[int] = ()
+    """Per output, the input whose memory it takes, or -1."""
+    workspace_bytes: Sequence[int] = ()
+    workspace_offsets: Sequence[int] = ()
+
+
 class NodeDetails(NamedTuple):
     """Everything about a node that is not a column."""
 
     attrs: Attrs
     input_attrs: Mapping[int, Attrs] = {}
     output_attrs: Mapping[int, Attrs] = {}
+    memory: NodeMemory | None = None
+
+
+class DetailStore(Sequence[NodeDetails]):
+    """Details that are decoded on demand, and faster if only a few attributes are wanted."""
+
+    def skim(self, names: frozenset[str]) -> Iterable[NodeDetails]:
+        raise NotImplementedError
+
+
+def skimmed(details: Sequence[NodeDetails], names: frozenset[str]) -> Iterable[NodeDetails]:
+    """Give every node's memory, and at least these of its own and its outputs' attributes."""
+    return details.skim(names) if isinstance(details, DetailStore) else details
 
 
 class TaskKind(IntEnum):

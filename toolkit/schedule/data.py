@@ -229,6 +229,9 @@ class Schedule:
             self._derived[work_out] = work_out(self)
         return self._derived[work_out]
 
+    def has_derived(self, work_out: Callable[[Schedule], Any]) -> bool:
+        return work_out in self._derived
+
     @cached_property
     def names(self) -> NodeNames:
         return NodeNames(self.graph)

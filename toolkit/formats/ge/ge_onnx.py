@@ -52,11 +52,10 @@ _FIELD_OF_TYPE = {
 }
 # Weights are string attributes like any other, so they can only be told by their size.
 _LONGEST = {_A.DESCRIPTOR.fields_by_name["s"]: 2**14}
-_OP_FIELDS = ("id", "stream_id", "output_i")
+_OP_FIELDS = ("id", "stream_id", "output_i", "workspace", "workspace_bytes")
+_MEMORY_FIELDS = ("size", "reuse_input", "reuse_input_index")
 _ORIGIN_FIELDS = {"origin_shape": ORIGIN_SHAPE, "origin_dtype": ORIGIN_DTYPE}
-_DROPPED = re.compile(
-    r"(src|dst)_(name|index)|input_(i|name)|workspace(_bytes)?|is_input_const|(in|out)put_desc_nums|value_data"
-)
+_DROPPED = re.compile(r"(src|dst)_(name|index)|input_(i|name)|is_input_const|(in|out)put_desc_nums|value_data")
 _OF_PORT = re.compile(r"(input|output)_desc_(?:(attr_)?(.+):)?(\d{1,7})(?:_(\d{1,7}))?", re.ASCII)
 
 
@@ -85,6 +84,9 @@ def _descriptor(fields: dict[str, Any]) -> bytes:
     descriptor.dtype = DATA_TYPES.index(dtype_named(fields.get("dtype")))
     if "shape" in fields:
         descriptor.shape.dim[:] = fields["shape"] or ()
+    for field in _MEMORY_FIELDS:
+        if fields.get(field):
+            setattr(descriptor, field, fields[field])
     # An empty origin shape is written whether or not it was ever set.
     for field, name in _ORIGIN_FIELDS.items():
         if fields.get(field):

@@ -1,8 +1,9 @@
 """The operators of a ModelDef: what is decoded at once, and what on demand."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -13,7 +14,7 @@ from toolkit.formats.ge.compressed_attrs import Codebook
 from toolkit.formats.ge.schema import ge, outline
 from toolkit.graph import attributes
 from toolkit.graph.builder import Input
-from toolkit.graph.source import NodeDetails
+from toolkit.graph.source import DetailStore, NodeDetails, NodeMemory
 from toolkit.graph.tensors import Tensor
 
 MEMBERS = "_sk_sub_graph"
@@ -133,8 +134,29 @@ class OpReader:
         )
 
 
+def _memory_of(op: Any) -> NodeMemory | None:
+    outputs = op.output_desc[:]
+    sizes = [output.size for output in outputs]
+    reused = [output.reuse_input_index if output.reuse_input else -1 for output in outputs]
+    memory = NodeMemory(
+        sizes if any(sizes) else (),
+        op.output_i[:],
+        reused if max(reused, default=-1) >= 0 else (),
+        op.workspace_bytes[:],
+        op.workspace[:],
+    )
+    return memory if any(memory) else None
+
+
+def _attr_if_named(names: frozenset[str], codebook: Codebook, raw: bytes) -> tuple[str, Any] | None:
+    if codebook.name(outline.AttrName.FromString(raw).key) not in names:
+        return None
+    entry = outline.Attr.FromString(raw)
+    return codebook.decode(entry.key, read_value(entry.value))
+
+
 @dataclass(eq=False)
-class OpStore(Sequence[NodeDetails]):
+class OpStore(DetailStore):
     """The operators in wire format, by origin."""
 
     place: str
@@ -151,7 +173,23 @@ class OpStore(Sequence[NodeDetails]):
             op = ge.OpDef.FromString(self.ops[origin])
             inputs = {port: read_attrs(details.attr) for port, details in enumerate(op.input_desc) if details.attr}
             outputs = {port: read_attrs(details.attr) for port, details in enumerate(op.output_desc) if details.attr}
-            return NodeDetails(read_attrs(op.attr, self.weights), inputs, outputs)
+            return NodeDetails(read_attrs(op.attr, self.weights), inputs, outputs, _memory_of(op))
         except (DecodeError, ValueError) as error:
-            name = outline.Op.FromString(self.ops[origin]).name
-            raise FormatError(f"{self.place}: the attributes of node {name!r} are damaged: {error}.") from None
+            raise self._damaged(self.ops[origin], error) from None
+
+    def _damaged(self, raw: bytes, error: Exception) -> FormatError:
+        name = outline.Op.FromString(raw).name
+        return FormatError(f"{self.place}: the attributes of node {name!r} are damaged: {error}.")
+
+    def skim(self, names: frozenset[str]) -> Iterator[NodeDetails]:
+        codebooks = {id(codebook): codebook for codebook in self.codebooks}
+        readers = {key: Memo(partial(_attr_if_named, names, book)).__getitem__ for key, book in codebooks.items()}
+        for raw, codebook in zip(self.ops, self.codebooks, strict=True):
+            read = readers[id(codebook)]
+            try:
+                op = outline.OpMemory.FromString(raw)
+                outputs = (dict(filter(None, map(read, output.attr[:]))) for output in op.output_desc[:])
+                by_port = {port: attrs for port, attrs in enumerate(outputs) if attrs}
+                yield NodeDetails(dict(filter(None, map(read, op.attr[:]))), {}, by_port, _memory_of(op))
+            except (DecodeError, ValueError) as error:
+                raise self._damaged(raw, error) from None

@@ -1,6 +1,6 @@
 """Putting one static copy of a model per gear under a Case. In GE: multi_batch_clone_pass.cc."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from typing import Any
@@ -18,7 +18,7 @@ from toolkit.graph.data import GraphData, Graphs, Nodes
 from toolkit.graph.edges import CONTROL, Edges
 from toolkit.graph.gears import Gear
 from toolkit.graph.layout import arranged
-from toolkit.graph.source import Attrs, NodeDetails, Source
+from toolkit.graph.source import Attrs, DetailStore, NodeDetails, Source, skimmed
 from toolkit.graph.tensors import Tensor
 
 _SHAPE_DATA = "ascend_mbatch_shape_data"
@@ -28,7 +28,7 @@ _CASE = "ascend_mbatch_shape_case"
 
 
 @dataclass(eq=False)
-class _GearedDetails(Sequence[NodeDetails]):
+class _GearedDetails(DetailStore):
     """The details of the file's nodes once per gear, as each copy has an origin of its own, and then the root's."""
 
     of_file: Sequence[NodeDetails]
@@ -46,6 +46,9 @@ class _GearedDetails(Sequence[NodeDetails]):
         if origin < self.root_start:
             return self.of_file[origin % len(self.of_file)]
         return self.of_root[origin - self.root_start]
+
+    def skim(self, names: frozenset[str]) -> Iterable[NodeDetails]:
+        return [*list(skimmed(self.of_file, names)) * self.copies, *self.of_root]
 
 
 def _largest(tensors: Sequence[Tensor | None]) -> Tensor | None:

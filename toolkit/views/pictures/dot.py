@@ -58,7 +58,7 @@ def new_graph(**graph_attrs: str) -> graphviz.Digraph:
 
 @dataclass(frozen=True)
 class Picture:
-    """A drawing that a notebook displays. `svg` and `dot` hold its text."""
+    """A drawing that a notebook displays. `svg` holds its text, and `dot` its source if Graphviz drew it."""
 
     description: str
     svg: str = field(repr=False)
@@ -75,8 +75,8 @@ class Picture:
     def save(self, path: PathLike) -> Path:
         """Write an ``.svg`` file, or the Graphviz source as ``.dot`` or ``.gv``."""
         content = {".svg": self.svg, ".dot": self.dot, ".gv": self.dot}.get(as_path(path).suffix.lower())
-        if content is None:
-            raise FormatError(f"{path}: a picture is saved as .svg, .dot or .gv.")
+        if not content:
+            raise FormatError(f"{path}: a picture is saved as .svg{', .dot or .gv' if self.dot else ''}.")
         return write_atomically(path, content, self.inputs)
 
 

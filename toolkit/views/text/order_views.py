@@ -4,6 +4,7 @@ import pandas as pd
 
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.verify import safety
+from toolkit.analysis.verify.memory_safety import memory_findings
 from toolkit.analysis.verify.pair_order import Relation
 from toolkit.analysis.verify.safety import event_name
 from toolkit.graph.arrays import NONE, filled, ints, lookup
@@ -28,7 +29,7 @@ _REASONS = {
 
 
 def findings(schedule: Schedule) -> pd.DataFrame:
-    faults = safety.findings(precedence_of(schedule))
+    faults = [*safety.findings(precedence_of(schedule)), *memory_findings(schedule)]
     return frame(
         {
             "kind": objects([each.kind for each in faults]),
