@@ -215,3 +215,40 @@ def test_mutated_plans_agree_with_a_plain_check():
         assert ours >= races if deadlocks else ours == races, seed
         seen.update(set(kinds) or {"safe"})
     assert min(seen[kind] for kind in ("race", "deadlock", "unpaired", "safe")) > 100
+
+
+def test_a_stream_waits_for_its_activator_wherever_its_first_node_stands():
+    start = {"type": "StreamActive", "attrs": {"active_stream_list": [1]}}
+    assert found(recorded_plan("early a^start a>b", "a start | early b", start=start)) == []
+    assert found(recorded_plan("early start a>b", "start a | early b", start=start)) == [("race", "b", "a")]
+
+
+def test_a_piece_that_holds_only_a_send_continues_its_stream():
+    def sync(name, stream, *inputs):
+        attrs = {"event_id": int(name[-1])}
+        return {"name": f"g_{name}", "type": name[:4], "stream": stream, "inputs": list(inputs), "attrs": attrs}
+
+    def plan_with(*split):
+        nodes = [
+            {"name": "a", "type": "Relu", "stream": 1},
+            *split,
+            sync("Send_0", 2, "^a", *(f"^{node['name']}" for node in split[1:])),
+            sync("Recv_0", 0),
+            {"name": "b", "type": "Relu", "stream": 0, "inputs": ["a", "^g_Recv_0"]},
+        ]
+        attrs = {"_split_logic_stream_2_origin_logic_stream": "0:0,1:1,2:1"}
+        return tk.recorded(tk.Graph.from_dict({"name": "g", "attrs": attrs, "nodes": nodes}))
+
+    assert found(plan_with(sync("Send_1", 1, "^a"), sync("Recv_1", 2))) == []
+    assert found(plan_with()) == [("race", "b", "a")]
+
+
+def test_a_recorded_plan_counts_the_events_and_notifies_that_operators_were_granted():
+    def granted(kind, number):
+        fields = {"name": "n", "required_flag": True, "type": kind, "id": number}
+        return {f"_attached_resource_{key}": value for key, value in fields.items()}
+
+    asking = {"attrs": {"_attached_sync_res_info_list": [granted(0, 1), granted(1, 0)]}}
+    plan = recorded_plan("a>b", "a | b", "a>b", b=asking)
+    assert plan.events[["kind", "event"]].values.tolist() == [["event", 0], ["event", 1], ["notify", 0]]
+    assert found(plan) == []

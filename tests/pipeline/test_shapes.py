@@ -187,3 +187,29 @@ def test_frames_copy_chosen_attributes_to_ports_and_inner_data():
     assert call["outputs"] == [{"attrs": {"size": 3}}]
     assert call["subgraphs"][0]["nodes"][2]["attrs"] == {"_parent_node_index": 0, "size": 3}
     assert clusters.frames(merge_inputs=True).to_dict()["nodes"][1]["inputs"] == ["data:0"]
+
+
+def host_nodes(edges, **fields):
+    nodes = plan_of(edges, data=UNKNOWN, shape={"type": "Shape", **SMALL}, **fields).nodes
+    return nodes.query("engine == 'DNN_VM_HOST_CPU'")["name"].tolist()
+
+
+def test_only_an_output_of_a_host_operator_may_have_an_unknown_size():
+    assert host_nodes("data>shape>a>b", a={"outputs": [{"shape": [-1]}]}, b=SMALL) == ["a"]
+
+
+def test_host_work_enters_a_branch_only_through_its_inputs():
+    def branch(edges, **fields):
+        return {"type": "If", "subgraphs": [body(f"{edges} data_p>u", "p", a=SMALL, u=UNKNOWN, **fields)]}
+
+    own_shape = branch("data_p>size>a", size={"type": "Size", **SMALL})
+    assert host_nodes("data>shape data>branch", branch=own_shape) == []
+    passed_in = branch("data_p>a", data_p=attrs(_parent_node_index=0) | SMALL)
+    assert host_nodes("data>shape>branch", branch=passed_in) == ["a"]
+
+
+def test_control_edges_into_an_unfolded_subgraph_are_linked_last():
+    options = {"static_min_ops": 0, "dynamic_multi_stream": True}
+    plan = plan_of("data>u^out const1>a^out const2>u const3>out", options, data=UNKNOWN)
+    order = plan.nodes.query("graph == 'g'")["name"].tolist()
+    assert order[order.index("const3") + 1] == "u"

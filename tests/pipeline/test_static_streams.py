@@ -224,3 +224,17 @@ def test_members_of_a_super_kernel_follow_it_and_add_no_task():
     plan = plan_of("a>fused>b", fused=call(body("data_sk>m1>reduce>out_sk", "sk"), type="SuperKernel"))
     assert column(plan, "rule")["reduce"] == "fused"
     assert plan.tasks["node"].tolist() == ["a", "fused", "b"]
+
+
+def test_a_predecessor_that_is_later_in_the_list_takes_its_slot_at_once_and_follows_nobody():
+    plan = plan_of("cpu1 a>copy>cpu2 cpu1>cpu2", copy={"type": "Identity"})
+    assert groups(plan) == ["a", "cpu1 copy cpu2"]
+    assert column(plan, "rule")["copy"] == "early_slot"
+
+
+def test_all_graphs_of_a_node_are_numbered_before_those_nested_in_them():
+    label = attrs(_stream_label="s")
+    inner = call(body("data_r>r1", "r", r1=attrs(_stream_label="t")))
+    bodies = [body("data_p>p1", "p", p1=label), body("data_q>q1 data_q>inner", "q", q1=label, inner=inner)]
+    stream = column(plan_of("a>branch", branch=call(*bodies)), "stream")
+    assert stream["q1"] < stream["p1"] < stream["r1"]

@@ -113,3 +113,10 @@ def test_a_parent_records_its_events_after_its_nested_graphs():
     branch = {"type": "If", "subgraphs": [body("data_p>a>out_p", "p", dynamic=True)]}
     plan = plan_of("data>branch>reduce", {"dynamic_multi_stream": True}, dynamic=True, branch=branch)
     assert issued(plan) == ["kernel a", "record branch", "wait reduce", "kernel reduce"]
+
+
+def test_the_recv_before_the_output_of_a_body_can_be_the_bp_point():
+    inner = body("data_p>a>out_p data_p>b>out_p", "p", b=attrs(_stream_label="side"))
+    plan = plan_of("data>call>out", call={"type": "PartitionedCall", "subgraphs": [inner]})
+    (event,) = plan.events.query("receiver == 'out_p'")["event"]
+    assert plan.profiling_points.query("kind == 'bp'")["node"].tolist() == [f"g_Recv_{event}"]
