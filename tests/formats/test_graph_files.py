@@ -227,6 +227,16 @@ def test_ge_onnx_finds_the_owners_of_nested_graphs(tmp_path):
     assert "guessed" in data.source.notes[-1]
 
 
+def test_ge_onnx_takes_owners_and_the_order_of_branches_from_the_ids(tmp_path):
+    root = graph("g", op("x", "Data", id=0), op("outer", "If", ["x:0"], id=1), op("out", "NetOutput", id=7))
+    then = graph("then", op("inner", "Case", id=2), op("end", "NetOutput", id=5))
+    bodies = [graph(name, op("in", "Data", id=number)) for name, number in (("else", 6), ("b", 4), ("a", 3))]
+    data = tk.load(write(tmp_path, "dump", files.as_ge_onnx(model(root, *bodies, then)))).data
+    owners = zip(data.graphs.name[1:], data.nodes.name.take(data.graphs.parent[1:]).decode(), strict=True)
+    assert list(owners) == [("then", "outer"), ("a", "inner"), ("b", "inner"), ("else", "outer")]
+    assert "guessed" not in " ".join(data.source.notes)
+
+
 def test_ge_onnx_without_attributes_has_no_streams(tmp_path):
     path = write(tmp_path, "ge_onnx_00001_graph_0_Build.pbtxt", 'graph { node { name: "a" op_type: "ge:Data" } }')
     assert tk.load(path).data.nodes.stream.tolist() == [UNSET]

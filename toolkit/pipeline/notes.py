@@ -83,6 +83,11 @@ def _keeps_file_order(schedule: Schedule) -> bool:
     return not is_sorted_again and is_topological(schedule.input)
 
 
+def _has_added_labels(schedule: Schedule) -> bool:
+    """A subgraph that gets label nodes is sorted again."""
+    return bool((schedule.graph.has("_rts_label_node") & (schedule.engine_rule == EngineRule.ADDED)).any())
+
+
 def _input_reasons(schedule: Schedule) -> _Reasons:
     loaded = schedule.input
     graph = schedule.graph
@@ -98,7 +103,7 @@ def _input_reasons(schedule: Schedule) -> _Reasons:
         yield ("chain_fusion",), "the graph is not prepared"
         if schedule.options.topo_sort:
             yield ("training",), "it only picks the default sort, and `topo_sort` is set"
-        elif _keeps_file_order(schedule) and not graph.graphs.dynamic.any():
+        elif _keeps_file_order(schedule) and not graph.graphs.dynamic.any() and not _has_added_labels(schedule):
             yield ("training",), "it only picks the default sort, and the file's order is kept until `topo_sort` is set"
     elif schedule.preparation.chains is None:
         yield ("chain_fusion",), "GE has fused this graph already, or `oo_level` is O1"

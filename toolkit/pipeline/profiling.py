@@ -17,7 +17,7 @@ from toolkit.graph.names import NodeNames
 from toolkit.notes import Note
 from toolkit.pipeline.framework.build import Build, Marks
 from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
-from toolkit.pipeline.tasks.issue_order import wait_order
+from toolkit.pipeline.wait_order import wait_order
 from toolkit.schedule.data import Events, Points
 from toolkit.schedule.rules import EventRule, PointKind, PointRule
 

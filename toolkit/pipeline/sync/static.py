@@ -4,8 +4,9 @@ import numpy as np
 
 from toolkit.errors import PlanError
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, arange, first_by, lookup, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, arange, first_by, lookup, rows, sort_order
 from toolkit.graph.data import GraphData
+from toolkit.graph.layout import subgraph_list_rank
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync import activation, attached, reuse
 from toolkit.pipeline.sync.core import Pairs, as_events, by_sender_name, crossing_edges, pruned
@@ -38,6 +39,7 @@ def _boundary_pairs(graph: GraphData, bodies: Bools) -> Pairs:
     parent = graph.graphs.parent
     end = body_ends(graph)
     sources = rows(bodies[owner] & graph.is_source & ((end[owner] == NONE) | (arange(len(graph)) <= end[owner])))
+    sources = sources[sort_order(subgraph_list_rank(graph)[owner[sources]])]
     row, before = graph.incoming.of_each(parent[owner[sources]])
     entries = Pairs.of(before, sources[row], EventRule.BODY_ENTRY)
     ended = rows(bodies & (end != NONE))

@@ -10,6 +10,7 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.layout import last_descendants
 from toolkit.graph.source import TaskKind
 from toolkit.pipeline.framework.build import Marks
+from toolkit.pipeline.wait_order import wait_order
 from toolkit.schedule.data import Events, Streams
 from toolkit.schedule.rules import EventRule
 
@@ -123,19 +124,6 @@ def unordered_items(
         order = sort_order(marks.event == NONE)
         parts.append(_items(marks.node, side, stream[marks.node], 1, TaskKind.MARK, log_id=marks.log_id).take(order))
     return StreamItems(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-
-def wait_order(events: Events) -> Ints:
-    """Return the events in the order in which their Recv nodes would stand in front of one node.
-
-    GE makes those of edges first, by sender, then those of subgraphs, of loops and of attached streams. RecvNotify
-    nodes come last.
-    """
-    is_of_edge = np.isin(events.rule, (EventRule.DATA_EDGE, EventRule.CONTROL_EDGE, EventRule.RECORDED))
-    is_of_body = np.isin(events.rule, (EventRule.BODY_ENTRY, EventRule.BODY_EXIT))
-    on_attached_stream = events.rule == EventRule.VALUE_DEPENDENCY
-    sender = np.where(is_of_edge | is_of_body, events.sender, NONE)
-    return sort_order(events.is_notify, on_attached_stream, ~is_of_edge, ~is_of_body, sender)
 
 
 def in_issue_order(graph: GraphData, items: StreamItems, events: Events) -> StreamItems:
