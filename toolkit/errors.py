@@ -37,5 +37,6 @@ def did_you_mean(wanted: str, known: Iterable[str]) -> str:
         head, tail = wanted[: half + 1].lower(), wanted[half:].lower()
         candidates = [name for name in candidates if head in name.lower() or tail in name.lower()]
         candidates = sorted(candidates, key=lambda name: abs(len(name) - len(wanted)))[:500]
-    close = difflib.get_close_matches(wanted, candidates, n=3)
+    longer = [name for name in candidates if name.startswith(f"{wanted}_")]  # GE renames nodes by adding suffixes
+    close = difflib.get_close_matches(wanted, candidates, n=3) or longer[:3]
     return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""

@@ -114,3 +114,55 @@ def test_a_dynamic_plan_at_one_size_keeps_the_padded_layouts_of_the_static_one(t
     static = tk.plan(tk.load(path, input_shapes=shapes), chip="Ascend310P3").simulate().timeline
     conversions = [sorted(times.query("type == 'TransData'")["duration_us"]) for times in (dynamic, static)]
     assert conversions[0] == conversions[1] != []
+
+
+@pytest.mark.parametrize("ranges", [{"n": "1~512"}, {"x": ["1~512", 2048]}])
+def test_a_model_with_ranges_is_costed_at_their_upper_bounds(path, ranges):
+    plan = tk.plan(tk.load(path, input_shapes=ranges))
+    run = plan.simulate()
+    assert run.serial_us == plan.simulate(input_shapes={"n": 512}).serial_us
+    assert "upper bounds" in " ".join(run.caveats)
+    assert "upper bounds" not in " ".join(plan.simulate(input_shapes={"n": 512}).caveats)
+    assert tk.compare(plan, plan).speedup.mid == 1
+
+
+def test_a_range_without_an_upper_bound_leaves_the_size_unknown(path):
+    assert tk.plan(tk.load(path, input_shapes={"n": "1~"})).simulate().data.has_unknown_sizes
+
+
+def test_gears_are_compared_with_a_model_without_gears_at_one_size(path):
+    geared = tk.plan(tk.load(path, gears=GEARS))
+    static = tk.plan(tk.load(path, input_shapes={"n": 512}))
+    dynamic = tk.plan(path)
+    for comparison in (
+        tk.compare(static, geared),
+        tk.compare(geared, static, gear=[512]),
+        tk.compare(dynamic, geared, gear=[512]),
+    ):
+        assert [run.gear for run in comparison.runs if run.gear] == [[512]]
+    at_size = dynamic.simulate(input_shapes={"n": 512})
+    assert tk.compare(dynamic, geared, gear=[512]).runs[0].serial_us == at_size.serial_us
+    with pytest.raises(tk.OptionError, match="cannot run with"):
+        repr(tk.compare(static, geared, gear=[1]))
+
+
+def test_every_time_of_a_model_with_gears_names_its_gear(path):
+    plan = tk.plan(tk.load(path, gears=GEARS))
+    assert "gear [4096]" in " ".join(tk.compare(plan, plan).caveats)
+    assert "gear [1]" in tk.rank_modes(plan, gear=[1], streams=2)["caveats"][0]
+
+
+def test_a_search_says_that_it_cannot_move_the_operators_of_a_gear(path):
+    assert "cannot move" in tk.optimize(tk.load(path, gears=GEARS), trials=5).report.advice
+
+
+def test_a_search_switches_nothing_on_that_saves_no_time(tmp_path):
+    chain = "g (float[n, 4] x) => (float[n, 4] y) { w = Constant<value = float[4] {1, 2, 3, 4}>()  y = Add(x, w) }"
+    best = tk.optimize(onnx_file(tmp_path, chain), input_shapes={"n": 8}, trials=5)
+    assert not best.options.dynamic_multi_stream
+    assert best.report.advice == "Nothing faster was found. Keep the default."
+
+
+def test_the_name_of_an_operator_leads_to_its_copies_in_the_gears(path):
+    with pytest.raises(tk.ToolkitError, match="Did you mean 'Relu_1_ascend_mbatch_batch_"):
+        tk.plan(tk.load(path, gears=GEARS)).explain("Relu_1")

@@ -79,7 +79,8 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
             absent = {name for name in absent if not _has_operator(plan.schedule, name)}
             overrides = {name: us for name, us in self.pricing.overrides.items() if name not in absent}
             scale = {name: factor for name, factor in self.pricing.scale.items() if name not in absent}
-            runs.append(plan.simulate(replace(self.pricing, overrides=overrides, scale=scale), self.device))
+            pricing = replace(self.pricing, overrides=overrides, scale=scale)
+            runs.append(plan.simulate(pricing.beside(plan.schedule.input, other.schedule.input), self.device))
         return runs[0], runs[1]
 
     @property

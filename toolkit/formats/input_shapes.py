@@ -107,3 +107,13 @@ def with_ranges(graph: GraphData, shapes: InputShapes) -> GraphData:
         return graph
     tensors = graph.nodes.tensors.assigned(ints(list(ranged)), Column(arange(len(ranged)), objects(ranged.values())))
     return replace(graph, nodes=replace(graph.nodes, tensors=tensors))
+
+
+def upper_bounds(graph: GraphData) -> dict[str, list[int]]:
+    """Return the largest sizes of the inputs and symbols that were given a range. A size without one stays -1."""
+    given = checked(graph.place, graph.source.load_arguments.get("input_shapes"))
+    return {
+        name: [size.bounds[1] if size.bounds else size.value for size in sizes]
+        for name, sizes in given.items()
+        if any(size.bounds for size in sizes)
+    }

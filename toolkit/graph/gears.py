@@ -17,6 +17,8 @@ Gear = tuple[int, ...]
 COUNT = "_batch_num"
 VALUE = "_pred_value_{}"
 OPEN_SHAPE = "_mbatch_origin_input_dims"
+GENERATED = "ascend_mbatch"
+"""In the name of every node that GE makes for gears."""
 SUFFIX = "_ascend_mbatch_batch_{}"
 _NUMBER = re.compile(SUFFIX.format(r"(\d+)"))
 _GEARS_SHOWN = 12
@@ -88,14 +90,20 @@ def input_shapes_of(graph: GraphData, gear: Gear) -> dict[str, list[int]]:
     return shapes
 
 
-def gear_for(graph: GraphData, sized: GraphData) -> Gear:
+def matching_gear(graph: GraphData, sized: GraphData) -> Gear | None:
     """Return the gear that GE picks for the inputs of `sized`, which is the same model at one size."""
     tensors = {sized.nodes.name[node]: sized.first_output(node) for node in sized.inputs.tolist()}
     shapes = {name: list(tensor.shape) for name, tensor in tensors.items() if tensor}
+    return next(
+        (gear for gear in gears_of(graph).branches if input_shapes_of(graph, gear).items() <= shapes.items()), None
+    )
+
+
+def gear_for(graph: GraphData, sized: GraphData) -> Gear:
+    """Like `matching_gear`, but refuse sizes that no gear has."""
+    if gear := matching_gear(graph, sized):
+        return gear
     branches = gears_of(graph).branches
-    for gear in branches:
-        if input_shapes_of(graph, gear).items() <= shapes.items():
-            return gear
     raise OptionError(f"{graph.place}: input_shapes must match a gear exactly. Its gears are {listed(branches)}.")
 
 
@@ -117,4 +125,4 @@ def for_model_without_gears(by_name: Mapping[str, Any], number: int) -> dict[str
         name.removesuffix(SUFFIX.format(number)).removesuffix(SUFFIX.format("*")): value
         for name, value in by_name.items()
     }
-    return {name: value for name, value in renamed.items() if "ascend_mbatch" not in name}
+    return {name: value for name, value in renamed.items() if GENERATED not in name}

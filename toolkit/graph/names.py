@@ -83,5 +83,6 @@ class NodeNames:
         if node == NONE and isinstance(name, str):
             node = self.fused_into(name)
         if node == NONE:
-            raise GraphError(f"{self.graph.place}: no node is named {name!r}.{did_you_mean(str(name), self.shown)}")
+            hint = did_you_mean(str(name), dict.fromkeys([*self.shown, *self._by_original_name]))
+            raise GraphError(f"{self.graph.place}: no node is named {name!r}.{hint}")
         return node

@@ -80,7 +80,7 @@ class Commands:
 
     def _atc_flags(self) -> list[str]:
         flags = [f"{switch.declaration.atc}={switch.text}" for switch in self._switches]
-        return [f"--soc_version={self._target.chip}", *flags]
+        return [f"--soc_version={self._target.chip}", *self._target.size_flags, *flags]
 
     def atc(self, start: Sequence[str] = ("atc",), missing: str = "--model, --framework and --output") -> str:
         lines = [f"export {name}={shlex.quote(text)}" for name, text in self._variables.items()]

@@ -74,6 +74,8 @@ class Target(NamedTuple):
     """None for any that has the setting, GE's own session options included."""
     is_dynamic: bool = True
     """False only if the root graph is known to be static."""
+    size_flags: tuple[str, ...] = ()
+    """atc's flags for the sizes of the inputs, and for gears."""
 
     @property
     def release(self) -> str:

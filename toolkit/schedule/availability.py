@@ -7,6 +7,7 @@ from toolkit.graph.source import InputKind, Source
 from toolkit.notes import Note
 from toolkit.options.support import ATC, COMMAND_LINE, TORCHAIR, Target
 from toolkit.schedule.data import Schedule
+from toolkit.schedule.size_flags import size_flags
 
 
 def front_end_of(source: Source) -> str | None:
@@ -20,7 +21,9 @@ def front_end_of(source: Source) -> str | None:
 def target_of(schedule: Schedule) -> Target:
     options = schedule.options
     is_dynamic = bool(schedule.graph.graphs.dynamic[0])
-    return Target(options.cann, options.chip, front_end_of(schedule.input.source), is_dynamic)
+    return Target(
+        options.cann, options.chip, front_end_of(schedule.input.source), is_dynamic, size_flags(schedule.input)
+    )
 
 
 def obstacles(schedule: Schedule) -> dict[str, str]:

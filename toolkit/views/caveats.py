@@ -7,6 +7,7 @@ import numpy as np
 from toolkit.analysis.costs.families import Family
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.graph import gears
 from toolkit.graph.arrays import NONE, rows
 from toolkit.pipeline.prepare.approximation import approximations
 from toolkit.views.cost_views import ASSUMPTIONS, chip_name
@@ -82,9 +83,21 @@ def _of_chip(run: Simulation) -> Iterator[str]:
         yield f"No figures are published for {chip.name}. It is timed as an {chip.stand_in}, which is a guess."
 
 
+def _of_gear(run: Simulation) -> Iterator[str]:
+    if gear := gears.gear_among(run.schedule.graph, run.costs.runs):
+        yield f"Only the gear {list(gear)} runs. Pass `gear` to choose another."
+
+
 def caveats(run: Simulation) -> list[str]:
     of_profile = _of_profile(run.join) if run.join else ()
-    return [*of_profile, *_of_skipped(run), *_of_estimates(run), *approximations(run.schedule), *_of_chip(run)]
+    return [
+        *of_profile,
+        *_of_gear(run),
+        *_of_skipped(run),
+        *_of_estimates(run),
+        *approximations(run.schedule),
+        *_of_chip(run),
+    ]
 
 
 def shared_caveats(runs: Iterable[Simulation]) -> list[str]:

@@ -15,10 +15,11 @@ from toolkit.analysis.costs.node_costs import Costs, CostSource, cost_model, nod
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.costs.profile_models import LEAST_MATCHED
 from toolkit.analysis.costs.profile_steps import StepChoice
+from toolkit.analysis.costs.work import Assumed
 from toolkit.errors import OptionError, ProfileError
-from toolkit.formats.input_shapes import InputShapes
+from toolkit.formats.input_shapes import InputShapes, upper_bounds
 from toolkit.formats.profile.data import ProfileData
-from toolkit.formats.sized_reading import read_at_size
+from toolkit.formats.sized_reading import has_open_sizes, read_at_size
 from toolkit.graph import engines, gears, resizing
 from toolkit.graph.arrays import NONE, Bools, Floats, Objects, lookup, rows
 from toolkit.graph.data import GraphData
@@ -103,6 +104,17 @@ class Pricing:
     input_shapes: InputShapes | None = None
     """The size at which a dynamic plan is costed. Of a plan with gears, it picks the gear."""
 
+    def beside(self, model: GraphData, other: GraphData) -> "Pricing":
+        """Return the pricing of `model` in a comparison. If only one of the two has gears, both run at one size."""
+        own_gears = gears.gears_of(model).branches
+        other_gears = gears.gears_of(other).branches
+        if other_gears and not own_gears and self.gear:
+            shapes = gears.input_shapes_of(other, self.gear)
+            return replace(self, gear=None, input_shapes=shapes if has_open_sizes(model.source) else None)
+        if own_gears and not other_gears and not self.gear and not self.input_shapes:
+            return replace(self, gear=gears.matching_gear(model, other))
+        return self
+
     def _taken_branch(self, schedule: Schedule) -> int:
         gear = self.gear
         if self.input_shapes and gears.gears_of(schedule.input).branches:
@@ -132,6 +144,11 @@ class Pricing:
 
     def apply(self, schedule: Schedule, device: Device) -> Priced:
         """Return the cost of each node of `schedule.graph`."""
+        if not self.input_shapes and self.profile is None and (largest := upper_bounds(schedule.input)):
+            costs, _ = replace(self, input_shapes=largest).apply(schedule, device)
+            is_bounded = costs.estimated & schedule.is_dynamic & ~costs.vague
+            assumed = np.where(is_bounded, costs.assumed | Assumed.UPPER_BOUND, costs.assumed)
+            return Priced(costs._replace(assumed=assumed), None)
         taken = self._taken_branch(schedule)
         schedule = self._at_size(schedule)
         join = self._join(schedule)

@@ -231,7 +231,9 @@ class _Attempt:
 
     def best(self) -> Candidate:
         fitting = [each for each in self.candidates if _fits(each.schedule, self.max_streams)]
-        best = next(filter(self._is_sound, sorted(fitting, key=size_of)), None)
+        # A plan that needs another option must save time, and not only a stream.
+        fitting.sort(key=lambda each: (each.run.makespan_ns, _switches_on(each, self.default), size_of(each)))
+        best = next(filter(self._is_sound, fitting), None)
         if best is None:
             raise _too_few_streams(self.freedom, self.max_streams)
         return best

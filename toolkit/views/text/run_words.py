@@ -51,9 +51,7 @@ def notes(run: Simulation) -> Iterator[str]:
         yield "The measured time of an HCCL operator includes its wait for other ranks."
     if graph.nodes.type.isin(optypes.WHILE | optypes.NEXT_ITERATION).any():
         yield "The body of a loop runs once. A profiled operator in a While counts with all its calls of a step."
-    if gear := gears.gear_among(graph, costs.runs):
-        yield f"Only the gear {list(gear)} runs. Pass `gear` to choose another."
-    elif not costs.runs.all():
+    if not costs.runs.all() and not gears.gear_among(graph, costs.runs):
         yield "Only one branch of each If and Case runs: the one profiled, or else the one with the most work."
     if graph.nodes.type.equals(optypes.STREAM_SWITCH).any():
         yield "Both sides of a StreamSwitch count."

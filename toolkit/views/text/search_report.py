@@ -12,6 +12,7 @@ from toolkit.analysis.optimize.optimizer import Outcome
 from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.analysis.simulate import launch_cost
 from toolkit.graph.column import objects
+from toolkit.graph.gears import gears_of
 from toolkit.notes import notes_about, notes_table
 from toolkit.schedule.availability import obstacle_notes, obstacles
 from toolkit.views.caveats import caveats
@@ -65,6 +66,8 @@ class SearchReport(TextBlock):
         outcome = self._outcome
         if not self._can_be_timed:
             return f"There is no advice, and the given plan is returned as it is. {SIZES_ARE_UNKNOWN}"
+        if outcome.best is outcome.default and gears_of(outcome.best.schedule.input).branches:
+            return "The search cannot move the operators inside a gear. To search at one size, load without gears."
         if outcome.best is outcome.default:
             return "Nothing faster was found. Keep the default."
         if not self.is_robust:
