@@ -347,3 +347,8 @@ def test_by_default_the_explorer_names_no_flag_that_9_1_lacks():
         explorer.view = view
         text = repr(explorer.panes[view].data)
         assert shown in text and not NOT_IN_9_1.search(text)
+
+
+def test_a_command_says_that_it_does_not_set_core_limits():
+    plan = tk.plan(tk.samples.load("training"), core_limits={"MatMulV2": (8, 16)})
+    assert "Core limits" in plan.given.command("torchair")

@@ -1,5 +1,7 @@
 """Simulating one gear, and costing a dynamic plan at one size."""
 
+import json
+
 import pytest
 
 import toolkit as tk
@@ -166,3 +168,29 @@ def test_a_search_switches_nothing_on_that_saves_no_time(tmp_path):
 def test_the_name_of_an_operator_leads_to_its_copies_in_the_gears(path):
     with pytest.raises(tk.ToolkitError, match="Did you mean 'Relu_1_ascend_mbatch_batch_"):
         tk.plan(tk.load(path, gears=GEARS)).explain("Relu_1")
+
+
+def test_an_export_says_that_a_label_in_a_gear_can_hang_the_model(path, tmp_path):
+    plan = tk.plan(tk.load(path, gears=GEARS), labels={"Relu_1_ascend_mbatch_batch_*": "side"})
+    assert "can hang" in repr(plan.export(tmp_path / "streams.py"))
+
+
+def test_an_export_that_leaves_a_mode_out_does_not_promise_its_plan(path, tmp_path):
+    plan = tk.plan(tk.load(path, gears=GEARS), multi_stream_mode="MainStream:4")
+    assert "builds this plan" not in repr(plan.export(tmp_path / "streams.py"))
+
+
+def test_a_ranking_names_the_modes_that_it_leaves_out(path):
+    ranking = tk.rank_modes(tk.load(path, gears=GEARS), streams=2)
+    assert "LoadBalance:2" not in set(ranking["mode"])
+    assert "LoadBalance:2" in ranking["advice"][0]
+    assert "left out" not in tk.rank_modes(tk.load(path, input_shapes={"n": 1}), streams=2)["advice"][0]
+
+
+def test_the_command_line_shows_a_row_per_gear_and_names_the_chip_of_every_time(path, capsys):
+    assert main(["plan", str(path), "--gears=1;512", "--chip=310P", "--view", "gears", "--json"]) == 0
+    printed = capsys.readouterr()
+    assert [row["gear"] for row in json.loads(printed.out)] == [[1], [512]]
+    assert "Ascend310P3" in printed.err
+    assert main(["plan", str(path), "--at-shape=n=1", "--chip=310P", "--view", "bounds"]) == 0
+    assert "Ascend310P3" in capsys.readouterr().err

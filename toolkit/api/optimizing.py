@@ -27,7 +27,7 @@ from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.pipeline.patterns import hits_in_plan
 from toolkit.progress import progress_bar
 from toolkit.views.caveats import caveats
-from toolkit.views.tables.mode_ranking import ranking
+from toolkit.views.tables.mode_ranking import modes_left_out, ranking
 
 
 def _whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
@@ -128,7 +128,8 @@ def rank_modes(
     settings = baselines.settings(bench, default, counts)
     table = ranking(default, progress_bar("Ranking", len(settings), iterable=(build() for build in settings)))
     challenger = table["options"][table["mode"] != "default"]
-    if doubts := dependence_on_preparation(bench, default, next(iter(challenger), default.given)):
+    doubts = dependence_on_preparation(bench, default, next(iter(challenger), default.given))
+    if remarks := [*doubts, *modes_left_out(table, counts)]:
         first, *others = table["advice"]
-        table["advice"] = pd.Series([" ".join([f"{first}.", *doubts]), *others], table.index, object)
+        table["advice"] = pd.Series([" ".join([f"{first}.", *remarks]), *others], table.index, object)
     return table.assign(caveats=pd.Series(" ".join(caveats(default.run)), table.index, object))

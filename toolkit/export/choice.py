@@ -80,7 +80,7 @@ class Choice(NamedTuple):
         """Describe the file that holds this choice."""
         notes = [*self.notes, *notes]
         if not self.plan.changes_the_model:
-            notes.append("GE builds this plan from the options alone, so you do not need this file.")
+            notes.append("GE builds the same with and without it, so you do not need this file.")
         times = self.makespan_us, self.without_us, self.caveats, self.chip
         return Export(path, what, tuple(steps), tuple(notes), nodes, tuple(unreached), *times)
 
@@ -176,6 +176,7 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
     whole, whole_run = safe[-1]
     if faults(run.schedule):
         notes.append("The build with this file has races or a deadlock. `verify` lists them.")
+    notes += [note.message for note in run.schedule.notes if (note.kind, note.subject) == ("warning", "labels")]
     if plan.changes_the_model and (tie := _tie(run.schedule)):
         remedy = "The C++ stream pass is exact for static models."
         notes.append(f"{tie} No label can settle that, so GE may build another plan. {remedy}")

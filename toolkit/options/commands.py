@@ -77,6 +77,8 @@ class Commands:
         yield from (f"# {way}" for way in dict.fromkeys(map(target.way_around, self._obstacles)) if way)
         if self._changed.get("labels"):
             yield "# Labels go into the graph: see plan.export."
+        if self._changed.get("core_limits"):
+            yield "# Core limits of single operators are not set here. Set them in the model's own code."
 
     def _atc_flags(self) -> list[str]:
         flags = [f"{switch.declaration.atc}={switch.text}" for switch in self._switches]

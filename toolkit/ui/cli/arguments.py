@@ -12,6 +12,8 @@ from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS
 
 VIEWS = tuple(view.name for view in PLAN_VIEWS)
 TIMES = {view.key: view.name for view in RUN_VIEWS}
+GEARS = "gears"
+"""Not in the catalogue, as it takes a run for each gear."""
 DIFFERENCES = tuple(view.name for view in COMPARISON_VIEWS)
 # Written out, as importing `Device` would import numpy.
 DEVICE_FIELDS = {
@@ -135,7 +137,7 @@ def parser() -> argparse.ArgumentParser:
         choices=[*FRONT_ENDS, "all"],
         help="print only what builds this plan: shell lines for atc, or Python for torchair or tensorflow",
     )
-    _add_output(plan, [*VIEWS, *TIMES])
+    _add_output(plan, [*VIEWS, *TIMES, GEARS])
     verify = add("verify", "look for races, deadlocks and exceeded limits", as_built)
     _add_which_plan(verify)
     _add_output(verify)

@@ -19,7 +19,7 @@ from toolkit.formats import label_table
 from toolkit.options.support import FRONT_ENDS
 from toolkit.progress import announce
 from toolkit.ui.cli import inputs, keywords
-from toolkit.ui.cli.arguments import DIFFERENCES, TIMES, VIEWS
+from toolkit.ui.cli.arguments import DIFFERENCES, GEARS, TIMES, VIEWS
 from toolkit.ui.cli.exits import DONE, FAILED, FOUND_FAULTS, INTERRUPTED
 from toolkit.ui.cli.printing import print_csv, print_json, print_table, print_text, records
 
@@ -60,15 +60,26 @@ def _print_commands(arguments: Namespace) -> None:
         print_text(*(f"# For {FRONT_ENDS[name]}:\n{text}" for name, text in commands.items()))
 
 
+def _print_gears(arguments: Namespace) -> None:
+    pricing, device = inputs.costs(arguments)
+    chosen = inputs.one_model(inputs.chosen_plan(arguments, arguments.file, predicts=True))
+    print_table(chosen.gears(pricing, device), arguments)
+    announce(f"These times are simulated on {device.on(chosen.options.chip).chip}.")
+
+
 def plan(arguments: Namespace) -> int:
     if arguments.front_end:
         _print_commands(arguments)
+        return DONE
+    if arguments.view == GEARS:
+        _print_gears(arguments)
         return DONE
     costs = inputs.costs(arguments) if inputs.names_costs(arguments) or arguments.view in TIMES else None
     chosen = inputs.chosen_plan(arguments, arguments.file, predicts=True)
     run = inputs.one_model(chosen).simulate(*costs) if costs else None
     if run is not None and arguments.view in TIMES:
         print_table(getattr(run, TIMES[arguments.view]), arguments)
+        announce(f"These times are simulated on {run.device.chip}.")
         for caveat in run.caveats:
             announce(caveat)
     elif _asks_for_one_table(arguments):

@@ -1,17 +1,18 @@
 """GE's settings side by side, the one to try first on top."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from toolkit.analysis.optimize.baselines import COSTS_FILE, Candidate, size_of
+from toolkit.analysis.optimize.baselines import COSTS_FILE, Candidate, mode_names, size_of
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.worlds import Baseline
 from toolkit.options import Options
 from toolkit.options.support import ATC, FRONT_ENDS, MODE, TORCHAIR, TORCHAIR_MODES_NEED, Target
 from toolkit.schedule.availability import target_of
+from toolkit.views.text_block import some
 from toolkit.views.verdict import SIZES_ARE_UNKNOWN
 
 WORTHWHILE_SPEEDUP = 1.05
@@ -116,3 +117,9 @@ def ranking(default: Candidate, others: Iterable[Candidate]) -> pd.DataFrame:
         first["advice"] = "; ".join(filter(None, ["try this first", first["advice"]]))
     rows.sort(key=lambda row: row is not first)
     return pd.DataFrame(rows).astype(dict.fromkeys(("mode", "atc_flag", "environment", "advice", "chip"), object))
+
+
+def modes_left_out(table: pd.DataFrame, counts: Sequence[int]) -> Iterator[str]:
+    ranked = set(table["mode"])
+    if missing := [mode for mode in ("cv", *mode_names(counts)) if mode not in ranked]:
+        yield f"Modes that GE refuses, or whose plans have races, are left out: {some(missing[:3], len(missing))}."
