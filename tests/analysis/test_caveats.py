@@ -1,5 +1,7 @@
 """What qualifies a time: which part of a profile counts, and that every call says so."""
 
+import math
+
 import pytest
 
 import toolkit as tk
@@ -126,3 +128,14 @@ def test_the_search_by_default_allows_as_many_streams_as_the_graph_needs():
     assert best.report.max_streams == 7 and best.report.makespan_us <= plan.simulate().makespan_us
     with pytest.raises(tk.PlanError, match="too few"):
         tk.optimize(plan, max_streams=4, trials=20)
+
+
+@pytest.mark.parametrize("moved", [{"host_placement": True}, {"engines": {"MatMul": "DNN_VM_HOST_CPU"}}])
+def test_work_that_moves_to_the_host_is_no_gain(moved):
+    plan = chain()
+    on_host = plan.replan(**moved)
+    comparison = tk.compare(plan, on_host)
+    assert math.isnan(comparison.speedup.mid) and math.isnan(comparison.change_us)
+    assert "host CPU" in comparison.verdict
+    assert "host CPU" in " ".join(on_host.simulate().caveats)
+    assert tk.compare(on_host, on_host).speedup.mid == 1

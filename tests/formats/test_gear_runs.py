@@ -194,3 +194,10 @@ def test_the_command_line_shows_a_row_per_gear_and_names_the_chip_of_every_time(
     assert "Ascend310P3" in printed.err
     assert main(["plan", str(path), "--at-shape=n=1", "--chip=310P", "--view", "bounds"]) == 0
     assert "Ascend310P3" in capsys.readouterr().err
+
+
+def test_the_gain_of_a_plan_with_races_is_not_said_to_hold(path):
+    plan = tk.plan(tk.load(path, gears=GEARS))
+    racing = plan.replan(multi_stream_mode="LoadBalance:2")
+    assert "races" in tk.compare(plan, racing).verdict
+    assert "races" not in tk.compare(racing, plan).verdict

@@ -44,3 +44,8 @@ def test_a_model_whose_sizes_are_its_own_needs_no_flag(tmp_path):
 def test_an_export_is_compiled_with_the_sizes_that_its_pass_looks_for(tmp_path):
     plan = tk.plan(tk.load(onnx_file(tmp_path), input_shapes={"n": 4}), labels={"Relu_1": "side"})
     assert "--input_shape=x:4,2048" in " ".join(plan.export(tmp_path / "streams.py").steps)
+
+
+def test_a_saved_graph_keeps_its_sizes_in_the_command(tmp_path):
+    saved = tk.load(onnx_file(tmp_path), input_shapes={"n": 4}).save(tmp_path / "saved.json")
+    assert size_flags(tk.plan(saved)) == ["--input_shape=x:4,2048;w:2048,2048"]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from toolkit.analysis.compare.difference import Difference
 from toolkit.analysis.costs.pricing import Pricing
+from toolkit.analysis.optimize.baselines import faults
 from toolkit.analysis.simulate import launch_cost
 from toolkit.analysis.simulate.worlds import Baseline, Speedup
 from toolkit.api import timing
@@ -23,7 +24,7 @@ from toolkit.views.caveats import shared_caveats
 from toolkit.views.tables import comparison_tables
 from toolkit.views.text import run_words
 from toolkit.views.text_block import Lines, TextBlock, headed, micros
-from toolkit.views.verdict import CORE_LIMITS_ARE_UNPROVEN, verdict
+from toolkit.views.verdict import CORE_LIMITS_ARE_UNPROVEN, HAS_RACES, HOST_IS_NOT_TIMED, verdict
 
 
 def _has_operator(schedule: Schedule, name: str) -> bool:
@@ -90,7 +91,8 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
 
     @property
     def _can_be_timed(self) -> bool:
-        return not any(run.data.has_unknown_sizes for run in self.runs)
+        before, after = self.runs
+        return before.data.is_comparable_to(after.data)
 
     @cached_property
     def speedup(self) -> Speedup:
@@ -101,13 +103,18 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
     @property
     def verdict(self) -> str:
         """Whether the gain holds, in a sentence."""
+        before, after = (run.data for run in self.runs)
+        if faults(after.schedule) > faults(before.schedule):
+            return HAS_RACES
+        if before.moved_to_host != after.moved_to_host:
+            return HOST_IS_NOT_TIMED
         if self._can_be_timed and self.data.changes_core_limits:
             return CORE_LIMITS_ARE_UNPROVEN
         return verdict(self.speedup)
 
     @property
     def change_us(self) -> float:
-        """The change in simulated time; negative if the second plan is faster, and NaN if sizes are unknown."""
+        """The change in simulated time; negative if the second plan is faster, and NaN if that is unknown."""
         before, after = self.runs
         return (after.data.makespan_ns - before.data.makespan_ns) / 1000 if self._can_be_timed else math.nan
 

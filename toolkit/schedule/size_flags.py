@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from toolkit.graph import gears
 from toolkit.graph.data import GraphData
-from toolkit.graph.source import InputKind
+from toolkit.graph.source import InputKind, Source
 
 
 def _input_shapes(model: GraphData) -> dict[str, list[str]]:
@@ -44,7 +44,8 @@ def size_flags(model: GraphData) -> tuple[str, ...]:
         return ()
     shapes = _input_shapes(model)
     is_open = any(not size.isdigit() for sizes in shapes.values() for size in sizes)
-    if not is_open and not model.source.load_arguments:
+    may_be_given = model.source.load_arguments or model.source.format == Source.format  # Graph JSON does not tell
+    if not is_open and not may_be_given:
         return ()
     listed = ";".join(f"{name}:{','.join(sizes)}" for name, sizes in shapes.items())
     return f"--input_shape={listed}", *_gear_flags(model, shapes)

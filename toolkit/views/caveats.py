@@ -83,6 +83,12 @@ def _of_chip(run: Simulation) -> Iterator[str]:
         yield f"No figures are published for {chip.name}. It is timed as an {chip.stand_in}, which is a guess."
 
 
+def _of_host(run: Simulation) -> Iterator[str]:
+    if run.moved_to_host:
+        operators = counted(run.moved_to_host, "operator")
+        yield f"The time leaves out {operators} that an option puts on the host CPU. Name each in `overrides`."
+
+
 def _of_gear(run: Simulation) -> Iterator[str]:
     if gear := gears.gear_among(run.schedule.graph, run.costs.runs):
         yield f"Only the gear {list(gear)} runs. Pass `gear` to choose another."
@@ -93,6 +99,7 @@ def caveats(run: Simulation) -> list[str]:
     return [
         *of_profile,
         *_of_gear(run),
+        *_of_host(run),
         *_of_skipped(run),
         *_of_estimates(run),
         *approximations(run.schedule),

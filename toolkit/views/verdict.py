@@ -9,6 +9,8 @@ SIZES_ARE_UNKNOWN = (
     "profile."
 )
 CORE_LIMITS_ARE_UNPROVEN = "The effect of core limits has never been checked on an NPU, so no advice is given."
+HOST_IS_NOT_TIMED = "Times are not compared, because operators move to or from the host CPU, whose time is unknown."
+HAS_RACES = "Do not use the second plan: it has races or a deadlock, which `verify` lists."
 _MEASURABLE = 1.08
 """Runs of one plan in a published sweep differed by this factor."""
 

@@ -16,6 +16,7 @@ from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate import queueing, slack
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph
 from toolkit.analysis.simulate.task_graph import TaskGraphs, first_streams, run_streams, with_links
+from toolkit.graph import engines
 from toolkit.graph.arrays import (
     NONE,
     Array,
@@ -32,6 +33,7 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.flattening import pass_through
 from toolkit.schedule.data import Schedule
+from toolkit.schedule.rules import EngineRule
 
 
 class Delay(IntEnum):
@@ -118,6 +120,18 @@ class Simulation:
     def has_unknown_sizes(self) -> bool:
         """Some time rests on a size that nobody has named, so it cannot be compared or advised on."""
         return bool(self.costs.vague.any())
+
+    @cached_property
+    def moved_to_host(self) -> int:
+        """Count the operators that an option has put on the host CPU, and that have no time for that reason."""
+        schedule = self.schedule
+        is_moved = np.isin(schedule.engine_rule, (EngineRule.OVERRIDE, EngineRule.HOST_PLACEMENT))
+        is_untimed = schedule.graph.nodes.engine.equals(engines.HOST_CPU) & self.costs.runs & (self.costs.us == 0)
+        return int((is_moved & is_untimed).sum())
+
+    def is_comparable_to(self, other: Simulation) -> bool:
+        """Tell whether the difference of the two times means anything."""
+        return not (self.has_unknown_sizes or other.has_unknown_sizes) and self.moved_to_host == other.moved_to_host
 
     @property
     def launch_number(self) -> Ints:

@@ -140,7 +140,7 @@ class Baseline:
         return ints(np.where(is_new, len(self._run.schedule.graph) + np.cumsum(is_new), twin))
 
     def nominal_speedup(self, run: Simulation) -> float:
-        if run.has_unknown_sizes or self._run.has_unknown_sizes:
+        if not run.is_comparable_to(self._run):
             return math.nan
         return float(_latency_ns(self._run, self._run.makespan_ns) / _latency_ns(run, run.makespan_ns))
 

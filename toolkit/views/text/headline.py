@@ -109,7 +109,7 @@ def counts(now: Summary, was: Summary | None, schedule: Schedule, baseline: Sche
 def times(now: Simulation, was: Simulation | None) -> list[Tile]:
     simulated = f"One step on a model of the chip, not on an NPU. Costs: {cost_shares(now)}."
     bound = "No assignment of streams is faster: the longest chain of dependencies, or the busiest kind of core."
-    if now.has_unknown_sizes or (was and was.has_unknown_sizes):
+    if was and not now.is_comparable_to(was):
         was = None
     return [
         _time("time", "Simulated time", now.makespan_ns, was.makespan_ns if was else None, simulated, is_cost=True),
@@ -123,7 +123,7 @@ def gain(speedup: Speedup | None, verdict: str = "") -> Tile:
     if speedup is None:
         return Tile("speedup", "Speedup", "…", "simulating", "same", "timeline", help)
     if math.isnan(speedup.mid):
-        return Tile("speedup", "Speedup", "unknown", "sizes are unknown", "same", "timeline", help)
+        return Tile("speedup", "Speedup", "unknown", "cannot be compared", "same", "timeline", help)
     if speedup.low == speedup.high:
         return Tile("speedup", "Speedup", "1.00x", "no change", "same", "timeline", help)
     trend = "worse" if speedup.high < 1 else "better" if speedup.holds else "changed"
