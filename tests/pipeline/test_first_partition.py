@@ -49,3 +49,9 @@ def test_a_file_constant_is_a_weight_whose_readers_are_delayed():
     for kind in ("Const", "FileConstant"):
         plan = plan_of(edges, {"topo_sort": "rdfs"}, weight={"type": kind})
         assert order_of(plan).endswith("c a out")
+
+
+def test_a_stream_option_or_a_label_does_not_partition_and_merge_again():
+    plan = plan_of(FORK, {"prepare": "order"})
+    for change in ({"multi_stream_mode": "LoadBalance:2"}, {"hcom_parallel": True}, {"labels": {"c": "side"}}):
+        assert plan.replan(**change).schedule.graph.edges is plan.schedule.graph.edges, change

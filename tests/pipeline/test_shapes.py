@@ -139,6 +139,8 @@ def test_stage_levels_spread_backwards_and_make_calls():
     plan = plan_of("data>a>b>c>d>out", b=attrs(_stage_level=0), c=attrs(_stage_level=3))
     for name, level in zip("abcd", "0034", strict=True):
         assert column(plan, "graph")[f"Subgraph_Level_{level}/{name}"] == f"Subgraph_Level_{level}"
+    assert "Subgraph_Level_0/b" in repr(plan.explain("b"))
+    assert plan.simulate({"b": 7}).timeline.set_index("name")["duration_us"]["Subgraph_Level_0/b"] == 7
     assert {"Subgraph_Level_3/Data_0", "Subgraph_Level_3/Node_Output"} <= set(plan.nodes["name"])
     assert column(plan, "shape_rule")["Subgraph_Level_3_PartitionedCall"] == "stage"
     with pytest.raises(tk.GraphError, match="cycle between the stages"):

@@ -29,7 +29,16 @@ def _relinked(graph: GraphData, partition: Ints, is_partitioned: Bools) -> Edges
     return edges.take(sort_order(edges.is_control, edges.port, leaves_partition))
 
 
-@stage("prepare", "multi_stream_mode", *SORT_OPTIONS, is_provisional=True)  # unfolding sorts again
+@stage("prepare", "multi_stream_mode")
+def mark_vector_nodes_for_first_partition(build: Build, options: StageOptions) -> Build:
+    """In `cv` mode GE marks the overlapping vector operators before each partition. Other modes change nothing yet.
+
+    In GE: engine_partitioner.cc, MarkCvParallelAivNodes.
+    """
+    return build if prepare_level(build.input, options) == "none" else with_cv_marks(build, options)
+
+
+@stage("prepare", *SORT_OPTIONS, is_provisional=True)  # unfolding sorts again
 def partition_and_merge(build: Build, options: StageOptions) -> Build:
     """Split each graph by engine, merge it back and sort it again. The merge links the edges in a new order.
 
@@ -39,7 +48,6 @@ def partition_and_merge(build: Build, options: StageOptions) -> Build:
     """
     if prepare_level(build.input, options) == "none":
         return build
-    build = with_cv_marks(build, options)
     graph = build.graph
     labels = Labels(stream=Text.from_column(graph.attr(STREAM_LABEL)), user=Text.absent(len(graph)))
     is_partitioned = ~fused_graphs(graph)

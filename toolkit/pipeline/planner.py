@@ -8,7 +8,7 @@ from toolkit.errors import OptionError, did_you_mean
 from toolkit.graph.data import GraphData
 from toolkit.graph.engines import ENGINES
 from toolkit.options import DECLARATIONS
-from toolkit.pipeline.first_partition import partition_and_merge
+from toolkit.pipeline.first_partition import mark_vector_nodes_for_first_partition, partition_and_merge
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.idle_options import IdleOptions
 from toolkit.pipeline.framework.settings import FileOptions, ModeProfile, Settings
@@ -38,6 +38,7 @@ STAGES = (
     sort_nodes,
     partition_by_shape,
     move_small_operators_to_host,
+    mark_vector_nodes_for_first_partition,
     partition_and_merge,
     add_label_nodes,
     unfold_dynamic_subgraphs,
@@ -86,6 +87,6 @@ class Planner:
             runs.append(self._cache.run(stage, build, settings))
             build = runs[-1].after
 
-        framed = runs[STAGES.index(partition_and_merge)].before.graph
+        framed = runs[STAGES.index(mark_vector_nodes_for_first_partition)].before.graph
         idle_options = IdleOptions(runs, settings, self._cache, self._trials)
         return build.as_schedule(settings, framed=framed, is_recorded=False, idle_options=idle_options)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Ints, filled, group_by, ints, lookup, mask_of, rows
+from toolkit.graph.arrays import NONE, Ints, arange, filled, group_by, ints, lookup, mask_of, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.orders import require_acyclic
@@ -27,13 +28,19 @@ def _spread_levels(graph: GraphData, level: Ints) -> None:
 
 
 def _with_stage_names(graph: GraphData, old: Ints) -> GraphData:
-    """Put the name of its stage in front of the name of each node but a variable, as in ``Subgraph_Level_0/add``."""
+    """Put the name of its stage in front of the name of each node but a variable, as in ``Subgraph_Level_0/add``.
+
+    An operator keeps its own name among its original names, and still answers to it.
+    """
     is_stage = lookup(old == NONE, graph.graphs.parent, False)
     members = rows(is_stage[graph.nodes.graph] & ~graph.nodes.type.isin({"Variable", "VariableV2"}))
     stages = objects(graph.graphs.name)[graph.nodes.graph[members]]
     own_names = graph.nodes.name.take(members).decode()
     for row in rows(old[members] == NONE).tolist():
         own_names[row] = own_names[row].removeprefix(f"{stages[row]}_")
+    unrecorded = rows((old[members] != NONE) & ~graph.has(ORIGINAL_NAMES)[members])
+    originals = Column(arange(len(unrecorded)), objects([[name] for name in own_names[unrecorded]]))
+    graph = graph.with_attrs({ORIGINAL_NAMES: graph.attr(ORIGINAL_NAMES).assigned(members[unrecorded], originals)})
     name = graph.nodes.name.assigned(members, Text.of(stages + "/" + own_names))
     return replace(graph, nodes=replace(graph.nodes, name=name))
 
