@@ -1,6 +1,7 @@
 """GE's modes on large graphs, and what the search gains over the best of them."""
 
 import json
+import math
 from collections.abc import Iterator
 from statistics import geometric_mean
 
@@ -31,7 +32,13 @@ def _corpus(streams: int) -> Iterator[Figure]:
     """The times of GE's modes are those of the reference simulator, on the groupings that GE's own code made."""
     ratios, events, events_of_ge = [], 0, 0
     for name, modes in json.loads((SHARED / "corpus" / "ge_modes.json").read_text()).items():
-        ours = tk.optimize(SHARED / "corpus" / "graphs" / name, max_streams=streams, seconds=SECONDS, device=DEVICE)
+        ours = tk.optimize(
+            SHARED / "corpus" / "graphs" / name,
+            max_streams=streams,
+            seconds=SECONDS,
+            device=DEVICE,
+            max_memory=math.inf,
+        )
         best = min(
             (modes[f"{mode}:{streams}"] for mode in AUTO_MODES), key=lambda run: (run["makespan_us"], run["events"])
         )
@@ -59,7 +66,7 @@ def _worst_ratio(plan: tk.Plan, default: tk.Plan) -> float:
 def _advice_in_unseen_worlds() -> Figure:
     graphs = [tk.samples.load(name) for name in tk.samples.names() if name != "pipeline"]
     graphs += map(tk.load, sorted((SHARED / "corpus" / "graphs").glob("*.json")))
-    results = [(tk.optimize(graph, seconds=1), tk.plan(graph)) for graph in graphs]
+    results = [(tk.optimize(graph, seconds=1, max_memory=math.inf), tk.plan(graph)) for graph in graphs]
     ratios = [_worst_ratio(best, default) for best, default in results if best.report.is_robust]
     title = (
         f"{len(ratios)} advised plans of {len(graphs)} graphs: worst time over the default in {UNSEEN_WORLDS} worlds"
@@ -69,7 +76,7 @@ def _advice_in_unseen_worlds() -> Figure:
 
 def _own_networks(streams: int) -> Iterator[Figure]:
     plans = (network(family, UNSEEN_SEED + streams) for family in FAMILIES)
-    reports = [tk.optimize(plan, max_streams=streams, seconds=SECONDS).report for plan in plans]
+    reports = [tk.optimize(plan, max_streams=streams, seconds=SECONDS, max_memory=math.inf).report for plan in plans]
     title = f"{len(reports)} unseen synthetic networks, {streams} streams, {SECONDS} s each"
     yield from _summary(title, [report.makespan_us / report.best_mode_us for report in reports])
 
@@ -81,14 +88,16 @@ def _large(family: str) -> Iterator[Figure]:
         best_seconds(lambda mode=mode: plan.replan(multi_stream_mode=f"{mode}:8"), repeats=2) for mode in AUTO_MODES
     )
     yield Figure(f"{title}: replan with the slowest of GE's modes", slowest, "s", at_most=2)
-    seconds = best_seconds(lambda: reports.append(tk.optimize(plan, seconds=SECONDS).report), repeats=1)
+    seconds = best_seconds(
+        lambda: reports.append(tk.optimize(plan, seconds=SECONDS, max_memory=math.inf).report), repeats=1
+    )
     yield Figure(f"{title}: tk.optimize with seconds={SECONDS}", seconds, "s", at_most=1.1 * SECONDS)
     yield Figure(f"{title}: makespan over GE's best mode", 1 - reports[0].gain_over_best_mode, "x", at_most=0.99)
 
 
 def figures() -> Iterator[Figure]:
     small = network("cells", UNSEEN_SEED, 2)
-    tk.optimize(small, trials=10)  # loads the kernels
+    tk.optimize(small, trials=10, max_memory=math.inf)  # loads the kernels
     seconds = best_seconds(lambda: tk.rank_modes(small))
     yield Figure(f"tk.rank_modes, 11 settings, {len(small.schedule.graph):,} nodes", seconds, "s", at_most=1)
     for streams in TARGETS:

@@ -14,6 +14,7 @@ from tests.ui.people import WithKeyboard, WithMouse
 from toolkit.options import DECLARATIONS
 from toolkit.ui.explorer.table_pane import TABLES
 from toolkit.views.text_block import time_text
+from toolkit.words import size_text
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CI"), reason="the browser tests need chromium or google-chrome on PATH"
@@ -220,6 +221,34 @@ def test_the_timelines_controls(notebook, Person):
     for choice, tracks in (("nothing", 1), ("the profile", 2)):
         person.choose(menu(page, "Compare with"), choice)
         notebook.expect("len(explorer.panes['timeline'].data['tracks'])", tracks)
+
+
+@both_people
+def test_the_memory_plot_follows_and_sets_the_selection(notebook, Person):
+    page = open_sample(notebook, "inception")
+    person, plot = Person(page), page.locator(".tk-memory-plot")
+    person.press(page.locator("[data-figure=memory]"))
+    expect(figure(page, "memory")).to_have_text(size_text(notebook.python("explorer.plan.memory.total_bytes")))
+    names, peak = notebook.python("[explorer.plan.nodes['name'].tolist(), explorer.plan.memory.peak_node]")
+    person.press(button(page, "Select the peak"))
+    expect_selected(notebook, peak)
+    expect(plot.locator(".tk-memory-selected")).to_have_count(1)
+    maker = page.locator(".tk-memory .tk-link").first
+    name = maker.inner_text()
+    person.press(maker)
+    expect_selected(notebook, name)
+    if Person is WithMouse:
+        box = plot.locator(".tk-memory-peak").bounding_box()
+        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + 30)
+        name = peak
+        expect_selected(notebook, name)
+    else:
+        person.go_to(plot)
+    page.keyboard.press("ArrowRight")
+    expect_selected(notebook, names[names.index(name) + 1])
+    notebook.python("explorer.change(multi_stream_mode='LoadBalance:8')")
+    expect(page.locator("[data-figure=memory]")).to_have_class(re.compile("worse"))
+    assert len({tile.bounding_box()["y"] for tile in page.locator(".tk-tile").all()}) == 1
 
 
 @both_people
@@ -448,7 +477,7 @@ def test_awkward_names_stay_text_and_nothing_is_cut_off_on_a_laptop(notebook):
     for name in NAMES:
         page.locator(".tk-graph .box", has_text=name).click()
         expect_selected(notebook, name)
-    for tab in ("Graph", "Timeline", "Optimise", "Code and export", "Tables"):
+    for tab in ("Graph", "Timeline", "Memory", "Optimise", "Code and export", "Tables"):
         open_tab(WithMouse(page), tab)
         assert page.locator(".tk-explorer").evaluate(_CUT_OFF) == []
     expect(page.locator(".tk-rows .tk-node")).to_have_text(["x", *NAMES, "out"])

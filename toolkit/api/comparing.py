@@ -13,16 +13,18 @@ from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize.baselines import faults
 from toolkit.analysis.simulate import launch_cost
 from toolkit.analysis.simulate.worlds import Baseline, Speedup
+from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.api import timing
 from toolkit.api.catalogued import Catalogued
 from toolkit.api.plan import Plan
 from toolkit.errors import OptionError
 from toolkit.graph.arrays import NONE
+from toolkit.pipeline.memory.prediction import predicted_map
 from toolkit.schedule.data import Schedule
 from toolkit.views.catalogue import COMPARISON_VIEWS, View
 from toolkit.views.caveats import shared_caveats
 from toolkit.views.tables import comparison_tables
-from toolkit.views.text import run_words
+from toolkit.views.text import memory_words, run_words
 from toolkit.views.text_block import Lines, TextBlock, headed, micros
 from toolkit.views.verdict import CORE_LIMITS_ARE_UNPROVEN, HAS_RACES, HOST_IS_NOT_TIMED, verdict
 
@@ -50,6 +52,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
             lines.append(("speedup", f"{self.speedup}. {self.verdict}"))
         else:
             lines.append(("simulated", self.verdict))
+        lines += memory_words.comparison_lines(self.data)
         lines.append(("chip", " -> ".join(dict.fromkeys(run.device.hardware.name for run in (before, after)))))
         lines.append(("costs", run_words.cost_shares(after)))
         if self._can_be_timed and not self.same and (before.tasks.launched.any() or after.tasks.launched.any()):
@@ -103,6 +106,8 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
     @property
     def verdict(self) -> str:
         """Whether the gain holds, in a sentence."""
+        if refusal(self.after.schedule, self.before.schedule):
+            return "GE would not build the second plan. `verify` says why."
         before, after = (run.data for run in self.runs)
         if faults(after.schedule) > faults(before.schedule):
             return HAS_RACES
@@ -111,6 +116,16 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
         if self._can_be_timed and self.data.changes_core_limits:
             return CORE_LIMITS_ARE_UNPROVEN
         return verdict(self.speedup)
+
+    @property
+    def memory_bytes(self) -> tuple[int | None, int | None]:
+        """The feature map of each plan by GE's current rules, also of a recorded one. None if it has no size."""
+        return predicted_map(self.data.a).total_bytes, predicted_map(self.data.b).total_bytes
+
+    @property
+    def memory_ratio(self) -> float:
+        """The second of `memory_bytes` over the first. NaN if one has no size, or if only one is an estimate."""
+        return predicted_map(self.data.b).times(predicted_map(self.data.a))
 
     @property
     def change_us(self) -> float:

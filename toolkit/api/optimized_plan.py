@@ -30,6 +30,7 @@ class OptimizedPlan(Plan):
         self.device = device
         """The device as the search was given it. What it leaves out comes from the plan's chip."""
         self._searched_from = outcome.given.given
+        self._is_for_memory = outcome.is_for_memory
 
     def _bench(self, costs: CostsLike, device: Device | None, *adjustments: Any) -> Bench:
         return super()._bench(self.pricing if costs is None else costs, device or self.device, *adjustments)

@@ -61,6 +61,7 @@ def optimize(
     costs: timing.CostsLike = None,
     *,
     max_streams: int | None = None,
+    max_memory: float | None = None,
     seconds: float = 2,
     trials: int | None = None,
     seed: int = 0,
@@ -76,6 +77,8 @@ def optimize(
 
     costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
     max_streams: the most logical streams that each model may have. By default 4, or as many as the graph needs.
+    max_memory: the most bytes of feature map. By default there is no limit, but of the plans within 1 % of the best
+        time, the one with the least memory is returned if it saves a tenth or more. ``math.inf`` turns that off.
     seconds: how long the call may take. An interrupt ends the search and returns the best plan so far.
     trials: in place of `seconds`, how many simulations to spend. The same trials and seed give the same plan.
     pin: names or globs. If some of these nodes share a stream in the given plan, they share one in the result too.
@@ -90,10 +93,13 @@ def optimize(
     budget = Budget(float(seconds), None if trials is None else _whole("trials", trials, 1))
     if max_streams is not None:
         max_streams = min(_whole("max_streams", max_streams, 1), 2**20)
+    is_size = isinstance(max_memory, Real) and not isinstance(max_memory, bool) and float(max_memory) > 0
+    if max_memory is not None and not is_size:
+        raise OptionError(f"`max_memory` must be a number of bytes above 0, or math.inf; found {max_memory!r:.80}.")
     seed = _whole("seed", seed, 0)
     with budget.running():
         plan = _as_plan(plan)
-        request = optimizer.Request(max_streams, _pinned(plan, pin), seed)
+        request = optimizer.Request(max_streams, _pinned(plan, pin), seed, max_memory)
         pricing = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes)
         bench, start = _start(plan, pricing, device)
         return OptimizedPlan(plan.graph, optimizer.optimize(bench, start, request, budget), pricing, bench.device)

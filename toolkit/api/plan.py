@@ -22,7 +22,7 @@ from toolkit.schedule.availability import target_of
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import precedence_of
 from toolkit.views.catalogue import PLAN_VIEWS, View
-from toolkit.views.text.summary import Summary, summarise
+from toolkit.views.text.summary import Summary, summary_with_memory
 
 if TYPE_CHECKING:
     from toolkit.analysis.compare.difference import Difference
@@ -41,6 +41,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
 
     _searched_from: Mapping[str, Any] | None = None
     """The options of the plan that a search started from, if this plan is its result."""
+    _is_for_memory = False
+    """A search chose this plan for its memory, over one that is at least as fast."""
 
     def __init__(self, graph: Graph, schedule: Schedule, given: Mapping[str, Any]) -> None:
         self.graph = graph
@@ -78,9 +80,9 @@ class Plan(Catalogued, views=PLAN_VIEWS):
 
         return Memory(self.schedule)
 
-    @cached_property
+    @property
     def _summary(self) -> Summary:
-        return summarise(self.schedule)
+        return summary_with_memory(self.schedule)
 
     def summary(self) -> Summary:
         """Return the plan's counts, which display as a few lines."""
@@ -159,7 +161,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         from toolkit.analysis.verify import pair_order
         from toolkit.api import timing
         from toolkit.views import cost_views, event_nodes
-        from toolkit.views.text import explanation, order_views
+        from toolkit.views.text import explanation, memory_words, order_views
 
         for name in (node, other):
             if name is not None and (written := event_nodes.gone(self.schedule, name)) != NONE:
@@ -182,7 +184,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
             return order_views.PairExplanation(run, relation)
         chosen = timing.as_device(device)
         priced = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes).apply(self.schedule, chosen)
-        of_node = self._explain_node(row).with_cost(cost_views.explain_cost(self.schedule, priced.costs, chosen, row))
+        of_node = self._explain_node(row).with_topic("memory", memory_words.explain_memory(self.schedule, row))
+        of_node = of_node.with_topic("cost", cost_views.explain_cost(self.schedule, priced.costs, chosen, row))
         if place.is_member:
             return explanation.as_member(of_node, self.schedule, node, row)
         return of_node if place.event == NONE else explanation.as_event_node(of_node, self.schedule, node, place)
@@ -200,7 +203,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         return explanation.explain_recorded(prediction, row)
 
     def verify(self) -> pd.DataFrame:
-        """Return one row per race, deadlock, event with one end, or limit exceeded. It is empty if the plan is safe."""
+        """Return one row per race, deadlock, unpaired event, memory fault or exceeded limit; none if it is safe."""
         return self.findings
 
     def simulate(
@@ -327,7 +330,13 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         bench = self._bench(costs, device, steps, overrides, scale, gear, input_shapes)
         predict = partial(self.graph.planner.plan, read_profile=read_mode_profile)
         request = Request(
-            self._with_cost_files(bench), self.given.given, self._searched_from, bench, predict, self._caveats
+            self._with_cost_files(bench),
+            self.given.given,
+            self._searched_from,
+            bench,
+            predict,
+            self._caveats,
+            self._is_for_memory,
         )
         return export(request, target, replace)
 

@@ -112,7 +112,7 @@ def sweep(
     input_shapes: timing.InputShapes | None = None,
     **fixed: Any,
 ) -> pd.DataFrame:
-    """Return one row per graph and combination of options, with its counts and simulated time, or GE's refusal.
+    """Return one row per graph and combination of options, with its counts, time and memory, or GE's refusal.
 
     graphs: one graph or path, a list of them, or a dict by name; or a plan, whose options are then the base.
     executor: any `concurrent.futures.Executor`, such as a process pool or a Dask client's `get_executor()`.

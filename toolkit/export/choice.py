@@ -8,6 +8,7 @@ from typing import NamedTuple
 from toolkit.analysis.optimize.baselines import Bench, faults, ungrouped
 from toolkit.analysis.optimize.labelling import is_own_label
 from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.export.labelled import (
     Given,
     Labelled,
@@ -42,6 +43,8 @@ class Request:
     bench: Bench
     predict: Callable[[Given], Schedule]
     caveats: Callable[[Simulation], list[str]]
+    is_for_memory: bool = False
+    """The plan was chosen for its memory, so it need not gain time."""
 
     def settable(self, given: Given) -> Given:
         """Switch off the grouping options that the user cannot set. The file must stand in for them."""
@@ -172,7 +175,11 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
     safe = [candidate for candidate in tried if faults(candidate[1].schedule) <= faults(tried[0][1].schedule)]
     if safe[-1] is not tried[-1]:
         notes.append("The plan's grouping is left out, because it has races. `verify` lists them.")
-    plan, run = min(safe, key=lambda candidate: candidate[1].makespan_ns)
+    if buildable := [each for each in safe if not refusal(each[1].schedule, safe[0][1].schedule)]:
+        if buildable[-1] is not safe[-1]:
+            notes.append(f"The plan's grouping is left out. {refusal(safe[-1][1].schedule)}")
+        safe = buildable
+    plan, run = safe[-1] if request.is_for_memory else min(safe, key=lambda candidate: candidate[1].makespan_ns)
     whole, whole_run = safe[-1]
     if faults(run.schedule):
         notes.append("The build with this file has races or a deadlock. `verify` lists them.")
@@ -187,7 +194,9 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
         notes.append(
             f"The plan itself takes {micros(runs.planned.makespan_ns / 1000)}. This file cannot say all of it."
         )
-    if run.makespan_ns > without.makespan_ns:
+    if run.makespan_ns > without.makespan_ns and request.is_for_memory:
+        notes.append("This file makes the model slower. The search chose its plan for its memory.")
+    elif run.makespan_ns > without.makespan_ns:
         notes.append("This file makes the model slower. It holds your own labels or streams, which are always written.")
     if (loaded.attr(USER_LABEL).where(is_own_label) & ~model_labels(loaded).present).any():
         notes.append("This build has the labels of an earlier export. Remove that one: both times assume it is gone.")

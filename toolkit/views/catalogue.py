@@ -43,6 +43,7 @@ _ORDER = "toolkit.views.text.order_views"
 _TIMES = "toolkit.views.tables.timing_tables"
 _OVERLAP = "toolkit.views.tables.overlap_tables"
 _CHANGES = "toolkit.views.tables.comparison_tables"
+_MEMORY = "toolkit.views.tables.memory_tables"
 _FILES = "toolkit.views.tables.file_tables"
 
 GRAPH_VIEWS = (
@@ -195,6 +196,54 @@ PLAN_VIEWS = (
         in_report=False,
     ),
     View(
+        "buffers",
+        f"{_MEMORY}:buffers",
+        "One row per buffer of the feature map: a workspace, or an output with its aliases.",
+        {
+            "maker": "The node that starts the buffer.",
+            "port": "The maker's output port, or the number of its workspace.",
+            "workspace": "It is a workspace, and not an output.",
+            "kind": "`shared` if it takes turns with others; else `input`, `output`, `atomic` or `reserved`.",
+            "bytes": "Its size, with GE's padding.",
+            "begin": "The position in `plan.nodes` at which its life begins.",
+            "end": "The position at which its life ends.",
+            "never_freed": "A reader is on a stream for which the maker's stream never waits afterwards.",
+            "at_peak": "It is alive at the peak.",
+            "last_reader": "The last node that reads it.",
+            "kept_by": "The reader on another stream that makes it outlive its last reader.",
+            "stream": "The logical stream of its maker.",
+            "block": "Buffers with the same number lie in one block. Only an exact prediction has blocks.",
+            "charged_bytes": "Its share of the predicted size. A block is charged to its first largest buffer.",
+            "offset": "Its address in a recorded layout.",
+        },
+        empty="The plan has no static model with sized tensors.",
+    ),
+    View(
+        "live_bytes",
+        f"{_MEMORY}:live_bytes",
+        "One row per node of a static model, with the bytes that are alive there.",
+        {
+            "position": "Its position in `plan.nodes`.",
+            "live_bytes": "The sizes of the buffers that are alive, added up.",
+            "needed_bytes": "The same, if each buffer ended at its last reader.",
+        },
+        empty="The plan has no static model.",
+        in_report=False,  # the report draws it
+    ),
+    View(
+        "model_memory",
+        f"{_MEMORY}:model_memory",
+        "One row per static model, with the size and the peak of its feature map.",
+        {
+            "total_bytes": "GE's `memory_size`.",
+            "io_bytes": "The part of it for the model's inputs and outputs.",
+            "peak_bytes": "The most bytes that are alive at one node.",
+            "peak_node": "The first such node.",
+            "source": "`recorded`, `predicted`, or `estimated` if the graph is too large for GE's exact rules.",
+        },
+        empty="The plan has no static model with sized tensors.",
+    ),
+    View(
         "notes",
         f"{_PLAN}:notes",
         "One row per assumption, tie, or option that had no effect.",
@@ -214,14 +263,14 @@ PLAN_VIEWS = (
     View(
         "findings",
         f"{_ORDER}:findings",
-        "One row per race, deadlock, event with only one end, or exceeded limit. `verify` returns this table.",
+        "One row per race, deadlock, event with one end, memory fault or exceeded limit. `verify` returns this table.",
         {
-            "kind": "`race`, `deadlock`, `unpaired` or `limit`.",
+            "kind": "`race`, `deadlock`, `unpaired`, `address`, `refused` or `limit`.",
             "node": "The node that does not wait, or waits for ever.",
             "other": "The node that it depends on, or waits for.",
             "message": "The finding, in a sentence.",
         },
-        empty="No race, no deadlock, no event with one end, and no limit of the chip is exceeded.",
+        empty="No race, no deadlock, no event with one end, no fault of memory, and no limit of the chip is exceeded.",
         is_everyday=True,
         in_report=False,  # it has a section of its own
     ),
@@ -293,6 +342,22 @@ COMPARISON_VIEWS = (
         f"{_CHANGES}:unmatched",
         "One row per operator that only one of the two plans has.",
         {"members": "The model's operators that became this node."},
+    ),
+    View(
+        "buffers",
+        f"{_MEMORY}:changed_buffers",
+        "One row per buffer that accounts for a change in the predicted feature map. The largest rise comes first.",
+        {
+            "maker": "The node that starts the buffer.",
+            "port": "The maker's output port, or the number of its workspace.",
+            "workspace": "It is a workspace, and not an output.",
+            "bytes": "Its size, with GE's padding.",
+            "change_bytes": "The change in its `charged_bytes`. The column adds up to the change in size.",
+            "never_freed": "A reader is on a stream for which the maker's stream never waits afterwards.",
+            "kept_by": "The reader on another stream that makes it outlive its last reader.",
+        },
+        empty="The baseline has the same layout, or the two sizes cannot be compared.",
+        alias="changed_buffers",
     ),
 )
 

@@ -7,6 +7,7 @@ import numpy as np
 from toolkit.analysis.costs.families import Family
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.graph import gears
 from toolkit.graph.arrays import NONE, rows
 from toolkit.pipeline.prepare.approximation import approximations
@@ -96,7 +97,9 @@ def _of_gear(run: Simulation) -> Iterator[str]:
 
 def caveats(run: Simulation) -> list[str]:
     of_profile = _of_profile(run.join) if run.join else ()
+    refused = filter(None, [refusal(run.schedule)])
     return [
+        *refused,
         *of_profile,
         *_of_gear(run),
         *_of_host(run),

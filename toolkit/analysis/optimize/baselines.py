@@ -13,6 +13,7 @@ from toolkit.analysis.optimize.labelling import LOOP_TYPES, is_own_label
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.simulate.task_graph import run_streams
 from toolkit.analysis.verify import safety
+from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Ints, arange, rows
 from toolkit.graph.attributes import USER_LABEL
@@ -152,7 +153,7 @@ class ModeRun(NamedTuple):
     stream: Ints
     """Per node."""
     is_available: bool
-    """The user's release, chip and front end have this mode."""
+    """The user's release, chip and front end have this mode, and GE would build its plan."""
 
 
 def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterator[ModeRun]:
@@ -167,7 +168,8 @@ def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterat
             continue
         run = candidate.run
         stream = run_streams(run.schedule, arange(len(run.schedule.graph)))
-        yield ModeRun(mode, run.makespan_ns, stream, MODE not in obstacles(run.schedule))
+        is_available = MODE not in obstacles(run.schedule) and not refusal(run.schedule, default.schedule)
+        yield ModeRun(mode, run.makespan_ns, stream, is_available)
 
 
 def settings(bench: Bench, default: Candidate, counts: Sequence[int]) -> list[Callable[[], Candidate]]:

@@ -29,6 +29,9 @@ class Budget:
     def has_used(self, share: float) -> bool:
         return self.trials is None and self.elapsed > share * self.seconds
 
+    def has_less_left(self, seconds: float) -> bool:
+        return self.trials is None and self.elapsed > self.seconds - seconds
+
     def part(self, share: float) -> "Budget":
         """Return a new budget, from now on, of a share of this one."""
         return Budget(self.seconds * share, None if self.trials is None else max(int(self.trials * share), 1))

@@ -78,6 +78,10 @@ class FeatureMap:
             return None
         return None if self.model_bytes[0] == NONE else int(self.model_bytes[0])
 
+    @property
+    def source(self) -> str:
+        return "recorded" if self.is_recorded else "estimated" if self.is_estimate else "predicted"
+
     def times(self, other: FeatureMap) -> float:
         """Return this size over the other's. It is NaN if one has no size, or if only one is an estimate."""
         if self.total_bytes is None or not other.total_bytes or self.is_estimate != other.is_estimate:

@@ -93,12 +93,27 @@ def _add_which_plan(command: argparse.ArgumentParser) -> None:
     which.add_argument("--predicted", action="store_true", help="what GE would do, even if the file records a plan")
 
 
+def _size(text: str) -> float:
+    match = re.fullmatch(r"(inf|[0-9]+\.?[0-9]*) ?(?:([kmgt])(i?)b|b)?", text.strip().lower())
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is no size. Write bytes, a size such as 512MiB or 2GB, or inf")
+    number, prefix, is_binary = match.groups()
+    return float(number) * float(1024 if is_binary else 1000) ** " kmgt".index(prefix or " ")
+
+
 def _add_search(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--max-streams",
         type=int,
         metavar="N",
         help="the limit for each model; by default 4, or as many as the graph needs",
+    )
+    command.add_argument(
+        "--max-memory",
+        type=_size,
+        metavar="SIZE",
+        help="the largest feature map, such as 512MiB. By default 1%% of time may go to save 10%% of memory; "
+        "inf turns that off",
     )
     command.add_argument("--seconds", type=float, default=2, help="how long to search; default 2")
     command.add_argument(

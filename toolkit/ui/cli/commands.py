@@ -125,6 +125,8 @@ def compare(arguments: Namespace) -> int:
             "caveats": changes.caveats,
             "speedup": _interval(changes.speedup),
             "verdict": changes.verdict,
+            "memory_bytes": changes.memory_bytes,
+            "memory_ratio": _number(changes.memory_ratio),
             "chips": [run.device.chip for run in changes.runs],
         }
         print_json(facts | _tables(changes, DIFFERENCES))
@@ -146,7 +148,13 @@ def optimize(arguments: Namespace) -> int:
         check_export(start.schedule, output, arguments.replace)
     budget = {"seconds": arguments.seconds} if arguments.trials is None else {"trials": arguments.trials}
     best = optimizing.optimize(
-        start, pricing, device=device, max_streams=arguments.max_streams, seed=arguments.seed, **budget
+        start,
+        pricing,
+        device=device,
+        max_streams=arguments.max_streams,
+        max_memory=arguments.max_memory,
+        seed=arguments.seed,
+        **budget,
     )
     exported = None
     try:

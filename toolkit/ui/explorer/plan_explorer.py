@@ -24,6 +24,7 @@ from toolkit.ui import reproduction
 from toolkit.ui.explorer.controls import OptionPanel
 from toolkit.ui.explorer.export_pane import ExportPane
 from toolkit.ui.explorer.graph_pane import GraphPane
+from toolkit.ui.explorer.memory_pane import MemoryPane
 from toolkit.ui.explorer.page_setup import PageSetup
 from toolkit.ui.explorer.pane import Pane
 from toolkit.ui.explorer.search_pane import SearchPane
@@ -41,7 +42,7 @@ class Explorer(widgets.VBox):
 
     plan = traitlets.Instance(Plan, read_only=True, help="The current plan.")
     selection = traitlets.Unicode(None, allow_none=True, help="The name of the selected node.")
-    view = traitlets.Unicode("graph", help="'graph', 'timeline', 'optimize', 'export', or a table such as 'events'.")
+    view = traitlets.Unicode("graph", help="'graph', 'timeline', 'memory', 'optimize', 'export', or a table's name.")
 
     def __init__(self, session: Session, trouble: str = "") -> None:
         super().__init__(_dom_classes=["tk", "tk-explorer"])
@@ -56,7 +57,7 @@ class Explorer(widgets.VBox):
         self._headline, self._tabs, self._why = Headline(self), Tabs(self), ExplanationPane(self)
         self._label_bar, self._options = LabelBar(self), OptionPanel(self._apply_edits)
         self._tables, self._search = TablePane(self), SearchPane(self)
-        views = (GraphPane(self), TimelinePane(self), self._tables, self._search, ExportPane(self))
+        views = (GraphPane(self), TimelinePane(self), MemoryPane(self), self._tables, self._search, ExportPane(self))
         self.panes: dict[str, Pane] = dict(zip(TABS, views, strict=True))
         self.controls = self._options.controls
         """The ipywidget of each option, by name."""

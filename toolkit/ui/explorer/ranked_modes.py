@@ -7,6 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize.baselines import COSTS_FILE
 from toolkit.api.graph import Graph
@@ -19,8 +21,9 @@ from toolkit.graph.arrays import arange
 from toolkit.options import Options
 from toolkit.schedule.availability import target_of
 from toolkit.ui import reproduction
-from toolkit.views.tables.mode_ranking import switches_of, way_around
+from toolkit.views.tables.mode_ranking import is_refused, switches_of, way_around
 from toolkit.views.tables.table_pages import Pages
+from toolkit.views.text.memory_words import memory_cell
 
 _FIGURES = ["makespan_us", "speedup", "speedup_low", "speedup_high", "streams", "events", "available"]
 
@@ -51,7 +54,8 @@ class RankedModes:
         self.rows = ranking.to_dict("records")
         self.caveats = str(self.rows[0]["caveats"])
         switches = ["mode", "dynamic_multi_stream"] if ranking["dynamic_multi_stream"].any() else ["mode"]
-        pages = Pages(ranking[switches + _FIGURES])
+        memory = pd.Series(list(map(memory_cell, self.rows)), dtype=object)
+        pages = Pages(ranking[switches + _FIGURES].assign(memory=memory))
         self.table = {
             "columns": pages.columns,
             "rows": pages.rows(arange(len(ranking))),
@@ -72,6 +76,8 @@ class RankedModes:
 
     def _details(self, row: Mapping[Any, Any]) -> dict[str, Any]:
         details = {"advice": row["advice"], "available": row["available"], "command": self._command(row)}
+        if is_refused(row):
+            return details
         if not row["available"]:
             way = f"Press Try, then write a {self._target.pass_suffix} file in Code and export: it holds this grouping."
             return details | {"advice": f"{row['advice'].removesuffix(way_around(self._target))}{way}"}

@@ -1,5 +1,7 @@
 """The parts that surround every view: the headline, the tabs, the explanation and the label bar."""
 
+from collections.abc import Callable
+
 import traitlets
 
 from toolkit.api.comparing import Comparison
@@ -10,11 +12,13 @@ from toolkit.ui.explorer.pane import Pane
 from toolkit.views import event_nodes
 from toolkit.views.text import headline
 from toolkit.views.text.count_changes import count_changes
+from toolkit.views.text.summary import summarise
 from toolkit.words import counted
 
 TABS = {
     "graph": "Graph",
     "timeline": "Timeline",
+    "memory": "Memory",
     "tables": "Tables",
     "optimize": "Optimise",
     "export": "Code and export",
@@ -22,7 +26,7 @@ TABS = {
 _FIRST_TOPICS = ("inserted", "stream", "waits", "sends", "prediction", "to move")
 _SENTENCES_PER_TOPIC = 8
 _MOST_NODES_AT_ONCE = 500
-"""On a larger graph, an interval takes long enough to be worked out in the background."""
+"""On a larger graph, an interval and the memory take long enough to be worked out in the background."""
 
 
 def _distance(name: str, text: str) -> int:
@@ -42,11 +46,13 @@ class Headline(Pane):
 
     checks: traitlets.List[dict[str, str]] = traitlets.List().tag(sync=True)
     speedup: traitlets.List[dict[str, str]] = traitlets.List().tag(sync=True)
+    memory: traitlets.List[dict[str, str]] = traitlets.List().tag(sync=True)
 
     def refresh(self) -> None:
         session = self.session
         now, was = session.now, session.baseline
-        counts = headline.counts(now.plan.summary(), was.plan.summary(), now.plan.schedule, was.plan.schedule)
+        schedule, baseline = now.plan.schedule, was.plan.schedule
+        counts = headline.counts(schedule.derived(summarise), baseline.derived(summarise), schedule, baseline)
         tiles = [*counts, *headline.times(now.run.data, was.run.data)]
         facts = [headline.facts(now.plan.schedule), *headline.conditions(session.pricing, now.run.device)]
         self.data = {
@@ -66,19 +72,24 @@ class Headline(Pane):
         self.checks = [tile._asdict() for tile in tiles]
         comparison = self.session.comparison
         if len(comparison.after.schedule.graph) <= _MOST_NODES_AT_ONCE:
-            self._show_speedup(comparison)
+            self._show_slow_tiles(comparison)
         else:
             self.speedup = [headline.gain(None)._asdict()]
-            self.in_background(lambda: self._show_speedup(comparison), lambda _: None)
+            self.memory = [headline.MEMORY_TO_COME._asdict()]
+            self.in_background(lambda: self._show_slow_tiles(comparison), lambda _: None)
 
-    def _show_speedup(self, comparison: Comparison) -> None:
-        """The user may go on to another plan before the interval is worked out, or while it is."""
+    def _show_slow_tiles(self, comparison: Comparison) -> None:
+        self._show_tile("speedup", comparison, lambda: headline.gain(comparison.speedup, comparison.verdict))
+        self._show_tile("memory", comparison, lambda: headline.memory(comparison.data.b, comparison.data.a))
+
+    def _show_tile(self, trait: str, comparison: Comparison, work_out: Callable[[], headline.Tile]) -> None:
+        """The user may go on to another plan before the figure is worked out, or while it is."""
         if not self.session.is_current(comparison):
             return
-        tile = headline.gain(comparison.speedup, comparison.verdict)
+        tile = work_out()
         with self.explorer.lock:
             if self.session.is_current(comparison):
-                self.speedup = [tile._asdict()]
+                self.set_trait(trait, [tile._asdict()])
 
     def on_use_baseline(self, name: str) -> None:
         self.explorer.use_baseline(name)

@@ -74,11 +74,14 @@ class Chapter:
         self.plan = plan
         self.heading = heading
         self._device = device
+        if baseline is not None:
+            _ = baseline.memory  # a report has the memory of a large plan too
         self.changes = None if baseline is None else compare(baseline, plan, pricing, device)
         self.run = self.changes.runs[1] if self.changes else plan.simulate(pricing, device)
         self._baseline_run = self.changes.runs[0] if self.changes else None
         self._difference = self.changes.data if self.changes else None
         self._findings = plan.verify()
+        self.memory = plan.memory
         self._pricing = pricing
         self._baseline_name = baseline_name
         self._graph_code = graph_code or reproduction.graph_lines(plan.graph.data)
@@ -109,6 +112,7 @@ class Chapter:
             *headline.counts(self.plan.summary(), was, self.plan.schedule, baseline),
             *headline.times(self.run.data, self._baseline_run.data if self._baseline_run else None),
             *([headline.gain(self.changes.speedup, self.changes.verdict)] if self.changes else []),
+            headline.memory(self.plan.schedule, baseline),
             *([headline.moves(self._difference)] if self._difference else []),
             headline.safety(len(self._findings)),
         ]

@@ -25,14 +25,15 @@ function titleBar(model, data) {
 
 function render({ model, el }) {
   const [bar, caveats] = [h("div.tk-toolbar"), h("div.tk-caveats")];
-  const [figures, speedup, checks] = [0, 1, 2].map(() => h("div.tk-tile-group"));
+  const [figures, speedup, memory, checks] = [0, 1, 2, 3].map(() => h("div.tk-tile-group"));
   const tiles = (list) => list.map((figure) => tile(model, figure));
-  fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, speedup, checks), caveats));
+  fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, speedup, memory, checks), caveats));
   watch(model, "data", (data) => {
     update(bar, titleBar(model, data));
     update(figures, tiles(data.figures));
     update(caveats, prose(data.caveats.join(" ")));
   });
   watch(model, "speedup", (list) => update(speedup, tiles(list)));
+  watch(model, "memory", (list) => update(memory, tiles(list)));
   watch(model, "checks", (list) => update(checks, tiles(list)));
 }

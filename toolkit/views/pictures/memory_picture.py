@@ -8,10 +8,10 @@ from toolkit.graph.arrays import NONE, Array, Ints, ints
 from toolkit.pipeline.memory.feature_map import FeatureMap
 from toolkit.views.pictures.colors import PALETTE
 from toolkit.views.pictures.dot import INK, LINE, PAPER, Picture
-from toolkit.views.text.memory_words import origin_word, size_words
+from toolkit.views.text.memory_words import size_words
 from toolkit.words import size_text
 
-WIDTH, HEIGHT = 900, 220
+WIDTH, HEIGHT = 640, 170
 LEFT, RIGHT, TOP, BOTTOM = 70, 12, 24, 24
 _MOST_COLUMNS = 400
 _NEEDED, _HELD = PALETTE[:2]
@@ -73,13 +73,13 @@ def _shapes(layout: FeatureMap, selected: int) -> Iterator[str]:
     chart = _Chart(layout)
     if (layout.live_bytes > layout.needed_bytes).any():
         yield chart.area(layout.live_bytes, _HELD)
-        yield _key(LEFT + 170, _HELD, "kept longer, for a reader on another stream")
+        yield _key(LEFT + 150, _HELD, "kept longer, for a reader on another stream")
     yield chart.area(layout.needed_bytes, _NEEDED)
     yield _key(LEFT, _NEEDED, "alive until the last reader")
     yield chart.level(0, "none") + chart.level(chart.top / 2, "1 4") + chart.level(chart.top, "5 3")
     yield _text(WIDTH - RIGHT, HEIGHT - 6, f"{chart.count:,} nodes, in execution order", "end")
     if layout.total_bytes is not None:
-        yield _text(LEFT, 12, f"feature map: {size_text(layout.total_bytes)}, {origin_word(layout)}")
+        yield _text(LEFT, 12, f"feature map: {size_text(layout.total_bytes)}, {layout.source}")
     if selected != NONE:
         line = f"M{chart.x(selected + 0.5):.1f} {TOP - 6}V{chart.y(0)}"
         yield f'<path class="tk-memory-selected" d="{line}" style="stroke:{_INK};stroke-width:2"/>'

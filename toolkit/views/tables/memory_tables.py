@@ -81,6 +81,7 @@ def model_memory(schedule: Schedule) -> pd.DataFrame:
             "io_bytes": sum_by(model, np.where(own.kind >= Kind.OUTPUT, own.bytes, 0), count)[models],
             "peak_bytes": peak[models],
             "peak_node": schedule.names.of(first_by(schedule.model[at_peak], at_peak, count)[models]),
+            "source": np.full(len(models), layout.source, object),
         }
     )
 

@@ -1,7 +1,7 @@
 """GE's settings side by side, the one to try first on top."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,15 +9,19 @@ import pandas as pd
 from toolkit.analysis.optimize.baselines import COSTS_FILE, Candidate, mode_names, size_of
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.worlds import Baseline
+from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.options import Options
 from toolkit.options.support import ATC, FRONT_ENDS, MODE, TORCHAIR, TORCHAIR_MODES_NEED, Target
+from toolkit.pipeline.memory.prediction import predicted_map
 from toolkit.schedule.availability import target_of
+from toolkit.views.tables.memory_tables import memory_columns
 from toolkit.views.text_block import some
 from toolkit.views.verdict import SIZES_ARE_UNKNOWN
 
 WORTHWHILE_SPEEDUP = 1.05
 """GE's own tuner recommends a setting from here on."""
 
+_REFUSED = "do not use: "
 _SWITCHES = (MODE, "mode_profile", "dynamic_multi_stream")
 
 
@@ -56,8 +60,9 @@ def _row(setting: Candidate, default: Candidate, baseline: Baseline) -> dict[str
     switches = switches_of(options)
     target = target_of(setting.schedule)
     obstacle = next(iter(target.obstacles(switches.changed).values()), None)
-    atc_takes_it = not target.through(ATC).obstacles(switches.changed)
-    variables = {} if obstacle else switches.environment()
+    refused = refusal(setting.schedule, default.schedule)
+    atc_takes_it = not refused and not target.through(ATC).obstacles(switches.changed)
+    variables = {} if obstacle or refused else switches.environment()
     return {
         "mode": options.multi_stream_mode or ("default" if setting is default else "dynamic_multi_stream"),
         "dynamic_multi_stream": options.dynamic_multi_stream,
@@ -67,19 +72,27 @@ def _row(setting: Candidate, default: Candidate, baseline: Baseline) -> dict[str
         "speedup_high": speedup.high,
         "streams": streams,
         "events": events,
-        "available": obstacle is None,
+        **memory_columns(predicted_map(setting.schedule), predicted_map(default.schedule)),
+        "available": obstacle is None and not refused,
         "atc_flag": " ".join(switches.atc_flags()) if atc_takes_it else "",
         "environment": " ".join(f"{name}={text}" for name, text in variables.items()),
-        "advice": _advice(switches, target, obstacle),
+        "advice": f"{_REFUSED}{refused}" if refused else _advice(switches, target, obstacle),
         "options": {name: value for name, value in setting.given.items() if name != "labels" or value},
         "chip": setting.run.device.chip,
     }
+
+
+def is_refused(row: Mapping[Any, Any]) -> bool:
+    return bool(row["advice"].startswith(_REFUSED))
 
 
 def _why_default(default: Candidate, rows: list[dict[str, Any]]) -> str:
     run = default.run
     if run.has_unknown_sizes:
         return f"no advice. {SIZES_ARE_UNKNOWN}"
+    if any(map(_gain_holds, rows)) and all(map(is_refused, filter(_gain_holds, rows))):
+        return "keep the default: GE would not build the settings that gain"
+    rows = [row for row in rows if not is_refused(row)]
     if gaining := next(filter(_gain_holds, rows), None):
         return f"keep the default, or export the grouping of {gaining['mode']} as a pass: no available setting gains"
     if any(row["speedup"] >= WORTHWHILE_SPEEDUP for row in rows):
@@ -111,12 +124,13 @@ def ranking(default: Candidate, others: Iterable[Candidate]) -> pd.DataFrame:
     if not default.run.has_unknown_sizes:
         rows.sort(key=_order)
     first = next((row for row in rows if row["available"] and _gain_holds(row)), default_row)
-    if first is default_row:
+    if first is default_row and not is_refused(first):
         first["advice"] = _why_default(default, rows)
-    else:
+    elif first is not default_row:
         first["advice"] = "; ".join(filter(None, ["try this first", first["advice"]]))
     rows.sort(key=lambda row: row is not first)
-    return pd.DataFrame(rows).astype(dict.fromkeys(("mode", "atc_flag", "environment", "advice", "chip"), object))
+    texts = dict.fromkeys(("mode", "atc_flag", "environment", "advice", "chip"), object)
+    return pd.DataFrame(rows).astype({**texts, "memory_bytes": "Int64"})
 
 
 def modes_left_out(table: pd.DataFrame, counts: Sequence[int]) -> Iterator[str]:

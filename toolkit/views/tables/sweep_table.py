@@ -7,6 +7,7 @@ import pandas as pd
 
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.column import objects
+from toolkit.pipeline.memory.prediction import predicted_map
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.schedule.precedence import redundant_events
 from toolkit.views.caveats import caveats
@@ -29,11 +30,26 @@ def row(run: Simulation) -> dict[str, Any]:
     times = (np.nan, np.nan) if run.has_unknown_sizes else (run.makespan_ns / 1000, run.lower_bound_ns / 1000)
     figures = *times, estimated
     numbers = dict(zip(_COUNTS + _FIGURES, (*counts, *map(float, figures)), strict=True))
-    return {**numbers, "chip": run.device.chip, "caveats": " ".join(caveats(run))}
+    layout = predicted_map(schedule)
+    memory = {"memory_bytes": layout.total_bytes, "memory_is_estimate": layout.is_estimate}
+    return {**numbers, **memory, "chip": run.device.chip, "caveats": " ".join(caveats(run))}
 
 
 def _option_column(values: list[Any]) -> Any:
     return np.array(values) if {type(value) for value in values} in ({bool}, {int}) else objects(values)
+
+
+def _memory_columns(rows: list[dict[str, Any]], per_graph: int) -> dict[str, Any]:
+    """The ratio is to the graph's first row. An estimate has none to an exact size."""
+    size = np.array([result.get("memory_bytes") for result in rows], np.float64)
+    is_estimate = np.array([result.get("memory_is_estimate", False) for result in rows], np.bool_)
+    first = np.arange(len(rows)) // per_graph * per_graph
+    is_comparable = (is_estimate == is_estimate[first]) & (size[first] > 0)
+    return {
+        "memory_bytes": pd.array([result.get("memory_bytes") for result in rows], "Int64"),
+        "memory_ratio": size / np.where(is_comparable, size[first], np.nan),
+        "memory_is_estimate": is_estimate,
+    }
 
 
 def table(graphs: list[str], combinations: list[dict[str, Any]], rows: list[dict[str, Any]]) -> pd.DataFrame:
@@ -48,6 +64,7 @@ def table(graphs: list[str], combinations: list[dict[str, Any]], rows: list[dict
             **({} if "chip" in combinations[0] else {"chip": objects([row.get("chip") for row in rows])}),
             **{name: pd.array([result.get(name) for result in rows], "Int64") for name in _COUNTS},
             **{name: np.array([result.get(name, np.nan) for result in rows], np.float64) for name in _FIGURES},
+            **_memory_columns(rows, len(combinations)),
             "error": objects([result.get("error") for result in rows]),
             "caveats": objects([result.get("caveats") for result in rows]),
         }

@@ -13,6 +13,7 @@ from toolkit.graph.column import objects
 PAGE_ROWS = 50
 
 _NODE_COLUMNS = {"name", "node", "other", "sender", "receiver", "first_node", "via", "operator", "blocker"}
+_NODE_COLUMNS |= {"maker", "last_reader", "kept_by", "kept_by_after", "peak_node"}
 _PROSE_COLUMNS = {"message", "reason", "advice"}
 _OFTEN_CONSTANT = {"model", "graph", "dynamic", "frame", "attached", "kind"}
 _LONGEST_CELL = 2000

@@ -54,8 +54,8 @@ class Explanation(TextBlock):
     def table(self) -> pd.DataFrame:
         return frame({name: objects([getattr(each, name) for each in self.statements]) for name in Statement._fields})
 
-    def with_cost(self, sentences: Iterable[str]) -> "Explanation":
-        return Explanation(self.title, [*self.statements, *(Statement("cost", None, text) for text in sentences)])
+    def with_topic(self, topic: str, sentences: Iterable[str]) -> "Explanation":
+        return Explanation(self.title, [*self.statements, *(Statement(topic, None, text) for text in sentences)])
 
     def _text(self) -> tuple[str, Lines]:
         lines = []

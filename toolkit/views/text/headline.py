@@ -11,16 +11,20 @@ from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.simulate.worlds import Speedup
 from toolkit.graph.arrays import NONE
 from toolkit.notes import Note
+from toolkit.pipeline.memory.prediction import predicted_map
+from toolkit.pipeline.memory.recorded import feature_map_of
 from toolkit.pipeline.notes import all_notes
 from toolkit.schedule.data import Schedule
 from toolkit.views.cost_views import chip_name
 from toolkit.views.text.count_changes import StreamCounts
+from toolkit.views.text.memory_words import size_words
 from toolkit.views.text.run_words import cost_shares
 from toolkit.views.text.summary import Summary
 from toolkit.views.text_block import time_text
-from toolkit.words import counted
+from toolkit.words import counted, size_text
 
 _NOTICES_SHOWN = 2
+_FEATURE_MAP = "The memory for outputs and workspaces, without weights."
 
 
 class Tile(NamedTuple):
@@ -131,6 +135,24 @@ def gain(speedup: Speedup | None, verdict: str = "") -> Tile:
     return Tile("speedup", "Speedup", f"{speedup.mid:.2f}x", interval, trend, "timeline", help)
 
 
+MEMORY_TO_COME = Tile("memory", "Memory", "…", "working", "same", "memory", _FEATURE_MAP)
+
+
+def memory(schedule: Schedule, baseline: Schedule | None) -> Tile:
+    """A ratio is between two predictions, because a file's own size may come from a release that reused less."""
+    is_alone = baseline is None or baseline is schedule
+    layout = feature_map_of(schedule) if is_alone else predicted_map(schedule)
+    tile = MEMORY_TO_COME._replace(help=f"{_FEATURE_MAP} This plan has {size_words(layout)}")
+    if layout.total_bytes is None:
+        return tile._replace(value="no size", change="dynamic" if schedule.graph.graphs.dynamic[0] else "no shapes")
+    tile = tile._replace(value=f"{'≈' if layout.is_estimate else ''}{size_text(layout.total_bytes)}")
+    ratio = math.nan if baseline is None or is_alone else layout.times(predicted_map(baseline))
+    if math.isnan(ratio):
+        return tile._replace(change=layout.source)
+    change, trend = _change(ratio, 1, lambda _: f"{ratio:.2f}x", is_cost=True)
+    return tile._replace(change=change, trend=trend)
+
+
 def moves(difference: Difference) -> Tile:
     moved = len(difference.moved)
     remark, trend = ("regrouped", "changed") if moved else ("same groups", "same")
@@ -140,7 +162,7 @@ def moves(difference: Difference) -> Tile:
 
 def safety(findings: int) -> Tile:
     remark, trend = ("▲ not safe", "worse") if findings else ("safe", "same")
-    help = "Races, deadlocks, events with one end, and limits of the chip that are exceeded."
+    help = "Races, deadlocks, events with one end, faults of memory, and limits of the chip that are exceeded."
     return Tile("findings", "Findings", f"{findings:,}", remark, trend, "findings", help)
 
 

@@ -1,9 +1,11 @@
 """A plan's feature map in words: its size, how far that holds, and how long a node's outputs live."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from toolkit.analysis.compare.difference import Difference
 from toolkit.graph.arrays import NONE, rows
@@ -36,20 +38,16 @@ def is_at_hand(schedule: Schedule) -> bool:
     return len(schedule.graph) <= MOST_NODES_UNASKED or schedule.has_derived(find_buffers)
 
 
-def origin_word(layout: FeatureMap) -> str:
-    return "recorded" if layout.is_recorded else "estimated" if layout.is_estimate else "predicted"
-
-
 def size_words(layout: FeatureMap) -> str:
     """Give the size, or say why there is none."""
     if layout.total_bytes is not None:
-        return f"{size_text(layout.total_bytes)} of feature map, {origin_word(layout)}"
+        return f"{size_text(layout.total_bytes)} of feature map, {layout.source}"
     words = f"no size. {why_no_size(layout.schedule)}"
     parts = layout.model_bytes[1:][layout.model_bytes[1:] > 0]
     if len(parts):
         words += (
             f" The largest of {counted(len(parts), 'known-shape subgraph')} needs {size_text(parts.max())}, "
-            f"{origin_word(layout)}."
+            f"{layout.source}."
         )
     return words
 
@@ -61,7 +59,34 @@ def change_words(before: FeatureMap, after: FeatureMap) -> str:
     if math.isnan(after.times(before)):
         return f"{size_words(before)} -> {size_words(after)}; these cannot be compared"
     sizes = f"{size_text(before.total_bytes)} -> {size_text(after.total_bytes)}"
-    return f"{sizes} ({after.times(before):.2f}x), {origin_word(after)}"
+    return f"{sizes} ({after.times(before):.2f}x), {after.source}"
+
+
+def memory_cell(row: Mapping[Any, Any]) -> str:
+    """Put the memory columns of a table of plans into a few words."""
+    if pd.isna(row["memory_bytes"]):
+        return ""
+    ratio = "" if math.isnan(row["memory_ratio"]) else f" ({row['memory_ratio']:.2f}x)"
+    return f"{'about ' if row['memory_is_estimate'] else ''}{size_text(row['memory_bytes'])}{ratio}"
+
+
+def _causes(changes: pd.DataFrame, has_grown: bool) -> Iterator[str]:
+    """Name the buffers that the larger of two plans pays most for, and those that only it never frees."""
+    larger, smaller = ("after", "before") if has_grown else ("before", "after")
+    paid = changes[changes["change_bytes"] > 0] if has_grown else changes[changes["change_bytes"] < 0][::-1]
+    for row in paid.head(_BUFFERS_NAMED).to_dict("records"):
+        change = f"{size_text(abs(row['change_bytes']))} {'more' if has_grown else 'less'}"
+        block = f"{'now needs' if has_grown else 'needed'} a block of its own on stream {row[f'stream_{larger}']}"
+        keeper = row[f"kept_by_{larger}"]
+        yield f"{change}: the buffer of {row['maker']!r} {block}" + (f", kept alive by {keeper!r}" if keeper else "")
+    held = changes[changes[f"never_freed_{larger}"] & ~changes[f"never_freed_{smaller}"]]
+    if len(held):
+        largest = held.nlargest(1, "bytes").iloc[0]
+        yield (
+            f"{'now never' if has_grown else 'now'} freed: {size_text(held['bytes'].sum())} in "
+            f"{counted(len(held), 'buffer')}, such as that of {largest['maker']!r}, which "
+            f"{largest[f'kept_by_{larger}']!r} reads"
+        )
 
 
 def comparison_lines(difference: Difference) -> list[tuple[str, str]]:
@@ -72,14 +97,7 @@ def comparison_lines(difference: Difference) -> list[tuple[str, str]]:
     texts = [change_words(before, after)]
     ratio = after.times(before)
     if ratio != 1 and not math.isnan(ratio):
-        table = changed_buffers(difference)
-        for row in (table if ratio > 1 else table[::-1]).head(_BUFFERS_NAMED).to_dict("records"):
-            change = row["change_bytes"]
-            if (change > 0) == (ratio > 1) and change:
-                keeper = row["kept_by_after" if change > 0 else "kept_by_before"]
-                cause = f", which {keeper!r} {'keeps' if change > 0 else 'kept'} alive" if keeper else ""
-                more = "more" if change > 0 else "less"
-                texts.append(f"{size_text(abs(change))} {more} for the buffer of {row['maker']!r}{cause}")
+        texts += _causes(changed_buffers(difference), has_grown=ratio > 1)
     for side, schedule in (("first", difference.a), ("second", difference.b)):
         in_file = feature_map_of(schedule)
         if in_file.is_recorded and in_file.total_bytes not in (None, predicted_map(schedule).total_bytes):
@@ -132,6 +150,14 @@ def _life(schedule: Schedule, buffer: int) -> str:
         f"It lives for {span}, until {waiter!r}. {reader!r} reads it on stream {away}, and only there does stream "
         f"{home} know that this is over."
     )
+
+
+def buffer_row(layout: FeatureMap, buffer: int) -> tuple[str, str, str]:
+    """Give a buffer's maker, size and life."""
+    schedule = layout.schedule
+    maker, last = schedule.names.shown[[layout.buffers.maker[buffer], layout.end[buffer]]]
+    life = f"It lives until {last!r}." if layout.is_recorded else _life(schedule, buffer)
+    return maker, size_text(layout.buffers.bytes[buffer]), life
 
 
 def explain_memory(schedule: Schedule, node: int) -> list[str]:

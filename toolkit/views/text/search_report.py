@@ -7,16 +7,20 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis.optimize.baselines import size_of
+from toolkit.analysis.optimize.baselines import Candidate, size_of
 from toolkit.analysis.optimize.optimizer import Outcome
 from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.analysis.simulate import launch_cost
+from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.graph.column import objects
 from toolkit.graph.gears import gears_of
 from toolkit.notes import notes_about, notes_table
+from toolkit.pipeline.memory.prediction import predicted_map
 from toolkit.schedule.availability import obstacle_notes, obstacles
 from toolkit.views.caveats import caveats
 from toolkit.views.cells import frame, optional
+from toolkit.views.tables.memory_tables import memory_columns
+from toolkit.views.text.memory_words import MOST_NODES_UNASKED, change_words, is_at_hand, size_words
 from toolkit.views.text.run_words import break_even_words, cost_shares
 from toolkit.views.text_block import Lines, TextBlock, headed, micros
 from toolkit.views.verdict import SIZES_ARE_UNKNOWN
@@ -62,16 +66,35 @@ class SearchReport(TextBlock):
         self.interrupted = outcome.interrupted
 
     @property
+    def memory_bytes(self) -> int | None:
+        """The predicted feature map of the result. None if the graph has no size."""
+        return predicted_map(self._outcome.best.schedule).total_bytes
+
+    @property
+    def memory_ratio(self) -> float:
+        """That size over the default's. NaN if there is none, or if only one of the two is an estimate."""
+        return predicted_map(self._outcome.best.schedule).times(predicted_map(self._outcome.default.schedule))
+
+    @property
     def advice(self) -> str:
         outcome = self._outcome
         if not self._can_be_timed:
             return f"There is no advice, and the given plan is returned as it is. {SIZES_ARE_UNKNOWN}"
+        if refused := refusal(outcome.best.schedule):
+            return f"There is no advice, as no plan was found that GE would build. {refused}"
+        if not outcome.default_is_allowed:
+            cause = "GE would not build it" if refusal(outcome.default.schedule) else "it exceeds `max_memory`"
+            return f"Try this plan, and measure it. The default is no choice, as {cause}."
+        if outcome.passed_over and outcome.best is outcome.default:
+            return "Keep the default: the memory of the faster plans speaks against them."
         if outcome.best is outcome.default and gears_of(outcome.best.schedule.input).branches:
             return "The search cannot move the operators inside a gear. To search at one size, load without gears."
         if outcome.best is outcome.default:
             return "Nothing faster was found. Keep the default."
         if not self.is_robust:
             return "Keep the default: the gain of this plan does not hold if the costs are wrong."
+        if outcome.passed_over and outcome.best is outcome.given:
+            return "Keep the given plan: the memory of the faster plans speaks against them."
         if outcome.best is outcome.given:
             return "Nothing faster was found. Keep the given plan."
         return "Try this plan, and measure it: its gain over the default holds if the costs are wrong."
@@ -89,6 +112,9 @@ class SearchReport(TextBlock):
         available = [not obstacles(plan.schedule) for plan in (outcome.default, outcome.given, outcome.best)]
         available.insert(2, self.best_mode in outcome.available_modes)
         available.append(False)  # the lower bound is no plan
+        plans = outcome.default, outcome.given, self._best_mode_plan, outcome.best
+        baseline = predicted_map(outcome.default.schedule)
+        memory = [memory_columns(predicted_map(plan.schedule), baseline) for plan in plans]
         return frame(
             {
                 "plan": objects(["default", "given", self.best_mode, "optimised", "lower bound"]),
@@ -96,6 +122,9 @@ class SearchReport(TextBlock):
                 "speedup": latency_ns[0] / latency_ns,
                 "streams": optional(streams),
                 "events": optional(events),
+                "memory_bytes": pd.array([*(each["memory_bytes"] for each in memory), None], "Int64"),
+                "memory_ratio": np.array([*(each["memory_ratio"] for each in memory), np.nan]),
+                "memory_is_estimate": np.array([*(each["memory_is_estimate"] for each in memory), False]),
                 "available": np.array(available),
             }
         )
@@ -111,6 +140,25 @@ class SearchReport(TextBlock):
         return notes_table(notes_about("warning", "search", self._notes()))
 
     @cached_property
+    def _best_mode_plan(self) -> Candidate:
+        return self._outcome.plan_of_mode(self.best_mode)
+
+    def _why_passed_over(self, faster: Candidate) -> str:
+        took = f"A plan of {micros(faster.run.makespan_ns)} was passed over"
+        if refused := refusal(faster.schedule, self._outcome.default.schedule):
+            return f"{took}. {refused}"
+        needs = size_words(predicted_map(faster.schedule))
+        return f"{took}, as it needs {needs}. Pass max_memory=math.inf to choose by time alone."
+
+    def _memory_words(self) -> str:
+        best, default = self._outcome.best.schedule, self._outcome.default.schedule
+        if not is_at_hand(best):
+            return f"not worked out above {MOST_NODES_UNASKED:,} nodes; ask with `.memory_ratio`"
+        if best is default or self.memory_bytes is None:
+            return size_words(predicted_map(best))
+        return f"from the default: {change_words(predicted_map(default), predicted_map(best))}"
+
+    @cached_property
     def _doubts(self) -> list[str]:
         return self._outcome.doubts()
 
@@ -120,8 +168,10 @@ class SearchReport(TextBlock):
             yield "The search was interrupted. This is the best plan that it had found."
         if not self.is_robust or outcome.best is outcome.given:
             yield self.advice
+        if outcome.passed_over:
+            yield self._why_passed_over(outcome.passed_over)
         mode = self.best_available_mode
-        if mode and self._can_be_timed and self.modes_us[mode] < self.makespan_us:
+        if mode and self._can_be_timed and not outcome.passed_over and self.modes_us[mode] < self.makespan_us:
             yield (
                 f"{mode} is faster. Unlike the search, it may split HCCL operators, move nodes that labels "
                 "cannot, and exceed the chip's limits: check it with `verify`."
@@ -151,6 +201,7 @@ class SearchReport(TextBlock):
         return [
             ("step", f"{micros(makespan_ns)} on {counted(streams, 'stream')} with {counted(events, 'event')}"),
             ("speedup", f"{self.speedup} over the default, by latency"),
+            ("memory", self._memory_words()),
             *headed("against", [f"{name} ({micros(ns)}): {_saving(gain(makespan_ns, ns))}" for name, ns in others]),
             ("bound", f"{micros(outcome.lower_bound_ns)}; this plan is {self.above_lower_bound:.1%} above it"),
             *headed("checks", self._robustness() if self.gain_over_default > 0 else ()),

@@ -1,16 +1,18 @@
 """A plan in a few lines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from toolkit.graph.arrays import NONE, rows
+from toolkit.pipeline.memory.recorded import feature_map_of
 from toolkit.pipeline.notes import all_notes
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import redundant_events
 from toolkit.schedule.rules import PointKind
 from toolkit.views.tables.plan_tables import wait_name
+from toolkit.views.text.memory_words import HOW_TO_ASK, is_at_hand, size_words
 from toolkit.views.text_block import Lines, TextBlock, first_lines, headed
 from toolkit.words import counted
 
@@ -33,6 +35,8 @@ class Summary(TextBlock):
     redundant_events: int
     notifies: int
     lines: tuple[tuple[str, str], ...]
+    memory_bytes: int | None = None
+    """None if the graph has no size, or is so large that its memory must be asked for."""
 
     def _text(self) -> tuple[str, Lines]:
         return self.title, self.lines
@@ -83,7 +87,17 @@ def _events(events: int, notifies: int, redundant: int) -> str:
     return text
 
 
+def summary_with_memory(schedule: Schedule) -> Summary:
+    summary = schedule.derived(summarise)
+    layout = feature_map_of(schedule) if is_at_hand(schedule) else None
+    lines = list(summary.lines)
+    place = [heading for heading, _ in lines].index("events") + 1
+    lines.insert(place, ("memory", size_words(layout) if layout else HOW_TO_ASK))
+    return replace(summary, lines=tuple(lines), memory_bytes=layout.total_bytes if layout else None)
+
+
 def summarise(schedule: Schedule) -> Summary:
+    """Leave out the memory, which takes longer than a toggle may."""
     graph = schedule.graph
     total = totals(schedule)
     frames = schedule.frames
