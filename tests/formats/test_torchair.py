@@ -101,3 +101,9 @@ def test_real_dumps_have_the_shapes_that_pytorch_traced(model):
     assert {name: list(shown[name]) for name in facts["true_shapes"]} == {
         name: shape for name, (shape, _) in facts["true_shapes"].items()
     }
+
+
+@pytest.mark.parametrize(("stage", "is_early"), [("original", True), ("optimized", False)])
+def test_a_dump_from_before_the_passes_of_torchair_says_so_with_every_time(stage, is_early, tmp_path):
+    path = linear().write(tmp_path, f"dynamo_{stage}_graph_1_rank_0_pid_7_ts_1.txt")
+    assert ("GE never gets" in " ".join(tk.plan(path).simulate().caveats)) == is_early

@@ -25,6 +25,10 @@ _NOTE = (
     "This plan is approximate: torchair dumps its graph before GE fuses and folds it. For GE's own graph, "
     "run with DUMP_GE_GRAPH=2 and load the ge_proto dump of the Build stage."
 )
+_BEFORE_TORCHAIRS_PASSES = (
+    "This plan is approximate, because GE never gets the `original` graph: torchair first removes copies of inputs, "
+    "such as those of a KV cache. Load the `optimized` dump."
+)
 # torchair asks for the depth-first sort, also in training, and a dump does not record another choice.
 _DEFAULT_OPTIONS = {"ge.topoSortingMode": "1"}
 
@@ -66,14 +70,16 @@ def _as_graph_text(graph: Any) -> Iterator[bytes]:
 def completed(graph: GraphData, input_shapes: InputShapes) -> GraphData:
     """Add what torchair knows of its graph and GE's structures do not hold: the shapes and the options."""
     source = graph.source
+    dump_name = parse_torchair_name(source.path.name) if source.path else None
+    early = (_BEFORE_TORCHAIRS_PASSES,) if dump_name and dump_name.stage == "original" else ()
     options_file = None
     # An export is an AIR file and a pbtxt. A dump has another name, and may lie beside any program's options.json.
-    if source.path and source.format in (air.FORMAT, PBTXT) and not parse_torchair_name(source.path.name):
+    if source.path and source.format in (air.FORMAT, PBTXT) and not dump_name:
         options_file = export_options.file_beside(source.path)
     source = replace(
         source,
         kind=InputKind.TORCHAIR,
-        notes=(_NOTE, *source.notes),
+        notes=(_NOTE, *early, *source.notes),
         options=_DEFAULT_OPTIONS | (export_options.read_options(options_file) if options_file else {}),
         companions=(options_file,) if options_file else (),
     )
