@@ -66,6 +66,11 @@ def test_an_edge_back_ends_the_life():
     assert not held["never_freed"] and plan.nodes["name"][held["end"]] == "d"
 
 
+def test_a_detour_with_nothing_beside_it_counts_as_on_the_stream_that_it_left():
+    chain = "data>a>b>c>d>e>f>out"
+    assert planned(chain, side="c d").memory.total_bytes == planned(chain).memory.total_bytes
+
+
 def test_workspaces_count_but_not_those_of_a_cleaner():
     scratch = {"memory": {"workspace_bytes": [3 * UNIT, 0]}}
     plan = planned("data>a>out clean^a", a=scratch, clean=scratch | {"type": "MemSet", "outputs": []})

@@ -7,7 +7,7 @@ import numpy as np
 from toolkit.graph.arrays import NONE, Ints, classes, filled, ints, last_by, rows, sort_order
 from toolkit.jit import kernel
 from toolkit.pipeline.memory.buffers import Buffers
-from toolkit.pipeline.memory.lives import NEVER, Lives
+from toolkit.pipeline.memory.lives import Lives
 
 
 class Turns(NamedTuple):
@@ -19,7 +19,7 @@ class Turns(NamedTuple):
     end: Ints
     freed_by: Ints
     free_order: Ints
-    """The rows that end, in the order in which their blocks are freed."""
+    """The rows that come back, in the order in which their blocks are freed."""
 
 
 def turns_of(buffers: Buffers, lives: Lives) -> Turns:
@@ -30,8 +30,8 @@ def turns_of(buffers: Buffers, lives: Lives) -> Turns:
     last_slot = last_by(buffer[is_last], slot[is_last], len(buffers.maker))[shared]
     freed_by = np.maximum(lives.last_reader, buffers.maker)[shared]
     order = sort_order(freed_by, last_slot == NONE, last_slot)
-    end = lives.end[shared]
-    return Turns(shared, buffers.maker[shared], lives.begin[shared], end, freed_by, order[end[order] != NEVER])
+    free_order = order[lives.comes_back[shared][order]]
+    return Turns(shared, buffers.maker[shared], lives.begin[shared], lives.end[shared], freed_by, free_order)
 
 
 @kernel

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Ints, filled, first_by, ints, last_by, lookup, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, first_by, ints, last_by, lookup, rows
 from toolkit.graph.engines import GE_LOCAL
 from toolkit.graph.happens_before import latest_before
 from toolkit.pipeline.memory.buffers import CLEANERS, Buffers, buffers_of
+from toolkit.pipeline.memory.detours import find_detours
 from toolkit.schedule.data import Schedule
 
 NEVER = int(np.iinfo(np.int32).max) - 1
@@ -45,14 +46,16 @@ class Lives(NamedTuple):
     keeper: Ints
     """The reader that sets its end, or NONE."""
     left_on: Ints
-    """If it never ends and all its readers are on one stream, that stream. Otherwise NONE."""
+    """The one stream of all its readers, if it never ends or starts a long detour. Otherwise NONE."""
+    comes_back: Bools
+    """Later buffers of its home stream may take its block."""
 
 
 def find_crossings(schedule: Schedule) -> Crossings:
     graph = schedule.graph
     has_stream = schedule.global_stream != NONE
     first_stream = schedule.stream_base[schedule.model] + schedule.model  # a model may have no stream at all
-    stream = ints(first_stream + np.maximum(schedule.streams.of_node, 0))
+    stream = ints(first_stream + schedule.derived(find_detours).stream)
     tells = has_stream & ~graph.nodes.engine.equals(GE_LOCAL) & ~graph.nodes.type.isin(CLEANERS) & ~schedule.is_dynamic
     src, dst = graph.edges.src, graph.edges.dst
     crosses = tells[src] & has_stream[dst] & (stream[src] != stream[dst]) & (src < dst)
@@ -83,7 +86,9 @@ def find_lives(schedule: Schedule) -> Lives:
     end = np.maximum(last_by(buffer, over, count), buffers.maker)
     is_last = over == end[buffer]
     only_stream = first_by(buffer, stream, count)
-    is_left = (end == NEVER) & (only_stream == last_by(buffer, stream, count))
+    last_writer = last_by(buffers.writes.buffer, buffers.writes.node, count)
+    is_lent = schedule.derived(find_detours).starts_long_one[last_writer]
+    is_left = ((end == NEVER) | is_lent) & (only_stream == last_by(buffer, stream, count))
     return Lives(
         home,
         _begins(buffers, crossings, home),
@@ -91,6 +96,7 @@ def find_lives(schedule: Schedule) -> Lives:
         last_by(buffer, reader, count),
         last_by(buffer[is_last], reader[is_last], count),
         ints(np.where(is_left, only_stream, NONE)),
+        (end != NEVER) & ~is_lent,
     )
 
 

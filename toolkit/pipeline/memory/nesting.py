@@ -10,6 +10,7 @@ import numpy as np
 from toolkit.graph.arrays import (
     NONE,
     Array,
+    Bools,
     Ints,
     arange,
     chain_ends,
@@ -22,7 +23,6 @@ from toolkit.graph.arrays import (
 )
 from toolkit.jit import inner_kernel, kernel
 from toolkit.pipeline.memory.buffers import ALIGNMENT
-from toolkit.pipeline.memory.lives import NEVER
 
 _DEEPEST = 100
 _BLOCK = record(
@@ -47,6 +47,7 @@ class Tenants(NamedTuple):
     end: Ints
     left_on: Ints
     last_reader: Ints
+    comes_back: Bools
     seen: Ints
     """Per row and stream, the latest node there that is known to be over when the buffer begins."""
 
@@ -148,7 +149,7 @@ def _admit(tenants: Tenants, state: _State, host: int, guest: int, behind: int) 
         return behind
     if tenants.home[outer.first] != tenants.home[inner.first]:
         return NONE
-    if tenants.end[outer.last] == NEVER or tenants.end[inner.last] == NEVER:
+    if not (tenants.comes_back[outer.last] and tenants.comes_back[inner.last]):
         return NONE
     overlapping, clear = _count_overlaps(tenants, state, host, guest)
     if clear == 0:

@@ -8,6 +8,7 @@ from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, classes, fill
 from toolkit.graph.happens_before import clock_table
 from toolkit.pipeline.memory.blocks import Turns, fill_blocks, turns_of
 from toolkit.pipeline.memory.buffers import buffers_of
+from toolkit.pipeline.memory.detours import find_detours
 from toolkit.pipeline.memory.feature_map import FeatureMap, area_of_graph, sum_by
 from toolkit.pipeline.memory.lives import find_crossings, lives_of
 from toolkit.pipeline.memory.nesting import Tenants, nest
@@ -40,7 +41,7 @@ def _tenants(schedule: Schedule, turns: Turns) -> Tenants | None:
     """Return None if the plan has too many streams for a table of what each buffer knows of each."""
     lives = lives_of(schedule)
     crossings = schedule.derived(find_crossings)
-    column = ints(np.where(schedule.is_dynamic, 0, np.maximum(schedule.streams.of_node, 0)))
+    column = ints(np.where(schedule.is_dynamic, 0, schedule.derived(find_detours).stream))
     points = min(len(column), len(turns.buffer) + 2 * len(crossings.src))
     if points * (int(column.max()) + 1) > _MOST_CLOCKS:
         return None
@@ -48,7 +49,8 @@ def _tenants(schedule: Schedule, turns: Turns) -> Tenants | None:
     seen[crossings.stream[turns.begin] != lives.home[turns.buffer]] = NONE
     last_reader = lives.last_reader[turns.buffer]
     left_on = np.where(lives.left_on[turns.buffer] == NONE, NONE, column[last_reader])
-    return Tenants(column[turns.maker], turns.begin, turns.end, ints(left_on), last_reader, seen)
+    comes_back = lives.comes_back[turns.buffer]
+    return Tenants(column[turns.maker], turns.begin, turns.end, ints(left_on), last_reader, comes_back, seen)
 
 
 def _exact(schedule: Schedule, turns: Turns, size: Array, area: Ints) -> _Layout | None:
