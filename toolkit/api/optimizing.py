@@ -11,6 +11,7 @@ import pandas as pd
 
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize import baselines, optimizer
+from toolkit.analysis.optimize.attempt import Request
 from toolkit.analysis.optimize.baselines import Bench, Candidate
 from toolkit.analysis.optimize.budget import Budget
 from toolkit.analysis.optimize.sensitivity import dependence_on_preparation
@@ -99,7 +100,7 @@ def optimize(
     seed = _whole("seed", seed, 0)
     with budget.running():
         plan = _as_plan(plan)
-        request = optimizer.Request(max_streams, _pinned(plan, pin), seed, max_memory)
+        request = Request(max_streams, _pinned(plan, pin), seed, max_memory)
         pricing = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes)
         bench, start = _start(plan, pricing, device)
         return OptimizedPlan(plan.graph, optimizer.optimize(bench, start, request, budget), pricing, bench.device)
