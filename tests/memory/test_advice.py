@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 
 import pytest
 
@@ -153,3 +154,19 @@ def test_the_report_and_the_picture_mark_the_peak(tmp_path):
     assert "kept longer" in plan.memory.plot().save(tmp_path / "memory.svg").read_text()
     with pytest.raises(tk.FormatError, match=r"saved as \.svg\."):
         plan.memory.plot().save(tmp_path / "memory.dot")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_search_keeps_its_promises_whatever_it_trades(seed, tmp_path):
+    rng = random.Random(seed)
+    graph = random_graph(seed, labels=0).to_dict()
+    for node in graph["nodes"][1:-1]:
+        node["cost"] = {"us": rng.choice((1, 1, 2, 300)), "vector": 1}
+    given = tk.plan(tk.Graph.from_dict(graph), multi_stream_mode=rng.choice((None, "LoadBalance:4")))
+    fastest = tk.optimize(given, trials=200, max_memory=math.inf)
+    best = tk.optimize(given, trials=200)
+    assert best.report.makespan_us <= 1.01 * min(fastest.report.makespan_us, given.simulate().makespan_us)
+    if best.report.makespan_us > fastest.report.makespan_us:
+        assert best.memory.total_bytes <= 0.9 * fastest.memory.total_bytes
+    assert best.report.makespan_us == best.simulate().makespan_us
+    assert best.export(tmp_path / "labels.csv").makespan_us == best.report.makespan_us
