@@ -58,7 +58,8 @@ def test_each_gear_is_prepared_as_the_model_of_that_size(tmp_path):
     path = saved(tmp_path, BLOCK, batch="batch")
     geared = tk.plan(tk.load(path, gears=[[1], [4]]))
     fixed = tk.plan(tk.load(path, input_shapes={"x": [4, 16, 8, 8]}))
-    assert geared.nodes.query("graph == 'Batch_1'")["type"].tolist() == fixed.nodes["type"].tolist()
+    own_nodes = geared.nodes.query("graph == 'Batch_1' and not type.str.startswith(('Label', 'StreamActive'))")
+    assert own_nodes["type"].tolist() == fixed.nodes["type"].tolist()
     assert "Cast" not in set(geared.nodes.query("graph == 'net'")["type"])
     assert 0 <= geared.simulate(gear=[4]).makespan_us - fixed.simulate().makespan_us < 10
 

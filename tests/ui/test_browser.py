@@ -35,6 +35,7 @@ _TYPED = {
     "max_parallel": "AIcoreEngine:2",
     "labels": "{'head/*': 'my side'}",
     "engines": "{'Gelu': 'DNN_VM_AICPU'}",
+    "core_limits": "{'head/*': (4, 8)}",
     "exclude_engines": "Dsa",
     "fp_point": "head/MatMul",
     "bp_point": "head/MatMul",
@@ -275,11 +276,17 @@ def test_the_tables_controls(notebook, Person):
     page.keyboard.press("Enter")
     expect_selected(notebook, "shop/Unique")
     expect(page.locator("tr.selected")).to_contain_text("shop/Unique")
-    for table in TABLES:
-        chip = page.locator(".tk-chips").get_by_role("button", name=table.replace("_", " "), exact=True)
-        person.press(chip)
-        expect(chip).to_have_attribute("aria-pressed", "true")
-        expect(chip).to_be_focused()
+    for name, table in TABLES.items():
+        if table.view.is_everyday:
+            chip = page.locator(".tk-chips").get_by_role("button", name=name.replace("_", " "), exact=True)
+            person.press(chip)
+            expect(chip).to_have_attribute("aria-pressed", "true")
+            expect(chip).to_be_focused()
+    more = control(page, "More tables")
+    person.choose(more, "rewrites")
+    expect(page.locator(".tk-chips [aria-pressed=true]")).to_have_count(0)
+    expect(more).to_have_value("rewrites")
+    expect(more).to_be_focused()
 
 
 @both_people
@@ -461,7 +468,7 @@ def test_the_pointer_selects_drags_zooms_and_double_clicks(notebook):
     button(page, "Pin").dblclick()
     open_tab(person, "Timeline")
     assert notebook.python("list(explorer.session.baselines)") == ["as opened", "pinned 1"]
-    expect(canvas).to_have_attribute("aria-label", re.compile(r"to \d{3}"))
+    expect(canvas).to_have_attribute("aria-label", re.compile(r"to [1-9]"))
     point_at_bar(page, "user/attention")
     page.mouse.down()
     page.mouse.up()

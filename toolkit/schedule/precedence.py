@@ -292,13 +292,12 @@ class Precedence:
         return covered[:count], covered[count:]
 
     @cached_property
-    def redundant(self) -> Bools:
+    def covered_events(self) -> Bools:
         """Per event: stream order and the other links imply it."""
         events = self.schedule.events
         links = self.untangled[1]
         covered = self._covered(filled(0), filled(0))[0]
-        is_covered = mask_of(links.event[covered & (links.event != NONE)], len(events.id))
-        return is_covered & ~np.isin(events.rule, _NEVER_REDUNDANT)
+        return mask_of(links.event[covered & (links.event != NONE)], len(events.id))
 
 
 def precedence_of(schedule: Schedule) -> Precedence:
@@ -307,4 +306,5 @@ def precedence_of(schedule: Schedule) -> Precedence:
 
 def redundant_events(schedule: Schedule) -> Bools:
     """Mark the events that stream order and the other events imply."""
-    return precedence_of(schedule).redundant if len(schedule.events.id) else np.zeros(0, np.bool_)
+    is_needed = np.isin(schedule.events.rule, _NEVER_REDUNDANT)
+    return ~is_needed if is_needed.all() else precedence_of(schedule).covered_events & ~is_needed

@@ -62,7 +62,7 @@ def families(graph: GraphData) -> Ints:
     op_type = graph.nodes.type
     engine = graph.nodes.engine
     is_free = engine.isin({engines.GE_LOCAL, engines.HOST_CPU}) | op_type.equals(optypes.NET_OUTPUT)
-    is_free |= graph.has_subgraphs | graph.flag("_no_task")
+    is_free |= graph.has_subgraphs | graph.flag("_no_task") | graph.has("_rts_label_node")
     by_engine = [is_free, engine.equals(engines.HCCL), engine.isin(engines.AICPU_ENGINES)]
     by_type = op_type.map(family_of_type, Family.ELEMENTWISE, np.int32)
     return ints(np.select(by_engine, [Family.FREE, Family.COLLECTIVE, Family.AICPU], by_type))
