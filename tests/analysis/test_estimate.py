@@ -127,6 +127,14 @@ def test_the_block_dims_of_a_build_for_another_chip_do_not_count():
     assert (timed(**built, chip="Ascend310P3").cube, timed(**built, chip="Ascend310P1").cube) == (2, 10)
 
 
+def test_a_build_that_names_no_chip_is_told_by_its_block_dims():
+    def cores(block_dim, **options):
+        nodes = [node for name in "abcdefghijk" for node in relu(10**7, name=name, tvm_blockdim=block_dim)]
+        return timed(nodes, **options)[["cube", "vector"]].sum()
+
+    assert (cores(2), cores(16), cores(2, chip="Ascend310")) == (40, 16, 2)
+
+
 def prepared_work(nodes, name):
     nodes = [*nodes, {"name": "out", "type": "NetOutput", "inputs": [nodes[-1]["name"]]}]
     graph = tk.Graph.from_dict({"name": "g", "nodes": nodes})

@@ -15,6 +15,7 @@ from toolkit.schedule.data import Schedule
 LIMIT_ATTRS = ("_op_aicore_num", "_op_vectorcore_num")
 _CUBE_ELEMENTS_PER_CORE = 256
 _VECTOR_ELEMENTS_PER_CORE = 1024
+_KERNELS_THAT_TELL = 10
 
 
 class Limits(NamedTuple):
@@ -46,10 +47,18 @@ def limits_in_force(graph: GraphData) -> Limits:
     return Limits._make(np.where(own == NONE, shared, own) for own, shared in pairs)
 
 
-def block_dims(schedule: Schedule, device: Device) -> Array:
+def _is_built_for_another_chip(schedule: Schedule, kernels: Kernels, recorded: Array, device: Device) -> bool:
+    """If the file names no chip, its block dims tell: many kernels could fill the device, and none uses half of it."""
+    if chip := FileOptions(schedule.input).values.get("chip"):
+        return bool(chip != device.chip)
+    could_fill = (recorded > 0) & (wanted_cores(kernels, np.full_like(recorded, NONE)) >= device.cube)
+    return bool(np.count_nonzero(could_fill) >= _KERNELS_THAT_TELL and 2 * recorded.max() < device.cube)
+
+
+def block_dims(schedule: Schedule, kernels: Kernels, device: Device) -> Array:
     """Return each kernel's recorded block dim, or NONE. Those of a build for another chip do not count."""
     recorded = schedule.graph.number("tvm_blockdim")
-    if (recorded > 0).any() and FileOptions(schedule.input).values.get("chip", device.chip) != device.chip:
+    if (recorded > 0).any() and _is_built_for_another_chip(schedule, kernels, recorded, device):
         return np.full_like(recorded, NONE)
     return recorded
 

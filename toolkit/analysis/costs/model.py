@@ -49,7 +49,7 @@ class CostModel:
         self._device = device
         self._types = graph.nodes.type.codes
         self._is_dynamic = graph.graphs.dynamic[graph.nodes.graph]
-        self._wanted = wanted_cores(self.kernels, block_dims(schedule, device))
+        self._wanted = wanted_cores(self.kernels, block_dims(schedule, self.kernels, device))
         self.cores = granted_cores(self.kernels, self._wanted, device, self.limits)
         self.times = self._times_on(self.cores)
         self._last: tuple[Given, Calibrated] | None = None
