@@ -58,10 +58,19 @@ def test_each_gear_is_prepared_as_the_model_of_that_size(tmp_path):
     path = saved(tmp_path, BLOCK, batch="batch")
     geared = tk.plan(tk.load(path, gears=[[1], [4]]))
     fixed = tk.plan(tk.load(path, input_shapes={"x": [4, 16, 8, 8]}))
-    own_nodes = geared.nodes.query("graph == 'Batch_1' and not type.str.startswith(('Label', 'StreamActive'))")
+    own_nodes = geared.nodes.query("graph == 'Batch_1' and not type.str.match('Label|StreamActive')")
     assert own_nodes["type"].tolist() == fixed.nodes["type"].tolist()
     assert "Cast" not in set(geared.nodes.query("graph == 'net'")["type"])
     assert 0 <= geared.simulate(gear=[4]).makespan_us - fixed.simulate().makespan_us < 10
+
+
+def test_a_name_from_the_file_stands_for_the_operator_in_every_gear(tmp_path):
+    graph = tk.load(saved(tmp_path, BLOCK, batch="batch"), gears=[[1], [4]])
+    labelled = tk.plan(graph, labels={"conv": "side"}).nodes.query("label == 'side'")
+    assert set(labelled["graph"]) == {"Batch_0", "Batch_1"}
+    for gear in (1, 4):
+        timeline = tk.plan(graph).simulate(overrides={"conv": 500}, gear=gear).timeline
+        assert timeline["duration_us"].tolist().count(500) == 1
 
 
 def test_a_dynamic_plan_can_be_costed_at_one_size(tmp_path):

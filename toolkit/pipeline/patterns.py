@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import glob
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.errors import OptionError, did_you_mean
+from toolkit.graph import gears
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, lookup, mask_of, rows
 from toolkit.graph.column import Text, objects
 from toolkit.graph.data import GraphData
@@ -155,6 +157,18 @@ def _search_members(
     return of_input._replace(hits=hits)
 
 
+def _in_every_gear(patterns: Sequence[str], loaded: NodeNames) -> Sequence[str]:
+    """A name from the model's file stands for the copies of that node in all gears."""
+    if not loaded.graph.has(gears.COUNT).any():
+        return patterns
+    is_copied = loaded.get_each([pattern + gears.SUFFIX.format(0) for pattern in patterns]) != NONE
+    is_copied &= (loaded.get_each(patterns) == NONE) & ~np.isin(patterns, loaded.graph.nodes.type.values)
+    return [
+        glob.escape(pattern) + gears.SUFFIX.format("*") if copied else pattern
+        for pattern, copied in zip(patterns, is_copied, strict=True)
+    ]
+
+
 def pattern_hits(
     option: str,
     patterns: Sequence[str],
@@ -165,6 +179,7 @@ def pattern_hits(
     preparation: Preparation | None = None,
 ) -> Hits:
     """Match patterns in a plan's graph, and refuse one that fits nothing. `loaded` names the graph as it was loaded."""
+    patterns = _in_every_gear(patterns, loaded)
     if preparation is None:
         result = _search_plan(patterns, names, loaded, globbed, by_type)
     else:
