@@ -103,17 +103,19 @@ def _ai_core_data_types() -> dict[str, frozenset[str]]:
 
 def _lacks_data_type(graph: GraphData) -> Bools:
     """Mark the nodes for whose first input Ascend910B has no AI Core kernel."""
+    if all(
+        tensor.dtype in _NEVER_LACKING for tensor in (*graph.nodes.tensors.values, *graph.nodes.input_tensors.values)
+    ):
+        return np.zeros(len(graph), np.bool_)
     edges = graph.edges
     tensors = graph.edge_tensors
     first_inputs = rows(tensors.where(lambda tensor: tensor.dtype not in _NEVER_LACKING) & (edges.slot == 0))
-    if not len(first_inputs):
-        return np.zeros(len(graph), np.bool_)
     readers = edges.dst[first_inputs]
     kind = graph.nodes.type
     table = _ai_core_data_types()
     alike = classes(kind.codes[readers], tensors.codes[first_inputs])
     pairs = ((kind[readers[row]], tensors[first_inputs[row]].dtype) for row in alike.first)
-    lacks = np.array([type in table and dtype not in table[type] for type, dtype in pairs])
+    lacks = np.array([type in table and dtype not in table[type] for type, dtype in pairs], np.bool_)
     return mask_of(readers[lacks[alike.of_row]], len(graph))
 
 
