@@ -48,16 +48,6 @@ class Options:
     _given: InitVar[tuple[str, ...]] = ()
 
     # fmt: off
-    prepare: str = _option(
-        "auto", Choice({level: level for level in ("auto", "all", "order", "none")}), _PREPARING,
-        "Predict GE's work before stream assignment. With all, the graph is folded, fused and sorted as GE would do "
-        "it. With order, it is only sorted. With none, it is planned as it stands. auto means all for ONNX, "
-        "torchair's files, AIR files and early dumps, and none for builds and Graph JSON.")
-    chain_fusion: str = _option(
-        "auto", values.Switch(), _PREPARING,
-        "Choose whether preparing fuses chains of element-wise operators. auto means on, except for torchair's graphs "
-        "on Ascend910B and Ascend910_93, where no real build shows that GE does.")
-
     dynamic_multi_stream: bool = _option(
         False, Flag(lenient=True), _STREAMS,
         "Give the unknown-shape (dynamic) part of a graph several streams. Without it, that part runs on stream 0.",
@@ -104,6 +94,16 @@ class Options:
     stream_passes: tuple[Callable[..., Any], ...] = _option(
         (), values.Passes(), _STREAMS,
         "Custom stream passes: functions (graph, context) that move nodes after GE's own assignment.")
+
+    prepare: str = _option(
+        "auto", Choice({level: level for level in ("auto", "all", "order", "none")}), _PREPARING,
+        "Predict GE's work before stream assignment. With all, the graph is folded, fused and sorted as GE would do "
+        "it. With order, it is only sorted. With none, it is planned as it stands. auto means all for ONNX, "
+        "torchair's files, AIR files and early dumps, and none for builds and Graph JSON.")
+    chain_fusion: str = _option(
+        "auto", values.Switch(), _PREPARING,
+        "Choose whether preparing fuses chains of element-wise operators. auto means on, except for torchair's graphs "
+        "on Ascend910B and Ascend910_93, where no real build shows that GE does.")
 
     topo_sort: str | None = _option(
         None, values.SortMode({None: "", "bfs": "0", "dfs": "1", "rdfs": "2", "stable": "3"}), _ORDER,
