@@ -349,7 +349,7 @@ def test_copying_code_and_writing_files(notebook, Person, tmp_path):
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     person, result = Person(page), page.locator(".tk-result")
     open_tab(person, "Code and export")
-    for name, attribute in (("Copy Python", "code"), ("Copy atc", "command")):
+    for name, attribute in (("Copy Python", "script"), ("Copy atc", "command")):
         person.press(button(page, name))
         expect(button(page, name)).to_have_text("Copied")
         assert page.evaluate("navigator.clipboard.readText()") == notebook.python(f"explorer.{attribute}")

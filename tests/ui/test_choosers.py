@@ -80,7 +80,7 @@ def test_a_data_flow_graph_offers_its_process_points_and_remembers_their_changes
     for choice in (second, None, first):
         explorer.process_point.value = choice
         assert explorer.process_point.label
-    plan = run_code(explorer.code)["plan"]
+    plan = run_code(explorer.script)["plan"]
     assert plan.options.single_stream and plan.graph.name == explorer.plans[first].graph.name
 
 

@@ -38,7 +38,7 @@ def test_a_toggle_replans_and_the_headline_shows_the_change():
     assert tiles(explorer)["events"] == (str(events), f"▲ {events - before.events} from {before.events}")
     assert tiles(explorer)["moved"][0] == str(len(tk.compare(explorer.baseline, expected).moved))
     explorer.controls["dynamic_multi_stream"].value = False
-    assert "plan = tk.plan(graph)" in explorer.code.splitlines()
+    assert "plan = tk.plan(graph)" in explorer.script.splitlines()
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_each_kind_of_control_sets_its_option_and_the_code_reproduces_the_plan(o
     explorer = explore("training")
     explorer.controls[option].value = typed
     assert not explorer.error and getattr(explorer.plan.options, option) == value
-    assert run_code(explorer.code)["plan"].options == explorer.plan.options
+    assert run_code(explorer.script)["plan"].options == explorer.plan.options
 
 
 def test_a_refused_combination_keeps_the_plan_until_either_control_gives_way():
@@ -135,7 +135,7 @@ def test_the_baseline_is_the_recorded_plan_until_another_is_pinned():
     assert explorer.baseline is explorer.plan and tiles(explorer)["streams"] == ("1", "no change")
     explorer.use_baseline("recorded")
     explorer.reset()
-    assert run_code(explorer.code)["plan"].is_recorded and not explorer.controls["single_stream"].value
+    assert run_code(explorer.script)["plan"].is_recorded and not explorer.controls["single_stream"].value
 
 
 def test_only_the_open_view_is_worked_out():
@@ -184,7 +184,7 @@ def test_awkward_names_stay_text_in_hints_and_code():
     explorer = tk.explore(awkward_graph())
     for name in NAMES:
         explorer.label(LABEL, name)
-    scope = run_code(explorer.code, graph=explorer.plan.graph)
+    scope = run_code(explorer.script, graph=explorer.plan.graph)
     assert scope["plan"].options.labels == dict.fromkeys(NAMES, LABEL)
     explorer.controls["labels"].value = "{'<b>': 'x'}"
     assert "&lt;b&gt;" in hint(explorer, "labels")

@@ -21,7 +21,7 @@ def write(explorer, path, replace=False):
 
 
 def assert_code_gives_the_run(explorer):
-    scope = run_code(explorer.code)
+    scope = run_code(explorer.script)
     assert scope["plan"].options == explorer.plan.options
     assert scope["plan"].nodes.equals(explorer.plan.nodes)
     assert scope["run"].timeline.equals(explorer.run.timeline)
@@ -87,7 +87,7 @@ def test_the_code_keeps_the_input_shapes_of_an_onnx_model(sizes, tmp_path):
     body = onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"], "relu")], "g", [x], [y])
     onnx.save(onnx.helper.make_model(body), tmp_path / "g.onnx")
     explorer = tk.explore(tk.load(tmp_path / "g.onnx", input_shapes=sizes))
-    assert ("input_shapes" in explorer.code) == bool(sizes)
+    assert ("input_shapes" in explorer.script) == bool(sizes)
     assert_code_gives_the_run(explorer)
 
 
@@ -104,18 +104,24 @@ def test_the_code_lists_every_label_however_many(tmp_path):
 def test_the_code_of_a_graph_without_a_file_says_so_and_takes_no_other():
     plans = tk.plan(tk.samples.load("pipeline"))
     for graph in (graph_of("data>a>out"), plans[next(iter(plans))].graph):
-        code = tk.explore(graph).code
+        code = tk.explore(graph).script
         assert "# This graph has no file" in code
         assert run_code(code, graph=graph)["plan"].graph is graph
         with pytest.raises(AssertionError, match="another graph"):
             run_code(code, graph=tk.samples.load("training"))
 
 
+def test_the_call_alone_plans_the_callers_graph_or_else_loads_the_path():
+    path = tk.samples.path("training")
+    assert tk.explore(tk.load(path), single_stream=True).code == "plan = tk.plan(graph, single_stream=True)"
+    assert run_code(tk.explore(path, single_stream=True).code, tk=tk)["plan"].options.single_stream
+
+
 def test_the_code_asks_for_the_stream_passes_by_name():
     def keep(graph, context):
         pass
 
-    code = explore("inception", stream_passes=[keep, lambda graph, context: None]).code
+    code = explore("inception", stream_passes=[keep, lambda graph, context: None]).script
     assert "# Define your stream passes first: keep, stream_pass_2." in code
     assert run_code(code, keep=keep, stream_pass_2=keep)["plan"].options.stream_passes == (keep, keep)
 

@@ -97,7 +97,7 @@ def test_the_weighted_mode_has_a_command_and_python_that_runs():
     assert details["command"].startswith("MINIDAG_PROFILING_PATH=costs.csv atc --soc_version=Ascend910B1 --multi")
     assert is_shown_time(table, place, run_code(details["code"])["plan"].simulate(explorer.session.pricing))
     press(explorer, "SearchPane", "use_mode", place)
-    assert is_shown_time(table, place, run_code(explorer.code)["run"])
+    assert is_shown_time(table, place, run_code(explorer.script)["run"])
 
 
 def test_try_writes_the_costs_once_and_replaces_no_file(tmp_path):

@@ -139,4 +139,4 @@ def shown(code: str) -> str:
     """A page cannot hold a label for each of a million nodes, and a part of them would make another plan."""
     if len(code) <= _LONGEST_SHOWN:
         return code
-    return "# The code is too long to show here. The attribute `code` of tk.explore(plan) has all of it."
+    return "# The code is too long to show here. The attribute `script` of tk.explore(plan) has all of it."

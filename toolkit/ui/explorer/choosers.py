@@ -25,7 +25,7 @@ from toolkit.ui.explorer.flow_batching import BatchSettings
 from toolkit.ui.explorer.page_setup import PageSetup
 from toolkit.ui.explorer.plan_explorer import Explorer
 from toolkit.ui.explorer.session import Session
-from toolkit.ui.reproduction import process_point_lines
+from toolkit.ui.reproduction import graph_lines, process_point_lines
 
 THE_FLOW = ""
 """In the menu of process points. A Dropdown takes None for no choice."""
@@ -162,7 +162,8 @@ def open_explorer(
         start, trouble = _first_plan(as_graph(subject), options)
     if isinstance(start, FlowPlan):
         return FlowExplorer(start, pricing, device)
-    return Explorer(Session(start, pricing, device), trouble)
+    graph_code = () if isinstance(subject, Graph | Plan) else graph_lines(start.graph.data)
+    return Explorer(Session(start, pricing, device, graph_code), trouble)
 
 
 class Picker(_Chooser):

@@ -70,7 +70,7 @@ class ExportPane(ExportForm, Pane):
     def refresh(self) -> None:
         plan = self.session.plan
         commands = option_text.build_commands(plan.schedule, plan.given)
-        self.offer(_routes(target_of(plan.schedule)), {"Python": reproduction.shown(self.explorer.code), **commands})
+        self.offer(_routes(target_of(plan.schedule)), {"Python": reproduction.shown(self.explorer.script), **commands})
 
     def write(self, path: str, replace: bool) -> None:
         def work() -> None:

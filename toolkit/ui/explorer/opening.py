@@ -36,7 +36,7 @@ def explore(
     >>> import toolkit as tk
     >>> explorer = tk.explore(tk.samples.load("training"))
     >>> explorer.controls["single_stream"].value = True
-    >>> print(explorer.code)
+    >>> print(explorer.script)
     import toolkit as tk
     <BLANKLINE>
     graph = tk.samples.load('training')

@@ -107,7 +107,12 @@ class Explorer(widgets.VBox):
 
     @property
     def code(self) -> str:
-        """A script that makes the current plan and its run."""
+        """The call that makes the current plan from `graph`. If the explorer opened a path itself, it loads that."""
+        return "\n".join([*self.session.own_graph_code, *reproduction.plan_lines(reproduction.given_to(self.plan))])
+
+    @property
+    def script(self) -> str:
+        """The Python that the explorer shows. It loads the graph, and makes the current plan and its run."""
         session = self.session
         return reproduction.of_run(session.graph_code, session.plan, session.pricing, session.device)
 

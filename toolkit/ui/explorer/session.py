@@ -49,7 +49,8 @@ class Session:
     def __init__(self, start: Plan, pricing: Pricing, device: Device, graph_code: Sequence[str] = ()) -> None:
         self.pricing = pricing
         self.device = device
-        self._graph_code = graph_code
+        self.own_graph_code = graph_code
+        """Empty if the caller has the graph already."""
         self.now = self._examine(start)
         self.baselines = {"recorded" if start.is_recorded else "as opened": self.now}
         if is_assigned(start.graph.data) and not start.is_recorded:
@@ -88,7 +89,7 @@ class Session:
     @cached_property
     def graph_code(self) -> Sequence[str]:
         """The statements that define `graph`."""
-        return self._graph_code or reproduction.graph_lines(self.plan.graph.data)
+        return self.own_graph_code or reproduction.graph_lines(self.plan.graph.data)
 
     def adopt(self, plan: Plan) -> None:
         if plan is not self.plan:
