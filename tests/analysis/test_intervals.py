@@ -103,3 +103,12 @@ def test_the_explorer_and_the_report_show_the_interval(tmp_path):
 def test_the_export_of_a_plan_that_is_not_advised_says_so(tmp_path):
     best = tk.optimize(*fork(12), device=DEVICE, trials=99)
     assert "Keep the default" in best.export(tmp_path / "labels.py").caveats[0]
+
+
+def test_an_export_with_unknown_sizes_holds_the_plan_and_states_no_time(tmp_path):
+    unknown = {"outputs": [{"shape": [-1, 64], "dtype": "float16"}]}
+    graph = graph_of("data>a>out data>b>out", data=unknown, a=unknown, b=unknown)
+    export = tk.plan(graph, dynamic_multi_stream=True, labels={"a": "tk_stream_1"}).export(tmp_path / "labels.py")
+    assert (export.makespan_us, export.without_us, export.nodes) == (None, None, 1)
+    text = "\n".join(export.instructions())
+    assert "input_shapes" in text and "with this export" not in text

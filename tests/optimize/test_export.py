@@ -67,11 +67,13 @@ def test_the_time_of_any_labels_is_that_of_the_pass_as_it_runs(seed, tmp_path):
 def test_dynamic_and_nested_graphs_get_the_reported_time(seed, tmp_path):
     rng = random.Random(seed)
     graph = tk.Graph.from_dict(random_graph(rng, 25, unknown=rng.choice([0, 0.2]), labels=0.05, depth=1))
-    best = tk.optimize(graph, trials=40)
+    kernels = tk.plan(graph).simulate().timeline["name"]
+    costs = {name: rng.uniform(20, 200) for name in kernels}
+    best = tk.optimize(graph, costs, trials=40)
     export = best.export(tmp_path / "pass.py")
     assert export.makespan_us == best.report.makespan_us <= export.without_us
     if export.makespan_us < export.without_us:
-        assert step_us(replanned(best, labels_set(export, graph))) == export.makespan_us
+        assert step_us(replanned(best, labels_set(export, graph)), costs) == export.makespan_us
 
 
 @needs_compiler
@@ -191,11 +193,13 @@ def test_a_pass_cannot_remove_a_label_and_says_so(tmp_path):
 
 
 def test_the_labelled_air_plans_alike(tmp_path):
-    diamond().graph.save(tmp_path / "input.air")
+    small = {"outputs": [{"shape": [16], "dtype": "float16"}]}
+    unfused = {name: {"type": "SoftmaxV2", **small} for name in DIAMOND_US}
+    diamond(data=small, **unfused).graph.save(tmp_path / "input.air")
     best = tk.optimize(tmp_path / "input.air", DIAMOND_US, trials=100)
     export = best.export(tmp_path / "labelled.air")
     assert "atc --framework=1 --model=labelled.air" in repr(export)
-    assert groups(tk.plan(export.path)) == groups(best) != groups(diamond())
+    assert groups(tk.plan(export.path)) == groups(best) != groups(tk.plan(tmp_path / "input.air"))
     assert step_us(tk.plan(export.path), DIAMOND_US) == export.makespan_us == best.report.makespan_us
     assert tk.optimize(tk.plan(export.path, prepare="none"), DIAMOND_US, trials=100).report.default_us == 60
 

@@ -65,8 +65,8 @@ class Request:
 
 class Choice(NamedTuple):
     plan: Labelled
-    makespan_us: float
-    without_us: float
+    makespan_us: float | None
+    without_us: float | None
     caveats: tuple[str, ...]
     notes: tuple[str, ...]
     chip: str | None
@@ -168,8 +168,20 @@ def _left_out_note(request: Request, whole: Simulation, chosen: Simulation) -> s
     return note
 
 
+def _notes_on_lost_time(request: Request, planned: Simulation, run: Simulation, without: Simulation) -> Iterator[str]:
+    if planned.makespan_ns < run.makespan_ns:
+        yield f"The plan itself takes {micros(planned.makespan_ns / 1000)}. This file cannot say all of it."
+    if run.makespan_ns > without.makespan_ns and request.is_for_memory:
+        yield "This file makes the model slower. The search chose its plan for its memory."
+    elif run.makespan_ns > without.makespan_ns:
+        yield "This file makes the model slower. It holds your own labels or streams, which are always written."
+
+
 def choose(request: Request, read_back: ReadBack) -> Choice:
-    """Return the fastest candidate as written. At equal time, it is the one that changes least."""
+    """Return the fastest candidate as written. At equal time, it is the one that changes least.
+
+    If sizes are unknown, times say nothing, so the file holds the plan as it is and states no time.
+    """
     runs, loaded, notes = _Runs(request), request.schedule.input, []
     tried = [_without_ties(request, runs, read_back, plan) for plan in _candidates(request, runs)]
     safe = [candidate for candidate in tried if faults(candidate[1].schedule) <= faults(tried[0][1].schedule)]
@@ -179,7 +191,9 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
         if buildable[-1] is not safe[-1]:
             notes.append(f"The plan's grouping is left out. {refusal(safe[-1][1].schedule)}")
         safe = buildable
-    plan, run = safe[-1] if request.is_for_memory else min(safe, key=lambda candidate: candidate[1].makespan_ns)
+    is_timed = not runs.planned.has_unknown_sizes
+    fastest = min(safe, key=lambda candidate: candidate[1].makespan_ns)
+    plan, run = fastest if is_timed and not request.is_for_memory else safe[-1]
     whole, whole_run = safe[-1]
     if faults(run.schedule):
         notes.append("The build with this file has races or a deadlock. `verify` lists them.")
@@ -190,14 +204,8 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
     without = runs.of(with_labels(request.start, loaded, model_labels(loaded)))
     if whole.changes_the_model and (whole.input_label.decode() != plan.input_label.decode()).any():
         notes.append(_left_out_note(request, whole_run, run))
-    if runs.planned.makespan_ns < run.makespan_ns:
-        notes.append(
-            f"The plan itself takes {micros(runs.planned.makespan_ns / 1000)}. This file cannot say all of it."
-        )
-    if run.makespan_ns > without.makespan_ns and request.is_for_memory:
-        notes.append("This file makes the model slower. The search chose its plan for its memory.")
-    elif run.makespan_ns > without.makespan_ns:
-        notes.append("This file makes the model slower. It holds your own labels or streams, which are always written.")
+    if is_timed:
+        notes += _notes_on_lost_time(request, runs.planned, run, without)
     if (loaded.attr(USER_LABEL).where(is_own_label) & ~model_labels(loaded).present).any():
         notes.append("This build has the labels of an earlier export. Remove that one: both times assume it is gone.")
     if request.schedule.options.engines:
@@ -208,5 +216,5 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
         f"Both times assume `{name}`, which you cannot set: {reason}."
         for name, reason in obstacles(run.schedule).items()
     ]
-    times = run.makespan_ns / 1000, without.makespan_ns / 1000
-    return Choice(plan, *times, tuple(request.caveats(run)), tuple(notes), run.device.chip)
+    with_us, without_us = (each.makespan_ns / 1000 if is_timed else None for each in (run, without))
+    return Choice(plan, with_us, without_us, tuple(request.caveats(run)), tuple(notes), run.device.chip)

@@ -29,7 +29,7 @@ class Export:
     unreached: tuple[str, ...] = ()
     """Those of them that the route cannot address, because GE makes them later."""
     makespan_us: float | None = None
-    """The simulated step with the file as written. None for a file of costs."""
+    """The simulated step with the file as written. None for a file of costs, and if sizes are unknown."""
     without_us: float | None = None
     """The simulated step without the file."""
     caveats: tuple[str, ...] = ()
@@ -48,7 +48,7 @@ class Export:
 
     def _times(self) -> list[str]:
         if self.makespan_us is None or self.without_us is None:
-            return []
+            return list(self.caveats)
         times = (
             f"Simulated step on {self.chip}: {micros(self.makespan_us)} with this export, "
             f"{micros(self.without_us)} without it."
