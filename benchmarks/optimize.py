@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 import toolkit as tk
 from benchmarks.measure import Figure, best_seconds
 from benchmarks.optimize_graphs import FAMILIES, network
+from benchmarks.shapes import unplanned
 from tests.shared import SHARED
 from toolkit.options.values import AUTO_MODES
 
@@ -85,7 +87,12 @@ def _large(family: str) -> Iterator[Figure]:
     plan, reports = network(family, UNSEEN_SEED, LARGE[family]), []
     title = f"{len(plan.schedule.graph):,} nodes ({family})"
     slowest = max(
-        best_seconds(lambda mode=mode: plan.replan(multi_stream_mode=f"{mode}:8"), repeats=2) for mode in AUTO_MODES
+        best_seconds(
+            partial(tk.Plan.replan, multi_stream_mode=f"{mode}:8"),
+            lambda: tk.plan(unplanned(plan.graph), **plan.given.given),
+            2,
+        )
+        for mode in AUTO_MODES
     )
     yield Figure(f"{title}: replan with the slowest of GE's modes", slowest, "s", at_most=2)
     seconds = best_seconds(

@@ -171,3 +171,20 @@ def test_another_process_makes_the_same_plans(plans):
     jobs = pickle.dumps([(plan.graph, plan.given) for _, _, plan in plans[:40]])
     done = subprocess.run([sys.executable, "-c", script], input=jobs, capture_output=True, check=True)
     assert pickle.loads(done.stdout) == [as_text(plan) for _, _, plan in plans[:40]]
+
+
+@pytest.mark.parametrize("options", [{"topo_sort": "rdfs"}, {"memory_priority": True}])
+def test_no_constant_is_sorted_behind_a_node_that_unfolding_makes_it_precede(options):
+    for seed in range(40):
+        rng = random.Random(seed)
+        nodes = [{"name": "n0", "type": "Data", "outputs": [{"shape": [-1]}]}]
+        for number in range(1, 30):
+            kind, shape = rng.choice(["Add", "Add", "HcomAllReduce"]), [-1] if number // 6 % 2 else [4]
+            inputs = [f"n{rng.randrange(max(number - 3, 0), number)}", f"w{number}"]
+            nodes += [
+                {"name": f"w{number}", "type": "Const", "outputs": [{"shape": [4]}]},
+                {"name": f"n{number}", "type": kind, "inputs": inputs, "outputs": [{"shape": shape}]},
+            ]
+        nodes.append({"name": "out", "type": "NetOutput", "inputs": ["n29"]})
+        plan = tk.plan(tk.Graph.from_dict({"name": "g", "nodes": nodes}), dynamic_multi_stream=True, **options)
+        assert plan.verify().empty, seed

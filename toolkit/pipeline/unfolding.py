@@ -265,6 +265,17 @@ def _unfold(build: Build) -> Build:
     return replace(build, implied=tuple(implied)).moved(*arranged(GraphData(nodes, edges, graphs, graph.source), kept))
 
 
+def _with_constants_in_time(build: Build) -> Build:
+    """A sort does not see the implied edges. Move each late constant in front of its first successor."""
+    row = arange(len(build.graph))
+    place = row.copy()
+    for edges in build.implied:
+        constants, successors = edges.earliest_pairs(ints(mask_of(edges.constants, len(row))))
+        np.minimum.at(place, constants, successors)
+    stays = place == row
+    return build if stays.all() else build.moved(*arranged(build.graph, sort_order(place, stays)))
+
+
 def _require_still_folded(loaded: GraphData, options: StageOptions) -> None:
     turned_off = options.differing_from_file("dynamic_multi_stream", "max_parallel_models")
     if turned_off and intake.is_unfolded(intake.without_results(loaded)):
@@ -288,4 +299,4 @@ def unfold_dynamic_subgraphs(build: Build, options: StageOptions) -> Build:
     if intake.has_partition_numbers(build.input) and keeps_recorded_frames(build.input, options):
         return build
     unfolded = _unfold(build)
-    return build if unfolded is build else sorted_as_ge_does(unfolded, options)
+    return build if unfolded is build else _with_constants_in_time(sorted_as_ge_does(unfolded, options))
