@@ -72,7 +72,7 @@ def figures() -> Iterator[Figure]:
     for shape in ("mixed shapes", "a frame per 50 nodes"):
         large, small = first_plan_seconds(graphs[shape]), first_plan_seconds(shapes.build(shape, 10_000))
         frames = len(tk.plan(graphs[shape]).frames)
-        yield Figure(f"Plan, 100,000 nodes in {frames:,} frames", large * 1000, "ms", at_most=1000)
+        yield Figure(f"Plan, 100,000 nodes in {frames:,} subgraphs", large * 1000, "ms", at_most=1000)
         yield Figure("... against a tenth of the nodes", large / small, "x", at_most=15)
     for change in TOGGLES:
         static, dynamic, mixed = (toggle_seconds(graphs[shape], change) * 1000 for shape in list(graphs)[:3])

@@ -24,7 +24,7 @@ def figures() -> Iterator[Figure]:
     yield Figure(
         "`ge-toolkit --help`", _seconds(str(Path(sys.executable).with_name("ge-toolkit")), "--help"), "s", at_most=0.3
     )
-    for sample, kind in (("unet_build", "a text dump"), ("recommender", "a graph with frames")):
+    for sample, kind in (("unet_build", "a text dump"), ("recommender", "a graph with mixed shapes")):
         command = sys.executable, "-c", FIRST_PLAN.format(sample)
         with tempfile.TemporaryDirectory() as cache:
             very_first = _seconds(*command, repeats=1, NUMBA_CACHE_DIR=cache)
