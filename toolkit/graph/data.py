@@ -64,7 +64,7 @@ class Graphs(NamedTuple):
         return self._replace(attrs=(*self.attrs[:row], {**self.attrs[row], **added}, *self.attrs[row + 1 :]))
 
     def flag(self, name: str) -> Bools:
-        return mask_of(ints([row for row, attrs in enumerate(self.attrs) if attrs.get(name)]), len(self.attrs))
+        return np.array([bool(attrs.get(name)) for attrs in self.attrs], np.bool_)
 
 
 @dataclass(frozen=True, eq=False)
