@@ -32,7 +32,7 @@ from toolkit.graph.arrays import (
     sort_order,
     sorted_classes,
 )
-from toolkit.graph.attributes import PARENT_INDEX, STREAM_LABEL
+from toolkit.graph.attributes import LABEL_NODE, PARENT_INDEX, STREAM_LABEL
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.data import GraphData, Nodes
 from toolkit.graph.edges import Edges
@@ -95,7 +95,7 @@ def _parent_kinds(graph: GraphData) -> Ints:
     kind[parent_type.isin(optypes.CASE) & (body_count >= 2)] = _Parent.CASE
     kind[parent_type.isin(optypes.WHILE) & (body_count == 2)] = _Parent.WHILE
 
-    is_label_node = graph.has("_rts_label_node", "subgraph_first_active") | graph.nodes.type.equals(_SET)
+    is_label_node = graph.has(LABEL_NODE, "subgraph_first_active") | graph.nodes.type.equals(_SET)
     is_left_alone = mask_of(graph.nodes.graph[is_label_node], len(parent)) | (graph.members.sizes == 0)
     is_left_alone |= graphs.dynamic | lookup(graphs.dynamic, graph.outer_graph, True) | fused_graphs(graph)
     kind[1:][mask_of(parent[1:][is_left_alone[1:]], len(graph))[parent[1:]]] = NONE
@@ -157,7 +157,7 @@ class _LabelNodes:
             return Column(ints(np.where(holds, 0, NONE)), objects([value]))
 
         attrs = {
-            "_rts_label_node": where(~self.is_data),
+            LABEL_NODE: where(~self.is_data),
             "subgraph_first_active": where(self.is_head),
             _END: where(self.is_back & self.type.equals(_SET)),
             PARENT_INDEX: where(self.is_data, 0),

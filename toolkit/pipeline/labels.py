@@ -9,7 +9,7 @@ import numpy as np
 
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, lookup, mask_of, rows
-from toolkit.graph.attributes import CORE_LIMITS, STREAM_LABEL, USER_LABEL
+from toolkit.graph.attributes import CORE_LIMITS, LABEL_NODE, STREAM_LABEL, USER_LABEL
 from toolkit.graph.column import Column, Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
@@ -27,7 +27,7 @@ def control_flow_nodes(graph: GraphData) -> Bools:
     """Mark the nodes whose streams GE's own control flow switches on and off."""
     activated = {label for labels in graph.attr("_active_label_list").values for label in labels}
     by_type = graph.nodes.type.isin(_CONTROL_FLOW_TYPES)
-    return by_type | graph.flag("_rts_label_node") | graph.attr(STREAM_LABEL).isin(activated)
+    return by_type | graph.flag(LABEL_NODE) | graph.attr(STREAM_LABEL).isin(activated)
 
 
 def _idle_pattern_notes(patterns: Sequence[str], is_idle: Bools, is_prepared: bool) -> list[Note]:

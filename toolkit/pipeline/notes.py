@@ -10,7 +10,7 @@ import numpy as np
 
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import rows
-from toolkit.graph.attributes import USER_LABEL
+from toolkit.graph.attributes import LABEL_NODE, USER_LABEL
 from toolkit.graph.data import UNSET
 from toolkit.graph.orders import is_topological
 from toolkit.notes import Note
@@ -85,7 +85,7 @@ def _keeps_file_order(schedule: Schedule) -> bool:
 
 def _has_added_labels(schedule: Schedule) -> bool:
     """A subgraph that gets label nodes is sorted again."""
-    return bool((schedule.graph.has("_rts_label_node") & (schedule.engine_rule == EngineRule.ADDED)).any())
+    return bool((schedule.graph.has(LABEL_NODE) & (schedule.engine_rule == EngineRule.ADDED)).any())
 
 
 def _input_reasons(schedule: Schedule) -> _Reasons:

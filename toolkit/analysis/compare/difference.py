@@ -8,7 +8,7 @@ import numpy as np
 from toolkit.analysis.compare.pairing import counterparts, is_prepared_otherwise
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, classes, filled, ints, lookup, mask_of, rows
-from toolkit.graph.attributes import ORIGINAL_NAMES
+from toolkit.graph.attributes import CORE_LIMITS, ORIGINAL_NAMES
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.rules import EventRule
 
@@ -111,7 +111,7 @@ class Difference:
             (
                 self.a.graph.attr(name).take(nodes).decode() != self.b.graph.attr(name).take(self.in_b[nodes]).decode()
             ).any()
-            for name in ("_op_aicore_num", "_op_vectorcore_num")
+            for name in CORE_LIMITS
             if name in self.a.graph.nodes.attrs or name in self.b.graph.nodes.attrs
         )
 

@@ -8,11 +8,11 @@ from toolkit.analysis.costs.device import Device
 from toolkit.analysis.costs.families import WITHOUT_CORES, Family
 from toolkit.analysis.costs.kernels import Kernels
 from toolkit.graph.arrays import NONE, Array, Ints, ints, lookup
+from toolkit.graph.attributes import CORE_LIMITS
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.framework.settings import FileOptions, recorded_options
 from toolkit.schedule.data import Schedule
 
-LIMIT_ATTRS = ("_op_aicore_num", "_op_vectorcore_num")
 _CUBE_ELEMENTS_PER_CORE = 256
 _VECTOR_ELEMENTS_PER_CORE = 1024
 _KERNELS_THAT_TELL = 10
@@ -35,7 +35,7 @@ def _limit(value: object) -> int:
 
 def core_limits(graph: GraphData) -> Limits:
     """Return each node's own limits. GE stores them as text."""
-    return Limits._make(graph.attr(name).map(_limit, NONE, np.int64) for name in LIMIT_ATTRS)
+    return Limits._make(graph.attr(name).map(_limit, NONE, np.int64) for name in CORE_LIMITS)
 
 
 def limits_in_force(graph: GraphData) -> Limits:

@@ -8,6 +8,7 @@ import numpy as np
 
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import Ints, ints
+from toolkit.graph.attributes import LABEL_NODE
 from toolkit.graph.data import GraphData
 
 
@@ -62,7 +63,7 @@ def families(graph: GraphData) -> Ints:
     op_type = graph.nodes.type
     engine = graph.nodes.engine
     is_free = engine.isin({engines.GE_LOCAL, engines.HOST_CPU}) | op_type.equals(optypes.NET_OUTPUT)
-    is_free |= graph.has_subgraphs | graph.flag("_no_task") | graph.has("_rts_label_node")
+    is_free |= graph.has_subgraphs | graph.flag("_no_task") | graph.has(LABEL_NODE)
     by_engine = [is_free, engine.equals(engines.HCCL), engine.isin(engines.AICPU_ENGINES)]
     by_type = op_type.map(family_of_type, Family.ELEMENTWISE, np.int32)
     return ints(np.select(by_engine, [Family.FREE, Family.COLLECTIVE, Family.AICPU], by_type))

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from toolkit.analysis.costs.calibration import Calibration
-from toolkit.analysis.costs.cores import LIMIT_ATTRS, held_cores
+from toolkit.analysis.costs.cores import held_cores
 from toolkit.analysis.costs.device import Device
 from toolkit.analysis.costs.estimate import Times
 from toolkit.analysis.costs.families import CUBE_FAMILIES, families
@@ -17,6 +17,7 @@ from toolkit.analysis.costs.model import Calibrated, CostModel, Given
 from toolkit.analysis.costs.work import Assumed
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Floats, Ints, filled, ints, lookup, mask_of, rows, run_starts
+from toolkit.graph.attributes import CORE_LIMITS
 from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
@@ -98,7 +99,7 @@ _models: WeakKeyDictionary[Column, tuple[tuple[object, ...], CostModel]] = WeakK
 
 def cost_model(schedule: Schedule, device: Device) -> CostModel:
     graph = schedule.graph
-    key = (device, graph.nodes.tensors, graph.nodes.input_tensors, *map(graph.nodes.attrs.get, LIMIT_ATTRS))
+    key = (device, graph.nodes.tensors, graph.nodes.input_tensors, *map(graph.nodes.attrs.get, CORE_LIMITS))
     cached = _models.get(graph.nodes.engine)
     if cached is None or cached[0] != key:
         cached = _models[graph.nodes.engine] = key, CostModel(schedule, device)

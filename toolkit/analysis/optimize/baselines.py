@@ -16,7 +16,7 @@ from toolkit.analysis.verify import safety
 from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Ints, arange, rows
-from toolkit.graph.attributes import USER_LABEL
+from toolkit.graph.attributes import LABEL_NODE, USER_LABEL
 from toolkit.graph.names import NodeNames
 from toolkit.options.support import MODE
 from toolkit.options.values import AUTO_MODES
@@ -97,7 +97,7 @@ class Bench:
 
 def _count_faults(schedule: Schedule) -> int:
     graph = schedule.graph
-    has_control_flow = (graph.nodes.type.isin(LOOP_TYPES) | graph.has("_rts_label_node")).any()
+    has_control_flow = (graph.nodes.type.isin(LOOP_TYPES) | graph.has(LABEL_NODE)).any()
     if not len(schedule.activations.node) and not has_control_flow:
         return 0
     return sum(finding.kind != "limit" for finding in safety.findings(precedence_of(schedule)))
@@ -160,7 +160,7 @@ def try_modes(bench: Bench, default: Candidate, counts: Sequence[int]) -> Iterat
     """Plan and time the modes, the likeliest winner first."""
     modes = mode_names(counts)
     # Around label nodes, `cv` may be the only mode without races.
-    if has_vector_kernels(default.schedule) or default.schedule.graph.has("_rts_label_node").any():
+    if has_vector_kernels(default.schedule) or default.schedule.graph.has(LABEL_NODE).any():
         modes.append("cv")
     for mode in modes:
         candidate = _if_sound(bench, default, mode)
@@ -185,6 +185,6 @@ def settings(bench: Bench, default: Candidate, counts: Sequence[int]) -> list[Ca
         builders = [lambda: opened]
         bases = [default, opened] if has_static_work else [opened]
     modes = [(base, mode) for base in bases for mode in ("cv", *mode_names(counts))]
-    if default.schedule.graph.has("_rts_label_node").any():
+    if default.schedule.graph.has(LABEL_NODE).any():
         modes = [(base, mode) for base, mode in modes if _if_sound(bench, base, mode)]
     return [*builders, *(partial(with_mode, bench, base, mode) for base, mode in modes)]

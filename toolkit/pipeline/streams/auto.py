@@ -20,6 +20,7 @@ from toolkit.graph.arrays import (
     rows,
     sorted_classes,
 )
+from toolkit.graph.attributes import LABEL_NODE
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph_list_rank
 from toolkit.notes import Note
@@ -136,7 +137,7 @@ def regroup(context: Context, stream: Ints, graphs: Bools, profile: ModeProfile 
 
     labelled = rows(within & label.present & ~cyclic[owner])
     local[labelled] = limit + classes(owner[labelled], label.codes[labelled]).of_row
-    moved = rows((local != NONE) & ~graph.flag("_rts_label_node"))
+    moved = rows((local != NONE) & ~graph.flag(LABEL_NODE))
     fresh = filled(len(graph))
     fresh[moved] = sorted_classes(subgraph_list_rank(graph)[owner[moved]], local[moved]).of_row
     placed = (np.bincount(owner[members], minlength=len(graphs)) > 1) & ~cyclic

@@ -26,7 +26,7 @@ from toolkit.graph.arrays import (
     sort_order,
     sorted_classes,
 )
-from toolkit.graph.attributes import STREAM_LABEL, USER_LABEL
+from toolkit.graph.attributes import LABEL_NODE, STREAM_LABEL, USER_LABEL
 from toolkit.graph.layout import subgraph_list_rank
 from toolkit.notes import Note
 from toolkit.pipeline.partitions import PartitionLinks
@@ -147,7 +147,7 @@ class _StaticAllocator:
         self.why.set(nodes, self.partition_why.rule[partition], self.partition_why.cause[partition])
         if self.graph_count == 1:
             return
-        labels = nodes[graph.has("_rts_label_node")[nodes]]
+        labels = nodes[graph.has(LABEL_NODE)[nodes]]
         self.of_node[labels] = owner[labels]
         self.why.set(labels, StreamRule.PARENT_STREAM, graph.graphs.parent[owner[labels]])
         orphans = labels[self.is_top[owner[labels]]]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, first_by, last_by, rows
+from toolkit.graph.attributes import LABEL_NODE
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import last_descendants, outermost
 from toolkit.notes import Note
@@ -81,7 +82,7 @@ def _shared_by_a_pass(context: Context, streams: Streams, started: Activations) 
 def _stray_label_nodes(context: Context, streams: Streams, bodies: Bools) -> Iterator[Note]:
     """Only their place on the parent's stream orders label nodes, but GE's later passes move them like any other."""
     graph = context.graph
-    labels = rows(graph.has("_rts_label_node") & bodies[graph.nodes.graph])
+    labels = rows(graph.has(LABEL_NODE) & bodies[graph.nodes.graph])
     parents = graph.graphs.parent[graph.nodes.graph[labels]]
     stray = rows(streams.of_node[labels] != streams.of_node[parents])
     if len(stray):

@@ -5,6 +5,7 @@ import numpy as np
 from toolkit.errors import PlanError
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, first_by, lookup, rows, sort_order
+from toolkit.graph.attributes import LABEL_NODE
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import subgraph_list_rank
 from toolkit.pipeline.streams.context import Context
@@ -50,7 +51,7 @@ def _boundary_pairs(graph: GraphData, bodies: Bools) -> Pairs:
 def _stranded_error(graph: GraphData, node: int) -> PlanError:
     name = graph.nodes.name[node]
     parent = graph.graphs.parent[graph.nodes.graph[node]]
-    if parent == NONE or not graph.attr_of(node, "_rts_label_node"):
+    if parent == NONE or not graph.attr_of(node, LABEL_NODE):
         cause = "has no stream but must wait for a producer that has one. Give it a stream too"
         return PlanError(f"{graph.place}: node {name!r} {cause}.")
     return PlanError(
