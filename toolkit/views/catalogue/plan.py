@@ -1,0 +1,210 @@
+"""The tables of a plan."""
+
+from toolkit.views.catalogue.view import View
+
+_PLAN = "toolkit.views.tables.plan_tables"
+_ORDER = "toolkit.views.text.order_views"
+_MEMORY = "toolkit.views.tables.memory_tables"
+
+PLAN_VIEWS = (
+    View(
+        "nodes",
+        f"{_PLAN}:nodes",
+        "One row per node of the planned graph, in execution order, without GE's Send and Recv nodes.",
+        {
+            "stream": "The logical stream. Some nodes, such as constants, have none.",
+            "attached_streams": "The attached streams that the operator asked for.",
+            "rule": "Why the node is on its stream: a StreamRule.",
+            "dynamic": "The node is in an unknown-shape subgraph, so the host launches it.",
+            "frame": "The known-shape or unknown-shape subgraph that it is in, or was in before GE unfolded that.",
+            "engine_rule": "Where its engine comes from: an EngineRule.",
+            "shape_rule": "Why it is static or dynamic: a ShapeRule.",
+            "partition_rule": "Why it is in its engine subgraph: a PartitionRule.",
+            "members": "The model's operators that became this node. A node that GE inserts has none.",
+        },
+        is_everyday=True,
+    ),
+    View(
+        "streams",
+        f"{_PLAN}:streams",
+        "One row per physical stream.",
+        {
+            "stream": "The physical stream.",
+            "engines": "The engines of its nodes.",
+            "tasks": "Its tasks, as GE counts them against the chip's limit. Estimated, unless the file lists them.",
+            "attached": "It is an attached stream, which an operator asked for.",
+        },
+        is_everyday=True,
+    ),
+    View(
+        "events",
+        f"{_PLAN}:events",
+        "One row per event or notify.",
+        {
+            "kind": "`event` or `notify`.",
+            "from_stream": "The physical stream of the Send.",
+            "to_stream": "The physical stream of the Recv.",
+            "from_logical_stream": "The logical stream of the Send.",
+            "to_logical_stream": "The logical stream of the Recv.",
+            "rule": "Why the event exists: an EventRule.",
+        },
+        empty="No stream waits for another.",
+        is_everyday=True,
+    ),
+    View(
+        "partitions",
+        f"{_PLAN}:partitions",
+        "One row per engine subgraph, with the stream of its first node.",
+        {
+            "stream": "The logical stream of its first node.",
+            "rule": "The StreamRule of that node.",
+            "first_node": "Its earliest node, which gives it its engine and its stream label.",
+        },
+        is_everyday=True,
+    ),
+    View(
+        "frames",
+        f"{_PLAN}:frames",
+        "One row per known-shape or unknown-shape subgraph, with the operator that made it dynamic.",
+        {
+            "name": "The subgraph.",
+            "dynamic": "It is an unknown-shape subgraph: the host launches its nodes one by one.",
+            "reason": "Why, in a sentence.",
+            "operator": "The operator that made it dynamic.",
+            "rule": "The ShapeRule of that operator.",
+        },
+        empty="GE does not split this graph into known-shape and unknown-shape subgraphs.",
+        is_everyday=True,
+    ),
+    View(
+        "tasks",
+        f"{_PLAN}:tasks",
+        "One row per task. The tasks of a model stand in the order in which GE issues them.",
+        {
+            "stream": "The physical stream.",
+            "kind": "`kernel`, `record`, `wait`, `notify_record`, `notify_wait`, `mark`, `activate` or `other`.",
+            "node": "The node that the task runs, or stands beside.",
+        },
+        is_everyday=True,
+        in_report=False,
+    ),
+    View(
+        "profiling_points",
+        f"{_PLAN}:profiling_points",
+        "One row per point at which GE takes a timestamp when profiling is on.",
+        {
+            "kind": "`fp`, `bp`, `end`, `all_reduce` or `get_next`.",
+            "node": "The node, or GE's name for the Recv that it picks.",
+            "stream": "The physical stream.",
+            "log_id": "The id of the mark. An all-reduce or a get-next has a second mark, with the next id.",
+            "rule": "How GE found the point: a PointRule.",
+            "via": "The input, anchor or sender through which GE found it.",
+        },
+        is_everyday=True,
+    ),
+    View(
+        "activations",
+        f"{_PLAN}:activations",
+        "One row per stream that a node activates. A graph without control flow has none.",
+        {
+            "node": "The StreamActive or StreamSwitch node. For a subgraph that has none, the node that owns it.",
+            "stream": "The physical stream.",
+            "next_iteration": "It starts the stream again for the next turn of a loop.",
+        },
+        empty="No node activates a stream.",
+        is_everyday=True,
+    ),
+    View(
+        "rewrites",
+        "toolkit.views.tables.preparation_tables:rewrites",
+        "One row per node of the input, with what the preparation made of it, and one per node that it inserted.",
+        {
+            "type": "The operator type, as the input has it.",
+            "outcome": "`kept`, `fused`, `folded`, `removed` or `inserted`.",
+            "into": "The node of the plan that it has become, or become a part of.",
+            "rule": "Why: a PrepareRule.",
+            "reason": "Why, in a sentence.",
+        },
+        empty="The graph is planned as it stands.",
+        in_report=False,
+    ),
+    View(
+        "buffers",
+        f"{_MEMORY}:buffers",
+        "One row per buffer of the feature map: a workspace, or an output with its aliases.",
+        {
+            "maker": "The node that starts the buffer.",
+            "port": "The maker's output port, or the number of its workspace.",
+            "workspace": "It is a workspace, and not an output.",
+            "kind": "`shared` if it takes turns with others; else `input`, `output`, `atomic` or `reserved`.",
+            "bytes": "Its size, with GE's padding.",
+            "begin": "The position in `plan.nodes` at which its life begins.",
+            "end": "The position at which its life ends.",
+            "never_freed": "A reader is on a stream for which the maker's stream never waits afterwards.",
+            "at_peak": "It is alive at the peak.",
+            "last_reader": "The last node that reads it.",
+            "kept_by": "The reader on another stream that makes it outlive its last reader.",
+            "stream": "The logical stream of its maker.",
+            "block": "Buffers with the same number lie in one block. Only an exact prediction has blocks.",
+            "charged_bytes": "Its share of the predicted size. A block is charged to its first largest buffer.",
+            "offset": "Its address in a recorded layout.",
+        },
+        empty="The plan has no static model with sized tensors.",
+    ),
+    View(
+        "live_bytes",
+        f"{_MEMORY}:live_bytes",
+        "One row per node of a static model, with the bytes that are alive there.",
+        {
+            "position": "Its position in `plan.nodes`.",
+            "live_bytes": "The sizes of the buffers that are alive, added up.",
+            "needed_bytes": "The same, if each buffer ended at its last reader.",
+        },
+        empty="The plan has no static model.",
+        in_report=False,  # the report draws it
+    ),
+    View(
+        "model_memory",
+        f"{_MEMORY}:model_memory",
+        "One row per static model, with the size and the peak of its feature map.",
+        {
+            "total_bytes": "GE's `memory_size`.",
+            "io_bytes": "The part of it for the model's inputs and outputs.",
+            "peak_bytes": "The most bytes that are alive at one node.",
+            "peak_node": "The first such node.",
+            "source": "`recorded`, `predicted`, or `estimated` if the graph is too large for GE's exact rules.",
+        },
+        empty="The plan has no static model with sized tensors.",
+    ),
+    View(
+        "notes",
+        f"{_PLAN}:notes",
+        "One row per assumption, tie, or option that had no effect.",
+        is_everyday=True,
+    ),
+    View(
+        "settings",
+        f"{_PLAN}:settings",
+        "One row per option, with its value and where that comes from.",
+        {
+            "value": "Its value in this plan.",
+            "source": "`call`, `file`, `inferred` or `default`.",
+            "ge": "GE's option key or environment variable.",
+        },
+        is_everyday=True,
+    ),
+    View(
+        "findings",
+        f"{_ORDER}:findings",
+        "One row per race, deadlock, event with one end, memory fault or exceeded limit. `verify` returns this table.",
+        {
+            "kind": "`race`, `deadlock`, `unpaired`, `address`, `refused` or `limit`.",
+            "node": "The node that does not wait, or waits for ever.",
+            "other": "The node that it depends on, or waits for.",
+            "message": "The finding, in a sentence.",
+        },
+        empty="No race, no deadlock, no event with one end, no fault of memory, and no limit of the chip is exceeded.",
+        is_everyday=True,
+        in_report=False,  # it has a section of its own
+    ),
+)
