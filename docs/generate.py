@@ -86,6 +86,9 @@ the file or from the toolkit. If both stream allocators have a rule, it names th
 
 # A view's own meanings, in the catalogue, come first.
 COLUMNS = {
+    "module": "The module that holds the node, from `nn_module_stack` or from the scopes in its name.",
+    "file": "The source file of the statement that made the node, if torchair's `.py` dump lies beside the graph.",
+    "line": "The line of that statement.",
     "model": "The model that owns the stream and event ids: the root graph, or a known-shape subgraph.",
     "graph": "The graph or subgraph that directly holds the node.",
     "name": "The node.",

@@ -9,6 +9,9 @@ CORE_LIMITS = ("_op_aicore_num", "_op_vectorcore_num")
 LABEL_NODE = "_rts_label_node"
 PARENT_INDEX = "_parent_node_index"
 ORIGINAL_NAMES = "_datadump_original_op_names"
+MODULE_STACK = "nn_module_stack"
+SOURCE_LINE = "_source_line"
+"""Our own: ``file:line`` of the statement that made the node."""
 LINK_ORDER = "_src_out_peer_index_for_ge_txt_load"
 
 # Graph attributes.
@@ -46,7 +49,7 @@ _UNTYPED = """
     _attached_sync_res_info_list _attached_stream_id _op_aicore_num _op_vectorcore_num transpose_x1 adj_x1
     transpose_x2 adj_x2 transA transB perm reference max_size onnx_type _fe_imply_type _batch_label
     _super_kernel_scope _super_kernel_options no_need_constant_folding _do_not_constant_folding _is_inserted_by_cann
-    _force_skip_prune _is_multi_batch_shape_data continuous_output
+    _force_skip_prune _is_multi_batch_shape_data continuous_output nn_module_stack _source_line
 """
 
 INDEXED: dict[str, str] = {

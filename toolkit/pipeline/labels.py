@@ -79,7 +79,7 @@ class InputLabels(NamedTuple):
 
 
 def with_input_labels(written: GraphData, labels: Mapping[str, str | None], loaded: NodeNames) -> InputLabels:
-    result = search(list(labels), names_of(written, loaded), _open_to_globs(written))
+    result = search(list(labels), names_of(written, loaded), loaded.graph, _open_to_globs(written))
     winner = result.hits.winners(len(written))
     return InputLabels(_with_labels(written, winner, labels.values()), winner, result.matches)
 

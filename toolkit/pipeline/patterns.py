@@ -1,4 +1,4 @@
-"""The patterns by which options and arguments pick nodes: names, globs and operator types."""
+"""The patterns by which options and arguments pick nodes: names, globs, operator types and modules."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ from toolkit.graph import gears
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, lookup, mask_of, rows
 from toolkit.graph.column import Text, objects
 from toolkit.graph.data import GraphData
+from toolkit.graph.modules.matching import match_modules, matching_modules, why_no_modules
+from toolkit.graph.modules.tree import is_operator, modules_of
 from toolkit.graph.names import SEPARATOR, NodeNames
+from toolkit.graph.source import InputKind
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.preparation import Preparation
 
@@ -69,6 +72,12 @@ def glob_matches(graph: GraphData, pattern: str) -> Bools:
     return matches
 
 
+def module_matches(graph: GraphData, loaded: GraphData, pattern: str) -> Bools:
+    """Mark the nodes of a graph that descend from those which a module pattern picks in the loaded one."""
+    nodes = graph.nodes_from(loaded.nodes.origin[match_modules(loaded, pattern).nodes])
+    return mask_of(nodes[nodes != NONE], len(graph))
+
+
 def names_of(graph: GraphData, loaded: NodeNames) -> NodeNames:
     """Reuse the index of the loaded graph if this one has the same names in the same rows."""
     return loaded if graph.nodes.name is loaded.graph.nodes.name else NodeNames(graph)
@@ -79,12 +88,17 @@ def _types_in(types: Iterable[Text]) -> set[str]:
 
 
 def search(
-    patterns: Sequence[str], names: NodeNames, globbed: Bools, types: Sequence[Text] = (), exact: Ints | None = None
+    patterns: Sequence[str],
+    names: NodeNames,
+    loaded: GraphData,
+    globbed: Bools,
+    types: Sequence[Text] = (),
+    exact: Ints | None = None,
 ) -> Search:
     """Match patterns in one graph. Globs only reach the nodes in `globbed`. `exact` has each pattern's node, if known.
 
     A pattern that is in one of the columns `types` counts as a glob for that type, even if a node has that name:
-    frameworks name the first operator of a type after it.
+    frameworks name the first operator of a type after it. A pattern that fits no name or type is tried on the modules.
     """
     graph = names.graph
     exact = names.get_each(patterns) if exact is None else exact.copy()
@@ -97,6 +111,8 @@ def search(
             fits = np.logical_or.reduce([column.equals(patterns[number]) for column in types])
         else:
             fits = glob_matches(graph, patterns[number])
+            if not fits.any() and names.fused_into(patterns[number]) == NONE:
+                fits = module_matches(graph, loaded, patterns[number])
         matches[number] = fits.any()
         winner[fits & globbed] = number
         if exact[number] != NONE and fits[exact[number]]:
@@ -121,7 +137,7 @@ def _search_plan(patterns: Sequence[str], names: NodeNames, loaded: NodeNames, g
     unknown = rows(exact == NONE)
     as_loaded = loaded.get_each([patterns[number] for number in unknown.tolist()])
     exact[unknown] = graph.nodes_from(lookup(loaded.graph.nodes.origin, as_loaded))
-    result = search(patterns, names, globbed, [graph.nodes.type] if by_type else [], exact)
+    result = search(patterns, names, loaded.graph, globbed, [graph.nodes.type] if by_type else [], exact)
     result.matches[unknown[as_loaded != NONE]] = True
     return result
 
@@ -138,7 +154,7 @@ def _search_members(
     graph = names.graph
     became = preparation.nodes_in(graph)
     types = [loaded.graph.nodes.type, preparation.type] if by_type else []
-    of_input = search(patterns, loaded, lookup(globbed, became, False), types)
+    of_input = search(patterns, loaded, loaded.graph, lookup(globbed, became, False), types)
     hits = of_input.hits
     is_side_type = of_input.is_type[hits.pattern] & preparation.is_fused[hits.node]
     hits = hits._replace(node=became[hits.node], is_side_type=is_side_type)
@@ -151,7 +167,7 @@ def _search_members(
     exact[unmatched] = names.get_each([texts[number] for number in unmatched.tolist()])
     # A glob may also fit only now, through the name of a subgraph that GE made.
     is_open = globbed & ~mask_of(hits.node[hits.node != NONE], len(graph))
-    of_plan = search(texts, names, is_open, [graph.nodes.type] if by_type else [], exact)
+    of_plan = search(texts, names, loaded.graph, is_open, [graph.nodes.type] if by_type else [], exact)
     of_input.matches[others] |= of_plan.matches
     hits = hits.take(hits.node != NONE).joined(of_plan.hits._replace(pattern=others[of_plan.hits.pattern]))
     return of_input._replace(hits=hits)
@@ -167,6 +183,21 @@ def _in_every_gear(patterns: Sequence[str], loaded: NodeNames) -> Sequence[str]:
         glob.escape(pattern) + gears.SUFFIX.format("*") if copied else pattern
         for pattern, copied in zip(patterns, is_copied, strict=True)
     ]
+
+
+def no_match(option: str, pattern: str, loaded: NodeNames, more_names: Iterable[str] = ()) -> OptionError:
+    graph = loaded.graph
+    tree = modules_of(graph)
+    module, colon, _ = pattern.rpartition(":")
+    inside = matching_modules(tree, module)[tree.of_node] & is_operator(graph)
+    if colon and module and inside.any():
+        held = ", ".join(dict.fromkeys(graph.nodes.type.take(rows(inside)).decode()))
+        hint = f" The operators directly in {module!r} are of these types: {held}. `[k]` counts from 0."
+    else:
+        hint = did_you_mean(module or pattern, dict.fromkeys([*tree.patterns[1:], *more_names, *loaded.shown]))
+    if not hint and graph.source.kind == InputKind.TORCHAIR and len(tree) == 1:
+        hint = f" {why_no_modules(graph)}"
+    return OptionError(f"{graph.place}: the pattern {pattern!r} in `{option}` matches no node.{hint}")
 
 
 def pattern_hits(
@@ -187,8 +218,7 @@ def pattern_hits(
     if not result.matches.all():
         types = _types_in([names.graph.nodes.type]) if by_type else ()
         pattern = patterns[int(result.matches.argmin())]
-        hint = did_you_mean(pattern, dict.fromkeys([*names.shown, *loaded.shown, *types]))
-        raise OptionError(f"{names.graph.place}: the pattern {pattern!r} in `{option}` matches no node.{hint}")
+        raise no_match(option, pattern, loaded, [*names.shown, *types])
     return result.hits
 
 

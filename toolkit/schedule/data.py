@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from toolkit.files import as_path
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, offsets
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, lookup, offsets
 from toolkit.graph.attributes import ORIGINAL_NAMES
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
+from toolkit.graph.modules.tree import ROOT, ModuleTree, modules_of
 from toolkit.graph.names import NodeNames
 from toolkit.graph.source import Tasks
 from toolkit.notes import Note
@@ -246,6 +247,25 @@ class Schedule:
         if self.preparation is None:
             return self.graph.nodes_from(self.input.nodes.origin)
         return self.preparation.nodes_in(self.graph)
+
+    @property
+    def modules(self) -> ModuleTree:
+        return modules_of(self.input)
+
+    @cached_property
+    def input_of_node(self) -> Ints:
+        """Per node, the input's node that gave it its name; for a conversion that GE inserts, its reader. Else NONE."""
+        named_by = self.input.nodes_from(self.graph.nodes.origin)
+        if self.preparation is None:
+            return named_by
+        reader = lookup(self.preparation.inserted.reader, self.preparation.inserted_rows(self.graph))
+        reader = self.input.nodes_from(lookup(self.preparation.written.nodes.origin, reader))
+        return ints(np.where(named_by == NONE, reader, named_by))
+
+    @cached_property
+    def module(self) -> Ints:
+        """Per node, its row in `modules`."""
+        return ints(lookup(self.modules.of_node, self.input_of_node, ROOT))
 
     @cached_property
     def members(self) -> Members:

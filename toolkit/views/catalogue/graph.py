@@ -29,4 +29,17 @@ GRAPH_VIEWS = (
             "control": "The edge orders the two nodes, but carries no tensor.",
         },
     ),
+    View(
+        "modules",
+        "toolkit.views.tables.module_tables:graph_modules",
+        "One row per module, with its repeats taken together. Each is followed by the modules inside it.",
+        {
+            "module": "Its path, with a wildcard for each repeat. Any option that takes patterns takes this.",
+            "repeats": "How many modules the row stands for.",
+            "operators": "The operators in and below one of them, on average. Inputs and constants do not count.",
+            "all_operators": "The operators of all repeats.",
+            "python_class": "The class of the first, if torchair recorded it.",
+        },
+        empty="The graph has no module paths.",
+    ),
 )

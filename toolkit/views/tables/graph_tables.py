@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from toolkit.graph.attributes import SOURCE_LINE
 from toolkit.graph.data import GraphData
+from toolkit.graph.modules.tree import modules_of
 from toolkit.graph.names import NodeNames
 from toolkit.graph.tensors import Tensor
 from toolkit.views.cells import frame, graph_names, optional
+from toolkit.views.tables.module_tables import module_paths, source_columns
 from toolkit.words import counted
 
 
@@ -37,6 +40,8 @@ def nodes(names: NodeNames) -> pd.DataFrame:
             "stream": optional(graph.nodes.stream),
             "cost_us": graph.nodes.cost_us,
             "logical_stream": optional(graph.number("_logic_stream_id")),
+            "module": module_paths(modules_of(graph), modules_of(graph).of_node),
+            **source_columns(graph.attr(SOURCE_LINE)),
         }
     )
 

@@ -18,6 +18,7 @@ from toolkit.graph.arrays import (
     sort_order,
     sorted_classes,
 )
+from toolkit.graph.attributes import SOURCE_LINE
 from toolkit.graph.column import Column, Text, objects
 from toolkit.graph.source import TaskKind
 from toolkit.notes import notes_table
@@ -29,6 +30,7 @@ from toolkit.schedule.precedence import redundant_events
 from toolkit.schedule.rules import EngineRule, EventRule, PartitionRule, PointKind, PointRule, ShapeRule, StreamRule
 from toolkit.views.cells import frame, graph_names, optional, rule_names
 from toolkit.views.shape_reasons import frame_reasons
+from toolkit.views.tables.module_tables import module_paths, source_columns
 from toolkit.views.tables.preparation_tables import member_names
 
 _LABEL_RULES = (StreamRule.LABEL, StreamRule.USER_LABEL, StreamRule.INDEPENDENT_ENGINE, StreamRule.RECORDED)
@@ -70,6 +72,8 @@ def nodes(schedule: Schedule) -> pd.DataFrame:
             "shape_rule": rule_names(schedule.shape.rule, ShapeRule),
             "partition_rule": rule_names(schedule.partitions.why.rule, PartitionRule),
             "members": member_names(schedule, np.arange(len(graph), dtype=np.int32)),
+            "module": module_paths(schedule.modules, schedule.module),
+            **source_columns(schedule.input.attr(SOURCE_LINE).take(schedule.input_of_node)),
         }
     )
 

@@ -1,0 +1,94 @@
+"""Patterns that name modules: ``layers.*.moe``, ``layers.*.moe:SwiGlu`` and ``layers.*.moe:MatMul[0]``."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rank_in_run, rows, run_starts, sort_order
+from toolkit.graph.attributes import MODULE_STACK
+from toolkit.graph.data import GraphData
+from toolkit.graph.modules.paths import scope_path
+from toolkit.graph.modules.tree import ModuleTree, is_operator, modules_of
+from toolkit.graph.source import InputKind
+
+MODULE_SWITCH = "config.export.experimental.enable_record_nn_module_stack = True"
+_PICK = re.compile(r"(?P<module>.*):(?P<type>\w+|\*)(?:\[(?P<ordinal>-?\d{1,9})\])?", re.DOTALL)
+_WILDCARD = re.compile(r"\*+|\{[^{}]*\}|.", re.DOTALL)
+
+
+class ModuleMatch(NamedTuple):
+    nodes: Ints
+    """Of the graph as loaded, in its order."""
+    module: Ints
+    """Per node, the module that the pattern names and that holds it."""
+
+
+def _regex(pattern: str) -> re.Pattern[str]:
+    """A star stays within one part of the path, unless it begins the pattern or is doubled. "." and "/" are alike."""
+    pieces: list[str] = []
+    for word in _WILDCARD.findall(pattern):
+        if word.startswith("**") or (word == "*" and not pieces):
+            pieces.append(".*")
+        elif len(word) > 1:
+            pieces.append(f"(?:{'|'.join(map(re.escape, word[1:-1].split(',')))})")
+        else:
+            pieces.append({"*": "[^./]*", "?": "[^./]", ".": "[./]", "/": "[./]"}.get(word) or re.escape(word))
+    return re.compile("".join(pieces), re.DOTALL)
+
+
+def matching_modules(tree: ModuleTree, pattern: str) -> Bools:
+    """Mark the modules that a path or a pattern names. One that `graph.modules` lists means just its repeats."""
+    pattern = "".join(scope_path(pattern))
+    if pattern in tree.row_of_pattern:
+        return np.asarray(tree.pattern == tree.row_of_pattern[pattern])
+    if pattern in tree.row_of_path:
+        return np.arange(len(tree)) == tree.row_of_path[pattern]
+    return np.fromiter(map(_regex(pattern).fullmatch, tree.path), np.bool_, len(tree))
+
+
+def ordinals(loaded: GraphData, nodes: Ints, from_the_end: bool = False) -> Ints:
+    """Count these nodes from 0 within each module, in source order. Each gear or other subgraph counts anew."""
+    keys = loaded.nodes.graph[nodes], modules_of(loaded).of_node[nodes]
+    order = sort_order(*keys)[:: -1 if from_the_end else 1]
+    ordinal = filled(len(nodes))
+    ordinal[order] = rank_in_run(run_starts(*(key[order] for key in keys)))
+    return ordinal
+
+
+def match_modules(loaded: GraphData, pattern: str) -> ModuleMatch:
+    """Return all nodes in and below the modules, or for ``module:Type`` the operators of that type directly in them."""
+    tree = modules_of(loaded)
+    pick = _PICK.fullmatch(pattern)
+    if not pick:
+        holder = tree.enclosing(matching_modules(tree, pattern) & bool(pattern.strip("/")))[tree.of_node]
+        return ModuleMatch(rows(holder != NONE), holder[holder != NONE])
+    has_type = is_operator(loaded) if pick["type"] == "*" else loaded.nodes.type.equals(pick["type"])
+    nodes = rows(has_type & matching_modules(tree, pick["module"])[tree.of_node])
+    if pick["ordinal"]:
+        wanted = int(pick["ordinal"])
+        nodes = nodes[ordinals(loaded, nodes, wanted < 0) == (wanted if wanted >= 0 else ~wanted)]
+    return ModuleMatch(ints(nodes), tree.of_node[nodes])
+
+
+def operator_pattern(loaded: GraphData, node: int, in_every_repeat: bool = True) -> str:
+    """Return the pattern that picks this operator, such as ``layers.*.moe:GroupedMatmul[0]``."""
+    tree = modules_of(loaded)
+    module = tree.of_node[node]
+    path = tree.patterns[tree.pattern[module]] if in_every_repeat else tree.path[module]
+    of_type = rows(
+        (loaded.nodes.type.codes == loaded.nodes.type.codes[node])
+        & (tree.pattern == tree.pattern[module])[tree.of_node]
+    )
+    ordinal = ordinals(loaded, of_type)
+    suffix = f"[{ordinal[np.searchsorted(of_type, node)]}]" if ordinal.any() else ""
+    return f"{path}:{loaded.nodes.type[node]}{suffix}"
+
+
+def why_no_modules(loaded: GraphData) -> str:
+    """Return a sentence for a graph without modules, and "" for any other."""
+    if len(modules_of(loaded)) > 1:
+        return ""
+    if loaded.source.kind == InputKind.TORCHAIR and not loaded.has(MODULE_STACK).any():
+        return f"This file has no module paths. To record them, set `{MODULE_SWITCH}` and dump the graph again."
+    return "This graph has no modules: no node has `nn_module_stack`, or a name with scopes such as `encoder/MatMul`."
