@@ -103,6 +103,53 @@ def test_a_mode_that_moves_label_nodes_has_races_and_is_neither_advised_nor_expo
     assert "it has races" in " ".join(plan.export(tmp_path / "pass.cc").notes["message"])
 
 
+def test_a_mode_leaves_the_switch_of_an_if_behind_where_no_event_reaches_it():
+    plan = plan_of("data>x>p>out", {"multi_stream_mode": "LoadBalance:2"}, p=parent("If", "a", "b"))
+    stream = column(plan, "stream")
+    assert stream["p/LabelSwitch"] != stream["p"] == stream["x"]
+    assert pairs(plan, "body_entry") == ["x>p/ElseLabelSet"]
+    assert "'p/LabelSwitch' on stream 0 depends on 'x'" in plan.verify()["message"][0]
+    assert "no event that makes it wait until 'x' has ended" in notes(plan)
+
+
+@pytest.mark.parametrize(
+    ("edges", "moved"),
+    [
+        ("data>p>out", parent("If", "a", "b")),
+        ("data>x>p>out", parent("While", "a", "b")),
+        ("data>x>p>out", parent("PartitionedCall", "a")),
+    ],
+    ids=["if_on_inputs", "while", "call"],
+)
+def test_a_parent_that_leaves_its_label_nodes_safely_gets_no_warning(edges, moved):
+    plan = plan_of(edges, {"multi_stream_mode": "LoadBalance:2"}, p=moved)
+    stream = column(plan, "stream")
+    assert stream["p"] not in {stream[name] for name in stream if name.startswith("p/")}
+    assert plan.verify().empty
+    assert "warning" not in set(plan.notes["kind"])
+
+
+def test_hcom_parallel_takes_the_switch_of_a_while_away_from_its_labels():
+    reduce = {"type": "HcomAllReduce", **attrs(fusion=1)}
+    plan = plan_of("data>x>p>y", {"hcom_parallel": True}, p=parent("While", "h>a", "b", h=reduce))
+    assert "'p/CondLabelSet' and 'p/LabelSwitch' are on different streams" in notes(plan)
+    assert "Plan without `hcom_parallel`" in notes(plan)
+    assert "race" in set(plan.verify()["kind"])
+
+
+def test_a_plan_with_races_around_label_nodes_always_has_a_warning():
+    racing = 0
+    for seed in range(60):
+        rng = random.Random(seed)
+        graph = tk.Graph.from_dict(random_graph(rng, 25, depth=2))
+        for options in ({"multi_stream_mode": "MainStream:3"}, {"hcom_parallel": True}):
+            plan = tk.plan(graph, **options)
+            if "race" in set(plan.verify()["kind"]):
+                racing += 1
+                assert f"Plan without `{next(iter(options))}`" in notes(plan), seed
+    assert racing
+
+
 def test_label_nodes_take_no_time():
     costs = {"x": 1, "a": 3, "b": 7}
     run = plan_of("data>x>p>out", p=parent("If", "a", "b")).simulate(costs)

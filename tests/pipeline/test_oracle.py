@@ -3,8 +3,10 @@
 import gzip
 import json
 import runpy
+from collections import defaultdict
 from functools import cache
 
+import networkx as nx
 import pytest
 
 import toolkit as tk
@@ -18,7 +20,8 @@ ORACLE = SHARED / "oracle"
 CASE_FILES = sorted([*ORACLE.glob("plans/*.jsonl.gz"), *ORACLE.glob("minimal/*.jsonl")])
 DUMPS = sorted(path for path in ORACLE.glob("dumps/*") if path.is_dir())
 UNSAFE_IN_GE = {"split-381": "physical"}
-"""The cases that docs/fidelity.md lists, and the first field that differs."""
+ENDS_BEFORE_LABEL_NODES = {"sort-20": "order"}
+"""The cases that docs/fidelity.md lists, and the field that differs."""
 
 
 @cache
@@ -35,26 +38,23 @@ def plan_of(case):
     return tk.plan(tk.Graph.from_dict(case["graph"]), **case["options"])
 
 
-def results_of(plan):
-    """GE's `activations` are from before splitting: the rows for first pieces, which keep their logical ids."""
-    results = checker()["results_of"](plan)
-    first_pieces = plan.activations.query("stream == logical_stream")
-    results["activations"] = first_pieces.groupby("node")["stream"].agg(set).to_dict()
-    return results
+def split_adds_a_logical_stream(case):
+    """Tell from GE's results alone whether a node starts a piece of a stream that it did not start before the cut.
+
+    The checker reads both lists from the same rows, so it reports `activations` for any table that has this piece.
+    """
+    expected = case["expect"]
+    for model, pieces in expected.get("physical", {}).items():
+        for node in pieces.keys() & expected.get("physical_activations", {}).keys():
+            uncut = expected["activations"].get(node, [])
+            logical = {pieces[name]: stream for name, stream in expected["streams"][model].items() if stream >= 0}
+            if any(logical.get(piece, piece) not in uncut for piece in expected["physical_activations"][node]):
+                return expected.get("ids_defined", True)
+    return False
 
 
-def first_difference(case):
-    try:
-        plan = plan_of(case)
-    except tk.ToolkitError as error:
-        results = {"refused": str(error)}
-    else:
-        results = results_of(plan)
-        if "graphs" in case["expect"]:
-            results["graphs"] = checker()["graphs_of"](plan.partitioned_graph.to_dict())
-        if case["stage"] == "sort":  # these cases end before GE adds label nodes and sorts again
-            results["order"] = plan.partitioned_graph.nodes.groupby("graph")["name"].agg(list).to_dict()
-    return next(checker()["differences"](case["expect"], results), None)
+def differing_fields(case, results):
+    return [field for field, _ in checker()["differences"](case["expect"], results)]
 
 
 def faults(plan):
@@ -66,19 +66,53 @@ def test_the_oracle_has_cases():
 
 
 @pytest.mark.parametrize("path", CASE_FILES, ids=lambda path: path.name)
-def test_each_plan_is_the_one_that_ge_makes(path):
+def test_the_checker_finds_each_plan_to_be_the_one_that_ge_makes(path):
     for case in cases_in(path):
-        difference = first_difference(case)
-        assert (difference and difference[0]) == UNSAFE_IN_GE.get(case["id"]), (case["id"], difference)
+        fields = differing_fields(case, checker()["predicted"](case))
+        if fields == ["activations"] and split_adds_a_logical_stream(case):
+            # A stream's first piece keeps the logical id, so those rows are GE's lists from before the cut.
+            first_pieces = plan_of(case).activations.query("stream == logical_stream")
+            assert first_pieces.groupby("node")["stream"].agg(sorted).to_dict() == case["expect"]["activations"]
+        else:
+            listed = (UNSAFE_IN_GE | ENDS_BEFORE_LABEL_NODES).get(case["id"])
+            assert fields == ([listed] if listed else []), case["id"]
+
+
+def test_the_order_before_label_nodes_is_that_of_a_single_sort():
+    for case in cases_in(ORACLE / "plans" / "sort.jsonl.gz"):
+        order = plan_of(case).partitioned_graph.nodes.groupby("graph")["name"].agg(list).to_dict()
+        assert order == case["expect"]["order"], case["id"]
+
+
+def order_that_ge_builds(case, plan):
+    """Link the nodes by GE's own streams, events and activations. Only the list order comes from the plan."""
+    expected = case["expect"]
+    order = nx.DiGraph()
+    for model, stream_of in expected["streams"].items():
+        queues = defaultdict(list)
+        for name in plan.nodes.query("model == @model")["name"]:
+            queues[stream_of[name]].append(name)
+        queues.pop(-1, None)
+        for queue in queues.values():
+            nx.add_path(order, queue)
+        order.add_edges_from((sender, receiver) for _, _, sender, receiver in expected["events"][model])
+        for node in stream_of.keys() & expected["activations"].keys():
+            order.add_edges_from((node, queues[stream][0]) for stream in expected["activations"][node])
+    return order
 
 
 @pytest.mark.parametrize("path", CASE_FILES, ids=lambda path: path.name)
-def test_verify_is_silent_on_the_plans_that_ge_makes(path):
-    """GE's own plan does have races where a pass has moved a label node. The plan's notes then say so."""
+def test_verify_reports_in_the_plans_of_ge_only_the_races_that_they_have(path):
+    """They have some where a pass parts label nodes from their parent, or from each other. A note then says so."""
     for case in cases_in(path):
-        if "streams" in case["expect"]:
-            plan = plan_of(case)
-            assert not faults(plan) or "is not on the stream of its parent" in notes(plan), case["id"]
+        if "streams" not in case["expect"]:
+            continue
+        plan = plan_of(case)
+        findings = plan.verify().query("kind != 'limit'")
+        assert ("The label node" in notes(plan)) == (not findings.empty), case["id"]
+        for finding in findings.itertuples():
+            assert finding.kind == "race"
+            assert not nx.has_path(order_that_ge_builds(case, plan), finding.other, finding.node), case["id"]
 
 
 def build_in(folder):
@@ -90,7 +124,7 @@ def test_a_dump_of_ge_is_read_as_it_is_predicted(folder):
     expected = next(case for case in cases_in(ORACLE / "dumps" / "expect.jsonl") if case["id"] == folder.name)
     graph = build_in(folder)
     recorded = tk.recorded(graph)
-    assert next(checker()["differences"](expected["expect"], results_of(recorded)), None) is None
+    assert differing_fields(expected, checker()["results_of"](recorded)) == []
     assert tk.compare(recorded, tk.plan(graph, **expected["options"])).same
     assert recorded.verify().empty
 

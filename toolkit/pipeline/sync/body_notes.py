@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from toolkit.graph import optypes
-from toolkit.graph.arrays import NONE, Bools, first_by, last_by, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, first_by, last_by, rows
 from toolkit.graph.attributes import LABEL_NODE
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import last_descendants, outermost
 from toolkit.notes import Note
 from toolkit.pipeline.streams.context import Context
 from toolkit.pipeline.sync.activation import head_activators
-from toolkit.pipeline.sync.static import static_bodies
+from toolkit.pipeline.sync.static import body_ends, static_bodies
 from toolkit.schedule.data import Activations, Streams
 from toolkit.schedule.rules import StreamRule
 from toolkit.words import counted
@@ -79,32 +81,69 @@ def _shared_by_a_pass(context: Context, streams: Streams, started: Activations) 
                 return
 
 
-def _stray_label_nodes(context: Context, streams: Streams, bodies: Bools) -> Iterator[Note]:
-    """Only their place on the parent's stream orders label nodes, but GE's later passes move them like any other."""
-    graph = context.graph
-    labels = rows(graph.has(LABEL_NODE) & bodies[graph.nodes.graph])
-    parents = graph.graphs.parent[graph.nodes.graph[labels]]
-    stray = rows(streams.of_node[labels] != streams.of_node[parents])
-    if len(stray):
-        node, parent = labels[stray[0]], parents[stray[0]]
-        moves = {int(streams.why.rule[node]), int(streams.why.rule[parent])}
-        option = next((option for rule, option in _MOVING_OPTIONS.items() if rule in moves), "graph")
+def _moved_warning(streams: Streams, nodes: list[int], message: str) -> Note:
+    """Name the option that has moved one of these nodes."""
+    moves = set(streams.why.rule[nodes].tolist())
+    option = next((option for rule, option in _MOVING_OPTIONS.items() if rule in moves), "graph")
+    remedy = "" if option == "graph" else f" Plan without `{option}`."
+    return Note("warning", option, message + remedy)
+
+
+def _scattered_label_nodes(graph: GraphData, streams: Streams, labels: Ints, first_label: Ints) -> Iterator[Note]:
+    """A jump steers only the stream that runs it, so all label nodes of one parent must share a stream."""
+    first = first_label[graph.graphs.parent[graph.nodes.graph[labels]]]
+    apart = rows(streams.of_node[labels] != streams.of_node[first])
+    if len(apart):
+        node, other = int(labels[apart[0]]), int(first[apart[0]])
         message = (
-            f"The label node {graph.nodes.name[node]!r} is not on the stream of its parent node "
-            f"{graph.nodes.name[parent]!r}, and GE adds no event for that. The subgraph can then run too early. "
-            "`verify` lists the races."
+            f"The label nodes {graph.nodes.name[other]!r} and {graph.nodes.name[node]!r} are on different streams. "
+            "A jump steers only its own stream, so the subgraphs of their parent node can run too early, or whatever "
+            "its condition says."
         )
-        remedy = "" if option == "graph" else f" Plan without `{option}`."
-        yield Note("warning", option, message + remedy)
+        yield _moved_warning(streams, [node, other], message)
+
+
+def _early_label_nodes(graph: GraphData, streams: Streams, first_label: Ints) -> Iterator[Note]:
+    """Off its parent's stream, a first label node waits only for the events that GE sends into the body.
+
+    Those go to the nodes without any input, which the switch of an If or Case is not. And a producer that has
+    subgraphs sends its event before they run.
+
+    In GE: stream_allocator.cc, StreamAllocator::InsertEventsForSubgraph.
+    """
+    stream = streams.of_node
+    parents = rows(first_label != NONE)
+    parents = parents[stream[parents] != stream[first_label[parents]]]
+    if not len(parents):
+        return
+    row, producers = graph.incoming.of_each(parents)
+    label = first_label[parents[row]]
+    body_end = last_by(graph.graphs.parent[1:], body_ends(graph)[1:], len(graph))[producers]
+    ends_on = stream[np.maximum(producers, body_end)]
+    gets_no_event = ~graph.is_source[label] | (body_end != NONE)
+    unheard = rows(gets_no_event & (ends_on != NONE) & (ends_on != stream[label]))
+    if len(unheard):
+        node, parent, producer = (int(nodes[unheard[0]]) for nodes in (label, parents[row], producers))
+        names = graph.nodes.name
+        message = (
+            f"The label node {names[node]!r} is not on the stream of its parent node {names[parent]!r}, and GE adds "
+            f"no event that makes it wait until {names[producer]!r} has ended. The subgraph can then run too early. "
+            "`verify` lists any race."
+        )
+        yield _moved_warning(streams, [node, parent], message)
 
 
 def body_notes(context: Context, streams: Streams, started: Activations) -> list[Note]:
-    bodies = static_bodies(context.graph, context.model_of_graph, context.fused)
+    graph = context.graph
+    bodies = static_bodies(graph, context.model_of_graph, context.fused)
     if not bodies.any():
         return []
+    labels = rows(graph.has(LABEL_NODE) & bodies[graph.nodes.graph])
+    first_label = first_by(graph.graphs.parent[graph.nodes.graph[labels]], labels, len(graph))
     return [
-        *_headless(context.graph, bodies),
+        *_headless(graph, bodies),
         *_never_activated(context, bodies),
-        *_stray_label_nodes(context, streams, bodies),
+        *_scattered_label_nodes(graph, streams, labels, first_label),
+        *_early_label_nodes(graph, streams, first_label),
         *_shared_by_a_pass(context, streams, started),
     ]
