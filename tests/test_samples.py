@@ -20,6 +20,7 @@ EFFECTS = {
     "prepare": ("inception", "all", {}),
     "chain_fusion": ("control_flow", "off", {"prepare": "all"}),
     "core_limits": ("inception", {"Conv2D": (4, 8), "Relu": (8, 16)}, {"prepare": "all"}),
+    "waits": ("inception", {"mixed_*/branch_0": "mixed_*/branch_3"}, {"labels": {"mixed_*/branch_3": "side"}}),
     "dynamic_multi_stream": ("recommender", True, {}),
     "ac_parallel": ("recommender", True, MULTI_STREAM),
     "single_stream": ("training", True, {}),

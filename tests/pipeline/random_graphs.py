@@ -71,6 +71,7 @@ OPTION_VALUES = {
     "prepare": ["auto", "all", "order", "none"],
     "chain_fusion": ["auto", "on", "off"],
     "core_limits": [{}, {"*1": (4, 8)}, {"*": (4, 8), "*1": (2, 4)}],
+    "waits": [{}, {"*": None}],  # a real one may close a cycle: see test_waits.py
     "dynamic_multi_stream": [True, True, False],
     "ac_parallel": [True, False],
     "hcom_parallel": [True, False],

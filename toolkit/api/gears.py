@@ -19,7 +19,7 @@ from toolkit.pipeline.planner import Planner
 from toolkit.schedule.data import Schedule
 from toolkit.views.tables import gear_table
 
-_OPTIONS_BY_NAME = ("labels", "engines", "core_limits")
+_OPTIONS_BY_NAME = ("labels", "engines", "core_limits", "waits")
 
 
 def _gears_in_profile(schedule: Schedule, pricing: Pricing) -> list[gears.Gear]:

@@ -1,5 +1,6 @@
 """Gears: GE compiles a static copy of a model for each set of input sizes, and a Case picks one per run."""
 
+import glob
 import operator
 import re
 from collections.abc import Iterable, Mapping
@@ -117,6 +118,11 @@ def gears_named(graph: GraphData, kernel_names: Iterable[str]) -> list[Gear]:
     """Return the gears whose suffix these names have, such as those of a profile."""
     numbers = {number for name in kernel_names for number in _NUMBER.findall(name)}
     return [gear for number, gear in enumerate(gears_of(graph).branches) if str(number) in numbers]
+
+
+def in_every_gear(name: str) -> str:
+    """Return the glob for the copies of a node."""
+    return glob.escape(name) + SUFFIX.format("*")
 
 
 def for_model_without_gears(by_name: Mapping[str, Any], number: int) -> dict[str, Any]:

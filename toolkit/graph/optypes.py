@@ -22,3 +22,9 @@ RECV = frozenset({"Recv", "RecvNotify", "RecvMem"})
 
 ALL_REDUCE = frozenset({"HcomAllReduce", "HorovodAllreduce"})
 GET_NEXT = frozenset({"GetNext", "DynamicGetNext", "DynamicGetNextV2"})
+
+MC2_PATTERN = (
+    r"^MoeDistribute(Dispatch|Combine)|^DispatchFFNCombine|Mat[Mm]ul.*(AllReduce|ReduceScatter|AlltoAll)"
+    r"|(AllGather|AlltoAll).*Mat[Mm]ul"
+)
+"""Found in the types that both compute and communicate, on AI Core."""

@@ -86,11 +86,16 @@ class Options:
         "ge.event")
     labels: Mapping[str, str | None] = _option(
         FrozenDict(), values.Labels(), _STREAMS,
-        "User stream labels (`_user_stream_label`), by node name or glob. Nodes with the same label share a stream.")
+        "User stream labels (`_user_stream_label`), by node name, glob or module. Nodes with the same label share a "
+        "stream.")
     core_limits: Mapping[str, tuple[int, int] | None] = _option(
         FrozenDict(), values.CoreLimits(), _STREAMS,
         "The most cube cores and vector cores that operators may use (`_op_aicore_num` and `_op_vectorcore_num`), by "
-        "node name, glob or operator type.")
+        "node name, glob, operator type or module.")
+    waits: Mapping[str, str | None] = _option(
+        FrozenDict(), values.Waits(), _STREAMS,
+        "Control edges, as torchair's `npu_wait_tensor` makes them. In each layer, the operators of a key start after "
+        "those of its value.")
     stream_passes: tuple[Callable[..., Any], ...] = _option(
         (), values.Passes(), _STREAMS,
         "Custom stream passes: functions (graph, context) that move nodes after GE's own assignment.")

@@ -75,10 +75,8 @@ class Commands:
                 lack = f"{FRONT_ENDS[str(target.front_end)]} has no setting"
             yield f"# Left out: {lack} for these session options: {json.dumps(session)}"
         yield from (f"# {way}" for way in dict.fromkeys(map(target.way_around, self._obstacles)) if way)
-        if self._changed.get("labels"):
-            yield "# Labels go into the graph: see plan.export."
-        if self._changed.get("core_limits"):
-            yield "# Core limits of single operators are not set here. Set them in the model's own code."
+        for name in filter(self._changed.get, ("labels", "waits", "core_limits")):
+            yield f"# {name.replace('_', ' ').capitalize()} go into the graph: see plan.export."
 
     def _atc_flags(self) -> list[str]:
         flags = [f"{switch.declaration.atc}={switch.text}" for switch in self._switches]

@@ -301,6 +301,14 @@ class CoreLimits(Patterns):
             ) from None
 
 
+class Waits(Patterns):
+    def check(self, value: Any) -> FrozenDict:
+        pairs = _pairs(value, "{'layers.*.shared:SwiGlu': 'layers.*:GroupedMatmul[0]'}")
+        if not all(awaited is None or (isinstance(awaited, str) and awaited) for awaited in pairs.values()):
+            raise ValueError("must give each pattern the pattern that it waits for, or None")
+        return pairs
+
+
 class Passes(Kind):
     def check(self, value: Any) -> tuple[Any, ...]:
         passes = (value,) if callable(value) else value or ()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import glob
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -180,8 +179,7 @@ def _in_every_gear(patterns: Sequence[str], loaded: NodeNames) -> Sequence[str]:
     is_copied = loaded.get_each([pattern + gears.SUFFIX.format(0) for pattern in patterns]) != NONE
     is_copied &= (loaded.get_each(patterns) == NONE) & ~np.isin(patterns, loaded.graph.nodes.type.values)
     return [
-        glob.escape(pattern) + gears.SUFFIX.format("*") if copied else pattern
-        for pattern, copied in zip(patterns, is_copied, strict=True)
+        gears.in_every_gear(pattern) if copied else pattern for pattern, copied in zip(patterns, is_copied, strict=True)
     ]
 
 
@@ -194,7 +192,8 @@ def no_match(option: str, pattern: str, loaded: NodeNames, more_names: Iterable[
         held = ", ".join(dict.fromkeys(graph.nodes.type.take(rows(inside)).decode()))
         hint = f" The operators directly in {module!r} are of these types: {held}. `[k]` counts from 0."
     else:
-        hint = did_you_mean(module or pattern, dict.fromkeys([*tree.patterns[1:], *more_names, *loaded.shown]))
+        hint = did_you_mean(module or pattern, tree.patterns[1:].tolist()) if "*" in pattern or colon else ""
+        hint = hint or did_you_mean(pattern, dict.fromkeys([*more_names, *loaded.shown, *tree.path[1:]]))
     if not hint and graph.source.kind == InputKind.TORCHAIR and len(tree) == 1:
         hint = f" {why_no_modules(graph)}"
     return OptionError(f"{graph.place}: the pattern {pattern!r} in `{option}` matches no node.{hint}")

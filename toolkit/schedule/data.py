@@ -259,7 +259,6 @@ class Schedule:
         if self.preparation is None:
             return named_by
         reader = lookup(self.preparation.inserted.reader, self.preparation.inserted_rows(self.graph))
-        reader = self.input.nodes_from(lookup(self.preparation.written.nodes.origin, reader))
         return ints(np.where(named_by == NONE, reader, named_by))
 
     @cached_property

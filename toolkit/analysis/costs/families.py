@@ -10,6 +10,7 @@ from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import Ints, ints
 from toolkit.graph.attributes import LABEL_NODE
 from toolkit.graph.data import GraphData
+from toolkit.graph.optypes import MC2_PATTERN
 
 
 class Family(IntEnum):
@@ -37,8 +38,7 @@ WITHOUT_CORES = (Family.FREE, Family.PREFETCH, Family.COLLECTIVE, Family.AICPU)
 # The first pattern that is found in a type decides. They cover the names of GE, ONNX and torchair.
 _PATTERNS = {
     Family.PREFETCH: r"^Cmo",
-    Family.MC2: r"^MoeDistribute(Dispatch|Combine)|^DispatchFFNCombine|Mat[Mm]ul.*(AllReduce|ReduceScatter|AlltoAll)"
-    r"|(AllGather|AlltoAll).*Mat[Mm]ul",
+    Family.MC2: MC2_PATTERN,
     Family.ATTENTION: r"^(?!.*Deformable).*Attention(Score|Infer|Grad|V\d|$)",
     Family.CONV: r"^(Depthwise|Deformable|Deform|Quant|QLinear|Extend)?Conv(2[Dd]|3D|Transpose|Integer|$)|^Deconv"
     r"|^FusedDbnDw",

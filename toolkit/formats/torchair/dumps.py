@@ -16,6 +16,7 @@ from toolkit.formats.input_shapes import InputShapes
 from toolkit.formats.prototext.message_types import declare
 from toolkit.formats.prototext.reader import Wire, to_wire
 from toolkit.formats.torchair import export_options
+from toolkit.formats.torchair.source_lines import with_source_lines
 from toolkit.formats.torchair.traced_shapes import with_traced_shapes
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import InputKind
@@ -83,7 +84,8 @@ def completed(graph: GraphData, input_shapes: InputShapes) -> GraphData:
         options=_DEFAULT_OPTIONS | (export_options.read_options(options_file) if options_file else {}),
         companions=(options_file,) if options_file else (),
     )
-    return with_traced_shapes(replace(graph, source=source), input_shapes)
+    graph = with_traced_shapes(replace(graph, source=source), input_shapes)
+    return graph if source.format == air.FORMAT else with_source_lines(graph)
 
 
 def _read(file: InputFile, format: str, wire: Wire, weights: bool) -> GraphData:

@@ -47,6 +47,12 @@ def matching_modules(tree: ModuleTree, pattern: str) -> Bools:
     return np.fromiter(map(_regex(pattern).fullmatch, tree.path), np.bool_, len(tree))
 
 
+def module_part(pattern: str) -> str:
+    """Return the pattern without any ``:Type``, spelt as paths are."""
+    pick = _PICK.fullmatch(pattern)
+    return "".join(scope_path(pick["module"] if pick else pattern))
+
+
 def ordinals(loaded: GraphData, nodes: Ints, from_the_end: bool = False) -> Ints:
     """Count these nodes from 0 within each module, in source order. Each gear or other subgraph counts anew."""
     keys = loaded.nodes.graph[nodes], modules_of(loaded).of_node[nodes]

@@ -1,8 +1,10 @@
-"""The stages of the preparation. They are three, so that a new label or sort mode does not redo the rewrites."""
+"""The stages of the preparation. They are several, so that a new label or sort mode does not redo the rewrites."""
 
 from dataclasses import replace
 
-from toolkit.graph.arrays import rows
+import numpy as np
+
+from toolkit.graph.arrays import Ints, rows
 from toolkit.graph.attributes import CORE_LIMITS
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
@@ -14,6 +16,7 @@ from toolkit.pipeline.order import SORT_OPTIONS, sorted_as_ge_does
 from toolkit.pipeline.prepare.progress import prepare_level
 from toolkit.pipeline.prepare.scopes import fuses_alike
 from toolkit.pipeline.prepare.sequence import REWRITE_OPTIONS, prepared
+from toolkit.pipeline.waits import wait_edges, with_waits
 from toolkit.schedule.preparation import Preparation
 from toolkit.words import counted
 
@@ -75,6 +78,32 @@ def apply_limits_and_labels(build: Build, options: StageOptions) -> Build:
         return build
     preparation = replace(preparation, written=limited)
     return replace(build, graph=preparation.with_scopes(build.graph, CORE_LIMITS), preparation=preparation)
+
+
+def _ends_inside_a_kernel(preparation: Preparation, nodes: Ints) -> bool:
+    edges = preparation.written.edges
+    kernel = preparation.first_member
+    return bool(np.isin(nodes, edges.src[kernel[edges.src] == kernel[edges.dst]]).any())
+
+
+@stage("waits", *REWRITE_OPTIONS)
+def add_waits(build: Build, options: StageOptions) -> Build:
+    """Add the call's control edges. An operator that is awaited ends its kernel, so that may need a new rewrite.
+
+    In GE the user adds these edges, and compute_graph.cc, ComputeGraph::TopologicalSorting obeys them.
+    """
+    if not options.waits:
+        return build
+    preparation = build.preparation
+    added = wait_edges(build.input_names, options.waits, preparation)
+    if preparation is None:
+        return replace(
+            build, graph=with_waits(build.graph, added.renumbered(build.graph.nodes_from(build.input.nodes.origin)))
+        )
+    if _ends_inside_a_kernel(preparation, added.src):
+        graph, again = prepared(with_waits(preparation.written, added), options)
+        return _restarted(build, graph, again)
+    return replace(build, graph=with_waits(build.graph, added.renumbered(preparation.nodes_in(build.graph))))
 
 
 @stage("prepare", *SORT_OPTIONS, is_provisional=True)

@@ -17,6 +17,7 @@ _EXAMPLES: Mapping[type[values.Kind], str] = {
     values.Labels: "{'tower_1/*': 'side'}",
     values.Placements: "{'TopK': 'DNN_VM_AICPU'}",
     values.CoreLimits: "{'tower_1/*': (8, 16)}",
+    values.Waits: "{'tower_1/*': 'tower_0/*'}",
     values.SlotCounts: "AIcoreEngine:2",
     values.EngineList: "AiCpu|Dsa",
     values.FilePath: "op_summary.csv",
