@@ -4,10 +4,14 @@ BOUNDS_TESTS := tests/pipeline/test_properties.py tests/pipeline/test_odd_graphs
 	tests/pipeline/test_against_plain_rules.py tests/analysis/test_simulate.py tests/analysis/test_verify.py \
 	tests/optimize/test_search.py tests/optimize/test_modes.py tests/formats/test_text.py
 
-.PHONY: lab test test-bounds lint benchmark docs
+.PHONY: lab compile test test-bounds lint benchmark docs
 
-lab: .venv  ## Install, and open the quickstart in JupyterLab
+lab: compile  ## Install, compile, and open the quickstart in JupyterLab
 	$(BIN)/python -m toolkit.ui.lab notebooks/01_quickstart.ipynb $(LAB_FLAGS)
+
+# JupyterLab opens even if no folder can hold the result.
+compile: .venv  ## Compile every kernel that is not cached yet, so that no later call pauses
+	-$(BIN)/python -m toolkit.jit
 
 test: lint  ## Install, and run every check
 	$(BIN)/pytest tests toolkit --doctest-modules

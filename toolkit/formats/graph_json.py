@@ -11,7 +11,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from toolkit.errors import FormatError, did_you_mean
-from toolkit.formats.gc_pause import gc_paused
+from toolkit.gc_pause import gc_paused
 from toolkit.graph import attributes
 from toolkit.graph.arrays import NONE, Ints, group_by, positions_in, rank_in_run, run_starts, sort_order
 from toolkit.graph.builder import NO_COST, Cost, GraphBuilder, Input

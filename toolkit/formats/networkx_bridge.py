@@ -15,7 +15,7 @@ import numpy as np
 
 from toolkit.errors import FormatError, ToolkitError
 from toolkit.formats import graph_json
-from toolkit.formats.gc_pause import gc_paused
+from toolkit.gc_pause import gc_paused
 from toolkit.graph import attributes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.builder import MAX_PORT

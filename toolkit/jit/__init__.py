@@ -9,21 +9,44 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from toolkit.gc_pause import gc_paused
 from toolkit.jit.cache import KernelCache
+from toolkit.jit.display import DISPLAY
 from toolkit.jit.interrupts import interruptible
-from toolkit.progress import announce
+from toolkit.jit.inventory import IMPORTED_KERNELS
+from toolkit.jit.linking import InnerCompiler
+from toolkit.jit.signatures import Longs, Octets, Signature, Table, widened, widened_from_python
+
+__all__ = ["Longs", "Octets", "Table", "inner_kernel", "kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _njit: Any = numba.njit  # its type hints leave out the flags that shorten compilation
 
 
 def kernel(function: Function) -> Function:
-    """Compile a loop on first use, and keep the machine code on disk until anything that it uses changes."""
+    """Compile a loop on first use, and keep the machine code on disk until anything that it uses changes.
+
+    Its annotations must be exact: see `signatures`.
+    """
     dispatcher = _njit(nogil=True, no_cfunc_wrapper=True)(function)
     if dispatcher is not function:  # it is, under NUMBA_DISABLE_JIT
-        dispatcher._cache = KernelCache(dispatcher, compiled_with=_widened)
-        dispatcher.compile = interruptible(dispatcher.compile)
+        dispatcher._cache = KernelCache(dispatcher, compiled_with=widened)
+        dispatcher.compile = interruptible(gc_paused()(_sharing_code(dispatcher)))
+        IMPORTED_KERNELS.append(dispatcher)
     return cast(Function, dispatcher)
+
+
+def _sharing_code(dispatcher: Any) -> Callable[[Signature], Any]:
+    compile_exactly = dispatcher.compile
+
+    def compile_widened(signature: Signature) -> Any:
+        shared = tuple(map(widened_from_python, signature))
+        entry_point = compile_exactly(shared)
+        if shared != signature:  # so that the next such call finds the code without asking
+            dispatcher._insert([argument._code for argument in signature], entry_point, False)
+        return entry_point
+
+    return compile_widened
 
 
 def inner_kernel(function: Function) -> Function:
@@ -31,36 +54,12 @@ def inner_kernel(function: Function) -> Function:
 
     Without reference counting, a call costs nothing however many arrays it is handed.
     """
-    helper = _njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    helper = _njit(pipeline_class=InnerCompiler, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
     if helper is not function:  # it is, under NUMBA_DISABLE_JIT
         # numba would compile the helper again for each mix of int32, int64 and constant arguments.
         resolve = helper.get_call_template
-        helper.get_call_template = lambda types, keywords: resolve(tuple(map(_widened, types)), keywords)
+        helper.get_call_template = lambda types, keywords: resolve(tuple(map(widened, types)), keywords)
     return cast(Function, helper)
 
 
-def _widened(argument: Any) -> Any:
-    argument = numba.types.unliteral(argument)
-    return numba.int64 if argument in numba.types.signed_domain else argument
-
-
-class _FirstCompileNotice(event.Listener):
-    """Tells the user, once per process, why a call that is normally instant takes seconds."""
-
-    told = False
-
-    def on_start(self, started: event.Event) -> None:
-        cache = getattr(started.data["dispatcher"], "_cache", None)
-        if self.told or not isinstance(cache, KernelCache):
-            return
-        self.told = True
-        if cache.cache_path:
-            announce("compiling for this machine. This takes a few seconds, once.")
-        else:
-            announce("compiling for this machine. To do that only once, set NUMBA_CACHE_DIR to a writable folder.")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _FirstCompileNotice())
+event.register("numba:compile", DISPLAY)

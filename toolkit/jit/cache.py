@@ -16,7 +16,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching, config, serialize
+from numba.core import caching, compiler, config, serialize
+from numba.core.runtime import rtsys
 
 from toolkit.jit.fingerprint import fingerprint
 
@@ -43,36 +44,53 @@ class KernelCache(caching.NullCache):
     def cache_path(self) -> str | None:
         return self._storage.locator.get_cache_path() if self._storage else None
 
+    @cached_property
+    def _folders(self) -> list[Path]:
+        """Where to look. Whoever made a read-only install may have compiled into it."""
+        folders = [Path(self.cache_path)] if self.cache_path else []
+        if not config.CACHE_DIR:  # type: ignore[attr-defined]
+            folders.append(Path(self._dispatcher.py_func.__code__.co_filename).with_name("__pycache__"))
+        return list(dict.fromkeys(folders))
+
+    def _stored(self, signature: Any) -> bytes | None:
+        for folder in self._folders:
+            with suppress(OSError):
+                content = (folder / self._file_name(signature)).read_bytes()
+                code = content[_SEAL_BYTES:]
+                if content[:_SEAL_BYTES] == self._seal(signature, code):
+                    return code
+        return None
+
+    def holds(self, signature: Any) -> bool:
+        return self._stored(signature) is not None
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        if not self._storage:
+        code = self._stored(signature)
+        if code is None:
             return None
-        try:
-            content = self._file(signature, context.codegen()).read_bytes()
-        except OSError:
-            return None
-        code = content[_SEAL_BYTES:]
-        if content[:_SEAL_BYTES] != self._seal(signature, code):
-            return None
-        return self._storage.rebuild(context, pickle.loads(code))
+        # numba would load all that it can compile, which takes longer than most plans.
+        rtsys.initialize(context)
+        return compiler.CompileResult._rebuild(context, *pickle.loads(code))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if not self._storage or not self._storage.check_cachable(compiled):
             return
         code = serialize.dumps(self._storage.reduce(compiled))
-        file = self._file(signature, compiled.codegen)
+        path = Path(str(self.cache_path), self._file_name(signature))
         with suppress(OSError):  # the next process compiles again
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.unlink(missing_ok=True)  # it may be read-only, or another user's
-            file.write_bytes(self._seal(signature, code) + code)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)  # it may be read-only, or another user's
+            with path.open("xb") as file:  # of two processes, only one writes
+                file.write(self._seal(signature, code) + code)
 
-    def _file(self, signature: Any, codegen: Any) -> Path:
+    def _file_name(self, signature: Any) -> str:
         """Variants that are used side by side get a file each. A stale file is overwritten, so none pile up."""
         function = self._dispatcher.py_func
+        processor = self._dispatcher.targetctx.codegen().magic_tuple()
         checks_bounds = bool(config.BOUNDSCHECK)  # type: ignore[attr-defined]
-        variant = (str(signature), codegen.magic_tuple(), sys.implementation.cache_tag, checks_bounds)
+        variant = (str(signature), processor, sys.implementation.cache_tag, checks_bounds)
         tag = hashlib.sha256(repr(variant).encode()).hexdigest()[:16]
-        return Path(str(self.cache_path), f"{function.__module__.rpartition('.')[2]}.{function.__name__}.{tag}.kernel")
+        return f"{function.__module__.rpartition('.')[2]}.{function.__name__}.{tag}.kernel"
 
     def _seal(self, signature: Any, code: bytes) -> bytes:
         origin = fingerprint(self._dispatcher, signature, self._compiled_with, _LIBRARIES)

@@ -39,6 +39,8 @@ class ModelSource(Source):
     """Whether the graph has been through stream assignment; None if only its operators can tell."""
     weights: bool = False
     """The data of tensor attributes was asked for."""
+    atc_line: str = field(default="", repr=False)
+    """atc's command line with the builder's folders. It is never shown or saved."""
 
     @classmethod
     def of(cls, file: InputFile, format: str, **fields: Any) -> "ModelSource":
@@ -178,11 +180,16 @@ def _has_streams(graph: GraphData, source: ModelSource, streams: Any, has_offset
     return bool(streams.any() or (isinstance(count, int) and count > 0))
 
 
+def _atc_line(attrs: Attrs) -> str:
+    line = attrs.get(COMMAND_LINE) or ""
+    return line.decode(errors="replace") if isinstance(line, bytes) else str(line)
+
+
 def _model_attrs(attrs: Attrs) -> Attrs:
     """Leave out the tables that have an entry per operator or attribute, and the folders of whoever ran atc."""
     kept = {name: value for name, value in attrs.items() if name not in (*TABLES, TASK_OPS)}
-    if line := kept.get(COMMAND_LINE):
-        kept[COMMAND_LINE] = str(read_atc_call(line.decode(errors="replace") if isinstance(line, bytes) else str(line)))
+    if line := _atc_line(attrs):
+        kept[COMMAND_LINE] = str(read_atc_call(line))
     return kept
 
 
@@ -204,6 +211,6 @@ def convert(model: Model, source: ModelSource, parts: Sequence[Model] = ()) -> G
     if unused:
         notes.append(f"No node calls {counted(len(unused), 'subgraph')}, such as {unused[0]!r}. They are left out.")
     source = replace(source, details=store, model_attrs=_model_attrs(model.attrs), notes=(*source.notes, *notes))
-    graph = converter.builder.build(source)
+    graph = converter.builder.build(replace(source, atc_line=_atc_line(model.attrs)))
     streams = ints(np.take(converter.streams, graph.nodes.origin))
     return graph.with_columns(stream=streams) if _has_streams(graph, source, streams, converter.has_offsets) else graph

@@ -5,13 +5,15 @@ written as varints padded to five bytes, so nothing ever has to move. Whatever i
 decimal gets a slot of fixed size and a row in `left`, and protobuf's own functions convert it afterwards.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from toolkit.formats.prototext.grammar import (
     BYTES,
     DOUBLE,
+    FIELD,
     FLOAT,
     INTEGER,
     MESSAGE,
@@ -21,9 +23,9 @@ from toolkit.formats.prototext.grammar import (
     UNKNOWN,
     UNKNOWN_FIELD,
 )
-from toolkit.formats.prototext.tokens import END, STRING, WORD
+from toolkit.formats.prototext.tokens import END, STRING, TOKEN, WORD
 from toolkit.graph.arrays import Array, record
-from toolkit.jit import inner_kernel, kernel
+from toolkit.jit import Longs, Octets, Table, inner_kernel, kernel
 
 MAX_DEPTH = 90
 LENGTH_BYTES, VARINT_BYTES = 5, 10
@@ -46,7 +48,7 @@ _TO_CLOSER = ord("}") - ord("{")
 
 
 @inner_kernel
-def _put_varint(wire: Array, at: int, value: int) -> int:
+def _put_varint(wire: Octets, at: int, value: int) -> int:
     while value < 0 or value > 127:
         wire[at] = value & 127 | 128
         value = value >> 7 & (2**57 - 1)
@@ -56,7 +58,7 @@ def _put_varint(wire: Array, at: int, value: int) -> int:
 
 
 @inner_kernel
-def _put_length(wire: Array, start: int, stop: int) -> None:
+def _put_length(wire: Octets, start: int, stop: int) -> None:
     """Write the length of `wire[start:stop]` into the room before it."""
     for byte in range(LENGTH_BYTES):
         wire[np.uint64(start - LENGTH_BYTES + byte)] = (stop - start) >> 7 * byte & 127 | (
@@ -65,7 +67,7 @@ def _put_length(wire: Array, start: int, stop: int) -> None:
 
 
 @inner_kernel
-def _look_up(text: Array, token: Any, node: int, trie: Array, meaning: Array) -> int:
+def _look_up(text: Octets, token: Any, node: int, trie: Array, meaning: Longs) -> int:
     reached = np.uint16(node)
     for at in range(np.uint32(token.start), np.uint32(token.stop)):
         reached = trie[reached, text[at]]
@@ -73,7 +75,7 @@ def _look_up(text: Array, token: Any, node: int, trie: Array, meaning: Array) ->
 
 
 @inner_kernel
-def _plain_decimal(text: Array, token: Any) -> tuple[bool, int]:
+def _plain_decimal(text: Octets, token: Any) -> tuple[bool, int]:
     """Tell whether the word is at most 18 digits with no leading zero, perhaps negative, and return its value."""
     first = token.start + (1 if text[token.start] == _MINUS else 0)
     count = token.stop - first
@@ -107,7 +109,7 @@ def _end_value(state: Any, frame: Any, field: Any, is_set: bool) -> None:
 
 
 @inner_kernel
-def _begin_value(state: Any, frame: Any, field: Any, wire: Array, room: int) -> None:
+def _begin_value(state: Any, frame: Any, field: Any, wire: Octets, room: int) -> None:
     """Write the tag, and leave room for a length."""
     if field.kind != UNKNOWN:
         state.written = _put_varint(wire, state.written, field.tag) + room
@@ -116,7 +118,7 @@ def _begin_value(state: Any, frame: Any, field: Any, wire: Array, room: int) -> 
 
 
 @inner_kernel
-def _add_string(state: Any, frame: Any, field: Any, text: Array, token: Any, wire: Array) -> None:
+def _add_string(state: Any, frame: Any, field: Any, text: Octets, token: Any, wire: Octets) -> None:
     """Copy one piece of a string. A string longer than its field allows is left empty."""
     state.length += token.stop - token.start
     if state.length > field.highest:
@@ -133,7 +135,7 @@ def _add_string(state: Any, frame: Any, field: Any, text: Array, token: Any, wir
 
 
 @inner_kernel
-def _add_word(state: Any, field: Any, text: Array, token: Any, symbol: int, wire: Array) -> tuple[bool, bool]:
+def _add_word(state: Any, field: Any, text: Octets, token: Any, symbol: int, wire: Octets) -> tuple[bool, bool]:
     """Write a number or a symbol. Tell whether it only got a slot, and whether it differs from zero."""
     is_plain, value = (symbol != NO_WORD, symbol) if field.kind == SYMBOL else _plain_decimal(text, token)
     if field.kind == UNKNOWN:
@@ -160,7 +162,7 @@ def _open(state: Any, frames: Array, field: Any, opener: int) -> int:
 
 
 @inner_kernel
-def _close(state: Any, frames: Array, fields: Array, wire: Array) -> None:
+def _close(state: Any, frames: Array, fields: Array, wire: Octets) -> None:
     state.depth -= 1
     outer = frames[state.depth]
     if outer.field != UNKNOWN_FIELD:
@@ -207,15 +209,15 @@ def _holds_strings(field: Any) -> bool:
 
 @kernel
 def encode(
-    text: Array,
-    tokens: Array,
-    fields: Array,
-    trie: Array,
-    meaning: Array,
-    states: Array,
-    frames: Array,
-    wire: Array,
-    left: Array,
+    text: Octets,
+    tokens: Annotated[Array, TOKEN],
+    fields: Annotated[Array, FIELD],
+    trie: Table[NDArray[np.uint16]],
+    meaning: Longs,
+    states: Annotated[Array, STATE],
+    frames: Annotated[Array, FRAME],
+    wire: Octets,
+    left: Annotated[Array, LEFT],
 ) -> int:
     """Append the tokens to `wire`. Return the first one that is not accepted, with the reason in the state, or -1."""
     state = states[0]

@@ -5,12 +5,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from toolkit.graph.arrays import Array, record
-from toolkit.jit import inner_kernel, kernel
+from toolkit.jit import Octets, inner_kernel, kernel
 
 # Any other token is one character, and has that character's code as its kind.
 WORD, STRING, OPEN_STRING, BAD_ESCAPE, LONG_WORD, END = range(256, 262)
@@ -39,13 +39,13 @@ _ESCAPED = _table(dict(zip("abfnrtv\\'\"", b"\a\b\f\n\r\t\v\\'\"", strict=True))
 
 
 @inner_kernel
-def _byte(text: Array, at: int) -> Any:
+def _byte(text: Octets, at: int) -> Any:
     """An unsigned index spares the test for a negative one, which takes as long as the rest of these loops."""
     return np.int64(text[np.uint64(at)])
 
 
 @inner_kernel
-def _digits(text: Array, at: int, base: int, most: int) -> tuple[int, int]:
+def _digits(text: Octets, at: int, base: int, most: int) -> tuple[int, int]:
     """Read up to `most` digits. Return their value and where they end."""
     value = 0
     stop = min(at + most, len(text))
@@ -56,7 +56,7 @@ def _digits(text: Array, at: int, base: int, most: int) -> tuple[int, int]:
 
 
 @inner_kernel
-def _three_octal_digits(text: Array, at: int) -> int:
+def _three_octal_digits(text: Octets, at: int) -> int:
     """Read, without branching, the escape that makes up most of any binary string. Any other gives 256 or more."""
     if at + 3 > len(text):
         return 256
@@ -64,7 +64,7 @@ def _three_octal_digits(text: Array, at: int) -> int:
 
 
 @inner_kernel
-def _put_utf8(text: Array, put: int, code: int) -> int:
+def _put_utf8(text: Octets, put: int, code: int) -> int:
     more = (code >= 0x80) * 1 + (code >= 0x800) * 1 + (code >= 0x10000) * 1
     text[put] = (0xFF80 >> more) & 0xFF | code >> 6 * more if more else code
     for byte in range(1, more + 1):
@@ -73,7 +73,7 @@ def _put_utf8(text: Array, put: int, code: int) -> int:
 
 
 @inner_kernel
-def _unescape(text: Array, at: int, put: int) -> tuple[int, int]:
+def _unescape(text: Octets, at: int, put: int) -> tuple[int, int]:
     """Write at `put` what the escape at `at` stands for. Return both new positions; `put` is -1 if it is invalid."""
     letter = _byte(text, at + 1)
     if _DIGIT[letter] < 8:
@@ -100,7 +100,7 @@ def _unescape(text: Array, at: int, put: int) -> tuple[int, int]:
 
 
 @inner_kernel
-def _string(text: Array, start: int, is_last: bool) -> tuple[int, int, int]:
+def _string(text: Octets, start: int, is_last: bool) -> tuple[int, int, int]:
     """Unescape in place the string whose quote is at `start`. Return its kind, its end, and where reading stopped.
 
     That last position is negated if the string goes on in the next chunk.
@@ -130,7 +130,7 @@ def _string(text: Array, start: int, is_last: bool) -> tuple[int, int, int]:
 
 
 @inner_kernel
-def _word_end(text: Array, at: int) -> int:
+def _word_end(text: Octets, at: int) -> int:
     """A word is a name or a number. Only a number may hold dots."""
     is_number = _CLASS[_byte(text, at)] != _LETTER
     while at < len(text) and (_CLASS[_byte(text, at)] >= _LETTER or (is_number and _byte(text, at) == DOT)):
@@ -139,7 +139,7 @@ def _word_end(text: Array, at: int) -> int:
 
 
 @kernel
-def _tokenize(text: Array, is_last: bool, line: int, tokens: Array) -> tuple[int, int, int, int]:
+def _tokenize(text: Octets, is_last: bool, line: int, tokens: Annotated[Array, TOKEN]) -> tuple[int, int, int, int]:
     """Fill `tokens`, and return their number, the next line number, and how the next chunk must start.
 
     It starts with a character (or -1 for none) and the text from a position on. A string that the chunk cuts goes on
