@@ -22,7 +22,7 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import last_descendants
-from toolkit.jit import kernel
+from toolkit.jit import Longs, kernel
 
 # Bypassing a free node links each of its producers to each of its consumers. This keeps that linear.
 _WIDEST_BYPASS = 16
@@ -132,7 +132,7 @@ def dependencies(graph: GraphData, nodes: Array) -> Bools:
 
 
 @kernel
-def pass_through(start: Ints, producers: Ints, is_free: Bools, finish: Array, inputs_done: Array) -> None:
+def pass_through(start: Ints, producers: Ints, is_free: Bools, finish: Longs, inputs_done: Longs) -> None:
     """Write when the last producer of each item ends. A free producer counts as its own producers."""
     for item in range(len(finish)):
         for link in range(start[item], start[item + 1]):

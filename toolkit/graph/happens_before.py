@@ -21,7 +21,7 @@ from toolkit.graph.arrays import (
     rows,
     sort_order,
 )
-from toolkit.jit import kernel
+from toolkit.jit import Table, kernel
 
 # Memory is this many counters per node that a link touches, however many streams there are.
 _BLOCK = 32
@@ -37,7 +37,7 @@ def _sweep_clocks(
     start: Ints,
     src: Ints,
     is_wait: Bools,
-    clocks: Ints,
+    clocks: Table[Ints],
     covered: Bools,
 ) -> None:
     """Give each point from `first` to `last` the latest point that precedes it, per stream of one block.
@@ -82,7 +82,7 @@ class _Points:
         self.previous = filled(len(self.node))
         self.previous[by_stream[1:][follows]] = by_stream[:-1][follows]
 
-    def sweep(self, first: int, last: int, first_column: int, column: Ints, clocks: Ints) -> None:
+    def sweep(self, first: int, last: int, first_column: int, column: Ints, clocks: Table[Ints]) -> None:
         links = self.start, self.src, self.is_wait
         _sweep_clocks(first, last, first_column, column, self.previous, *links, clocks, self.covered)
 

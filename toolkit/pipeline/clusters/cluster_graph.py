@@ -27,7 +27,7 @@ _NO_FLOOR = -(2**30)
 
 
 @kernel
-def _plant_longest_paths(src: Ints, dst: Ints, depth: Ints, free: Ints, nodes: np.recarray) -> None:
+def _plant_longest_paths(src: Ints, dst: Ints, depth: Ints, free: Ints, nodes: merging.Clusters) -> None:
     """Hang each node under its deepest producer, number that forest in pre-order, and find each node's trunk.
 
     The edges are sorted by target. `free` is scratch space for the next number within each subtree.

@@ -9,13 +9,12 @@ cost quadratic time. Three devices keep them near-linear; docs/architecture.md e
 - A precomputed tree of longest paths proves most long detours at once.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from toolkit.graph.arrays import NONE, Bools, Ints, record
-from toolkit.jit import inner_kernel, kernel
+from toolkit.jit import Longs, Table, inner_kernel, kernel
 from toolkit.schedule.rules import PartitionRule
 
 SUCCESSORS, PREDECESSORS = 0, 1
@@ -43,20 +42,21 @@ LIST = _record("head length seen_in traced traced_in")
 ENTRY = _record("owner next previous key keyed_at next_in_bucket next_traced")
 # One side of a search: its next entry, the place in its queue whose list that is in, and the length of the queue.
 CURSOR = _record("entry reading queued")
+Clusters = Annotated[np.recarray, CLUSTER]
 
 
 class State(NamedTuple):
-    clusters: np.recarray
-    lists: np.recarray
-    entries: np.recarray
+    clusters: Clusters
+    lists: Annotated[np.recarray, LIST]
+    entries: Annotated[np.recarray, ENTRY]
     buckets: Ints
     """A chained hash table of the links, by their two clusters."""
-    queues: Ints
+    queues: Table[Ints]
     """Per side, the clusters that a search has reached."""
-    cursors: np.recarray
-    sorted_items: NDArray[np.int64]
+    cursors: Annotated[np.recarray, CURSOR]
+    sorted_items: Table[Longs]
     """Two rows of scratch space, for a key in the high bits and an item in the low."""
-    counters: NDArray[np.int64]
+    counters: Longs
 
 
 @inner_kernel
@@ -75,7 +75,7 @@ def _tick(state: State) -> int:
 
 
 @inner_kernel
-def _sort(items: NDArray[np.int64], count: int) -> None:
+def _sort(items: Longs, count: int) -> None:
     """Shell sort: the lists are nearly always tiny, and numba's own sort allocates and takes seconds to compile."""
     gap = count
     while gap > 1:
@@ -152,7 +152,7 @@ def _key(state: State, entry: int) -> int:
 
 
 @inner_kernel
-def _list_in_order(state: State, cluster: int, side: int, items: NDArray[np.int64]) -> int:
+def _list_in_order(state: State, cluster: int, side: int, items: Longs) -> int:
     entry = state.lists[2 * cluster + side].head
     count = 0
     while entry != NONE:

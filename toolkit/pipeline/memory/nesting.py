@@ -3,7 +3,7 @@
 In GE: BlockMemAssigner::ReuseBlocksByLifeTime and MemoryBlock::AddLifeReuseBlock.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from toolkit.graph.arrays import (
     record,
     run_starts,
 )
-from toolkit.jit import inner_kernel, kernel
+from toolkit.jit import Longs, Table, inner_kernel, kernel
 from toolkit.pipeline.memory.buffers import ALIGNMENT
 
 _DEEPEST = 100
@@ -48,15 +48,15 @@ class Tenants(NamedTuple):
     left_on: Ints
     last_reader: Ints
     comes_back: Bools
-    seen: Ints
+    seen: Table[Ints]
     """Per row and stream, the latest node there that is known to be over when the buffer begins."""
 
 
 class _State(NamedTuple):
-    blocks: Array
+    blocks: Annotated[Array, _BLOCK]
     following: Ints
     """Per row, the next one in its block."""
-    counters: Array
+    counters: Longs
 
 
 _STEPS_LEFT, _BLOCK_COUNT = range(2)

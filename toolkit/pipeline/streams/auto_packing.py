@@ -19,7 +19,7 @@ from toolkit.graph.arrays import (
     offsets,
     sort_order,
 )
-from toolkit.jit import inner_kernel, kernel
+from toolkit.jit import Table, inner_kernel, kernel
 
 LOAD_BALANCE, MAIN_STREAM, WEIGHTED = range(3)
 """Positions in AUTO_MODES."""
@@ -61,13 +61,13 @@ class _Paths(NamedTuple):
 class _Streams(NamedTuple):
     """Per stream of the graph being packed. `links` to `conflict` concern the path being placed."""
 
-    load: Floats
+    load: Table[Floats]
     """By stream and level."""
     size: Floats
     links: Floats
     window: Floats
     conflict: Floats
-    keys: Floats
+    keys: Table[Floats]
     """By stream, four sort keys."""
     unranked: Bools
     candidate: Bools

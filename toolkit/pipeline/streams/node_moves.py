@@ -5,7 +5,7 @@ import numpy as np
 from toolkit.graph.arrays import NONE, Bools, Ints, filled, group_by, mask_of, rows, sort_order
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Adjacency
-from toolkit.jit import kernel
+from toolkit.jit import Table, kernel
 from toolkit.schedule.data import Decisions
 from toolkit.schedule.rules import StreamRule
 
@@ -75,7 +75,13 @@ def settle_idle_nodes(graph: GraphData, nodes: Ints, stream: Ints, why: Decision
 
 @kernel
 def _pull_back(
-    incoming: Adjacency, outgoing: Adjacency, pinned: Bools, closed: Bools, stream: Ints, ends: Ints, why: Decisions
+    incoming: Adjacency,
+    outgoing: Adjacency,
+    pinned: Bools,
+    closed: Bools,
+    stream: Ints,
+    ends: Table[Ints],
+    why: Decisions,
 ) -> None:
     """Move a node with no neighbour on its stream between a producer and a consumer that are consecutive on another.
 
