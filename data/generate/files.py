@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from toolkit.api.samples import SAMPLES
-from toolkit.data.generate import language, pipeline, recommender, training, vision
+from toolkit.data.generate import language, pipeline, recommender, traced, training, vision
 from toolkit.data.generate.build_dump import build_dump
 from toolkit.data.generate.profiles import Run
 
@@ -16,6 +16,7 @@ GRAPHS = (
     language.control_flow,
     language.long_chain,
     language.llm_decode,
+    traced.torchair_moe,
     pipeline.pipeline,
 )
 PROFILED = (training.training, vision.inception, language.llm_decode)

@@ -81,6 +81,11 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         return Memory(self.schedule)
 
     @property
+    def scopes(self) -> pd.DataFrame:
+        """One row per scope that the author wrote, with estimated costs. `simulate(costs).scopes` takes a profile."""
+        return self.simulate().scopes
+
+    @property
     def _summary(self) -> Summary:
         return summary_with_memory(self.schedule)
 

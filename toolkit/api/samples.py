@@ -27,6 +27,7 @@ class Sample(NamedTuple):
     to_try: str
     profile: str | None = None
     step_trace: str | None = None
+    source: str | None = None
 
 
 SAMPLES = {
@@ -63,6 +64,12 @@ SAMPLES = {
         "labels",
         "llm_decode_profile/synthetic_op_summary.csv",
     ),
+    "torchair_moe": Sample(
+        "torchair_moe.json",
+        "A decoder as torchair hands it to GE, with modules, source lines and a stream scope that overlaps nothing",
+        "plan.scopes, waits, tk.optimize(by='module')",
+        source="torchair_moe_source.txt",
+    ),
     "unet_build": Sample(
         "ge_proto_00000001_graph_0_Build.txt",
         "A text dump with streams and events, written in GE's format from this toolkit's own plan",
@@ -72,7 +79,7 @@ SAMPLES = {
         "pipeline.json", "A data-flow graph of user functions, batching and three compute graphs", "tk.dataflow.compile"
     ),
 }
-_KINDS = {"graph": "file", "profile": "profile", "step_trace": "step_trace"}
+_KINDS = {"graph": "file", "profile": "profile", "step_trace": "step_trace", "source": "source"}
 
 
 def names() -> list[str]:
@@ -87,7 +94,7 @@ def _sample(name: str) -> Sample:
 
 
 def path(name: str, kind: str = "graph") -> Path:
-    """Return a sample's file: its "graph", its "profile" (an op_summary CSV) or its "step_trace"."""
+    """Return a sample's file: its "graph", its "profile" (an op_summary CSV), its "step_trace" or its "source"."""
     if kind not in tuple(_KINDS):
         raise OptionError(f"A sample's files are {', '.join(map(repr, _KINDS))}; found kind={kind!r}.")
     file = getattr(_sample(name), _KINDS[kind])

@@ -108,7 +108,7 @@ def as_pricing(
 
 def simulate(schedule: Schedule, pricing: Pricing, device: Device) -> Run:
     costs, join = pricing.apply(schedule, device)
-    return Run(Simulation(schedule, costs, device, join))
+    return Run(Simulation(schedule, costs, device, join, pricing))
 
 
 class Run(TextBlock, Catalogued, views=RUN_VIEWS):

@@ -6,6 +6,8 @@ Readers pass these to the builder. All other attributes stay in the source and a
 STREAM_LABEL = "_stream_label"
 USER_LABEL = "_user_stream_label"
 CORE_LIMITS = ("_op_aicore_num", "_op_vectorcore_num")
+SUPER_KERNEL_SCOPE = "_super_kernel_scope"
+SUPER_KERNEL_OPTIONS = "_super_kernel_options"
 LABEL_NODE = "_rts_label_node"
 PARENT_INDEX = "_parent_node_index"
 ORIGINAL_NAMES = "_datadump_original_op_names"

@@ -209,6 +209,11 @@ class Schedule:
     """What became of the input's nodes, if they were folded and fused."""
 
     @property
+    def given(self) -> dict[str, Any]:
+        """The options that the call passed."""
+        return {name: getattr(self.options, name) for name, source in self.option_sources.items() if source == "call"}
+
+    @property
     def labels_path(self) -> Path | None:
         """The label table that the `labels` option was read from."""
         labels = self.options.labels

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, filled, ints, last_by, lookup, mask_of, rows, sort_order
-from toolkit.graph.attributes import CORE_LIMITS, USER_LABEL
+from toolkit.graph.attributes import CORE_LIMITS, SUPER_KERNEL_OPTIONS, SUPER_KERNEL_SCOPE, USER_LABEL
 from toolkit.graph.column import Column, Text
 from toolkit.graph.data import GraphData
 from toolkit.schedule.rules import PrepareRule
 
-USER_SCOPES = (USER_LABEL, *CORE_LIMITS, "_super_kernel_scope", "_super_kernel_options")
+USER_SCOPES = (USER_LABEL, *CORE_LIMITS, SUPER_KERNEL_SCOPE, SUPER_KERNEL_OPTIONS)
 FUSIONS = (PrepareRule.ABSORBED, PrepareRule.TAIL, PrepareRule.CHAIN)
 
 

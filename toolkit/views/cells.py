@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from toolkit.graph.arrays import Array, Objects
+from toolkit.graph.arrays import NONE, Array, Ints, Objects
 from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
+from toolkit.graph.modules.lines import parse_source_line
+from toolkit.graph.modules.tree import ROOT, ModuleTree
 
 
 def frame(columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -37,3 +40,18 @@ def rule_names(codes: Array, rules: type[IntEnum]) -> Objects:
 
 def graph_names(graph: GraphData, graphs: Array) -> Objects:
     return Column(graphs, objects(graph.graphs.name)).decode()
+
+
+def module_paths(tree: ModuleTree, modules: Ints) -> Objects:
+    """Return None for the model itself."""
+    paths = tree.path[modules]
+    paths[modules == ROOT] = None
+    return paths
+
+
+def source_columns(source_lines: Column) -> dict[str, Any]:
+    lines = Column(source_lines.codes, objects([parse_source_line(value) for value in source_lines.values]))
+    return {
+        "file": lines.map(lambda source: source and source.file, None, object),
+        "line": optional(lines.map(lambda source: source.line if source else NONE, NONE, np.int32)),
+    }

@@ -51,6 +51,10 @@ def without_effect(schedule: Schedule, label: Text) -> Bools:
     return failed | (label.present & placed & np.isin(schedule.streams.why.rule, _IGNORE_LABELS))
 
 
+def why_without_effect(schedule: Schedule, node: int) -> str:
+    return _OVERRULED.get(schedule.streams.why.rule[node], "the label does not have one stream to itself")
+
+
 def _grouped(schedule: Schedule, side: int, label: Text) -> Iterator[IdleLabel]:
     failed = rows(without_effect(schedule, label))
     rule = schedule.streams.why.rule[failed]
@@ -58,8 +62,7 @@ def _grouped(schedule: Schedule, side: int, label: Text) -> Iterator[IdleLabel]:
     group, first = sorted_classes(label.codes[failed], unmarked, rule)
     for row, size in zip(first.tolist(), np.bincount(group).tolist(), strict=True):
         node = failed[row]
-        otherwise = "the label does not have one stream to itself"
-        reason = "the graph that GE built does not carry it" if unmarked[row] else _OVERRULED.get(rule[row], otherwise)
+        reason = "the graph that GE built does not carry it" if unmarked[row] else why_without_effect(schedule, node)
         yield IdleLabel(label[node], side, size, schedule.names.shown[node], reason)
 
 

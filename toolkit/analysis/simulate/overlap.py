@@ -11,7 +11,7 @@ from toolkit.analysis.simulate.intervals import Busy, levels
 from toolkit.analysis.simulate.simulation import Delay, Simulation
 from toolkit.errors import ProfileError
 from toolkit.formats.profile.data import NO_TIME, ProfileData, is_collective
-from toolkit.graph.arrays import NONE, Array, Ints, filled, ints, lookup, rows, run_starts, sorted_classes
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup, rows, run_starts, sorted_classes
 
 _LOOKAHEAD = 32
 _MOST_CONFLICTS = 100  # per pool
@@ -78,6 +78,14 @@ def _stalled_behind(run: Simulation, blocker: Array) -> Array:
         is_longer = lookup(tasks.ns, task, 0) > lookup(tasks.ns, best, 0)
         best = ints(np.where(is_longer & (lookup(inputs_at, task) < released), task, best))
     return best
+
+
+def barriers(run: Simulation, is_awaited: Bools) -> tuple[Ints, Ints]:
+    """Return the operators that wait for some nodes on another stream, and the independent one that each holds up."""
+    node = run.tasks.node
+    waiting = rows(lookup(is_awaited[node], run.delays.blocker, False) & ~is_awaited[node] & (run.tasks.ns > 0))
+    stalled = _stalled_behind(run, waiting)
+    return node[waiting[stalled != NONE]], node[stalled[stalled != NONE]]
 
 
 def simulated_overlap(run: Simulation, group_of_node: Ints, count: int) -> Overlap:

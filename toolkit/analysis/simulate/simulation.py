@@ -12,6 +12,7 @@ import pandas as pd
 
 from toolkit.analysis.costs.device import Device, nanoseconds
 from toolkit.analysis.costs.node_costs import Costs
+from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate import queueing, slack
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph
@@ -82,11 +83,15 @@ def nearest_bars(schedule: Schedule, shown: Ints, nodes: Ints, before: bool) -> 
 
 
 class Simulation:
-    def __init__(self, schedule: Schedule, costs: Costs, device: Device, join: Join | None = None) -> None:
+    def __init__(
+        self, schedule: Schedule, costs: Costs, device: Device, join: Join | None = None, pricing: Pricing | None = None
+    ) -> None:
         self.schedule = schedule
         self.costs = costs
         self.device = device.on(schedule.options.chip)
         self.join = join
+        self.pricing = pricing
+        """What the costs came from, so that a changed plan can be costed alike."""
         self._graphs = TaskGraphs(schedule, costs, self.device)
         self.tasks = self._graphs.as_planned
         self.stream = run_streams(schedule, self.tasks.node)

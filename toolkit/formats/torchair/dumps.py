@@ -18,7 +18,9 @@ from toolkit.formats.prototext.reader import Wire, to_wire
 from toolkit.formats.torchair import export_options
 from toolkit.formats.torchair.source_lines import with_source_lines
 from toolkit.formats.torchair.traced_shapes import with_traced_shapes
+from toolkit.graph.attributes import MODULE_STACK
 from toolkit.graph.data import GraphData
+from toolkit.graph.modules.matching import NO_MODULE_PATHS
 from toolkit.graph.source import InputKind
 
 TXT, PBTXT = "torchair txt", "torchair pbtxt"
@@ -80,7 +82,7 @@ def completed(graph: GraphData, input_shapes: InputShapes) -> GraphData:
     source = replace(
         source,
         kind=InputKind.TORCHAIR,
-        notes=(_NOTE, *early, *source.notes),
+        notes=(_NOTE, *early, *source.notes, *(() if graph.has(MODULE_STACK).any() else (NO_MODULE_PATHS,))),
         options=_DEFAULT_OPTIONS | (export_options.read_options(options_file) if options_file else {}),
         companions=(options_file,) if options_file else (),
     )

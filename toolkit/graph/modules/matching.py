@@ -12,7 +12,10 @@ from toolkit.graph.modules.paths import scope_path
 from toolkit.graph.modules.tree import ModuleTree, is_operator, modules_of
 from toolkit.graph.source import InputKind
 
-MODULE_SWITCH = "config.export.experimental.enable_record_nn_module_stack = True"
+NO_MODULE_PATHS = (
+    "This file has no module paths. To record them, set "
+    "`config.export.experimental.enable_record_nn_module_stack = True` and dump the graph again."
+)
 _PICK = re.compile(r"(?P<module>.*):(?P<type>\w+|\*)(?:\[(?P<ordinal>-?\d{1,9})\])?", re.DOTALL)
 _WILDCARD = re.compile(r"\*+|\{[^{}]*\}|.", re.DOTALL)
 
@@ -96,5 +99,5 @@ def why_no_modules(loaded: GraphData) -> str:
     if len(modules_of(loaded)) > 1:
         return ""
     if loaded.source.kind == InputKind.TORCHAIR and not loaded.has(MODULE_STACK).any():
-        return f"This file has no module paths. To record them, set `{MODULE_SWITCH}` and dump the graph again."
+        return NO_MODULE_PATHS
     return "This graph has no modules: no node has `nn_module_stack`, or a name with scopes such as `encoder/MatMul`."

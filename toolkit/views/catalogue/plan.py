@@ -115,6 +115,21 @@ PLAN_VIEWS = (
         is_everyday=True,
     ),
     View(
+        "modules",
+        "toolkit.views.tables.module_tables:plan_modules",
+        "One row per module, with its repeats taken together: the streams, events and memory in and below it.",
+        {
+            "module": "Its path, with a wildcard for each repeat.",
+            "repeats": "How many modules the row stands for.",
+            "operators": "The operators of all repeats, after GE's folding and fusion.",
+            "streams": "The logical streams that they are on, counted over all models.",
+            "events": "The events and notifies that they wait for.",
+            "bytes": "The sizes of the buffers that they start, added up. Buffers take turns in memory.",
+            "peak_bytes": "The part of that which is alive at the peak of the feature map.",
+        },
+        empty="The graph has no module paths.",
+    ),
+    View(
         "rewrites",
         "toolkit.views.tables.preparation_tables:rewrites",
         "One row per node of the input, with what the preparation made of it, and one per node that it inserted.",

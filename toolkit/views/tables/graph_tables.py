@@ -8,8 +8,7 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.modules.tree import modules_of
 from toolkit.graph.names import NodeNames
 from toolkit.graph.tensors import Tensor
-from toolkit.views.cells import frame, graph_names, optional
-from toolkit.views.tables.module_tables import module_paths, source_columns
+from toolkit.views.cells import frame, graph_names, module_paths, optional, source_columns
 from toolkit.words import counted
 
 

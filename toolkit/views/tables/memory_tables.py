@@ -13,7 +13,7 @@ from toolkit.pipeline.memory.lives import lives_of
 from toolkit.pipeline.memory.prediction import predicted_map
 from toolkit.pipeline.memory.recorded import feature_map_of
 from toolkit.schedule.data import Schedule
-from toolkit.views.cells import frame, graph_names, optional, rule_names
+from toolkit.views.cells import frame, graph_names, module_paths, optional, rule_names
 
 
 def _kept_by(layout: FeatureMap) -> Ints:
@@ -46,6 +46,7 @@ def buffers(schedule: Schedule) -> pd.DataFrame:
             "block": optional(layout.block),
             "charged_bytes": optional(absent if layout.is_recorded else layout.charge),
             "offset": optional(own.low if layout.is_recorded else absent),
+            "module": module_paths(schedule.modules, schedule.module[own.maker]),
         }
     )
 

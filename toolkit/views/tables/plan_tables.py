@@ -28,9 +28,8 @@ from toolkit.pipeline.tasks.listing import task_list
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import redundant_events
 from toolkit.schedule.rules import EngineRule, EventRule, PartitionRule, PointKind, PointRule, ShapeRule, StreamRule
-from toolkit.views.cells import frame, graph_names, optional, rule_names
+from toolkit.views.cells import frame, graph_names, module_paths, optional, rule_names, source_columns
 from toolkit.views.shape_reasons import frame_reasons
-from toolkit.views.tables.module_tables import module_paths, source_columns
 from toolkit.views.tables.preparation_tables import member_names
 
 _LABEL_RULES = (StreamRule.LABEL, StreamRule.USER_LABEL, StreamRule.INDEPENDENT_ENGINE, StreamRule.RECORDED)

@@ -15,7 +15,7 @@ from toolkit.graph.arrays import NONE, Floats, Ints, lookup, mask_of, rows, sort
 from toolkit.graph.column import Column, objects
 from toolkit.schedule.precedence import redundant_events
 from toolkit.views import cost_views
-from toolkit.views.cells import frame, graph_names, optional, rule_names
+from toolkit.views.cells import frame, graph_names, module_paths, optional, rule_names
 
 
 def logical_streams(run: Simulation, tasks: Ints) -> dict[str, Any]:
@@ -26,6 +26,10 @@ def logical_streams(run: Simulation, tasks: Ints) -> dict[str, Any]:
 
 def _physical_streams(run: Simulation, tasks: Ints) -> dict[str, Any]:
     return {"physical_stream": optional(run.schedule.physical.of_node[run.tasks.node[tasks]])}
+
+
+def _modules(run: Simulation, tasks: Ints) -> dict[str, Any]:
+    return {"module": module_paths(run.schedule.modules, run.schedule.module[run.tasks.node[tasks]])}
 
 
 def _waits(run: Simulation, tasks: Ints) -> dict[str, Any]:
@@ -76,6 +80,7 @@ def timeline(run: Simulation) -> pd.DataFrame:
             **cost_views.estimate_columns(run.costs, nodes),
             **_measured(run, nodes),
             **_physical_streams(run, tasks),
+            **_modules(run, tasks),
         }
     )
 
@@ -92,6 +97,7 @@ def critical_path(run: Simulation) -> pd.DataFrame:
             "cost_source": rule_names(run.costs.source[run.tasks.node[path]], CostSource),
             **_measured(run, run.tasks.node[path]),
             **_physical_streams(run, path),
+            **_modules(run, path),
         }
     )
 
@@ -161,6 +167,7 @@ def waits(run: Simulation) -> pd.DataFrame:
             "critical": mask_of(run.critical_path, len(lost))[tasks],
             "start_us": run.clock.start[tasks] / 1000,
             **_physical_streams(run, tasks),
+            **_modules(run, tasks),
         }
     )
 
