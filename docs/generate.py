@@ -35,8 +35,8 @@ assert tk.Options.from_ge(plan.given.to_ge()) == plan.given
 OPTIONS_OUTRO = """\
 ## Patterns
 
-The keys of `labels` and `engines` are node names or globs. An exact name wins over a glob, and a later glob wins over
-an earlier one. A pattern that matches no node is an error. Globs skip input nodes. In `labels`, they also skip GE's
+The keys of `labels`, `engines` and `core_limits` are node names, globs or [modules](modules.md#patterns). An exact name
+wins over any other pattern, and a later pattern wins over an earlier one. A pattern that matches no node is an error. Globs skip input nodes. In `labels`, they also skip GE's
 control-flow nodes and the nodes that GE adds.
 
 A label of `None` removes the label that the file has. `labels` also takes a table with the columns `name` and `label`,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled
-from toolkit.jit import inner_kernel, kernel
+from toolkit.graph.arrays import NONE, Bools, Ints, arange, filled
+from toolkit.jit import Longs, Table, inner_kernel, kernel
 
 _MOST_MEMORY_SLOWDOWN = 4
 """No task gets less than a quarter of the bandwidth, or small kernels would wait behind a large one."""
@@ -20,16 +20,16 @@ class TaskGraph(NamedTuple):
     """
 
     node: Ints
-    ns: Array
+    ns: Longs
     """How long it takes if it has the memory bandwidth to itself."""
-    memory_ns: Array
+    memory_ns: Longs
     """How long it needs the whole bandwidth; at most `ns`."""
     is_free: Bools
     """It lasts 0 ns and is no gate."""
     is_join: Bools
-    needs: Ints
+    needs: Table[Ints]
     """By task and pool, the units held."""
-    launched: Array
+    launched: Longs
     """When the host has launched the task; 0 for one that it does not launch."""
     producer_start: Ints
     producers: Ints
@@ -50,10 +50,10 @@ def waiting_tasks(tasks: TaskGraph) -> Ints:
 class Clock(NamedTuple):
     """What `run_tasks` writes: five results per task, then its scratch space."""
 
-    ready: Array
+    ready: Longs
     """When only free cores were missing."""
-    start: Array
-    finish: Array
+    start: Longs
+    finish: Longs
     awaited: Ints
     """The producer or stream predecessor that came last, or NONE."""
     next_on_stream: Ints
@@ -61,7 +61,7 @@ class Clock(NamedTuple):
     missing: Ints
     queue: Ints
     last_on_stream: Ints
-    free_at: Array
+    free_at: Longs
     """Per unit of each pool, and last for the memory bus."""
 
     @classmethod
@@ -75,12 +75,12 @@ class Clock(NamedTuple):
 
 
 @inner_kernel
-def _goes_first(ready: Array, task: int, other: int) -> bool:
+def _goes_first(ready: Longs, task: int, other: int) -> bool:
     return ready[task] < ready[other] or (ready[task] == ready[other] and task < other)
 
 
 @inner_kernel
-def _push(queue: Ints, size: int, ready: Array, task: int) -> None:
+def _push(queue: Ints, size: int, ready: Longs, task: int) -> None:
     while size and _goes_first(ready, task, queue[(size - 1) >> 1]):
         queue[size] = queue[(size - 1) >> 1]
         size = (size - 1) >> 1
@@ -88,7 +88,7 @@ def _push(queue: Ints, size: int, ready: Array, task: int) -> None:
 
 
 @inner_kernel
-def _drop_first(queue: Ints, size: int, ready: Array) -> None:
+def _drop_first(queue: Ints, size: int, ready: Longs) -> None:
     """Restore the heap after its top is taken. `size` is the new size."""
     task = queue[size]
     place = 0
@@ -104,7 +104,7 @@ def _drop_first(queue: Ints, size: int, ready: Array) -> None:
 
 
 @inner_kernel
-def _hold(free_at: Array, low: int, high: int, units: int, until: int) -> None:
+def _hold(free_at: Longs, low: int, high: int, units: int, until: int) -> None:
     """Keep the earliest units of one pool busy until a time, and the pool's times ascending."""
     # Without branches and with unsigned indices, both loops compile to vector instructions.
     for unit in range(np.uint64(low), np.uint64(high - units)):
@@ -239,7 +239,7 @@ def run(tasks: TaskGraph, stream: Ints, clock: Clock) -> int:
 
 
 @kernel
-def _longest_paths(ns: Array, launched: Array, start: Ints, producers: Ints, finish: Array) -> None:
+def _longest_paths(ns: Longs, launched: Longs, start: Ints, producers: Ints, finish: Longs) -> None:
     for task in range(len(ns)):
         begin = launched[task]
         for link in range(start[task], start[task + 1]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph, waiting_tasks
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, group_by, ints, rows
-from toolkit.jit import kernel
+from toolkit.jit import Longs, kernel
 
 
 class Handovers(NamedTuple):
@@ -42,11 +42,11 @@ def _latest_finishes(
     follower: Ints,
     syncs: Bools,
     stream: Ints,
-    ns: Array,
+    ns: Longs,
     sync_ns: int,
-    deadline: Array,
+    deadline: Longs,
     urgent_stream: Ints,
-    other_deadline: Array,
+    other_deadline: Longs,
 ) -> None:
     """A task must end before each follower's latest start, and `sync_ns` earlier if that waits across streams.
 

@@ -18,7 +18,7 @@ from toolkit.graph.arrays import (
     rows,
 )
 from toolkit.graph.edges import Edges
-from toolkit.jit import kernel
+from toolkit.jit import Table, kernel
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.families import CONSTANTS
 from toolkit.schedule.rules import PrepareRule
@@ -38,7 +38,14 @@ def _shortcuts(order: Ints, start: Ints, earlier: Ints, shortcut: Ints) -> None:
 
 @kernel
 def _awaited(
-    waiting: Ints, start: Ints, earlier: Ints, removed: Bools, shortcut: Ints, seen: Ints, stack: Ints, pairs: Ints
+    waiting: Ints,
+    start: Ints,
+    earlier: Ints,
+    removed: Bools,
+    shortcut: Ints,
+    seen: Ints,
+    stack: Ints,
+    pairs: Table[Ints],
 ) -> int:
     """List the nodes that each waiting node reaches through removed ones. The count may exceed the room in `pairs`."""
     count = 0

@@ -23,7 +23,7 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.column import Column
 from toolkit.graph.edges import Adjacency, Edges
-from toolkit.jit import inner_kernel, kernel
+from toolkit.jit import Table, inner_kernel, kernel
 from toolkit.pipeline.framework.stage import AnyOptions
 from toolkit.pipeline.placement.default_engines import usual_engines
 from toolkit.pipeline.prepare.bypassing import with_control_edges
@@ -127,7 +127,7 @@ def _grow(
     outgoing: Adjacency,
     position: Ints,
     room: Ints,
-    scopes: Ints,
+    scopes: Table[Ints],
     strict: int,
     refused: Bools,
 ) -> None:

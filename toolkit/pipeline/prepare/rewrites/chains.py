@@ -7,7 +7,7 @@ import numpy as np
 
 from toolkit.graph.arrays import Bools, Ints, arange, filled, first_by, mask_of
 from toolkit.graph.edges import Adjacency
-from toolkit.jit import kernel
+from toolkit.jit import Table, kernel
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.families import ELEMENTWISE
 from toolkit.pipeline.prepare.fusing import fuse
@@ -19,7 +19,9 @@ _MOST_MEMBERS = 28
 
 
 @kernel
-def _join_readers(backwards: Ints, outgoing: Adjacency, scopes: Ints, last: Ints, size: Ints, refused: Bools) -> None:
+def _join_readers(
+    backwards: Ints, outgoing: Adjacency, scopes: Table[Ints], last: Ints, size: Ints, refused: Bools
+) -> None:
     """Put each node into the kernel that holds all its readers. `last` names a kernel by its last member."""
     for node in backwards:
         begin = outgoing.start[node]
