@@ -36,8 +36,8 @@ OPTIONS_OUTRO = """\
 ## Patterns
 
 The keys of `labels`, `engines` and `core_limits` are node names, globs or [modules](modules.md#patterns). An exact name
-wins over any other pattern, and a later pattern wins over an earlier one. A pattern that matches no node is an error. Globs skip input nodes. In `labels`, they also skip GE's
-control-flow nodes and the nodes that GE adds.
+wins over any other pattern, and a later pattern wins over an earlier one. A pattern that matches no node is an error.
+Globs and modules skip input nodes. In `labels`, they also skip GE's control-flow nodes and the nodes that GE adds.
 
 A label of `None` removes the label that the file has. `labels` also takes a table with the columns `name` and `label`,
 as a DataFrame or as the path of a CSV file. `plan.labels_path` then gives that path.

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import fnmatch
-import re
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +11,13 @@ import numpy as np
 from toolkit.errors import OptionError, did_you_mean
 from toolkit.graph import gears
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, last_by, lookup, mask_of, rows
-from toolkit.graph.column import Text, objects
+from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.modules.matching import match_modules, matching_modules, why_no_modules
 from toolkit.graph.modules.tree import is_operator, modules_of
-from toolkit.graph.names import SEPARATOR, NodeNames
+from toolkit.graph.names import NodeNames
 from toolkit.graph.source import InputKind
+from toolkit.pipeline.globs import Globs
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.preparation import Preparation
 
@@ -54,27 +53,7 @@ class Search(NamedTuple):
 
 def glob_matches(graph: GraphData, pattern: str) -> Bools:
     """Mark the nodes whose name, or ``<graph>::<name>``, fits a glob."""
-    name = graph.nodes.name
-    # The names are sorted, so the text before the first wildcard selects a range of them.
-    prefix = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
-    if prefix == pattern:
-        return np.zeros(len(graph), np.bool_)
-    first = bisect_left(name.values, prefix)
-    end = bisect_left(name.values, prefix + "\U0010ffff")
-    fits = re.compile(fnmatch.translate(pattern)).match
-    by_code = np.zeros(len(name.values), np.bool_)
-    by_code[first:end] = True if pattern == prefix + "*" else list(map(bool, map(fits, name.values[first:end])))
-    matches = by_code[name.codes]
-    if SEPARATOR in pattern:
-        owners = objects(graph.graphs.name)[graph.nodes.graph]
-        matches |= [bool(fits(text)) for text in owners + SEPARATOR + name.decode()]
-    return matches
-
-
-def module_matches(graph: GraphData, loaded: GraphData, pattern: str) -> Bools:
-    """Mark the nodes of a graph that descend from those which a module pattern picks in the loaded one."""
-    nodes = graph.nodes_from(loaded.nodes.origin[match_modules(loaded, pattern).nodes])
-    return mask_of(nodes[nodes != NONE], len(graph))
+    return mask_of(Globs(graph).nodes(pattern), len(graph))
 
 
 def names_of(graph: GraphData, loaded: NodeNames) -> NodeNames:
@@ -105,17 +84,19 @@ def search(
     is_type = np.array([pattern in known_types for pattern in patterns], np.bool_)
     matches = exact != NONE
     winner = filled(len(graph))
+    globs = Globs(graph)
+    node_of_loaded = cache(lambda: graph.nodes_from(loaded.nodes.origin))
     for number in rows(is_type | ~matches).tolist():
+        pattern = patterns[number]
         if is_type[number]:
-            fits = np.logical_or.reduce([column.equals(patterns[number]) for column in types])
+            fitting = rows(np.logical_or.reduce([column.equals(pattern) for column in types]))
         else:
-            fits = glob_matches(graph, patterns[number])
-            if not fits.any() and names.fused_into(patterns[number]) == NONE:
-                fits = module_matches(graph, loaded, patterns[number])
-        matches[number] = fits.any()
-        winner[fits & globbed] = number
-        if exact[number] != NONE and fits[exact[number]]:
-            winner[exact[number]] = number
+            fitting = globs.nodes(pattern)
+        if not len(fitting) and not is_type[number] and names.fused_into(pattern) == NONE:
+            fitting = node_of_loaded()[match_modules(loaded, pattern).nodes]
+            fitting = fitting[fitting != NONE]
+        matches[number] = len(fitting) > 0
+        winner[fitting[globbed[fitting] | (fitting == exact[number])]] = number
     unknown = rows(~matches)
     exact[unknown] = [names.fused_into(patterns[number]) for number in unknown.tolist()]
     matches |= exact != NONE

@@ -9,14 +9,15 @@ import numpy as np
 
 from toolkit.errors import GraphError, OptionError
 from toolkit.graph import engines, gears, optypes
-from toolkit.graph.arrays import NONE, Bools, Ints, classes, filled, group_by, ints, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, classes, filled, group_by, ints, mask_of, rows
 from toolkit.graph.data import GraphData
-from toolkit.graph.edges import Edges
+from toolkit.graph.edges import Adjacency, Edges
 from toolkit.graph.modules.matching import match_modules, module_part
 from toolkit.graph.modules.tree import is_operator, modules_of
 from toolkit.graph.names import NodeNames
 from toolkit.graph.orders import require_acyclic
-from toolkit.pipeline.patterns import glob_matches, no_match
+from toolkit.pipeline.globs import Globs
+from toolkit.pipeline.patterns import no_match
 from toolkit.schedule.preparation import Preparation
 from toolkit.schedule.rules import PrepareRule
 
@@ -47,13 +48,13 @@ def _wildcard_texts(pattern: str, texts: Iterable[str]) -> list[tuple[str, ...]]
     return [match.groups() if (match := fit(text)) else () for text in texts]
 
 
-def _picked(loaded: NodeNames, pattern: str) -> _Side:
+def _picked(loaded: NodeNames, globs: Globs, pattern: str) -> _Side:
     graph = loaded.graph
     if (node := loaded.get(pattern)) != NONE:
         return _Side(ints([node]), [()])
-    if len(copies := rows(glob_matches(graph, gears.in_every_gear(pattern)))):
+    if len(copies := globs.nodes(gears.in_every_gear(pattern))):
         return _Side(copies, [()] * len(copies))
-    if len(nodes := rows(glob_matches(graph, pattern))):
+    if len(nodes := globs.nodes(pattern)):
         texts = _wildcard_texts(pattern, graph.nodes.name.take(nodes).decode())
         # A final star stands for all operators of a scope, and not for one of its repeats.
         return _Side(nodes, [text[:-1] for text in texts] if pattern.endswith("*") else texts)
@@ -65,8 +66,8 @@ def _picked(loaded: NodeNames, pattern: str) -> _Side:
     return _Side(nodes, _wildcard_texts(module_part(pattern), modules_of(graph).path[module]))
 
 
-def _running(loaded: NodeNames, pattern: str, runs: Bools) -> _Side:
-    nodes, wildcards = _picked(loaded, pattern)
+def _running(loaded: NodeNames, globs: Globs, pattern: str, runs: Bools) -> _Side:
+    nodes, wildcards = _picked(loaded, globs, pattern)
     kept = rows(runs[nodes])
     if not len(kept):
         raise OptionError(
@@ -86,21 +87,21 @@ def _layers(graph: GraphData, waiting: _Side, awaited: _Side) -> tuple[Ints, Int
     return layer[: len(waiting.nodes)], layer[len(waiting.nodes) :]
 
 
-def _inner_edges(graph: GraphData, nodes: Ints, layer: Ints) -> Edges:
-    layer_of_node = filled(len(graph))
-    layer_of_node[nodes] = layer
-    at_source = layer_of_node[graph.edges.src]
-    return graph.edges.take((at_source != NONE) & (at_source == layer_of_node[graph.edges.dst]))
+def _has_no_neighbour(neighbours: Adjacency, nodes: Ints, layer: Ints) -> Bools:
+    """Mark those of these nodes that have no neighbour among those of their layer."""
+    row, neighbour = neighbours.of_each(nodes)
+    layer = layer.astype(np.int64) << 32
+    return ~mask_of(row[np.isin(layer[row] + neighbour, layer + nodes)], len(nodes))
 
 
-def _edges_of_wait(loaded: NodeNames, waiter: str, awaited: str, runs: Bools) -> Edges:
+def _edges_of_wait(loaded: NodeNames, globs: Globs, waiter: str, awaited: str, runs: Bools) -> Edges:
     """In each layer, link the last of the awaited operators to the first of the waiting ones."""
     graph = loaded.graph
-    late = _running(loaded, waiter, runs)
-    early = _running(loaded, awaited, runs)
+    late = _running(loaded, globs, waiter, runs)
+    early = _running(loaded, globs, awaited, runs)
     late_layer, early_layer = _layers(graph, late, early)
-    is_first = ~np.isin(late.nodes, _inner_edges(graph, late.nodes, late_layer).dst)
-    is_last = ~np.isin(early.nodes, _inner_edges(graph, early.nodes, early_layer).src)
+    is_first = _has_no_neighbour(graph.incoming, late.nodes, late_layer)
+    is_last = _has_no_neighbour(graph.outgoing, early.nodes, early_layer)
     by_layer = group_by(early_layer, len(late_layer) + len(early_layer), rows(is_last))
     count = int(by_layer.sizes[late_layer[is_first]].sum(dtype=np.int64))
     wait = f"{graph.place}: `waits` puts {waiter!r} after {awaited!r}"
@@ -122,7 +123,8 @@ def wait_edges(loaded: NodeNames, waits: Mapping[str, str | None], preparation: 
         runs &= (preparation.first_member != NONE) & ~np.isin(
             preparation.rule, (PrepareRule.FOLDED, PrepareRule.SHAPE_FOLDED)
         )
-    batches = [_edges_of_wait(loaded, waiter, awaited, runs) for waiter, awaited in waits.items() if awaited]
+    globs = Globs(loaded.graph)
+    batches = [_edges_of_wait(loaded, globs, waiter, awaited, runs) for waiter, awaited in waits.items() if awaited]
     return Edges.linked(Edges.control(filled(0), filled(0)), *batches)
 
 

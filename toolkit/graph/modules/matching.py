@@ -5,7 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, rank_in_run, rows, run_starts, sort_order
+from toolkit.graph.arrays import (
+    NONE,
+    Bools,
+    Ints,
+    filled,
+    ints,
+    mask_of,
+    rank_in_run,
+    rows,
+    run_starts,
+    sort_order,
+    spans,
+)
 from toolkit.graph.attributes import MODULE_STACK
 from toolkit.graph.data import GraphData
 from toolkit.graph.modules.paths import scope_path
@@ -17,6 +29,7 @@ NO_MODULE_PATHS = (
     "`config.export.experimental.enable_record_nn_module_stack = True` and dump the graph again."
 )
 _PICK = re.compile(r"(?P<module>.*):(?P<type>\w+|\*)(?:\[(?P<ordinal>-?\d{1,9})\])?", re.DOTALL)
+_HAS_WILDCARD = re.compile(r"[*?{]")
 _WILDCARD = re.compile(r"\*+|\{[^{}]*\}|.", re.DOTALL)
 
 
@@ -40,14 +53,21 @@ def _regex(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(pieces), re.DOTALL)
 
 
-def matching_modules(tree: ModuleTree, pattern: str) -> Bools:
-    """Mark the modules that a path or a pattern names. One that `graph.modules` lists means just its repeats."""
+def _named_modules(tree: ModuleTree, pattern: str) -> Ints:
     pattern = "".join(scope_path(pattern))
     if pattern in tree.row_of_pattern:
-        return np.asarray(tree.pattern == tree.row_of_pattern[pattern])
-    if pattern in tree.row_of_path:
-        return np.arange(len(tree)) == tree.row_of_path[pattern]
-    return np.fromiter(map(_regex(pattern).fullmatch, tree.path), np.bool_, len(tree))
+        return tree.by_pattern.of(tree.row_of_pattern[pattern])
+    row = tree.row_of_path.get(pattern)
+    if row is None and not _HAS_WILDCARD.search(pattern):
+        row = tree.row_of_dotted_path.get(pattern.replace("/", "."), NONE)
+    if row is not None:
+        return ints([] if row == NONE else [row])
+    return rows(np.fromiter(map(_regex(pattern).fullmatch, tree.path), np.bool_, len(tree)))
+
+
+def matching_modules(tree: ModuleTree, pattern: str) -> Bools:
+    """Mark the modules that a path or a pattern names. One that `graph.modules` lists means just its repeats."""
+    return mask_of(_named_modules(tree, pattern), len(tree))
 
 
 def module_part(pattern: str) -> str:
@@ -65,15 +85,28 @@ def ordinals(loaded: GraphData, nodes: Ints, from_the_end: bool = False) -> Ints
     return ordinal
 
 
+def _nodes_below(tree: ModuleTree, modules: Ints) -> ModuleMatch:
+    """Of two modules that hold a node, the outer one counts."""
+    ends = tree.end[modules]
+    modules = modules[modules >= np.append(0, np.maximum.accumulate(ends))[:-1]]
+    first = tree.nodes.start[modules]
+    sizes = tree.nodes.start[tree.end[modules]] - first
+    nodes = tree.nodes.items[spans(first, sizes)]
+    order = np.argsort(nodes, kind="stable")
+    return ModuleMatch(nodes[order], np.repeat(modules, sizes)[order])
+
+
 def match_modules(loaded: GraphData, pattern: str) -> ModuleMatch:
     """Return all nodes in and below the modules, or for ``module:Type`` the operators of that type directly in them."""
     tree = modules_of(loaded)
     pick = _PICK.fullmatch(pattern)
     if not pick:
-        holder = tree.enclosing(matching_modules(tree, pattern) & bool(pattern.strip("/")))[tree.of_node]
-        return ModuleMatch(rows(holder != NONE), holder[holder != NONE])
-    has_type = is_operator(loaded) if pick["type"] == "*" else loaded.nodes.type.equals(pick["type"])
-    nodes = rows(has_type & matching_modules(tree, pick["module"])[tree.of_node])
+        return _nodes_below(tree, np.sort(_named_modules(tree, pattern)) if pattern.strip("/") else ints([]))
+    _, nodes = tree.nodes.of_each(_named_modules(tree, pick["module"]))
+    types = loaded.nodes.type
+    nodes = np.sort(
+        nodes[is_operator(loaded)[nodes] if pick["type"] == "*" else types.codes[nodes] == types.code(pick["type"])]
+    )
     if pick["ordinal"]:
         wanted = int(pick["ordinal"])
         nodes = nodes[ordinals(loaded, nodes, wanted < 0) == (wanted if wanted >= 0 else ~wanted)]
@@ -85,10 +118,8 @@ def operator_pattern(loaded: GraphData, node: int, in_every_repeat: bool = True)
     tree = modules_of(loaded)
     module = tree.of_node[node]
     path = tree.patterns[tree.pattern[module]] if in_every_repeat else tree.path[module]
-    of_type = rows(
-        (loaded.nodes.type.codes == loaded.nodes.type.codes[node])
-        & (tree.pattern == tree.pattern[module])[tree.of_node]
-    )
+    _, in_repeats = tree.nodes.of_each(tree.by_pattern.of(tree.pattern[module]))
+    of_type = np.sort(in_repeats[loaded.nodes.type.codes[in_repeats] == loaded.nodes.type.codes[node]])
     ordinal = ordinals(loaded, of_type)
     suffix = f"[{ordinal[np.searchsorted(of_type, node)]}]" if ordinal.any() else ""
     return f"{path}:{loaded.nodes.type[node]}{suffix}"

@@ -14,6 +14,7 @@ from toolkit.graph.arrays import (
     NONE,
     Array,
     Bools,
+    Groups,
     Ints,
     Objects,
     arange,
@@ -63,6 +64,19 @@ class ModuleTree:
     @cached_property
     def row_of_path(self) -> dict[str, int]:
         return dict(zip(self.path.tolist(), range(len(self)), strict=True))
+
+    @cached_property
+    def row_of_dotted_path(self) -> dict[str, int]:
+        return {path.replace("/", "."): row for path, row in self.row_of_path.items()}
+
+    @cached_property
+    def nodes(self) -> Groups:
+        """The nodes directly in each module."""
+        return group_by(self.of_node, len(self))
+
+    @cached_property
+    def by_pattern(self) -> Groups:
+        return group_by(self.pattern, len(self.patterns))
 
     @cached_property
     def row_of_pattern(self) -> dict[str, int]:
