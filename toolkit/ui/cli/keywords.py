@@ -69,6 +69,8 @@ def options(arguments: Namespace) -> dict[str, Any]:
             given[name] = _labels(text)
         elif isinstance(kind, values.Placements):
             given[name] = dict(_pair(name, each, "PATTERN=ENGINE") for each in text)
+        elif isinstance(kind, values.Waits):
+            given[name] = dict(_pair(name, each, "PATTERN=AWAITED") for each in text)
         elif isinstance(kind, values.CoreLimits):
             given[name] = dict(map(_core_limit, text))
         elif isinstance(kind, values.EngineList):

@@ -13,6 +13,7 @@ _METAVARS = {
     values.Labels: "PATTERN=LABEL|TABLE.csv",
     values.Placements: "PATTERN=ENGINE",
     values.CoreLimits: "PATTERN=CUBE,VECTOR",
+    values.Waits: "PATTERN=AWAITED",
     values.SlotCounts: "ENGINE:N,...",
     values.EngineList: "ENGINE,...",
     values.Number: "N",
