@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from toolkit.analysis.diagnose.wanted_points import wants_points
 from toolkit.graph.arrays import NONE, rows
 from toolkit.pipeline.memory.recorded import feature_map_of
 from toolkit.pipeline.notes import all_notes
@@ -12,12 +13,13 @@ from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import redundant_events
 from toolkit.schedule.rules import PointKind
 from toolkit.views.tables.plan_tables import wait_name
-from toolkit.views.text.memory_words import HOW_TO_ASK, is_at_hand, size_words
+from toolkit.views.text.memory_words import HOW_TO_ASK, MOST_NODES_UNASKED, is_at_hand, size_words
 from toolkit.views.text_block import Lines, TextBlock, first_lines, headed
 from toolkit.words import counted
 
 _NOTES_SHOWN = 4
 _WIDEST_VALUE = 60
+_BY_PATTERN = ("labels", "engines", "core_limits", "waits")
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,7 +65,7 @@ def _options(schedule: Schedule) -> str:
     parts = []
     for name, value in schedule.options.changed.items():
         shown = [getattr(each, "__name__", "pass") for each in value] if name == "stream_passes" else value
-        shown = counted(len(value), "pattern") if name in ("labels", "engines") and len(value) > 3 else repr(shown)
+        shown = counted(len(value), "pattern") if name in _BY_PATTERN and len(value) > 3 else repr(shown)
         source = schedule.option_sources[name]
         parts.append(f"{name}={_shortened(shown)}" + ("" if source == "call" else f" ({source})"))
     return ", ".join(parts) or "GE's defaults"
@@ -87,17 +89,28 @@ def _events(events: int, notifies: int, redundant: int) -> str:
     return text
 
 
+def _diagnosis(schedule: Schedule) -> list[str]:
+    if len(schedule.graph) > MOST_NODES_UNASKED:
+        return [f"not made above {MOST_NODES_UNASKED:,} nodes; ask with `plan.diagnose()`, or `ge-toolkit diagnose`"]
+    from toolkit.views.diagnosis_lines import top_problems  # a plan that is not displayed starts sooner without it
+
+    try:
+        return top_problems(schedule)
+    except Exception as error:  # the plan itself is sound, and must still be shown
+        return [f"not available: {_shortened(str(error) or type(error).__name__)}; `plan.diagnose()` has the details"]
+
+
 def summary_with_memory(schedule: Schedule) -> Summary:
+    """Add the diagnosis and the memory, which take longer than a toggle may."""
     summary = schedule.derived(summarise)
     layout = feature_map_of(schedule) if is_at_hand(schedule) else None
-    lines = list(summary.lines)
+    lines = [*headed("diagnosis", schedule.derived(_diagnosis)), *summary.lines]
     place = [heading for heading, _ in lines].index("events") + 1
     lines.insert(place, ("memory", size_words(layout) if layout else HOW_TO_ASK))
     return replace(summary, lines=tuple(lines), memory_bytes=layout.total_bytes if layout else None)
 
 
 def summarise(schedule: Schedule) -> Summary:
-    """Leave out the memory, which takes longer than a toggle may."""
     graph = schedule.graph
     total = totals(schedule)
     frames = schedule.frames
@@ -114,9 +127,10 @@ def summarise(schedule: Schedule) -> Summary:
         ("graph", ", ".join(contents)),
         ("streams", _streams(streams, logical, models)),
         ("events", _events(events, total.notifies, redundant)),
-        ("profiling", _points(schedule)),
-        ("options", _options(schedule)),
     ]
+    if wants_points(schedule.options):
+        lines.append(("profiling", _points(schedule)))
+    lines.append(("options", _options(schedule)))
     notes = sorted(all_notes(schedule), key=lambda note: note.kind not in ("warning", "no effect"))
     lines += headed("notes", first_lines([note.message for note in notes], _NOTES_SHOWN, ".notes"))
     title = f"{'Recorded' if schedule.is_recorded else 'Predicted'} plan of {graph.name!r}"

@@ -1,0 +1,154 @@
+"""Streams, events, notifies, tasks and memory that come close to what the chip has."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from toolkit.analysis.diagnose.case import Case
+from toolkit.analysis.diagnose.problem import FATAL, Problem, Remedy
+from toolkit.analysis.diagnose.settings import one_stream, setting, unsetting
+from toolkit.graph import optypes
+from toolkit.graph.arrays import NONE, classes, filled, rows
+from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL, limits_of, most_memory_bytes
+from toolkit.pipeline.memory.buffers import known_bytes
+from toolkit.pipeline.memory.recorded import feature_map_of
+from toolkit.pipeline.tasks.listing import totals
+from toolkit.words import counted, size_text
+
+_NEAR = 0.8
+_WEIGHTS = optypes.CONST | {"FileConstant", "Variable", "VariableV2"}
+_SHARED = "All models that are loaded on the device share this limit."
+
+
+def _chip_doubts(case: Case) -> tuple[str, ...]:
+    if case.schedule.option_sources["chip"] != "default":
+        return ()
+    return (f"The chip is assumed to be {case.schedule.options.chip}; `chip` sets yours.",)
+
+
+def _fewer_streams(case: Case, lowers: str) -> Iterator[Remedy]:
+    yield from unsetting(case, "multi_stream_mode", None, lowers)
+    yield from unsetting(case, "max_parallel", {}, lowers)
+    yield from unsetting(case, "dynamic_multi_stream", False, lowers)
+    yield from one_stream(case, lowers)
+    if lowers == "notifies":
+        yield from unsetting(case, "sync", "event", lowers)
+
+
+def _advice_on_counts(case: Case) -> str:
+    schedule = case.schedule
+    if schedule.user_label.present.any():
+        return "Use fewer stream labels: each takes a stream, and events to join it."
+    if len(np.unique(schedule.model_of_graph)) > 2:
+        return "Each known-shape subgraph has streams and events of its own. A higher `static_min_ops` makes fewer."
+    return "Load fewer models on the device at once, or split this one."
+
+
+def _counts(case: Case) -> Iterator[Problem]:
+    schedule = case.schedule
+    chip = schedule.options.chip
+    per_model = int(schedule.events.next_id(len(schedule.model_of_graph), notify=True).max(initial=0))
+    for noun, count in totals(schedule)._asdict().items():
+        budget = case.budgets._asdict().get(noun)
+        most = budget or getattr(limits_of(chip), noun)
+        owner = "The plan"
+        allows = "your budget allows" if budget else f"{chip} allows"
+        details = _SHARED
+        doubts = () if budget else _chip_doubts(case)
+        if noun == "notifies" and (most is None or per_model / MAX_NOTIFIES_PER_MODEL > count / most):
+            count = per_model
+            most = MAX_NOTIFIES_PER_MODEL
+            owner = "One model"
+            allows = "GE allows"
+            details = ""
+            doubts = ()
+        if count > _NEAR * most:
+            yield Problem(
+                "limit",
+                f"{owner} needs {count:,} {noun}, which is {count / most:.0%} of the {most:,} that {allows}.",
+                "It cannot be loaded." if count > most else details,
+                cost_ns=FATAL if count > most else 0,
+                remedies=tuple(_fewer_streams(case, noun)),
+                advice=_advice_on_counts(case),
+                doubts=doubts,
+            )
+
+
+def _tasks(case: Case) -> Iterator[Problem]:
+    schedule = case.schedule
+    physical = schedule.physical
+    options = schedule.options
+    most = options.task_limit or limits_of(options.chip).tasks_per_stream
+    tasks = physical.tasks * ~schedule.graph.graphs.dynamic[physical.model]
+    if tasks.max(initial=0) <= _NEAR * most:
+        return
+    row = tasks.argmax()
+    model = physical.model[row]
+    pieces = int(((physical.model == model) & (physical.logical == physical.logical[row])).sum())
+    allows = "`task_limit` allows" if options.task_limit else f"{options.chip} allows"
+    details = "Beyond the limit, GE continues on another physical stream, which takes one more stream and event."
+    advice = "This costs almost no time, and matters only if streams run short. A model with fewer kernels avoids it."
+    if pieces > 1:
+        details = f"GE has cut it into {counted(pieces, 'physical stream')}, joined by events."
+    if tasks[row] > most:
+        details = "It cannot be loaded."
+        advice = "Split the model, or build it for the chip that it runs on."
+    doubts = () if options.task_limit else _chip_doubts(case)
+    if schedule.recorded_tasks is None:
+        doubts = ("The count is an estimate of one task per kernel.", *doubts)
+    stream = f"Stream {physical.id[row]}" + (f" of {schedule.graph.graphs.name[model]!r}" if model else "")
+    yield Problem(
+        "limit",
+        f"{stream} has {tasks[row]:,} tasks, which is {tasks[row] / most:.0%} of the {most:,} that {allows}.",
+        details,
+        int(rows((schedule.model == model) & (physical.of_node == physical.id[row])).max(initial=NONE)),
+        FATAL if tasks[row] > most else 0,
+        advice=advice,
+        doubts=doubts,
+    )
+
+
+def _weight_bytes(case: Case) -> int:
+    """The gears of a model share their weights, so only those of the gear that runs count."""
+    graph = case.schedule.graph
+    weights = rows(graph.nodes.type.isin(_WEIGHTS) & case.costs.runs)
+    weights = weights[classes(graph.nodes.name.codes[weights]).first]
+    return int(graph.tensors_at(weights, filled(len(weights), 0)).map(known_bytes, 0, np.int64).clip(0).sum())
+
+
+def _memory(case: Case) -> Iterator[Problem]:
+    schedule = case.schedule
+    chip = schedule.options.chip
+    most = most_memory_bytes(chip)
+    # Working out the feature map takes long. Half the limit leaves room for padding and workspaces.
+    if schedule.graph.nodes.tensors.map(known_bytes, 0, np.float64).clip(0).sum() <= _NEAR * most / 2:
+        return
+    layout = feature_map_of(schedule)
+    feature_map = max(int(layout.model_bytes.max()), 0)
+    weights = _weight_bytes(case)
+    size = feature_map + weights
+    if size <= _NEAR * most:
+        return
+    doubts = _chip_doubts(case)
+    if not layout.is_recorded:
+        doubts = (f"The feature map is {layout.source}, not read from a build.", *doubts)
+    remedies = [*_fewer_streams(case, "memory"), *setting(case, "Let GE save memory", "memory", memory_priority=True)]
+    yield Problem(
+        "limit",
+        f"The model needs {size_text(size)} of memory, which is {size / most:.0%} of the {size_text(most)} that "
+        f"{chip} has at most.",
+        f"The inputs, the outputs and the feature map take {size_text(feature_map)}. Constants and variables take "
+        f"{size_text(weights)}.",
+        layout.peak,
+        FATAL if size > most else 0,
+        tuple(remedies),
+        "Use a smaller batch or smaller data types, or spread the model over more devices. `plan.memory` lists the "
+        "largest buffers.",
+        doubts,
+    )
+
+
+def problems(case: Case) -> Iterator[Problem]:
+    yield from _counts(case)
+    yield from _tasks(case)
+    yield from _memory(case)

@@ -1,0 +1,145 @@
+"""A plan's problems as a table, and as text."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from toolkit.analysis.diagnose.case import Case
+from toolkit.analysis.diagnose.problem import Problem
+from toolkit.analysis.diagnose.trials import Outcome
+from toolkit.graph.arrays import NONE
+from toolkit.views.caveats import caveats
+from toolkit.views.text import scope_words
+from toolkit.views.text_block import time_text
+from toolkit.views.verdict import verdict
+from toolkit.words import size_text
+
+HEALTHY = "The diagnosis finds no problem."
+_COLUMNS = {
+    "kind": object,
+    "node": object,
+    "cost_us": float,
+    "message": object,
+    "remedy": object,
+    "gain_us": float,
+    "speedup": float,
+    "speedup_low": float,
+    "speedup_high": float,
+    "options": object,
+    "is_estimate": bool,
+    "caveats": object,
+}
+_NOTHING_HELPS = "No option or label that you can set helps here."
+_LINE_WIDTH = 110
+
+
+def stake_text(cost_us: float) -> str:
+    """Word the column `cost_us`.
+
+    >>> stake_text(1234.5), stake_text(0), stake_text(math.inf)
+    ('1.234 ms at stake', 'no time at stake', 'do not run')
+    """
+    if math.isinf(cost_us):
+        return "do not run"
+    if math.isnan(cost_us):
+        return "time unknown"
+    return f"{time_text(cost_us) if cost_us else 'no time'} at stake"
+
+
+def _effect(outcome: Outcome) -> str:
+    """Return a clause that follows the name of a remedy."""
+    speed = f"makes the step {outcome.speedup!r} as fast"
+    lowers = outcome.remedy.lowers
+    if not lowers:
+        return speed
+    amount = size_text if lowers == "memory" else "{:,}".format
+    saving = f"takes the {lowers} from {amount(outcome.before)} to {amount(outcome.after)}"
+    if outcome.before == outcome.after:
+        return f"does not change the {lowers}"
+    return saving if math.isnan(outcome.gain_ns) else f"{saving}, and {speed}"
+
+
+def _recommended(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    for outcome in outcomes:
+        yield outcome.remedy.text
+        yield f"In simulation, that {_effect(outcome)}."
+        if not outcome.remedy.lowers and not outcome.speedup.holds:
+            yield verdict(outcome.speedup)
+
+
+def _tried_remedy(problem: Problem, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    helpful = [outcome for outcome in outcomes if outcome.helps]
+    yield from _recommended(helpful[:1])
+    if len(helpful) > 1:
+        yield "There are other ways."
+        yield from _recommended(helpful[1:])
+    if all(problem.advice != outcome.remedy.text for outcome in helpful):
+        yield problem.advice if helpful or problem.advice else _NOTHING_HELPS
+    futile = [outcome for outcome in outcomes if not outcome.helps]
+    if futile:
+        yield f"Tried, and not worth it: {'; '.join(f'{each.remedy.name} {_effect(each)}' for each in futile)}."
+
+
+def _untried_remedy(problem: Problem) -> Iterator[str]:
+    if problem.advice:
+        yield problem.advice
+    elif problem.remedies:
+        yield f"{problem.remedies[0].text} This has not been tried."
+    else:
+        yield _NOTHING_HELPS
+
+
+def _place(case: Case, problem: Problem) -> str:
+    """Give the module and the line of a node whose name does not tell them."""
+    if problem.node == NONE:
+        return ""
+    located = scope_words.located(case.schedule, problem.node)
+    return "" if located == repr(case.schedule.names.shown[problem.node]) else f"In your source, see {located}."
+
+
+def _row(case: Case, problem: Problem, outcomes: Sequence[Outcome] | None) -> dict[str, Any]:
+    remedy = _untried_remedy(problem) if outcomes is None else _tried_remedy(problem, outcomes)
+    row = {
+        "kind": problem.kind,
+        "node": None if problem.node == NONE else case.schedule.names.shown[problem.node],
+        "cost_us": problem.cost_ns / 1000,
+        "message": " ".join(filter(None, (problem.headline, problem.details, _place(case, problem), *problem.doubts))),
+        "remedy": " ".join(filter(None, remedy)),
+        "options": problem.options,
+        "is_estimate": bool(problem.doubts),
+    }
+    if outcomes and outcomes[0].helps:
+        best = outcomes[0]
+        low, mid, high = best.speedup
+        row |= {"gain_us": best.gain_ns / 1000, "speedup": mid, "speedup_low": low, "speedup_high": high}
+        row["options"] = best.remedy.options
+    return row
+
+
+def table(case: Case, problems: Sequence[Problem], outcomes: Sequence[Sequence[Outcome] | None]) -> pd.DataFrame:
+    """`outcomes` has, per problem, what its remedies did; None if they were not tried."""
+    shared = {"caveats": " ".join(caveats(case.run))} if problems else {}
+    rows = [_row(case, problem, tried) | shared for problem, tried in zip(problems, outcomes, strict=True)]
+    return pd.DataFrame(
+        {name: pd.Series([row.get(name, math.nan) for row in rows], dtype=dtype) for name, dtype in _COLUMNS.items()}
+    )
+
+
+def _wrapped(text: str, start: str) -> list[str]:
+    """A flag or a name stays in one piece, so that it can be copied."""
+    indents = {"initial_indent": start, "subsequent_indent": " " * len(start)}
+    return textwrap.wrap(text, _LINE_WIDTH, **indents, break_long_words=False, break_on_hyphens=False)  # type: ignore[arg-type]
+
+
+def as_text(diagnosis: pd.DataFrame) -> str:
+    """Write each row as a paragraph, as its sentences are too long for columns."""
+    if diagnosis.empty:
+        return HEALTHY
+    lines = []
+    for number, row in enumerate(diagnosis.to_dict("records"), 1):
+        lines.append(f"{number}. {row['kind']}: {stake_text(row['cost_us'])}")
+        lines += [*_wrapped(row["message"], "   "), *_wrapped(row["remedy"], "   Remedy: "), ""]
+    return "\n".join([*lines, *_wrapped(f"All times are simulated. {diagnosis['caveats'].iloc[0]}", "")])
