@@ -3,6 +3,7 @@
 import pytest
 
 import toolkit as tk
+from tests.graphs import graph_of
 from tests.prepare.helpers import model, model_dict, own_kernels, prepared
 from toolkit.pipeline.prepare import stages
 from toolkit.ui.cli import main
@@ -188,3 +189,15 @@ def test_core_limits_have_a_flag(tmp_path, capsys):
     assert ",r,Relu," in capsys.readouterr().out
     assert main([*words, "r=2"]) != 0
     assert "CUBE,VECTOR" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("dtype", "level", "stays"), [("float16", "O3", False), ("int8", "O3", True), ("float16", "O1", True)]
+)
+def test_a_cast_to_the_same_data_type_is_removed(dtype, level, stays):
+    half = {"outputs": [{"shape": [8], "dtype": "float16"}]}
+    graph = graph_of(
+        "data>a>cast>out", data=half, a=half, cast={"type": "Cast", "outputs": [{"shape": [8], "dtype": dtype}]}
+    )
+    outcomes = tk.plan(graph, prepare="all", oo_level=level).rewrites.set_index("name")["outcome"]
+    assert (outcomes["cast"] != "removed") == stays

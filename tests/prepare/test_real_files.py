@@ -39,9 +39,9 @@ def test_depth_first_puts_the_barrier_before_the_second_product():
 
 
 def test_chains_of_torchair_are_fused_only_where_a_build_shows_it():
-    assert len(operators(torchair("barrier_outside"))) == 6
+    assert len(operators(torchair("barrier_outside"))) == 5
     assert len(operators(torchair("barrier_outside", chain_fusion="on"))) == 4
-    assert ("Swish", "Mul", "Cast") in set(torchair("barrier_outside", chip="Ascend310B").nodes["members"])
+    assert ("Swish", "Mul") in set(torchair("barrier_outside", chip="Ascend310B").nodes["members"])
 
 
 def test_labels_give_the_plan_of_the_dump_with_that_scope():

@@ -211,6 +211,37 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         """Return one row per race, deadlock, unpaired event, memory fault or exceeded limit; none if it is safe."""
         return self.findings
 
+    def diagnose(
+        self,
+        costs: CostsLike = None,
+        device: Device | None = None,
+        *,
+        steps: Steps = None,
+        overrides: Numbers | None = None,
+        scale: Numbers | None = None,
+        gear: GearLike = None,
+        input_shapes: InputShapes | None = None,
+        stream_budget: int | None = None,
+        event_budget: int | None = None,
+        try_remedies: bool = True,
+    ) -> pd.DataFrame:
+        """Return one row per problem, worst first, with the time at stake and a remedy; none for a healthy plan.
+
+        costs, device, steps, overrides, scale, gear, input_shapes: as for `simulate`.
+        stream_budget, event_budget: what your share of the chip allows, as on a virtual NPU.
+        try_remedies: plan and simulate each remedy, to show its gain. Without that, the rows come sooner.
+
+        >>> import toolkit as tk
+        >>> tk.plan(tk.samples.load("llm_decode")).diagnose().loc[0, ["kind", "node"]].tolist()
+        ['blocked_overlap', 'layer_0/moe/shared_expert/Cast']
+        """
+        from toolkit.api import diagnosing, timing
+
+        pricing = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes)
+        return diagnosing.diagnose(
+            self, pricing, device, stream_budget=stream_budget, event_budget=event_budget, try_remedies=try_remedies
+        )
+
     def simulate(
         self,
         costs: CostsLike = None,

@@ -14,6 +14,7 @@ from toolkit.analysis.optimize.baselines import Bench, Candidate, faults
 from toolkit.analysis.simulate.overlap import barriers
 from toolkit.analysis.simulate.worlds import Baseline, Speedup
 from toolkit.errors import OptionError, PlanError
+from toolkit.formats.mode_profile import read_mode_profile
 from toolkit.graph.arrays import NONE, Bools, Ints, mask_of, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.modules.matching import match_modules, operator_pattern
@@ -75,7 +76,8 @@ def _patterns(schedule: Schedule, nodes: Ints) -> list[str]:
 def _tried(bench: Bench, start: Candidate, changes: Mapping[str, Any]) -> Candidate | None:
     """Return None for a plan that is refused or unsafe."""
     try:
-        candidate = bench.build({**start.given, **changes})
+        given = {**start.given, **changes}
+        candidate = bench.simulate(given, bench.planner.plan(given, read_mode_profile))
     except (OptionError, PlanError):
         return None
     is_safe = faults(candidate.schedule) <= faults(start.schedule)

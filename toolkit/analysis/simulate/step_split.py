@@ -10,6 +10,8 @@ from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.formats.profile.data import NO_TIME
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, first_by, group_by, lookup, rows
+from toolkit.graph.attributes import ORIGINAL_NAMES
+from toolkit.graph.data import GraphData
 from toolkit.graph.flattening import dependencies, dependents, pass_through
 from toolkit.pipeline import profiling
 from toolkit.schedule.data import Schedule
@@ -128,7 +130,7 @@ def _better_fp(run: Simulation, computes: Bools) -> list[Proposal]:
     inputs = np.concatenate([inputs, schedule.points.node[schedule.points.kind == PointKind.GET_NEXT]])
     forward = computes & dependents(graph, inputs)
     forward[inputs] = False
-    if not forward.any() or schedule.options.fp_point:
+    if not forward.any() or (schedule.options.fp_point and point != NONE):
         return []
     begin = node_times(run)[0]
     first = int(rows(forward)[np.argmin(begin[forward])])
@@ -150,7 +152,7 @@ def _better_bp(run: Simulation, computes: Bools) -> list[Proposal]:
     schedule = run.schedule
     points = run.schedule.points
     point = _point(run.schedule, PointKind.BP)
-    if schedule.options.bp_point or (point != NONE and points.rule[point] != PointRule.LAST_WAIT):
+    if point != NONE and points.rule[point] != PointRule.LAST_WAIT:
         return []
     anchor = points.node[points.kind == PointKind.ALL_REDUCE][-1:]
     anchor = anchor if len(anchor) else schedule.graph.first_of_type(optypes.NET_OUTPUT)[:1]
@@ -169,7 +171,16 @@ def _better_bp(run: Simulation, computes: Bools) -> list[Proposal]:
     return [Proposal("bp_point", point, last, reason)]
 
 
+def _is_inserted(graph: GraphData) -> Bools:
+    """Mark the nodes that GE has made. The user does not know their names, and the next build may change them."""
+    is_inserted = (graph.nodes.origin == NONE) | graph.attr(ORIGINAL_NAMES).where(lambda names: not names)
+    conversions = rows(graph.nodes.type.isin(("TransData", "Cast")))
+    is_inserted[conversions] |= np.char.startswith(graph.nodes.name.take(conversions).decode().astype(str), "trans_")
+    return is_inserted
+
+
 def proposed_points(run: Simulation) -> list[Proposal]:
     """Propose an operator in place of a missing point, an fp that follows the wrong input, or a bp that is a Recv."""
     computes = (run.task_of_node != NONE) & ~run.schedule.graph.nodes.engine.isin({engines.HCCL, engines.RTS})
+    computes &= ~_is_inserted(run.schedule.graph)
     return _better_fp(run, computes) + _better_bp(run, computes)
