@@ -10,6 +10,7 @@ import pandas as pd
 from toolkit.analysis.diagnose.case import Case
 from toolkit.analysis.diagnose.problem import Problem
 from toolkit.analysis.diagnose.trials import Outcome
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE
 from toolkit.views.caveats import caveats
 from toolkit.views.text import scope_words
@@ -17,7 +18,7 @@ from toolkit.views.text_block import time_text
 from toolkit.views.verdict import verdict
 from toolkit.words import size_text
 
-HEALTHY = "The diagnosis finds no problem."
+HEALTHY = "The diagnosis finds no problem. To see whether more streams would gain, rank the modes or optimise."
 _COLUMNS = {
     "kind": object,
     "node": object,
@@ -33,6 +34,7 @@ _COLUMNS = {
     "caveats": object,
 }
 _NOTHING_HELPS = "No option or label that you can set helps here."
+_NOT_CHECKED = "Some sizes are unknown, so conversions, launches and overlap were not checked."
 _LINE_WIDTH = 110
 
 
@@ -130,16 +132,23 @@ def table(case: Case, problems: Sequence[Problem], outcomes: Sequence[Sequence[O
 
 def _wrapped(text: str, start: str) -> list[str]:
     """A flag or a name stays in one piece, so that it can be copied."""
-    indents = {"initial_indent": start, "subsequent_indent": " " * len(start)}
-    return textwrap.wrap(text, _LINE_WIDTH, **indents, break_long_words=False, break_on_hyphens=False)  # type: ignore[arg-type]
+    wrapper = textwrap.TextWrapper(_LINE_WIDTH, start, " " * len(start), break_long_words=False, break_on_hyphens=False)
+    return wrapper.wrap(text)
 
 
-def as_text(diagnosis: pd.DataFrame) -> str:
-    """Write each row as a paragraph, as its sentences are too long for columns."""
-    if diagnosis.empty:
-        return HEALTHY
-    lines = []
+def as_text(diagnosis: pd.DataFrame, run: Simulation) -> str:
+    """Write each row as a paragraph, as its sentences are too long for columns. `run` is the plan's."""
+    schedule = run.schedule
+    title = f"Diagnosis of the {'recorded' if schedule.is_recorded else 'predicted'} plan of {schedule.graph.name!r}"
+    if not run.has_unknown_sizes:
+        title += f", whose step takes {time_text(run.makespan_ns / 1000)}"
+    lines = [title, ""]
     for number, row in enumerate(diagnosis.to_dict("records"), 1):
         lines.append(f"{number}. {row['kind']}: {stake_text(row['cost_us'])}")
         lines += [*_wrapped(row["message"], "   "), *_wrapped(row["remedy"], "   Remedy: "), ""]
-    return "\n".join([*lines, *_wrapped(f"All times are simulated. {diagnosis['caveats'].iloc[0]}", "")])
+    if diagnosis.empty:
+        lines += [HEALTHY, ""]
+    closing = [f"All times are simulated on {run.device.chip}.", *caveats(run)]
+    if run.has_unknown_sizes:
+        closing.insert(0, _NOT_CHECKED)
+    return "\n".join([*lines, *(line for note in closing for line in _wrapped(note, "- "))])

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from toolkit.ui.cli.arguments import VIEWS, parse, parser
+from toolkit.ui.cli.commands import run_command
 from toolkit.ui.cli.exits import BAD_INPUT, FAILED, FOUND_FAULTS, INTERRUPTED, exit_status
 
 __all__ = ["BAD_INPUT", "FAILED", "FOUND_FAULTS", "INTERRUPTED", "VIEWS", "main", "parser"]
@@ -15,9 +16,7 @@ def _run(words: Sequence[str]) -> int:
     if arguments.command != "lab":  # whose kernel is the user's
         # No command needs these threads. They reserve memory for each core, and OpenBLAS exits with 1 if it gets none.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from toolkit.ui.cli.commands import COMMANDS  # it takes a second, which --help and a mistyped flag do without
-
-    return COMMANDS[arguments.command](arguments)
+    return run_command(arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -33,10 +33,13 @@ GEAR_FLAGS = {
 }
 
 _EXAMPLES = """examples:
+  ge-toolkit diagnose model.om --costs op_summary.csv
+  ge-toolkit explain model.om Conv_12
   ge-toolkit plan Build.txt --recorded --view events
   ge-toolkit plan model.om --dynamic-multi-stream --labels 'tower_1/*=side' --view streams --csv
   ge-toolkit verify model.om
   ge-toolkit compare Build.txt --hcom-parallel --costs op_summary.csv
+  ge-toolkit rank model.onnx --chip 310P --input-shape x=1,3,224,224
   ge-toolkit optimize Build.txt --costs op_summary.csv --max-streams 4 -o labels.py
   ge-toolkit report Build.txt -o report.html
 
@@ -124,6 +127,19 @@ def _add_search(command: argparse.ArgumentParser) -> None:
     command.add_argument("--replace", action="store_true", help="let -o replace a file that is not an earlier export")
 
 
+def _add_diagnosis(command: argparse.ArgumentParser) -> None:
+    for noun in ("stream", "event"):
+        purpose = f"the {noun}s that you may use, if fewer than the chip has, as on a virtual NPU"
+        command.add_argument(f"--{noun}-budget", type=int, metavar="N", help=purpose)
+    command.add_argument("--quick", action="store_true", help="try no remedy, which on a large graph takes long")
+
+
+def _stream_counts(text: str) -> list[int]:
+    if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})*", text.replace(" ", "")):
+        raise argparse.ArgumentTypeError(f"{text!r} is no list of numbers. Write it as 2,4,8")
+    return list(map(int, text.replace(" ", "").split(",")))
+
+
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="ge-toolkit",
@@ -156,9 +172,24 @@ def parser() -> argparse.ArgumentParser:
     verify = add("verify", "look for races, deadlocks and exceeded limits", as_built)
     _add_which_plan(verify)
     _add_output(verify)
+    diagnose = add("diagnose", "say what is wrong with a model, worst first, and what to do", as_built)
+    _add_diagnosis(diagnose)
+    _add_which_plan(diagnose)
+    _add_output(diagnose)
+    explain = add("explain", "say why a node is where it is, or why two do not overlap", as_built)
+    explain.usage = "ge-toolkit explain FILE NODE [OTHER] [options]"
+    explain.add_argument("node", metavar="NODE", help="a node's name, or that of an operator that was fused into it")
+    explain.add_argument("other", nargs="?", metavar="OTHER", help="a second node")
+    _add_which_plan(explain)
+    _add_output(explain)
     compare = add("compare", "show what options or another build change", "The baseline is FILE as it was built.")
     compare.add_argument("other", nargs="?", metavar="OTHER", help="a second build; by default FILE with the options")
     _add_output(compare, DIFFERENCES)
+    rank = add("rank", "rank GE's multi-stream modes by simulated time", "The first row is the one to try.")
+    rank.add_argument(
+        "--streams", type=_stream_counts, default=[2, 4, 8], metavar="2,4,8", help="the values of N in the :N modes"
+    )
+    _add_output(rank)
     optimize = add("optimize", "search for a faster grouping into streams")
     _add_search(optimize)
     _add_output(optimize)
@@ -167,7 +198,7 @@ def parser() -> argparse.ArgumentParser:
     report.add_argument("--baseline", metavar="FILE", help="report the change from this build")
     _add_which_plan(report)
     lab = add("lab", "open the explorer in JupyterLab", "Flags after -- go to JupyterLab.", nargs="?")
-    for command in (plan, compare, optimize, report, lab):
+    for command in (plan, diagnose, explain, compare, rank, optimize, report, lab):
         _add_costs(command)
     for command in commands.choices.values():
         _add_reading(command)

@@ -25,6 +25,7 @@ _FLAG_OF_KEYWORD = {
     "dynamic_dims": "--dynamic-dims",
     "dynamic_image_size": "--dynamic-image-size",
     "encoding": "--encoding",
+    "event_budget": "--event-budget",
     "gear": "--gear",
     "gears": "--gears",
     "graph": "--graph",
@@ -36,6 +37,8 @@ _FLAG_OF_KEYWORD = {
     "scale": "--scale",
     "stage": "--stage",
     "steps": "--steps",
+    "stream_budget": "--stream-budget",
+    "streams": "--streams",
 }
 
 

@@ -1,19 +1,25 @@
 """Results as text, JSON or CSV, in which users' names stay what they are."""
 
+from __future__ import annotations
+
 import codecs
 import csv
 import io
 import json
+import math
 import re
 import sys
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from toolkit.formats.label_table import guarded
 from toolkit.progress import announce
 from toolkit.ui.cli.exits import write_output
+
+if TYPE_CHECKING:
+    from toolkit.analysis.simulate.worlds import Speedup
 
 # These would break a line, or command the terminal.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -35,6 +41,15 @@ def _output_encoding() -> str:
 def _needs_json_escapes() -> bool:
     """JSON is UTF-8, and its own escapes are right in any other encoding."""
     return _output_encoding() != "utf-8"
+
+
+def json_number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return None if math.isnan(value) else value
+
+
+def interval(speedup: Speedup) -> dict[str, float | None]:
+    return {end: json_number(value) for end, value in speedup._asdict().items()}
 
 
 def print_json(value: Any) -> None:
