@@ -10,7 +10,19 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, Objects, arange, filled, ints, lookup, mask_of
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    Objects,
+    arange,
+    filled,
+    ints,
+    lookup,
+    mask_of,
+    sorted_classes,
+)
 
 AnyColumn = TypeVar("AnyColumn", bound="Column")
 
@@ -94,6 +106,28 @@ class Column:
         return self.assigned(targets, self.constant(value, len(targets))) if len(targets) else self
 
 
+def _places(values: Objects, texts: Objects) -> Array:
+    """Return `np.searchsorted(values, texts)` for sorted texts, with far fewer of the slow comparisons of strings.
+
+    Every few texts are placed first. The others lie between those places, which are often the same.
+    """
+    if len(texts) <= 512:
+        return np.searchsorted(values, texts)
+    step = 4
+    coarse = _places(values, texts[::step])
+    low = np.repeat(coarse, step)[: len(texts)]
+    high = np.repeat(np.append(coarse[1:], len(values)), step)[: len(texts)]
+    high[::step] = coarse
+    unsettled = np.flatnonzero(low < high)
+    while len(unsettled):
+        middle = (low[unsettled] + high[unsettled]) // 2
+        is_after = values[middle] < texts[unsettled]
+        low[unsettled[is_after]] = middle[is_after] + 1
+        high[unsettled[~is_after]] = middle[~is_after]
+        unsettled = unsettled[low[unsettled] < high[unsettled]]
+    return low
+
+
 class Text(Column):
     """Strings. `values` is sorted and has no repeats, so codes compare as GE compares the strings."""
 
@@ -127,10 +161,22 @@ class Text(Column):
     def joined(self, other: Column) -> Text:
         if other.values is self.values or not len(other.values):
             return Text(np.concatenate([self.codes, other.codes]), self.values)
-        place = np.searchsorted(self.values, other.values)
-        is_new = lookup(self.values, place, None) != other.values
+        place = _places(self.values, other.values)
+        # Of the strings that fall in front of one value, only the last can equal it.
+        last = np.flatnonzero(place != np.append(place[1:], len(self.values)))
+        is_new = np.ones(len(place), np.bool_)
+        is_new[last] = self.values[place[last]] != other.values[last]
         inserted_before = np.cumsum(np.bincount(place[is_new], minlength=len(self.values) + 1))
         own_code = ints(arange(len(self.values)) + inserted_before[:-1])
         other_code = ints(place + np.cumsum(is_new) - is_new)
         codes = np.concatenate([lookup(own_code, self.codes), lookup(other_code, other.codes)])
         return Text(codes, np.insert(self.values, place[is_new], other.values[is_new]))
+
+    def followed_by(self, ends: Text) -> Text:
+        """Return `self[i] + ends[i]` for each row. No row may be absent."""
+        of_row, first = sorted_classes(self.codes, ends.codes)
+        start = self.codes[first]
+        values = self.values.take(start) + ends.values.take(ends.codes[first])
+        later = np.flatnonzero(start[1:] != start[:-1]) + 1
+        is_sorted = (values[later - 1] < values[later]).all()  # unless one start begins with another
+        return Text(of_row, values) if is_sorted else Text.of(values).take(of_row)

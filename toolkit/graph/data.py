@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,8 +52,8 @@ class Graphs(NamedTuple):
 
     def take(self, index: Array) -> Graphs:
         picked = index.tolist()
-        names = tuple(self.name[row] for row in picked)
-        attrs = tuple(self.attrs[row] for row in picked)
+        names = tuple(map(self.name.__getitem__, picked))
+        attrs = tuple(map(self.attrs.__getitem__, picked))
         return Graphs(names, self.parent[index], self.dynamic[index], attrs)
 
     def joined(self, other: Graphs) -> Graphs:
@@ -64,6 +65,8 @@ class Graphs(NamedTuple):
         return self._replace(attrs=(*self.attrs[:row], {**self.attrs[row], **added}, *self.attrs[row + 1 :]))
 
     def flag(self, name: str) -> Bools:
+        if name not in chain.from_iterable(filter(None, self.attrs)):  # it seldom is, and there can be many graphs
+            return np.zeros(len(self.attrs), np.bool_)
         return np.array([bool(attrs.get(name)) for attrs in self.attrs], np.bool_)
 
 

@@ -97,12 +97,12 @@ def subgraph_list_rank(graph: GraphData) -> Ints:
 
 def outermost(graph: GraphData, marked: Bools) -> Ints:
     """Return, per graph, the outermost marked graph that is it or encloses it, or NONE."""
-    enclosing = [NONE] * len(marked)
-    if marked.any():
-        for row, (outer, is_marked) in enumerate(zip(graph.outer_graph.tolist(), marked.tolist(), strict=True)):
-            inherited = enclosing[outer] if outer != NONE else NONE
-            enclosing[row] = row if inherited == NONE and is_marked else inherited
-    return np.array(enclosing, np.int32)
+    if not marked.any():
+        return filled(len(marked))
+    every = arange(len(marked))
+    nearest = chain_ends(np.where(marked, every, graph.outer_graph))
+    further_out = lookup(nearest, graph.outer_graph)
+    return lookup(chain_ends(np.where(further_out == NONE, every, further_out)), nearest)
 
 
 def last_descendants(graph: GraphData) -> Ints:

@@ -171,13 +171,6 @@ def _output_size_rank(graph: GraphData) -> Array:
     return np.searchsorted(np.unique(total), total)
 
 
-def kahn_order(src: Ints, dst: Ints, starts: Ints, count: int) -> Ints:
-    """Kahn's algorithm with one FIFO queue, seeded with `starts`. Nodes on or after a cycle are left out."""
-    order = filled(count)
-    waiting = ints(np.bincount(dst, minlength=count))
-    return order[: _breadth_first(starts, max(len(starts), 1), *_neighbours(src, dst, count), waiting, order)]
-
-
 def _forward(graph: GraphData, listed: Ints, breadth_first: bool, memory_priority: bool) -> Ints:
     count = len(graph)
     edges = _counted_edges(graph)

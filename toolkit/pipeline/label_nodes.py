@@ -30,7 +30,6 @@ from toolkit.graph.arrays import (
     rows,
     run_starts,
     sort_order,
-    sorted_classes,
 )
 from toolkit.graph.attributes import LABEL_NODE, PARENT_INDEX, STREAM_LABEL
 from toolkit.graph.column import Column, Text, objects
@@ -102,14 +101,6 @@ def _parent_kinds(graph: GraphData) -> Ints:
     return kind
 
 
-def _concatenated(starts: Text, ends: Text) -> Text:
-    """Return `starts[i] + ends[i]` for each row."""
-    of_row, first = sorted_classes(starts.codes, ends.codes)
-    values = starts.values.take(starts.codes[first]) + ends.values.take(ends.codes[first])
-    is_sorted = (values[:-1] < values[1:]).all()  # unless one start begins with another
-    return Text(of_row, values) if is_sorted else Text.of(values).take(of_row)
-
-
 class _LabelNodes:
     """One row per node to add, body after body. Their ids follow those of the graph."""
 
@@ -167,7 +158,7 @@ class _LabelNodes:
         choosers = self.parent[self.is_data]
         selector = graph.edges_into(choosers, filled(len(choosers), 0))
         nodes = Nodes.made(
-            _concatenated(graph.nodes.name.take(self.parent), self.suffix),
+            graph.nodes.name.take(self.parent).followed_by(self.suffix),
             self.type,
             self.body,
             Text.constant(engines.RTS, len(self.id)).with_value(rows(self.is_data), engines.GE_LOCAL),

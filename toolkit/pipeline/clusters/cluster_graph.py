@@ -18,10 +18,9 @@ from toolkit.graph.arrays import (
     sort_order,
 )
 from toolkit.graph.data import GraphData
-from toolkit.graph.orders import kahn_order
 from toolkit.jit import kernel
 from toolkit.pipeline.clusters import merging
-from toolkit.pipeline.clusters.merging import PREDECESSORS, SUCCESSORS
+from toolkit.pipeline.clusters.merging import PREDECESSORS
 
 _NO_FLOOR = -(2**30)
 
@@ -60,10 +59,6 @@ def _chain_members(leaders: Ints, next_member: Ints, members: Ints) -> None:
             count = count + 1
 
 
-def _records(count: int, dtype: np.dtype[np.void]) -> np.recarray:
-    return np.full(count * (dtype.itemsize // 4), NONE, np.int32).view(dtype).view(np.recarray)
-
-
 class ClusterGraph:
     """One cluster per chosen node, to begin with. The graph must be in topological order.
 
@@ -71,7 +66,7 @@ class ClusterGraph:
     arrays over clusters are valid at the positions that `roots` returns.
     """
 
-    def __init__(self, graph: GraphData, chosen: Bools, kinds: Array | int = merging.STATIC) -> None:
+    def __init__(self, graph: GraphData, chosen: Bools, kinds: Ints | None = None) -> None:
         self.node = graph.members.items[chosen[graph.members.items]]
         count = len(self.node)
         self.position = positions_in(self.node, len(graph))
@@ -81,28 +76,21 @@ class ClusterGraph:
         counted = counted if len(graph.graphs.name) == 1 else counted[sort_order(dst[counted])]
         src, dst = src.take(counted), dst.take(counted)
 
-        self.clusters = clusters = _records(count, merging.CLUSTER)
-        for field in ("merged_into", "leader", "last_member", "first", "last", "level", "trunk"):
-            clusters[field] = arange(count)
-        clusters["members"] = clusters["tree_size"] = 1
-        clusters["kind"] = kinds if isinstance(kinds, int) else kinds[self.node]
-        _plant_longest_paths(src, dst, filled(count, 0), filled(count + 1, 0), clusters)
-
-        lists = _records(2 * count, merging.LIST)
-        lists["length"] = lists["seen_in"] = 0
+        self.clusters = np.recarray(count, merging.CLUSTER)
         counters = np.zeros(merging.LINKS_FOLLOWED + 1, np.int64)
         counters[merging.FLOOR] = _NO_FLOOR
         self.state = merging.State(
-            clusters=clusters,
-            lists=lists,
+            clusters=self.clusters,
+            lists=np.recarray(2 * count, merging.LIST),
             entries=np.recarray(2 * len(src), merging.ENTRY),
             buckets=filled(1 << len(src).bit_length()),
             queues=np.empty((2, count + 1), np.int32),
-            cursors=_records(2, merging.CURSOR),
+            cursors=np.recarray(2, merging.CURSOR),
             sorted_items=np.empty((2, count + 1), np.int64),
             counters=counters,
         )
-        merging.link_up(self.state, src, dst)
+        merging.link_up(self.state, filled(count, merging.STATIC) if kinds is None else kinds.take(self.node), src, dst)
+        _plant_longest_paths(src, dst, filled(count, 0), filled(count + 1, 0), self.clusters)
 
     @property
     def links_followed(self) -> int:
@@ -137,10 +125,8 @@ class ClusterGraph:
 
     def ranked(self) -> Ints:
         """Return the clusters in GE's rank order, without those on or after a cycle."""
-        roots = self.roots()
-        successors = self.neighbours(roots, SUCCESSORS)
-        starts = roots[self.degree(roots, PREDECESSORS) == 0]
-        return kahn_order(np.repeat(roots, successors.sizes), successors.items, starts, len(self.node))
+        ranked = filled(len(self.node))
+        return ranked[: merging.rank_clusters(self.state, filled(len(self.node)), ranked)]
 
     def merge(self, absorbers: Array, others: Array, how: int) -> Ints:
         """Merge pair after pair; see `merging.merge_pairs`."""

@@ -138,6 +138,16 @@ class _Framing:
                 by_frame[frame][index] = attrs
         return Column(arange(self.count), objects(by_frame))
 
+    def _names(self, bodies: Bodies) -> tuple[Text, Text, Text]:
+        """Name the calls, the NetOutputs and the Data nodes. They share one table, so that they join at no cost."""
+        number = self.inputs.number
+        data_ends = Text.of([f"_Data_{index}" for index in range(number.max(initial=NONE) + 1)]).take(number)
+        ends = Text.constant("_Node_Output", len(self.ending)).joined(data_ends)
+        inner = Text.of(bodies.name).take(np.concatenate([self.ending, self.inputs.frame])).followed_by(ends)
+        names = inner.joined(Text.of(bodies.call_name))
+        outputs, data, calls = np.split(names.codes, [len(self.ending), len(inner)])
+        return Text(calls, names.values), Text(outputs, names.values), Text(data, names.values)
+
     def added_nodes(self, bodies: Bodies, copy_attrs: Collection[str]) -> Nodes:
         graph = self.graph
         inputs = self.inputs
@@ -156,8 +166,9 @@ class _Framing:
                 values = objects([attrs.get(name) for attrs in consumed])[has_it]
                 data_attrs[name] = Column(positions_in(rows(has_it), data_count), values)
         output_count = np.bincount(outputs.frame, minlength=self.count)
+        call_names, output_names, data_names = self._names(bodies)
         calls = Nodes.made(
-            Text.of(bodies.call_name),
+            call_names,
             Text.constant(optypes.CALL, self.count),
             graph.nodes.graph[self.earliest],
             Text.constant(engines.GE_LOCAL, self.count),
@@ -166,9 +177,8 @@ class _Framing:
             graph.edge_tensors.take(outputs.edge),
             call_attrs,
         )
-        ports = zip(inputs.frame.tolist(), inputs.number.tolist(), strict=True)
         data = Nodes.made(
-            Text.of([f"{bodies.name[frame]}_Data_{index}" for frame, index in ports]),
+            data_names,
             Text.constant("Data", data_count),
             first_body + inputs.frame,
             Text.constant(engines.GE_LOCAL, data_count),
@@ -180,7 +190,7 @@ class _Framing:
         counts, code = np.unique(output_count[ending], return_inverse=True)
         indices = Column(ints(code), objects(list(map(_output_indices, counts.tolist()))))
         ends = Nodes.made(
-            Text.of([f"{bodies.name[frame]}_Node_Output" for frame in ending.tolist()]),
+            output_names,
             Text.constant(optypes.NET_OUTPUT, len(ending)),
             first_body + ending,
             Text.constant(engines.RTS, len(ending)),

@@ -91,7 +91,8 @@ def _sort(items: Longs, count: int) -> None:
 
 @inner_kernel
 def _bucket(state: State, source: int, target: int) -> int:
-    return (np.int64(source) * 40503 + target) & (len(state.buckets) - 1)  # type: ignore[return-value]
+    """Links of one length get neighbouring buckets, so that a sweep finds them in the processor's cache."""
+    return (np.int64(target - source) * 40503 + target) & (len(state.buckets) - 1)  # type: ignore[return-value]
 
 
 @inner_kernel
@@ -105,43 +106,60 @@ def _link_between(state: State, cluster: int, side: int, neighbour: int) -> int:
 
 
 @inner_kernel
-def _attach(state: State, link: int) -> None:
-    """Enter a link, whose two owners are set, in both lists and in the hash table."""
+def _list_entry(state: State, entry: int) -> None:
     entries = state.entries
-    for entry in range(2 * link, 2 * link + 2):
-        owners_list = state.lists[2 * entries[entry].owner + entry % 2]
-        entries[entry].next = owners_list.head
-        entries[entry].previous = NONE
-        if owners_list.head != NONE:
-            entries[owners_list.head].previous = entry
-        owners_list.head = entry
-        owners_list.length += 1
-    bucket = _bucket(state, entries[2 * link].owner, entries[2 * link + 1].owner)
-    entries[2 * link].next_in_bucket = state.buckets[bucket]
-    state.buckets[bucket] = 2 * link
+    owners_list = state.lists[2 * entries[entry].owner + (entry & 1)]
+    entries[entry].next = owners_list.head
+    entries[entry].previous = NONE
+    if owners_list.head != NONE:
+        entries[owners_list.head].previous = entry
+    owners_list.head = entry
+    owners_list.length += 1
 
 
 @inner_kernel
-def _detach(state: State, link: int) -> None:
+def _unlist_entry(state: State, entry: int) -> None:
     entries = state.entries
-    for entry in range(2 * link, 2 * link + 2):
-        owners_list = state.lists[2 * entries[entry].owner + entry % 2]
-        before, after = entries[entry].previous, entries[entry].next
-        if before == NONE:
-            owners_list.head = after
-        else:
-            entries[before].next = after
-        if after != NONE:
-            entries[after].previous = before
-        owners_list.length -= 1
-    bucket = _bucket(state, entries[2 * link].owner, entries[2 * link + 1].owner)
-    entry = state.buckets[bucket]
-    if entry == 2 * link:
-        state.buckets[bucket] = entries[entry].next_in_bucket
+    owners_list = state.lists[2 * entries[entry].owner + (entry & 1)]
+    before, after = entries[entry].previous, entries[entry].next
+    if before == NONE:
+        owners_list.head = after
+    else:
+        entries[before].next = after
+    if after != NONE:
+        entries[after].previous = before
+    owners_list.length -= 1
+
+
+@inner_kernel
+def _hash_link(state: State, entry: int) -> None:
+    """Enter the link of this entry in the hash table. Its two owners must be set."""
+    entries = state.entries
+    outward = entry & ~1
+    bucket = _bucket(state, entries[outward].owner, entries[outward + 1].owner)
+    entries[outward].next_in_bucket = state.buckets[bucket]
+    state.buckets[bucket] = outward
+
+
+@inner_kernel
+def _unhash_link(state: State, entry: int) -> None:
+    entries = state.entries
+    outward = entry & ~1
+    bucket = _bucket(state, entries[outward].owner, entries[outward + 1].owner)
+    earlier = state.buckets[bucket]
+    if earlier == outward:
+        state.buckets[bucket] = entries[outward].next_in_bucket
         return
-    while entries[entry].next_in_bucket != 2 * link:
-        entry = entries[entry].next_in_bucket
-    entries[entry].next_in_bucket = entries[2 * link].next_in_bucket
+    while entries[earlier].next_in_bucket != outward:
+        earlier = entries[earlier].next_in_bucket
+    entries[earlier].next_in_bucket = entries[outward].next_in_bucket
+
+
+@inner_kernel
+def _remove_link(state: State, entry: int) -> None:
+    _unlist_entry(state, entry)
+    _unlist_entry(state, entry ^ 1)
+    _unhash_link(state, entry)
 
 
 @inner_kernel
@@ -172,17 +190,19 @@ def _rewire(state: State, gone: int, kept: int, side: int, gone_absorbs: bool) -
     for position in range(count):
         entry = items[count - 1 - position if gone_absorbs else position] & _LOW_BITS
         twin = _link_between(state, kept, side, entries[entry ^ 1].owner)
-        _detach(state, entry // 2)
         if twin != NONE:
+            _remove_link(state, twin if gone_absorbs else entry)
             if not gone_absorbs:
                 continue
-            _detach(state, twin // 2)
+        _unlist_entry(state, entry)
+        _unhash_link(state, entry)
         now = _tick(state)
         entries[entry].key = -now if gone_absorbs else now
         entries[entry ^ 1].key = _key(state, entry ^ 1) if gone_absorbs else now
         entries[entry].keyed_at = entries[entry ^ 1].keyed_at = now
         entries[entry].owner = kept
-        _attach(state, entry // 2)
+        _list_entry(state, entry)
+        _hash_link(state, entry)
 
 
 @inner_kernel
@@ -194,7 +214,7 @@ def _absorb(state: State, absorber: int, other: int) -> int:
     for side in range(2):
         entry = _link_between(state, absorber, side, other)
         if entry != NONE:
-            _detach(state, entry // 2)
+            _remove_link(state, entry)
         extra_links += lists[2 * absorber + side].length - lists[2 * other + side].length
     kept, gone = (absorber, other) if extra_links >= 0 else (other, absorber)
     clusters[other].moved_at = _tick(state) if kept == other else clusters[other].moved_at
@@ -317,6 +337,9 @@ def _has_known_detour(state: State, upper: int, lower: int) -> bool:
 @inner_kernel
 def _is_safe(state: State, upper: int, lower: int) -> bool:
     """Tell whether a cluster and its successor have no detour between them, and if so prepare their merge."""
+    if state.lists[2 * lower + PREDECESSORS].length == 1:
+        state.counters[_MEETING_LEVEL] = _level(state, upper)
+        return True
     if _has_known_detour(state, upper, lower) or _has_detour(state, upper, lower, False):
         return False
     _make_room(state)
@@ -413,15 +436,27 @@ def _absorb_paths(state: State, absorber: int, other: int, between: int) -> bool
 
 
 @kernel
-def link_up(state: State, src: Ints, dst: Ints) -> None:
-    """Link the clusters of single nodes. Lists take the order of the edges; repeats are dropped."""
+def link_up(state: State, kinds: Ints, src: Ints, dst: Ints) -> None:
+    """Make a cluster of each node, and link them. Lists take the order of the edges; repeats are dropped."""
+    for node in range(len(kinds)):
+        own = state.clusters[node]
+        own.merged_into = own.leader = own.last_member = own.first = own.last = own.level = own.trunk = node
+        own.next_member = own.moved_at = own.feeder = NONE
+        own.members = own.tree_size = 1
+        own.kind = kinds[node]
+    for row in range(len(state.lists)):
+        empty = state.lists[row]
+        empty.head = empty.traced = empty.traced_in = NONE
+        empty.length = empty.seen_in = 0
     for link in range(len(src)):
         if _link_between(state, src[link], SUCCESSORS, dst[link]) == NONE:
             outward, inward = state.entries[2 * link], state.entries[2 * link + 1]
             outward.owner = src[link]
             inward.owner = dst[link]
             outward.key = inward.key = outward.keyed_at = inward.keyed_at = _tick(state)
-            _attach(state, link)
+            _list_entry(state, 2 * link)
+            _list_entry(state, 2 * link + 1)
+            _hash_link(state, 2 * link)
 
 
 @kernel
@@ -488,10 +523,10 @@ def merge_by_shape(state: State, ranked: Ints, kind: int, along_paths: bool, is_
                 if clusters[upper].kind in (INPUT, STATIC, DYNAMIC) and _is_safe(state, upper, lower):
                     _absorb(state, upper, lower)
             elif upper != lower and clusters[upper].kind == kind:
-                if along_paths:
-                    _absorb_paths(state, lower, upper, _clusters_between(state, lower, upper))
-                elif _is_safe(state, upper, lower):
+                if _is_safe(state, upper, lower):
                     _absorb(state, lower, upper)
+                elif along_paths:
+                    _absorb_paths(state, lower, upper, _clusters_between(state, lower, upper))
 
 
 @kernel
@@ -513,6 +548,30 @@ def merge_pairs(state: State, absorbers: Ints, others: Ints, how: int, between: 
             between[pair] = between[pair] if _absorb_paths(state, absorber, other, between[pair]) else NONE
         elif how != DRY_RUN and between[pair] == 0:
             _absorb(state, absorber, other)
+
+
+@kernel
+def rank_clusters(state: State, waiting: Ints, ranked: Ints) -> int:
+    """List the clusters by Kahn's algorithm with one queue, and count them. Those on or after a cycle are left out."""
+    queued = 0
+    for node in range(len(waiting)):
+        cluster = _find(state, node)
+        if state.clusters[cluster].first == node:
+            waiting[cluster] = state.lists[2 * cluster + PREDECESSORS].length
+            if waiting[cluster] == 0:
+                ranked[queued] = cluster
+                queued += 1
+    items = state.sorted_items[0]
+    done = 0
+    while done < queued:
+        for position in range(_list_in_order(state, ranked[done], SUCCESSORS, items)):
+            successor = state.entries[(items[position] & _LOW_BITS) ^ 1].owner
+            waiting[successor] -= 1
+            if waiting[successor] == 0:
+                ranked[queued] = successor
+                queued += 1
+        done += 1
+    return queued
 
 
 @kernel
