@@ -5,7 +5,7 @@ import pandas as pd
 from toolkit.api.catalogued import Catalogued
 from toolkit.formats.profile.data import ProfileData
 from toolkit.views.catalogue import PROFILE_VIEWS, View
-from toolkit.views.tables import file_tables
+from toolkit.views.profile.summary import ProfileSummary, summary, title
 
 
 class Profile(Catalogued, views=PROFILE_VIEWS):
@@ -18,7 +18,16 @@ class Profile(Catalogued, views=PROFILE_VIEWS):
         return len(self.data.rows.name)
 
     def __repr__(self) -> str:
-        return file_tables.profile_headline(self.data)
+        return "\n".join((title(self.data), *self.data.notes))
 
     def _table(self, view: View) -> pd.DataFrame:
         return view.table(self.data)
+
+    @property
+    def chip(self) -> str | None:
+        """The chip's family as the profiler names it, such as ``Ascend910B``; None if the files do not say."""
+        return self.data.chip
+
+    def summary(self) -> ProfileSummary:
+        """Say where the time went: the split of a step, the costliest operators and the longest waits."""
+        return summary(self.data)

@@ -12,7 +12,7 @@ from toolkit.errors import ProfileError
 from toolkit.formats.profile.data import NO_TIME
 from toolkit.graph.arrays import NONE, Array, Bools, Floats
 from toolkit.graph.column import Column, Text
-from toolkit.jit import kernel
+from toolkit.jit import Longs, Octets, Table, kernel
 
 TIME_CELL = np.dtype("S32")
 """Times rarely repeat, so they stay in one block of bytes and never become Python strings."""
@@ -33,7 +33,7 @@ _GROUPED_INTEGER = re.compile(r"\d{1,3}(?:\D\d{3})+")
 
 
 @kernel
-def _plain_ticks(cells: Array, mark: int, unit: int, ticks: Array) -> None:
+def _plain_ticks(cells: Table[Octets], mark: int, unit: int, ticks: Longs) -> None:
     """Convert each row of characters that is a plain decimal, with blanks only after it. Finer digits are cut."""
     for row in range(len(cells)):
         whole = fraction = digits = 0

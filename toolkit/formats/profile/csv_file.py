@@ -45,6 +45,14 @@ _TIMES = {
     "data_aug": ("dataaugbound",),
 }
 _TIMES_THAT_RECUR = {"reducestart": "reduce_start", "reduceduration": "reduce_duration"}
+# step_trace_time.csv names no unit. Its "Overlapped" can be a rounding error below 0, so that is worked out again.
+_SPLIT_NUMBERS = {"step": "step", "device": "deviceid"}
+_SPLIT_TIMES = {
+    "computing": "computing",
+    "communication": "communication",
+    "exposed": "communication(notoverlapped)",
+    "free": "free",
+}
 _HEADER_CELL = re.compile(r"(.*?)(?:[(\[](\w+)[)\]])?(?:\.\d+)?")
 _MAX_LINE_LENGTH = 2**22
 
@@ -65,8 +73,19 @@ def _word_and_unit(cell: str) -> tuple[str, str]:
     return (match[1], match[2] or "") if match else (plain, "")
 
 
+def _as_split_header(number: int, cells: list[str], delimiter: str) -> _Header | None:
+    words = [header_word(cell[:100]).removesuffix("(us)") for cell in cells]
+    if not {"step", *_SPLIT_TIMES.values()} <= set(words):
+        return None
+    repeated = {key: words.index(word) for key, word in _SPLIT_NUMBERS.items() if word in words}
+    times = {key: words.index(word) for key, word in _SPLIT_TIMES.items()}
+    return _Header(number, delimiter, cells, repeated, times, dict.fromkeys(times, "us"), [])
+
+
 def _as_header(number: int, line: str, delimiter: str) -> _Header | None:
     cells = _split(line, delimiter)
+    if header := _as_split_header(number, cells, delimiter):
+        return header
     words = list(map(_word_and_unit, cells))
     first = {word: column for column, (word, _) in reversed(list(enumerate(words)))}
 
@@ -103,7 +122,7 @@ def _find_header(place: str, text: io.TextIOWrapper) -> _Header:
     hint = " If it is UTF-16 text, pass encoding='utf-16-le'." if "\0" in first[:2] else ""
     raise ProfileError(
         f"{place}: has no header with a name and a duration, such as 'Op Name' and 'Task Duration(us)'; it starts "
-        f"with {first[:80]!r}. Use op_summary, kernel_details, task_time or step_trace.{hint}"
+        f"with {first[:80]!r}. Use op_summary, kernel_details, task_time, step_trace, a trace or a database.{hint}"
     )
 
 
@@ -193,6 +212,6 @@ def read_cells(file: InputFile) -> Cells:
         notes=header.notes,
     )
     # Files that were joined repeat their header.
-    key = "duration" if "duration" in header.times else "iteration"
+    key = next(key for key in ("duration", "iteration", "computing") if key in header.times)
     cells.keep(cells.times[key] != header.cells[header.times[key]].encode())
     return cells

@@ -1,60 +1,266 @@
-"""msprof's timeline of tasks, in Chrome's trace format."""
+"""The timelines of msprof and torch_npu: device tasks, HCCL operators, iterations, and the host's calls and steps."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from toolkit.errors import ProfileError
+from toolkit.formats import limits
 from toolkit.formats.input_file import InputFile
-from toolkit.formats.json_text import read_json
 from toolkit.formats.profile.cells import TIME_CELL, Cells
+from toolkit.formats.profile.contents import Contents, FlowEnds, combined, step_table, task_table
+from toolkit.formats.profile.data import NO_TIME, HostCalls, Reduces, Spans, Steps
+from toolkit.formats.profile.roles import HCCL_TYPE, MARKER_TYPE
+from toolkit.formats.profile.trace_events import Events
+from toolkit.graph.arrays import NONE, Array, Floats, ints, rows
 from toolkit.graph.column import Text
 
-_DEVICE_PROCESS = ["Ascend", "Hardware"]
-_ARGUMENTS = {
-    "task_type": ("Task Type",),
-    "stream": ("Stream Id", "Physic Stream Id"),
-    "task": ("Task Id",),
-    "model_id": ("Model Id",),
-}
+_DEVICE, _CANN, _ANALYSIS = "ascend hardware", "cann", "overlap analysis"
+_HCCL = ("hccl", "communication")
+_DEVICE_LABEL = re.compile(r"NPU (\d+)")
+_MODEL_OF_THREAD = re.compile(r"Model ID: ?(\d+)")
+_HOST_STEP = re.compile(r"ProfilerStep#(\d{1,9})")
+_TORCH_FLOW = "async_npu"
+
+Picked = list[tuple[int, Any]]
+"""Events, each after its position in the file."""
 
 
-def _arguments(event: dict[str, Any]) -> dict[str, Any]:
-    return event["args"] if isinstance(event.get("args"), dict) else {}
+class _Layout:
+    """What the trace's processes and threads are."""
+
+    def __init__(self, metadata: Sequence[Any]) -> None:
+        self.process: dict[Any, str] = {}
+        self.device: dict[Any, str] = {}
+        self.model: dict[tuple[Any, Any], str] = {}
+        self.planes: set[tuple[Any, Any]] = set()
+        for event in metadata:
+            title = " ".join(str(event.args.name).split())
+            for pid in {event.pid, str(event.pid), _whole(event.pid)}:
+                if event.name == "process_name":
+                    self.process[pid] = title.lower()
+                elif event.name == "process_labels" and (label := _DEVICE_LABEL.fullmatch(str(event.args.labels))):
+                    self.device[pid] = label[1]
+                elif event.name == "thread_name" and (model := _MODEL_OF_THREAD.search(title)):
+                    self.model[pid, event.tid] = model[1]
+                elif event.name == "thread_name" and title.startswith("Plane"):
+                    self.planes.add((pid, event.tid))
 
 
-def _tasks(events: list[Any]) -> dict[int, dict[str, Any]]:
-    """Pick the device's tasks by position. A full timeline also has host calls, counters and summaries."""
-    numbered = [(position, event) for position, event in enumerate(events) if isinstance(event, dict)]
-    names = (event for _, event in numbered if event.get("name") == "process_name")
-    devices = {
-        str(event.get("pid")) for event in names if str(_arguments(event).get("name")).split() == _DEVICE_PROCESS
+def _whole(value: Any) -> Any:
+    return (
+        int(value) if isinstance(value, str) and value.isascii() and value[:19].isdigit() and len(value) < 19 else value
+    )
+
+
+def _sorted_out(batch: Iterable[tuple[int, Any]], layout: _Layout) -> dict[str, Picked]:
+    kinds: dict[str, Picked] = defaultdict(list)
+    process_of = layout.process.get
+    for entry in batch:
+        event = entry[1]
+        if event.ph != "X":
+            if event.cat == _TORCH_FLOW and event.ph in ("s", "f"):
+                kinds[event.ph].append(entry)
+            continue
+        process = process_of(event.pid)
+        arguments = event.args
+        if process == _CANN:
+            kinds["calls"].append(entry)
+        elif process == _ANALYSIS:
+            kinds["analysis"].append(entry)
+        elif arguments.iteration is not None and arguments.task_type is None:
+            kinds["iterations"].append(entry)
+        elif process in _HCCL:
+            if arguments.hccl_task_type is None and (event.pid, event.tid) not in layout.planes:
+                kinds["collectives"].append(entry)
+        elif arguments.task_type is not None:
+            kinds["tasks"].append(entry)
+        elif process == _DEVICE:
+            if arguments.get_next_start is None and (event.pid, event.tid) not in layout.model:
+                kinds["tasks"].append(entry)
+        elif _HOST_STEP.fullmatch(str(event.name)):
+            kinds["host_steps"].append(entry)
+    return kinds
+
+
+def _text(values: Sequence[Any]) -> Text:
+    """Convert each distinct value once."""
+    try:
+        codes, distinct = pd.factorize(np.fromiter(values, object, len(values)))
+    except TypeError:  # a list or an object where a word belongs
+        return Text.of([None if value is None else str(value) for value in values])
+    return Text.of(list(map(str, distinct))).take(codes)
+
+
+def _time_cells(values: Sequence[Any]) -> Array:
+    return np.array([str(value).encode(errors="replace") for value in values], TIME_CELL)
+
+
+def _cells(place: str, picked: Picked, repeated: dict[str, Sequence[Any]], **times: Sequence[Any]) -> Cells:
+    return Cells(
+        place,
+        np.array([position for position, _ in picked], np.int64),
+        {key: _text(values) for key, values in repeated.items()},
+        {key: _time_cells(values) for key, values in times.items()},
+        dict.fromkeys(times, "us"),
+        row_word="event",
+    )
+
+
+def _either(preferred: Any, other: Any) -> Any:
+    return other if preferred is None else preferred
+
+
+def _connections(events: Sequence[Any]) -> Array:
+    ids = (event.args.connection_id for event in events)
+    return np.array([number if type(number) is int and 0 <= number < 2**63 else NONE for number in ids], np.int64)
+
+
+def _task_type(arguments: Any) -> Any:
+    """A range that the user marked with mstx has a task id, but no type."""
+    if arguments.task_type is None and arguments.task is not None and arguments.physical_stream is not None:
+        return MARKER_TYPE
+    return arguments.task_type
+
+
+def _tasks(place: str, picked: Picked, layout: _Layout, are_collectives: bool) -> Contents:
+    events = [event for _, event in picked]
+    arguments = [event.args for event in events]
+    columns: dict[str, Sequence[Any]] = {
+        "name": [event.name for event in events],
+        "device": [layout.device.get(event.pid) for event in events],
     }
-    return {
-        position: event
-        for position, event in numbered
-        if event.get("ph") == "X" and (str(event.get("pid")) in devices or "Task Type" in _arguments(event))
+    if are_collectives:
+        columns["task_type"] = [HCCL_TYPE] * len(events)
+        columns["model_id"] = [each.hccl_model_id for each in arguments]
+    else:
+        columns["task_type"] = [each.task_type or _task_type(each) for each in arguments]
+        columns["model_id"] = [each.model_id for each in arguments]
+        columns["task"] = [each.task for each in arguments]
+        columns["blocks"] = [each.block_num or each.block_dim for each in arguments]
+        columns["mix_blocks"] = [each.mix_block_num or each.mix_block_dim for each in arguments]
+        columns["stream"] = [_either(each.args.stream, _either(each.args.physical_stream, each.tid)) for each in events]
+    cells = _cells(place, picked, columns, start=[each.ts for each in events], duration=[each.dur for each in events])
+    return Contents(task_table(cells), _connections(events), notes=cells.notes)
+
+
+def _starts(place: str, picked: Picked) -> Array:
+    return _cells(place, picked, {}, start=[event.ts for _, event in picked]).instants("start")
+
+
+def _lengths_us(picked: Picked) -> Floats:
+    """The host's records do not decide whether a trace can be used, so a bad duration counts as none."""
+    lengths = [event.dur if isinstance(event.dur, str | int) else "" for _, event in picked]
+    try:
+        numbers = np.array(lengths, np.float64)
+    except (ValueError, OverflowError):
+        numbers = pd.to_numeric(np.array(list(map(str, lengths)), object), errors="coerce").astype(np.float64)
+    return np.nan_to_num(numbers).clip(0, 1e12)
+
+
+def _spans(place: str, picked: Picked, numbers: Array) -> Spans:
+    start = _starts(place, picked)
+    end = start + np.rint(_lengths_us(picked) * 1000).astype(np.int64)
+    known = start != NO_TIME
+    return Spans(numbers[known], start[known], end[known])
+
+
+def _calls(place: str, picked: Picked) -> HostCalls:
+    events = [event for _, event in picked]
+    index, start, end = _spans(place, picked, np.arange(len(picked)))
+    return HostCalls(_text([event.name for event in events]).take(index), _connections(events)[index], start, end)
+
+
+def _analysed(place: str, picked: Picked, layout: _Layout) -> Spans:
+    device = _cells(place, [], {"device": [layout.device.get(event.pid) for _, event in picked]}).integers("device")
+    sections = pd.DataFrame(_spans(place, picked, device)._asdict())
+    extent = sections.groupby("number").agg({"start_ns": "min", "end_ns": "max"})
+    return Spans(extent.index.to_numpy(), extent["start_ns"].to_numpy(), extent["end_ns"].to_numpy())
+
+
+def _flow_ends(place: str, picked: Picked) -> FlowEnds:
+    ids = np.array([hash(str(event.id)) for _, event in picked], np.int64)
+    return FlowEnds(ids, _starts(place, picked))
+
+
+def _between_us(earlier: Array, later: Array) -> Floats:
+    return np.where((earlier == NO_TIME) | (later == NO_TIME), np.nan, (later - earlier) / 1000)
+
+
+def _with_phases(steps: Steps) -> Steps:
+    """Work out what step_trace.csv states. Releases disagree on the iteration that a `Data_aug Bound` belongs to."""
+    table = pd.DataFrame({"step": steps.step, "end": steps.end_ns})
+    before = table.groupby([steps.device, steps.model_id]).shift(fill_value=NO_TIME)
+    previous_end = np.where(before["step"] == steps.step - 1, before["end"], NO_TIME)
+    return steps._replace(
+        fp_to_bp_us=_between_us(steps.fp_start_ns, steps.bp_end_ns),
+        refresh_us=_between_us(steps.bp_end_ns, steps.end_ns),
+        data_aug_us=_between_us(previous_end, steps.fp_start_ns),
+    )
+
+
+def _iterations(place: str, picked: Picked, layout: _Layout) -> Contents:
+    def key(event: Any) -> tuple[Any, ...]:
+        return event.pid, event.tid, str(event.args.iteration)
+
+    whole = [entry for entry in picked if re.fullmatch(r"Iteration \d+", str(entry[1].name))]
+    events = [event for _, event in whole]
+    columns: dict[str, Sequence[Any]] = {
+        "step": [event.args.iteration for event in events],
+        "device": [layout.device.get(event.pid) for event in events],
+        "model_id": [layout.model.get((event.pid, event.tid)) for event in events],
     }
+    cells = _cells(
+        place,
+        whole,
+        columns,
+        start=[event.ts for event in events],
+        iteration=[event.dur for event in events],
+        fp_start=[event.args.fp_start or "" for event in events],
+        bp_end=[event.args.bp_end or "" for event in events],
+        end=[event.args.iteration_end or "" for event in events],
+    )
+    steps = step_table(cells)
+    start = cells.instants("start")
+    unstated = rows((steps.end_ns == NO_TIME) & (start != NO_TIME) & (steps.iteration_us < 1e12))
+    steps.end_ns[unstated] = start[unstated] + np.rint(steps.iteration_us[unstated] * 1000).astype(np.int64)
+
+    row_of = {key(event): row for row, event in enumerate(events)}
+    reduces = [entry for entry in picked if entry[1].cat == "Reduce" and key(entry[1]) in row_of]
+    step_rows = ints([row_of[key(event)] for _, event in reduces])
+    return Contents(
+        steps=_with_phases(steps), reduces=Reduces(step_rows, _starts(place, reduces), _lengths_us(reduces))
+    )
 
 
-def _argument(event: dict[str, Any], key: str) -> str:
-    arguments = _arguments(event)
-    for name in _ARGUMENTS[key]:
-        if name in arguments:
-            return str(arguments[name])
-    return str(event.get("tid", "")) if key == "stream" else ""
+def _of_batch(place: str, kinds: dict[str, Picked], layout: _Layout) -> Contents:
+    step_numbers = np.array([int(event.name.partition("#")[2]) for _, event in kinds["host_steps"]], np.int64)
+    tasks = combined([_tasks(place, kinds[kind], layout, kind == "collectives") for kind in ("tasks", "collectives")])
+    return tasks._replace(
+        calls=_calls(place, kinds["calls"]),
+        host_steps=_spans(place, kinds["host_steps"], step_numbers),
+        analysed=_analysed(place, kinds["analysis"], layout),
+        flow_starts=_flow_ends(place, kinds["s"]),
+        flow_ends=_flow_ends(place, kinds["f"]),
+    )
 
 
-def read_cells(file: InputFile) -> Cells:
-    document = read_json(file, parse_float=str)  # a float would round the start times
-    events = document.get("traceEvents") if isinstance(document, dict) else document
-    tasks = _tasks(events) if isinstance(events, list) else {}
-    if not tasks:
-        raise ProfileError(f"{file.place}: is JSON, but not a trace with NPU tasks. Use task_time or op_summary.")
-    repeated = {key: Text.of([_argument(event, key) for event in tasks.values()]) for key in _ARGUMENTS}
-    repeated["name"] = Text.of([str(event.get("name", "")) for event in tasks.values()])
-    times = {
-        key: np.array([str(event.get(name, "")).encode(errors="replace") for event in tasks.values()], TIME_CELL)
-        for key, name in (("start", "ts"), ("duration", "dur"))
-    }
-    return Cells(file.place, np.array(list(tasks)), repeated, times, dict.fromkeys(times, "us"), row_word="event")
+def read(file: InputFile) -> Contents:
+    events = Events(file)
+    layout = _Layout(events.metadata())
+    parts = []
+    iterations: Picked = []
+    count = 0
+    for batch in events.batches():
+        kinds = _sorted_out(batch, layout)
+        parts.append(_of_batch(file.place, kinds, layout))
+        iterations += kinds["iterations"]
+        count += len(parts[-1].connection)
+        if count > limits.MAX_PROFILE_ROWS:
+            raise ProfileError(f"{file.place}: has more than {limits.MAX_PROFILE_ROWS:,} tasks, the limit.")
+    del events  # frees the text, before the columns are copied
+    return combined([*parts, _iterations(file.place, iterations, layout)])

@@ -1,0 +1,1 @@
+"""What a profile shows on its own, without the graph."""

@@ -1,0 +1,1 @@
+"""The tables, sentences and timeline of a profile alone."""
