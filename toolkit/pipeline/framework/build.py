@@ -71,6 +71,14 @@ class Marks(NamedTuple):
     """The row of the event whose Recv the mark follows instead, or NONE."""
 
 
+class Placed(NamedTuple):
+    """The graph as engine placement saw it, while the `engines` option is still to be applied."""
+
+    graph: GraphData
+    row: Ints
+    """Per node of the build, its row in that graph; NONE for one that was added since."""
+
+
 _NOT_YET: Any = None
 
 
@@ -85,6 +93,8 @@ class Build:
     shape: Decisions
     frames: Frames
     frames_are_recorded: bool = False
+    frames_are_unsorted: bool = False
+    placed: Placed | None = field(default=None, compare=False)
     implied: tuple[ImpliedEdges, ...] = ()
     engines: EngineTable = field(default_factory=lambda: ENGINES)
     notes: tuple[Note, ...] = field(default=(), compare=False)
@@ -140,6 +150,7 @@ class Build:
             frames=self.frames._replace(
                 cause=move.nodes(self.frames.cause), of_node=move.per_node(self.frames.of_node)
             ),
+            placed=self.placed and self.placed._replace(row=move.per_node(self.placed.row)),
             implied=tuple(implied.renumbered(move.new) for implied in self.implied),
         )
 

@@ -1,14 +1,15 @@
 """Engine placement: which engine runs each operator."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from toolkit.errors import PlanError
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Ints, filled, rows
+from toolkit.graph.arrays import NONE, Ints, arange, filled, lookup, rows
 from toolkit.graph.column import Text
 from toolkit.graph.names import NodeNames
 from toolkit.pipeline import intake
-from toolkit.pipeline.framework.build import Build
+from toolkit.pipeline.framework.build import Build, Placed
 from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
 from toolkit.pipeline.patterns import pattern_hits
 from toolkit.pipeline.placement.default_engines import usual_engines
@@ -52,8 +53,8 @@ def _guess(build: Build, options: AnyOptions) -> tuple[Text, Ints]:
     return engine, rule
 
 
-def with_engines(build: Build, options: AnyOptions) -> Build:
-    """Give every node an engine: that of the `engines` option, else the file's, else a guess."""
+def _with_own_engines(build: Build, options: AnyOptions) -> Build:
+    """Give every node the file's engine, else a guess."""
     graph = build.graph
     engine = graph.nodes.engine
     rule = filled(len(graph), EngineRule.RECORDED)
@@ -62,15 +63,27 @@ def with_engines(build: Build, options: AnyOptions) -> Build:
         guessed, guess_rule = _guess(build, options)
         engine = engine.assigned(unplaced, guessed.take(unplaced))
         rule[unplaced] = guess_rule[unplaced]
-    if options.engines:
-        names = NodeNames(graph)
-        loaded = names if build.preparation is None else build.input_names
-        hits = pattern_hits("engines", list(options.engines), names, loaded, ~graph.is_input, True, build.preparation)
-        winner = hits.winners(len(graph))
-        moved = rows(winner != NONE)
-        engine = engine.assigned(moved, Text.of(list(options.engines.values())).take(winner[moved]))
-        rule[moved] = EngineRule.OVERRIDE
     return replace(build, graph=graph.with_columns(engine=engine), engine_rule=rule)
+
+
+def _overridden(build: Build, placed: Placed, overrides: Mapping[str, str]) -> Build:
+    if not overrides:
+        return build
+    names = NodeNames(placed.graph)
+    loaded = names if build.preparation is None else build.input_names
+    hits = pattern_hits("engines", list(overrides), names, loaded, ~placed.graph.is_input, True, build.preparation)
+    winner = lookup(hits.winners(len(placed.graph)), placed.row)
+    moved = rows(winner != NONE)
+    engine = build.graph.nodes.engine.assigned(moved, Text.of(list(overrides.values())).take(winner[moved]))
+    rule = build.engine_rule.copy()
+    rule[moved] = EngineRule.OVERRIDE
+    return replace(build, graph=build.graph.with_columns(engine=engine), engine_rule=rule)
+
+
+def with_engines(build: Build, options: AnyOptions) -> Build:
+    """Give every node an engine: that of the `engines` option, else the file's, else a guess."""
+    build = _with_own_engines(build, options)
+    return _overridden(build, Placed(build.graph, arange(len(build.graph))), options.engines)
 
 
 @stage("engines", "core_type", "exclude_engines", "host_placement", "chip")
@@ -80,3 +93,14 @@ def place_on_engines(build: Build, options: StageOptions) -> Build:
     In GE: engine_place.cc, EnginePlacer::Run.
     """
     return with_engines(build, options)
+
+
+@stage("engines")
+def override_engines(build: Build, options: StageOptions) -> Build:
+    """Apply the `engines` option, if `place_on_engines` has left that until now.
+
+    In GE this is a part of engine_place.cc, EnginePlacer::Run.
+    """
+    if build.placed is None:
+        return build
+    return _overridden(replace(build, placed=None), build.placed, options.engines)

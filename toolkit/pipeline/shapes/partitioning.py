@@ -72,6 +72,11 @@ def _frames(graph: GraphData, bodies: Ints, why: Decisions, is_member: Bools) ->
     return Frames(names, dynamic, size, ints(rule), ints(np.where(dynamic, cause, NONE)), of_node)
 
 
+def _with_described_frames(build: Build) -> Build:
+    graph = build.graph
+    return replace(build, frames=_frames(graph, rows(frame_bodies(graph)), build.shape, graph.nodes.origin != NONE))
+
+
 def keep_recorded_frames(build: Build) -> Build:
     """Take the file's flags and frames as they are, and find what evidence the dynamic nodes show."""
     graph = build.graph
@@ -245,8 +250,7 @@ def split_by_shape(build: Build, options: StageOptions) -> Build:
         build = build.noting(Note("assumption", "tiling_sink", message))
     if graph.graphs.attrs[0].get("_pipeline_partitioned"):
         graph = _with_dynamic(graph, graph.graphs.dynamic | (arange(len(graph.graphs.name)) == 0))
-    bodies = rows(frame_bodies(graph))
-    return replace(build, graph=graph, frames=_frames(graph, bodies, build.shape, graph.nodes.origin != NONE))
+    return _with_described_frames(replace(build, graph=graph))
 
 
 def keeps_recorded_frames(loaded: GraphData, options: StageOptions) -> bool:
@@ -273,3 +277,14 @@ def partition_by_shape(build: Build, options: StageOptions) -> Build:
     if keeps_recorded_frames(build.input, options):
         return keep_recorded_frames(build)
     return split_by_shape(build, options)
+
+
+@stage(*SORT_OPTIONS)
+def sort_frames(build: Build, options: StageOptions) -> Build:
+    """Sort a graph that has just been cut into frames. As a stage of its own, another sort reuses the frames.
+
+    In GE: dynamic_shape_partition.cc, each split of DynamicShapePartitioner::Partition ends with this sort.
+    """
+    if not build.frames_are_unsorted:
+        return build
+    return _with_described_frames(sorted_as_ge_does(replace(build, frames_are_unsorted=False), options))
