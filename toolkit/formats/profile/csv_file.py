@@ -115,6 +115,10 @@ def _split(line: str, delimiter: str) -> list[str]:
         return []
 
 
+def has_header(head: str) -> bool:
+    return find_header(head.splitlines(), _as_header)[0] is not None
+
+
 def _find_header(place: str, text: io.TextIOWrapper) -> _Header:
     header, first = find_header(iter(lambda: text.readline(2**16), ""), _as_header)
     if header:
