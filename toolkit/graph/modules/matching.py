@@ -20,6 +20,7 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.attributes import MODULE_STACK
 from toolkit.graph.data import GraphData
+from toolkit.graph.modules.calls import CALL, with_arguments
 from toolkit.graph.modules.paths import scope_path
 from toolkit.graph.modules.tree import ModuleTree, is_operator, modules_of
 from toolkit.graph.source import InputKind
@@ -73,7 +74,7 @@ def matching_modules(tree: ModuleTree, pattern: str) -> Bools:
 def module_part(pattern: str) -> str:
     """Return the pattern without any ``:Type``, spelt as paths are."""
     pick = _PICK.fullmatch(pattern)
-    return "".join(scope_path(pick["module"] if pick else pattern))
+    return "".join(scope_path(pick["module"] if pick else pattern.removesuffix(CALL)))
 
 
 def ordinals(loaded: GraphData, nodes: Ints, from_the_end: bool = False) -> Ints:
@@ -98,6 +99,8 @@ def _nodes_below(tree: ModuleTree, modules: Ints) -> ModuleMatch:
 
 def match_modules(loaded: GraphData, pattern: str) -> ModuleMatch:
     """Return all nodes in and below the modules, or for ``module:Type`` the operators of that type directly in them."""
+    if pattern.endswith(CALL):
+        return ModuleMatch(*with_arguments(loaded, *match_modules(loaded, pattern.partition(CALL)[0])))
     tree = modules_of(loaded)
     pick = _PICK.fullmatch(pattern)
     if not pick:
