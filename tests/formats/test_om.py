@@ -4,9 +4,8 @@ import pytest
 
 import toolkit as tk
 from tests.formats import files
+from tests.formats.compiled_files import listing
 from tests.formats.files import as_om, built_model, built_tasks, graph, model, op, write
-from tests.shared import SHARED, needs_shared
-from toolkit.formats.ge.om_flow import messages
 from toolkit.graph.source import TaskKind
 
 
@@ -79,35 +78,18 @@ def test_refusals(content, message, tmp_path):
         tk.load(write(tmp_path, "m.om", content))
 
 
-def listing(*partitions, kind=0, trailer=b""):
-    """One model, whose table may list a type more than once."""
-    parts = [part if isinstance(part, bytes) else part.SerializeToString() for _, part in partitions]
-    entries = [struct.pack("<I4xQQ", type, 0, len(part)) for (type, _), part in zip(partitions, parts, strict=True)]
-    body = b"".join([struct.pack("<I4x", len(parts)), *entries, *parts, trailer])
-    return files.om_header(len(body), kind=kind) + body
-
-
-def flow_model(**relation):
-    description = messages.FlowModelDef(submodel_name=["decode", "net"], relation=relation)
-    return listing((0, built_model()), (6, description), (7, b"a"), (7, b"b"), kind=3)
-
-
 CALLER = model(graph("root", op("call", "PartitionedCall", subgraph_name=["g"])), graph("g", op("x", "Data")))
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (flow_model(endpoint=[{}, {"endpoint_type": 1}, {"endpoint_type": 2}]), "('decode', 'net') and 2 queues"),
-        (flow_model(queue_def=[b""]), "2 sub-models ('decode', 'net') and 1 queue."),
-        (listing((0, built_model()), (6, b"\xff"), (7, b""), kind=3), "1 sub-model and its queues"),
-        (listing((0, built_model()), (7, b"")), "1 sub-model"),
         (listing((0, built_model()), (0, built_model())), "skipped 1 graph."),
         (listing((0, built_model()), trailer=bytes(40)), "the last 40 bytes"),
         (as_om({0: CALLER}, {0: built_model()}, {0: model(graph("spare", op("y")))}), "root graph uses: 'spare'"),
         (as_om({0: CALLER}, {0: built_model()}, {0: built_model()}), "skipped 1 model"),
     ],
-    ids=range(8),
+    ids=range(4),
 )
 def test_models_that_are_not_read_are_named_at_once_and_in_each_plan(content, message, tmp_path, capsys):
     loaded = tk.load(write(tmp_path, "m.om", content))
@@ -120,12 +102,6 @@ def test_models_that_are_not_read_are_named_at_once_and_in_each_plan(content, me
 )
 def test_a_file_whose_models_are_all_read_has_no_note(content, tmp_path):
     assert tk.load(write(tmp_path, "m.om", content)).data.source.notes == ()
-
-
-@needs_shared
-def test_a_flow_model_written_by_ge_names_what_is_skipped():
-    [note] = tk.load(SHARED / "real/om/ge_flow_model.om").data.source.notes
-    assert "2 sub-models" in note and "4 queues" in note
 
 
 def test_a_plan_counts_the_tasks_that_the_file_lists(tmp_path):

@@ -6,6 +6,7 @@ import mmap
 import shutil
 import tarfile
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,6 +21,8 @@ CHUNK_BYTES = 2**18
 HEAD_BYTES = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 _TAR_MAGIC, _TAR_MAGIC_AT = b"ustar", 257
+_GZIP_FAULTS = (EOFError, zlib.error, gzip.BadGzipFile)
+_ZIP_HEADER_FAULTS = (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, OSError)
 
 
 @contextmanager
@@ -27,7 +30,7 @@ def _reading(place: str) -> Iterator[None]:
     """Name the file in an error. Only calls on the file itself belong in here: other faults are not the file's."""
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except _GZIP_FAULTS as error:
         raise _damaged_archive(place, error) from None
     except OSError as error:
         raise FormatError(f"{place}: cannot be read: {error.strerror or error}.") from error
@@ -61,12 +64,20 @@ class _Watched(io.RawIOBase):
             count = self.stream.readinto(memoryview(buffer)[: 64 * CHUNK_BYTES])
         packed = self.on_disk.tell()
         self.bar.update(max(packed - self.bar.n, 0))
-        if self.stream.tell() > max(limits.UNPACKED_BYTES_AT_ANY_RATIO, limits.MAX_PACKING_RATIO * packed):
-            raise FormatError(
-                f"{self.place}: unpacks to more than {limits.MAX_PACKING_RATIO} times its size, the limit. "
-                "If it is a real file, unpack it first."
-            )
+        limits.check_packing(self.place, packed, self.stream.tell())
         return int(count)
+
+
+class _UpToDamage(gzip.GzipFile):
+    """Ends where the packed data is cut off or damaged."""
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            piece = self.read1(len(buffer))
+        except _GZIP_FAULTS:
+            return 0
+        buffer[: len(piece)] = piece
+        return len(piece)
 
 
 def _files_of(place: str, archive: tarfile.TarFile) -> Iterator[IO[bytes]]:
@@ -94,6 +105,8 @@ class InputFile:
             status = path.stat()
         self.stamp = (status.st_size, status.st_mtime_ns)
         """Changes when the file does."""
+        self.size = status.st_size
+        """On disk; of a member of a ZIP archive, unpacked."""
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
@@ -126,7 +139,7 @@ class InputFile:
                 yield chunk.encode()
 
     def check_size(self, what: str, limit: int) -> None:
-        limits.check_size(self.place, what, self.stamp[0], limit)
+        limits.check_size(self.place, what, self.size, limit)
 
     def whole_text(self, what: str, limit: int) -> str:
         self.check_size(what, limit)
@@ -142,9 +155,37 @@ class InputFile:
     @contextmanager
     def mapped(self) -> Iterator[mmap.mmap]:
         """Map the bytes, so that only the parts that are looked at are ever read."""
+        with self.on_disk() as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            yield data
+
+    @contextmanager
+    def on_disk(self) -> Iterator[IO[bytes]]:
+        """Give the content as a real file, which is a temporary one if it had to be unpacked."""
         with ExitStack() as stack:
-            file = self._plain or stack.enter_context(self._unpacked())
-            yield stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            yield self._plain or stack.enter_context(self._unpacked())
+
+    @contextmanager
+    def member(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit: int) -> Iterator["InputFile"]:
+        """Open one file of this ZIP archive. Its sizes are checked first, and zipfile never unpacks beyond them."""
+        place = f"{self.place}: {member.filename.rpartition('/')[2]}"
+        limits.check_size(place, "the file", member.file_size, limit)
+        limits.check_packing(place, min(member.compress_size, self.size), member.file_size)
+        if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise FormatError(f"{place}: is encrypted, or packed with a method that GE does not use.")
+        try:
+            stream = archive.open(member)
+        except _ZIP_HEADER_FAULTS as error:
+            raise _damaged_archive(place, error) from None
+        try:
+            with stream:
+                content = InputFile(self.path, self.encoding, stream, None)
+                content.place = place
+                content.size = member.file_size
+                if not content.head:
+                    raise FormatError(f"{place}: the file is empty.")
+                yield content
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise _damaged_archive(place, error) from None
 
     def _unpacked(self) -> IO[bytes]:
         try:
@@ -161,8 +202,27 @@ class InputFile:
 
 
 @contextmanager
-def open_input(path: Path, encoding: str | None = None) -> Iterator[InputFile]:
-    """Open a file, a gzipped file, or a tar archive of one file. A fault of the file becomes a FormatError."""
+def open_zip(file: InputFile) -> Iterator[zipfile.ZipFile]:
+    with file.on_disk() as content:
+        try:
+            archive = zipfile.ZipFile(content)
+        except _ZIP_HEADER_FAULTS:
+            raise FormatError(
+                f"{file.place}: starts like a ZIP archive, such as an .om2 package, but the list of files at its end "
+                "cannot be read. It is truncated or damaged."
+            ) from None
+        with archive:
+            if len(archive.infolist()) > limits.MAX_ZIP_MEMBERS:
+                raise FormatError(f"{file.place}: holds more than {limits.MAX_ZIP_MEMBERS:,} files, the limit.")
+            yield archive
+
+
+@contextmanager
+def open_input(path: Path, encoding: str | None = None, up_to_damage: bool = False) -> Iterator[InputFile]:
+    """Open a file, a gzipped file, or a tar archive of one file. A fault of the file becomes a FormatError.
+
+    With `up_to_damage`, a damaged gzip file reads as if it ended there.
+    """
     place = str(path)
     try:
         with ExitStack() as stack:
@@ -174,7 +234,8 @@ def open_input(path: Path, encoding: str | None = None) -> Iterator[InputFile]:
                 is_gzipped = on_disk.peek().startswith(_GZIP_MAGIC)
             limits.check_size(place, "the file", size, limits.MAX_FILE_BYTES)
             bar = stack.enter_context(progress_bar(path.name, size, unit="B", unit_scale=True))
-            content: Any = gzip.GzipFile(fileobj=on_disk) if is_gzipped else on_disk
+            unpacker = _UpToDamage if up_to_damage else gzip.GzipFile
+            content: Any = unpacker(fileobj=on_disk) if is_gzipped else on_disk
             stream: Any = io.BufferedReader(_Watched(place, content, on_disk, bar), CHUNK_BYTES)
             files: Iterator[IO[bytes]] = iter(())
             if stream.peek()[_TAR_MAGIC_AT:].startswith((_TAR_MAGIC + b"\0", _TAR_MAGIC + b"  \0")):

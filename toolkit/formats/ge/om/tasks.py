@@ -1,6 +1,7 @@
 """The task lists of an ``.om`` model."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,24 +10,37 @@ from google.protobuf.message import DecodeError
 
 from toolkit.errors import FormatError
 from toolkit.formats.ge.model_def import TASK_OPS, Model
+from toolkit.formats.ge.om.container import Container
 from toolkit.formats.ge.schema import domi
 from toolkit.graph.arrays import NONE, Ints, arange, int_columns, ints, lookup, mask_of, rows
 from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import TaskKind, Tasks
 
-# By GE's ModelTaskType. All that does an operator's work counts as a kernel, copies and collectives included.
+TYPE_NAMES = """
+    KERNEL EVENT_RECORD EVENT_WAIT FUSION_START FUSION_END KERNEL_EX HCCL STREAM_SWITCH STREAM_ACTIVE LABEL_SET
+    LABEL_SWITCH LABEL_GOTO PROFILER_TRACE MEMCPY_ASYNC NOTIFY_RECORD NOTIFY_WAIT REDUCE_ASYNC RDMA_SEND EVENT_RESET
+    END_GRAPH STREAM_SWITCH_N RDMA_DB_SEND MEMCPY_ADDR_ASYNC STREAM_LABEL_SWITCH_BY_INDEX STREAM_LABEL_GOTO MODEL_EXIT
+    ALL_KERNEL PROFILER_TRACE_EX FFTS FFTS_PLUS DSA CMO BARRIER NPU_GET_FLOAT_STATUS NPU_CLEAR_FLOAT_STATUS DVPP
+    NPU_GET_DEBUG_FLOAT_STATUS NPU_CLEAR_DEBUG_FLOAT_STATUS CMO_ADDR VECTOR_KERNEL VECTOR_ALL_KERNEL UPDATE NOP
+    PREPROCESS_KERNEL SUPER_KERNEL MEM_EVENT_RECORD MEM_EVENT_WAIT FUSION_KERNEL KERNEL_LAUNCH_V2 CCU_KERNEL
+    CUSTOM_KERNEL
+""".split()  # noqa: SIM905
+"""GE's ModelTaskType by number, without ``MODEL_TASK_``."""
+
+# All that does an operator's work counts as a kernel, copies and collectives included.
 _TYPES = {
-    TaskKind.KERNEL: (0, 5, 6, 13, 22, 26, 28, 29, 30, 35, 39, 40, 43, 44, 47, 48, 49, 50),
-    TaskKind.RECORD: (1, 45),
-    TaskKind.WAIT: (2, 46),
-    TaskKind.NOTIFY_RECORD: (14,),
-    TaskKind.NOTIFY_WAIT: (15,),
-    TaskKind.MARK: (12, 27),
-    TaskKind.ACTIVATE: (7, 8, 20),
+    TaskKind.KERNEL: """KERNEL KERNEL_EX HCCL MEMCPY_ASYNC MEMCPY_ADDR_ASYNC ALL_KERNEL FFTS FFTS_PLUS DSA DVPP
+        VECTOR_KERNEL VECTOR_ALL_KERNEL PREPROCESS_KERNEL SUPER_KERNEL FUSION_KERNEL KERNEL_LAUNCH_V2 CCU_KERNEL
+        CUSTOM_KERNEL""",
+    TaskKind.RECORD: "EVENT_RECORD MEM_EVENT_RECORD",
+    TaskKind.WAIT: "EVENT_WAIT MEM_EVENT_WAIT",
+    TaskKind.NOTIFY_RECORD: "NOTIFY_RECORD",
+    TaskKind.NOTIFY_WAIT: "NOTIFY_WAIT",
+    TaskKind.MARK: "PROFILER_TRACE PROFILER_TRACE_EX",
+    TaskKind.ACTIVATE: "STREAM_SWITCH STREAM_ACTIVE STREAM_SWITCH_N",
 }
-_KIND_OF_TYPE = {number: kind for kind, numbers in _TYPES.items() for number in numbers}
-_LAST_KNOWN_TYPE = 50
+_KIND_OF_TYPE = {TYPE_NAMES.index(name): kind for kind, names in _TYPES.items() for name in names.split()}
 _TASK_COUNT = "_node_sqe_num"
 _ID_FIELD = {
     TaskKind.RECORD: "event_id",
@@ -52,7 +66,7 @@ def _rows(model: Model, graph_row: int, tasks: Any) -> Iterator[tuple[int, ...]]
     names = model.attrs.get(TASK_OPS)
     names = names if isinstance(names, list) and len(names) == len(tasks) else [""] * len(tasks)
     for task, name in zip(tasks, names, strict=True):
-        if task.type > _LAST_KNOWN_TYPE:
+        if task.type >= len(TYPE_NAMES):
             continue
         kind = _KIND_OF_TYPE.get(task.type, TaskKind.OTHER)
         # Names can recur in subgraphs and ids can be stale, so a name counts where it is unique.
@@ -81,15 +95,26 @@ def _with_task_counts(graph: GraphData, tasks: Tasks, entries: Ints) -> GraphDat
     return graph.with_attrs({_TASK_COUNT: column})
 
 
-def with_tasks(graph: GraphData, task_lists: Mapping[Model, bytes]) -> GraphData:
+def read_task_list(container: Container, span: slice, owner: str) -> Any:
+    what = f"the task list of {owner}"
+    try:
+        return domi.ModelTaskDef.FromString(container.content(span, what)).task
+    except DecodeError:
+        raise FormatError(f"{container.place}: {what} is damaged.") from None
+
+
+def count_types(task_lists: Iterable[Any]) -> dict[str, int]:
+    """Count the tasks by the name of their type, the commonest first."""
+    counts = Counter(task.type for tasks in task_lists for task in tasks)
+    names = dict(enumerate(TYPE_NAMES))
+    return {names.get(type, f"type {type}"): count for type, count in counts.most_common()}
+
+
+def with_tasks(graph: GraphData, task_lists: Mapping[Model, Any]) -> GraphData:
     """Add the task lists of all models. Tasks of a type newer than this reader are left out."""
     graph_row = {name: row for row, name in enumerate(graph.graphs.name)}
     listed: list[tuple[int, ...]] = []
-    for model, wire in task_lists.items():
-        try:
-            tasks = domi.ModelTaskDef.FromString(wire).task
-        except DecodeError:
-            raise FormatError(f"{graph.place}: the task list of {model.root.name!r} is damaged.") from None
+    for model, tasks in task_lists.items():
         if model.root.name in graph_row:
             listed += _rows(model, graph_row[model.root.name], tasks)
     *columns, entries = int_columns(listed, len(Tasks._fields) + 1)

@@ -1,0 +1,82 @@
+"""What a compiled model holds beside its graph."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
+
+from toolkit.formats.ge.model_def import ModelSource
+from toolkit.graph.data import GraphData
+from toolkit.progress import announce
+
+FUNCTION_MODEL = "UDF"
+
+
+class Part(NamedTuple):
+    """All partitions of an ``.om``, or all files of an ``.om2``, that are of one type."""
+
+    type: str
+    pieces: int
+    bytes: int
+
+
+class FlowQueue(NamedTuple):
+    name: str
+    depth: int
+    policy: str
+    producers: tuple[str, ...]
+    consumers: tuple[str, ...]
+
+
+class Submodel(NamedTuple):
+    name: str
+    type: str
+    """``NPU``, ``HOST_CPU`` or ``UDF``."""
+    graph: GraphData | None
+    """Of a compute graph that could be read."""
+    devices: str
+    """GE's list, which includes the redundant devices."""
+    redundant_devices: str
+    is_heavy_load: bool
+
+
+class FlowModel(NamedTuple):
+    """A compiled data-flow graph. GE flattens nested ones."""
+
+    submodels: tuple[Submodel, ...]
+    queues: tuple[FlowQueue, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledSource(ModelSource):
+    parts: tuple[Part, ...] = ()
+    task_types: Mapping[str, int] = field(default_factory=dict)
+    """The tasks of all models, by GE's name of their type."""
+    skipped: tuple[str, ...] = ()
+    """The notes that tell of models which were not read."""
+    flow_model: FlowModel | None = None
+
+
+def parts_of(sizes: Iterable[tuple[str, int]]) -> tuple[Part, ...]:
+    """Add up the sizes by type."""
+    pieces: Counter[str] = Counter()
+    totals: Counter[str] = Counter()
+    for type, size in sizes:
+        pieces[type] += 1
+        totals[type] += size
+    return tuple(Part(type, pieces[type], totals[type]) for type in pieces)
+
+
+def as_compiled(graph: GraphData, skipped: Iterable[str], **facts: Any) -> GraphData:
+    """Give a converted model the facts of its file. What was skipped is said at once, and in every plan."""
+    skipped = tuple(skipped)
+    for note in skipped:
+        announce(note)
+    old = graph.source
+    kept = {each.name: getattr(old, each.name) for each in fields(old)}
+    source = CompiledSource(**kept | facts)
+    return replace(graph, source=replace(source, skipped=skipped, notes=(*skipped, *old.notes)))
+
+
+def flow_model_of(graph: GraphData) -> FlowModel | None:
+    return graph.source.flow_model if isinstance(graph.source, CompiledSource) else None
