@@ -16,17 +16,22 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from toolkit.api.catalogued import Catalogued
 from toolkit.api.graph import Graph
 from toolkit.errors import GraphError, OptionError
-from toolkit.flow import bodies, building, rewriting
+from toolkit.files import PathLike
+from toolkit.flow import bodies, building, deployment, rewriting
 from toolkit.flow.batches import Batch, CountBatch, TimeBatch, read_batch
 from toolkit.flow.building import ConfigSource, PointDraft, Port, built_in, function, model
 from toolkit.flow.compiler import Flow, NMapping, compile_flow
+from toolkit.flow.configuration.json_values import Config
 from toolkit.flow.operators import bind, built_in_point, ensure_n_mapping, flow_func, flow_node
 from toolkit.flow.process_point import Edge, Function, ProcessPoint
 from toolkit.graph.data import GraphData
 from toolkit.graph.names import NodeNames
 from toolkit.notes import notes_table
+from toolkit.views.catalogue.flow import FLOW_VIEWS
+from toolkit.views.catalogue.view import View
 from toolkit.views.tables import flow_tables
 
 if TYPE_CHECKING:
@@ -52,6 +57,7 @@ __all__ = [
     "is_data_flow",
     "model",
     "with_batch",
+    "with_deploy",
 ]
 
 
@@ -82,7 +88,7 @@ def graph(name: str, graph: Graph, config: ConfigSource = None) -> PointDraft:
 
 
 def is_data_flow(graph: Graph) -> bool:
-    """Tell whether a graph is made of flow nodes."""
+    """Tell whether a graph is made of flow nodes, or is a flow model."""
     return rewriting.is_data_flow(_data(graph))
 
 
@@ -91,7 +97,12 @@ def with_batch(graph: Graph, node: str, input: int, batch: Batch | None) -> Grap
     return Graph(rewriting.with_batch(_data(graph), NodeNames(graph.data).find(node), input, batch))
 
 
-class CompiledFlow:
+def with_deploy(graph: Graph, deploy: Config | PathLike) -> Graph:
+    """Return the graph with a deploy file: its path, or its content as a dict. `compile` and `tk.plan` check it."""
+    return Graph(deployment.with_deploy_file(_data(graph), deploy))
+
+
+class CompiledFlow(Catalogued, views=FLOW_VIEWS):
     """What GE's compiler makes of a data-flow graph. `flow[name]` is the graph that a process point runs."""
 
     def __init__(self, flow: Flow) -> None:
@@ -107,6 +118,9 @@ class CompiledFlow:
 
     def __iter__(self) -> Any:
         return iter(self._flow.points)
+
+    def _table(self, view: View) -> pd.DataFrame:
+        return view.table(self._flow)
 
     @cached_property
     def _names(self) -> NodeNames:
@@ -155,11 +169,16 @@ class CompiledFlow:
         return flow_drawing.draw(self._flow, loaded.graph)
 
 
-def compile(graph: Graph, configs: Mapping[str, ConfigSource] | None = None) -> CompiledFlow:
-    """Check and prune a data-flow graph, insert its batch nodes, and load and map its process points.
+def compile(
+    graph: Graph, configs: Mapping[str, ConfigSource] | None = None, deploy: ConfigSource = None
+) -> CompiledFlow:
+    """Check and prune a data-flow graph, insert its batch nodes, and load, map and deploy its process points.
 
     `configs` replaces the JSON configuration of process points, by name, with a path or a dict.
+    `deploy` replaces the graph's deploy file likewise.
     """
+    if deploy is not None:
+        graph = with_deploy(graph, deploy)
     if not isinstance(configs, Mapping | None):
         raise OptionError(f"configs must be a dict such as {{'decode': 'decode.json'}}, not {configs!r:.60}.")
     return CompiledFlow(compile_flow(_data(graph), configs or {}))

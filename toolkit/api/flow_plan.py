@@ -1,4 +1,4 @@
-"""The plans of the compute graphs in a data-flow graph."""
+"""The plans of the compute graphs in a data-flow graph or a flow model."""
 
 from __future__ import annotations
 
@@ -15,10 +15,13 @@ from toolkit.api.plan import Plan, predict
 from toolkit.errors import GraphError, PlanError, did_you_mean
 from toolkit.flow import bodies, planning
 from toolkit.flow.compiler import Flow, compile_flow
+from toolkit.formats.ge.om.compiled import FlowModel, flow_model_of
 from toolkit.notes import notes_table
 from toolkit.options import Options
+from toolkit.pipeline.recorded.reading import read_schedule
 from toolkit.views import event_nodes
 from toolkit.views.catalogue import PLAN_VIEWS, View
+from toolkit.views.catalogue.flow import FLOW_VIEWS
 from toolkit.views.tables import flow_tables
 from toolkit.views.text import flow_summary
 from toolkit.views.text.summary import Summary
@@ -31,22 +34,32 @@ class _NeedsOnePlan(PlanError, AttributeError):
     """Also an AttributeError, so that `getattr` with a default and completion keep working."""
 
 
-class FlowPlan(Catalogued, views=PLAN_VIEWS):
-    """One plan per compute graph. Each view starts with a `process_point` column; `plans[name]` is a `Plan`."""
+class FlowPlan(Catalogued, views=(*PLAN_VIEWS, *FLOW_VIEWS)):
+    """One plan per compute graph. A plan's views start with a `process_point` column; `plans[name]` is a `Plan`.
+
+    Where `given` is None, the plans are those that a flow model records.
+    """
 
     def __init__(
-        self, graph: Graph, flow: Flow, given: Mapping[str, Any], graphs: Mapping[str, Graph] | None = None
+        self,
+        graph: Graph,
+        flow: Flow | FlowModel,
+        given: Mapping[str, Any] | None,
+        graphs: Mapping[str, Graph] | None = None,
     ) -> None:
         self.graph = graph
-        self.given = Options(**given)
+        self.given = Options(**given or {})
+        self.is_recorded = given is None
+        self.is_flow_model = isinstance(flow, FlowModel)
         self._flow = flow
-        graphs = graphs or {
-            point.name: Graph(bodies.body_of(flow, point.name)) for point in bodies.compute_points(flow)
-        }
+        graphs = graphs or {name: Graph(body) for name, body in bodies.compute_graphs(flow).items()}
         data = {name: body.data for name, body in graphs.items()}
-        shares = planning.share_options(graph.data.place, data, self.given.given)
-        self._plans = {name: predict(body, given_options(None, shares[name])) for name, body in graphs.items()}
-        self._notes = tuple(planning.planning_notes(flow, data))
+        if self.is_recorded:
+            self._plans = {name: Plan(body, read_schedule(body.data), {}) for name, body in graphs.items()}
+        else:
+            shares = planning.share_options(graph.data.place, data, self.given.given)
+            self._plans = {name: predict(body, given_options(None, shares[name])) for name, body in graphs.items()}
+        self._notes = tuple(planning.planning_notes(graph.data, flow, data))
 
     def __getitem__(self, process_point: str) -> Plan:
         if not isinstance(process_point, str) or process_point not in self._plans:
@@ -72,6 +85,8 @@ class FlowPlan(Catalogued, views=PLAN_VIEWS):
         raise AttributeError(f"'FlowPlan' object has no attribute {name!r}")
 
     def _table(self, view: View) -> pd.DataFrame:
+        if view in FLOW_VIEWS:
+            return view.table(self._flow)
         if self._plans:
             return flow_tables.by_process_point({name: view.table(one.schedule) for name, one in self._plans.items()})
         blank = predict(Graph.from_dict({"name": "blank", "nodes": [{"name": "x", "type": "Data"}]}), {})
@@ -103,14 +118,18 @@ class FlowPlan(Catalogued, views=PLAN_VIEWS):
 
     def draw(self) -> Picture:
         """Draw the data-flow graph. `plans[name].draw()` draws one compute graph."""
-        from toolkit.views.pictures import flow_drawing
+        from toolkit.views.pictures import flow_drawing, flow_model_drawing
 
+        if isinstance(self._flow, FlowModel):
+            return flow_model_drawing.draw(self.graph.data, self._flow)
         return flow_drawing.draw(self._flow)
 
     @cached_property
     def _summary(self) -> Summary:
         summaries = {name: one.summary() for name, one in self._plans.items()}
-        return flow_summary.summary(self.graph.name, summaries, self._notes)
+        owner = "flow model" if self.is_flow_model else "data-flow graph"
+        title = f"{'Recorded' if self.is_recorded else 'Predicted'} plans of the {owner} {self.graph.name!r}"
+        return flow_summary.summary(title, summaries, flow_tables.placements(self._flow), self._notes)
 
     def summary(self) -> Summary:
         """Return the counts of all plans added up, which display with a line per compute graph."""
@@ -125,4 +144,12 @@ class FlowPlan(Catalogued, views=PLAN_VIEWS):
 
 def plan_flow(graph: Graph, options: dict[str, Any]) -> FlowPlan:
     """Plan each compute graph of a data-flow graph. `tk.plan` calls this."""
-    return FlowPlan(graph, compile_flow(graph.data, {}, files_required=False), options)
+    return FlowPlan(graph, flow_model_of(graph.data) or compile_flow(graph.data, {}, files_required=False), options)
+
+
+def recorded_flow(graph: Graph) -> FlowPlan:
+    """Read the plan of each sub-model of a flow model. `tk.recorded` calls this."""
+    flow_model = flow_model_of(graph.data)
+    if flow_model is None:
+        raise PlanError(f"{graph.data.place}: a data-flow graph records no streams. Predict them with tk.plan.")
+    return FlowPlan(graph, flow_model, None)

@@ -12,6 +12,7 @@ from toolkit.flow.operators import Node, flow_func
 from toolkit.flow.process_point import FUNCTION, INNER
 from toolkit.flow.unknown_shapes import with_dynamic_inputs
 from toolkit.formats import graph_json
+from toolkit.formats.ge.om.compiled import FlowModel
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.attributes import OPTION_SCOPES
@@ -107,6 +108,9 @@ def body_of(flow: Flow, name: str) -> GraphData:
     return _with_configured_shapes(_detached(flow.graph, loaded), loaded)
 
 
-def compute_points(flow: Flow) -> list[Loaded]:
-    """Return the process points whose graphs go through GE's ordinary build."""
-    return [loaded for loaded in flow.points.values() if loaded.graph != NONE and not loaded.is_flow]
+def compute_graphs(flow: Flow | FlowModel) -> dict[str, GraphData]:
+    """Return the graphs that go through GE's ordinary build, by process point or sub-model."""
+    if isinstance(flow, FlowModel):
+        return {submodel.name: submodel.graph for submodel in flow.submodels if submodel.graph is not None}
+    points = (loaded for loaded in flow.points.values() if loaded.graph != NONE and not loaded.is_flow)
+    return {loaded.name: body_of(flow, loaded.name) for loaded in points}

@@ -208,11 +208,15 @@ class Draft:
         inputs: Port | Sequence[Port],
         *process_points: PointDraft,
         outputs: int = 1,
+        alias: str | None = None,
         balance: str | None = None,
         queue_depth: int | None = None,
         queue_policy: str | None = None,
     ) -> Port:
-        """Add a flow node that runs these process points. `balance` is "scatter" or "gather"."""
+        """Add a flow node that runs these process points. `balance` is "scatter" or "gather".
+
+        `alias` stands for the node's name in the deploy file.
+        """
         ports: list[Any] = list(inputs) if isinstance(inputs, (list, tuple)) else [inputs]
         node: Node = flow_node(name, len(ports), outputs) | {"input_attrs": {}}
         for slot, port in enumerate(ports):
@@ -226,10 +230,14 @@ class Draft:
         with at(f"node {name!r}"):
             if balance not in (None, *_BALANCE):
                 raise GraphError(f"balance must be 'scatter' or 'gather', not {balance!r:.60}.")
+            if not isinstance(alias, str | None):
+                raise GraphError(f"alias must be a string, not {alias!r:.60}.")
             if not process_points:
                 raise GraphError("A flow node needs at least one process point.")
             node["attrs"][names.PROCESS_POINTS] = [_placed(draft, node).to_bytes() for draft in process_points]
             node["attrs"] |= _queue_attrs(queue_depth, queue_policy)
+        if alias:
+            node["attrs"][names.ALIAS] = alias
         if balance:
             node["attrs"][_BALANCE[balance]] = True
         if inline := {name: content for draft in process_points for name, content in draft.configs.items()}:

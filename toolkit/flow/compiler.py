@@ -1,5 +1,6 @@
 """What GE's compiler does with a data-flow graph, in its order: `FlowModelBuilder::BuildDataFlowGraph`."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,12 +10,15 @@ from toolkit.flow import settings
 from toolkit.flow import vocabulary as names
 from toolkit.flow.batches import IGNORED_ATTRS, Batch, read_batch
 from toolkit.flow.checks import at
+from toolkit.flow.deployment import Deployer, FlowNode, Placement
 from toolkit.flow.loading import Loaded, Loader, stored_points
 from toolkit.flow.operators import ensure_n_mapping
 from toolkit.flow.ports import PortMap, Target
 from toolkit.flow.queues import Queue, Queues
 from toolkit.flow.rewriting import insert_batch_nodes, is_data_flow, prune
 from toolkit.flow.walking import used_output_counts
+from toolkit.formats.ge.om.compiled import FlowQueue, flow_model_of
+from toolkit.gc_pause import gc_paused
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.data import GraphData
@@ -70,6 +74,8 @@ class Flow:
     ports: tuple[Port, ...]
     n_mapping: NMapping
     notes: tuple[Note, ...]
+    placements: tuple[Placement, ...]
+    queues: tuple[FlowQueue, ...]
 
 
 class _Level:
@@ -149,6 +155,37 @@ class _Level:
                 if target:
                     yield Port(node, OUTPUT, port, target, None, queues.of_output(node, port))
 
+    def _end(self, side: str, node: int, port: int) -> str:
+        """Name the process point at a port, or its node if a configuration is missing."""
+        name = self.flow_nodes[node]
+        target = self.maps[side].targets[name][port]
+        return target.process_point if target else self.scope + name
+
+    def queue_list(self, queues: Queues, output_counts: list[int]) -> Iterator[FlowQueue]:
+        """A queue is named after the output that feeds it."""
+        consumers: dict[tuple[int, int], list[str]] = defaultdict(list)
+        for consumer, producer in queues.producer.items():
+            if consumer.node in self.flow_nodes:
+                consumers[producer].append(self._end(INPUT, *consumer))
+        for node in self.details:
+            is_flow_node = node in self.flow_nodes
+            for port in range(output_counts[node]):
+                if is_flow_node or (node, port) in consumers:
+                    name = f"{self.scope}{self.graph.nodes.name[node]}:{port}"
+                    producers = (self._end(OUTPUT, node, port),) if is_flow_node else ()
+                    yield FlowQueue(name, *queues.of_output(node, port), producers, tuple(consumers[node, port]))
+
+    def deployed_nodes(self, queues: Queues) -> dict[int, FlowNode]:
+        consumer = {
+            producer.node: node
+            for (node, port), producer in queues.producer.items()
+            if node in self.flow_nodes and read_batch(self.details[node].input_attrs.get(port, {}))
+        }
+        return {
+            node: FlowNode(str(self.details[node].attrs.get(names.ALIAS, "")), consumer.get(node))
+            for node in self.flow_nodes
+        }
+
     def n_mapping(self, ports: list[Port]) -> NMapping:
         causes = ["exception catching is on"] if self.attrs.get(names.EXCEPTION_CATCH) else []
         causes += [f"input {p.port} of node {self.flow_nodes[p.node]!r} is batched" for p in ports if p.batch]
@@ -186,7 +223,9 @@ def _load(graph: GraphData, loader: Loader, notes: list[Note]) -> Flow:
     output_counts = used_output_counts(graph).tolist()
     graph_attrs = list(graph.graphs.attrs)
     ports: list[Port] = []
+    listed: list[FlowQueue] = []
     n_mappings = []
+    deployed: dict[int, FlowNode] = {}
     pending = [(0, "", 0)]
     for row, scope, depth in pending:
         level = _Level(graph, row, scope)
@@ -199,18 +238,25 @@ def _load(graph: GraphData, loader: Loader, notes: list[Note]) -> Flow:
             queues = Queues(graph, level.attrs, level.details)
             own_ports = list(level.ports(queues))
         ports += own_ports
+        deployed |= level.deployed_nodes(queues)
+        listed += level.queue_list(queues, output_counts)
         notes += [*level.notes(), *queues.notes()]
         n_mappings.append(level.n_mapping(own_ports))
         if n_mappings[-1]:
             graph_attrs[row] = ensure_n_mapping(level.attrs)
         pending += [(loaded.graph, f"{loaded.name}/", depth + 1) for loaded in level.points if loaded.is_flow]
     graph = graph.with_graphs(graph.graphs._replace(attrs=tuple(graph_attrs)))
-    return Flow(graph, loader.points, tuple(ports), n_mappings[0], tuple(notes))
+    deployment = Deployer(graph, loader.points, deployed).deploy()
+    notes += deployment.notes
+    return Flow(graph, loader.points, tuple(ports), n_mappings[0], tuple(notes), deployment.placements, tuple(listed))
 
 
+@gc_paused()  # or each collection walks all the objects made so far, and the time grows faster than the graph
 def compile_flow(source: GraphData, configs: Mapping[str, Any], files_required: bool = True) -> Flow:
-    """Check, prune, batch, load and map. Without `files_required`, a missing configuration only gives a note."""
+    """Check, prune, batch, load, map and deploy. Without `files_required`, a missing configuration gives a note."""
     with at(source.place):
+        if flow_model_of(source):
+            raise GraphError("This is a flow model, which GE has compiled already. Open it with tk.recorded.")
         if not is_data_flow(source):
             raise GraphError(f"This is not a data-flow graph. It has no FlowNode and no {names.IS_DATA_FLOW}.")
         settings.check_graph(source.graphs.attrs[0])

@@ -44,6 +44,7 @@ class Loaded(NamedTuple):
     functions: tuple[Function, ...] = ()
     bin_path: str = ""
     build_warnings: tuple[str, ...] = ()
+    is_heavy_load: bool = False
     graph: int = NONE
     """The row of its compute graph or nested data-flow graph."""
     is_flow: bool = False
@@ -168,7 +169,7 @@ class Loader:
         if not len(self._graph.subgraphs.of(loaded.node)):
             raise GraphError(
                 f"Its graph {wanted[0]!r} is not a subgraph of the node. GE detaches the compute graphs while it "
-                "compiles, so a flow .om and an AfterBuildFlowModel dump do not have them. Load the dump of the stage "
+                "compiles, so an AfterBuildFlowModel dump does not have them. Load the dump of the stage "
                 "FlowGraphPreRunBegin, which GE writes with DUMP_GE_GRAPH=2 and DUMP_GRAPH_LEVEL=FlowGraphPreRunBegin."
             )
         raise GraphError(f"Its graph {wanted[0]!r} is not a subgraph of the node, or belongs to another process point.")

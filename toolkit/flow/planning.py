@@ -9,9 +9,11 @@ from toolkit.errors import OptionError, did_you_mean
 from toolkit.flow.compiler import Flow
 from toolkit.flow.configuration.config import GraphConfig
 from toolkit.flow.configuration.input_shapes import GEARS, INPUT_SHAPE, configured_inputs, has_ranges, recorded_tensor
+from toolkit.formats.ge.om.compiled import FlowModel
 from toolkit.graph import attributes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.data import GraphData
+from toolkit.graph.modules.matching import match_modules
 from toolkit.graph.names import NodeNames
 from toolkit.notes import Note
 from toolkit.pipeline.patterns import glob_matches
@@ -20,7 +22,8 @@ from toolkit.pipeline.patterns import glob_matches
 def _matching(names: NodeNames, patterns: list[str], by_type: bool) -> Iterator[str]:
     graph = names.graph
     for pattern, node in zip(patterns, names.get_each(patterns).tolist(), strict=True):
-        if node != NONE or glob_matches(graph, pattern).any() or (by_type and graph.nodes.type.equals(pattern).any()):
+        is_named = node != NONE or (by_type and graph.nodes.type.equals(pattern).any())
+        if is_named or glob_matches(graph, pattern).any() or len(match_modules(graph, pattern).nodes):
             yield pattern
 
 
@@ -44,7 +47,7 @@ def share_options(place: str, bodies: Mapping[str, GraphData], given: Mapping[st
     """Return each graph's options. One that names nodes goes only where it matches, and must match somewhere."""
     shares = {point: dict(given) for point in bodies}
     names = {point: NodeNames(body) for point, body in bodies.items()}
-    for option in filter(given.get, ("labels", "engines", "core_limits", "fp_point", "bp_point")):
+    for option in filter(given.get, ("labels", "engines", "core_limits", "waits", "fp_point", "bp_point")):
         matched: set[str] = set()
         for point, share in shares.items():
             if value := _share_of(names[point], option, given[option]):
@@ -74,12 +77,14 @@ def _shape_notes(point: str, body: GraphData, config: GraphConfig) -> Iterator[N
             yield Note("warning", point, f"{change}, but the plan uses the shapes that the graph records.")
 
 
-def planning_notes(flow: Flow, bodies: Mapping[str, GraphData]) -> Iterator[Note]:
+def planning_notes(outer: GraphData, flow: Flow | FlowModel, bodies: Mapping[str, GraphData]) -> Iterator[Note]:
     """Yield the notes on the data-flow graph as a whole."""
-    yield from flow.notes
+    if isinstance(flow, Flow):
+        yield from flow.notes
+        for point, body in bodies.items():
+            yield from _shape_notes(point, body, flow.points[point].config)
+    if isinstance(flow, FlowModel) or not bodies:
+        # Only the plans of graphs that were cut out of the outer graph carry these.
+        yield from (Note("assumption", "input", text) for text in outer.source.notes)
     if not bodies:
-        # The plans of the compute graphs would have carried these.
-        yield from (Note("assumption", "input", text) for text in flow.graph.source.notes)
-        yield Note("warning", flow.graph.name, "No process point runs a compute graph, so there is nothing to plan.")
-    for point, body in bodies.items():
-        yield from _shape_notes(point, body, flow.points[point].config)
+        yield Note("warning", outer.name, "No process point runs a compute graph, so there is nothing to plan.")

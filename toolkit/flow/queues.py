@@ -69,7 +69,8 @@ class Queues:
         self._of_node: dict[int, Settings] = {}
         self._of_input: dict[Port, Settings] = {}
         self._of_output: dict[Port, Settings] = {}
-        self._producer = dict(self._connections())
+        self.producer = dict(self._connections())
+        """By connected input, the output that feeds it."""
         self._overwrites_by_default: list[Port] = []
         for node in details:
             self._read_node(node)
@@ -108,7 +109,7 @@ class Queues:
     def _spread_along_edges(self) -> None:
         """An output without settings takes those of its first consumer that has some."""
         default = self._of_graph.over(Queue())
-        for consumer, producer in self._producer.items():
+        for consumer, producer in self.producer.items():
             of_node = self._of_node[consumer.node]
             if of_node.switch:
                 # GE never resets this default, so one node's values fill the gaps of all later nodes.
@@ -135,7 +136,7 @@ class Queues:
         return Queue()
 
     def of_input(self, node: int, number: int) -> Queue:
-        return self.of_output(*self._producer[Port(node, number)])
+        return self.of_output(*self.producer[Port(node, number)])
 
     def notes(self) -> Iterator[Note]:
         """Point out each queue that is not what its settings suggest."""
@@ -145,7 +146,7 @@ class Queues:
                 if attr in details.attrs and names.QUEUE not in details.attrs:
                     message = f"GE ignores {attr} on this node, because {names.QUEUE} is not set on it."
                     yield Note("no effect", name[node], message)
-        for consumer, producer in self._producer.items():
+        for consumer, producer in self.producer.items():
             asked = self._settings(self._of_input, consumer)
             queue = self.of_output(*producer)
             if asked.switch and asked.over(queue) != queue:

@@ -17,6 +17,7 @@ from toolkit.flow.editing import with_details
 from toolkit.flow.operators import bind, built_in_point, flow_node
 from toolkit.flow.process_point import Function
 from toolkit.flow.walking import reachable
+from toolkit.formats.ge.om.compiled import flow_model_of
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, filled, first_by, ints, mask_of, rows
 from toolkit.graph.column import Column, Text
@@ -33,7 +34,8 @@ def flow_graphs(graph: GraphData) -> Bools:
 
 
 def is_data_flow(graph: GraphData) -> bool:
-    return bool(flow_graphs(graph)[0])
+    """A flow model counts too, whatever its outer graph holds."""
+    return bool(flow_model_of(graph) or flow_graphs(graph)[0])
 
 
 def node_place(graph: GraphData, node: int) -> str:

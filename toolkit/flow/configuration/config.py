@@ -37,6 +37,7 @@ class FunctionConfig(NamedTuple):
     functions: tuple[Function, ...]
     bin_path: str = ""
     build_warnings: tuple[str, ...] = ()
+    is_heavy_load: bool = False
 
 
 class GraphConfig(NamedTuple):
@@ -54,7 +55,7 @@ def parse_object(content: str | bytes) -> Config:
     except (ValueError, RecursionError) as error:
         raise FormatError(f"The content is not JSON: {error}.") from None
     if not isinstance(parsed, dict):
-        raise FormatError("A configuration must hold a JSON object.")
+        raise FormatError("The file must hold a JSON object.")
     return parsed
 
 
@@ -126,14 +127,14 @@ def function_config(config: Config) -> FunctionConfig:
     _check_readers(functions, inputs)
     for key in ("workspace", "target_bin", "cmakelist_path", "compiler"):
         optional_text(config, key)
-    for key in ("heavy_load", "visible_device_enable"):
-        boolean(config, key)
+    is_heavy_load = boolean(config, "heavy_load")
+    boolean(config, "visible_device_enable")
     resources.check_running_resources(config)
     resources.check_buffer_pools(config)
     if boolean(config, "built_in_flow_func"):
-        return FunctionConfig(inputs, outputs, functions)
+        return FunctionConfig(inputs, outputs, functions, is_heavy_load=is_heavy_load)
     bin_path = f"{text(config, 'workspace')}/{text(config, 'target_bin')}"
-    return FunctionConfig(inputs, outputs, functions, bin_path, _build_warnings(config))
+    return FunctionConfig(inputs, outputs, functions, bin_path, _build_warnings(config), is_heavy_load)
 
 
 def _input_shape(descriptor: Config) -> tuple[int, ...] | None:

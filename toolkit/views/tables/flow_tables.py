@@ -1,5 +1,6 @@
 """The views of a compiled data-flow graph."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,10 @@ import pandas as pd
 
 from toolkit.flow import vocabulary
 from toolkit.flow.compiler import INPUT, Flow
+from toolkit.flow.configuration.deploy_file import full_id, in_order
+from toolkit.flow.deployment import Placement, placements_in
 from toolkit.flow.process_point import INNER
+from toolkit.formats.ge.om.compiled import FlowModel
 from toolkit.graph.arrays import NONE, ints
 from toolkit.graph.column import objects
 from toolkit.graph.names import NodeNames
@@ -60,6 +64,58 @@ def ports(flow: Flow, names: NodeNames) -> pd.DataFrame:
             "batch": objects([str(p.batch) if p.batch else None for p in listed]),
             "queue_depth": objects([p.queue.depth for p in listed]).astype("int64"),
             "queue_policy": objects([p.queue.policy for p in listed]),
+        }
+    )
+
+
+def placements(flow: Flow | FlowModel) -> tuple[Placement, ...]:
+    return flow.placements if isinstance(flow, Flow) else placements_in(flow)
+
+
+def deployment(flow: Flow | FlowModel) -> pd.DataFrame:
+    placed = placements(flow)
+    return frame(
+        {
+            "process_point": objects([each.process_point for each in placed]),
+            "type": objects([each.type for each in placed]),
+            "node": objects([each.node for each in placed]),
+            "alias": objects([each.alias for each in placed]),
+            "runs_on": objects(["host" if each.on_host else "device" for each in placed]),
+            "instances": optional(ints([len(each.devices.regular) or NONE for each in placed])),
+            "devices": objects([each.devices.regular for each in placed]),
+            "redundant_devices": objects([each.devices.redundant for each in placed]),
+        }
+    )
+
+
+def devices(flow: Flow | FlowModel) -> pd.DataFrame:
+    regular = defaultdict(list)
+    redundant = defaultdict(list)
+    for each in placements(flow):
+        for device in each.devices.regular:
+            regular[full_id(device)].append(each.process_point)
+        for device in each.devices.redundant:
+            redundant[full_id(device)].append(each.process_point)
+    used = in_order({*regular, *redundant})
+    return frame(
+        {
+            "device": objects(used),
+            "instances": ints([len(regular[device]) for device in used]).astype("int64"),
+            "process_points": objects([tuple(regular[device]) for device in used]),
+            "redundant": objects([tuple(redundant[device]) for device in used]),
+        }
+    )
+
+
+def queues(flow: Flow | FlowModel) -> pd.DataFrame:
+    listed = flow.queues
+    return frame(
+        {
+            "queue": objects([queue.name for queue in listed]),
+            "producers": objects([queue.producers for queue in listed]),
+            "consumers": objects([queue.consumers for queue in listed]),
+            "depth": objects([queue.depth for queue in listed]).astype("int64"),
+            "policy": objects([queue.policy for queue in listed]),
         }
     )
 
