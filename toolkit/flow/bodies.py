@@ -111,6 +111,6 @@ def body_of(flow: Flow, name: str) -> GraphData:
 def compute_graphs(flow: Flow | FlowModel) -> dict[str, GraphData]:
     """Return the graphs that go through GE's ordinary build, by process point or sub-model."""
     if isinstance(flow, FlowModel):
-        return {submodel.name: submodel.graph for submodel in flow.submodels if submodel.graph is not None}
+        return flow.compute_graphs
     points = (loaded for loaded in flow.points.values() if loaded.graph != NONE and not loaded.is_flow)
     return {loaded.name: body_of(flow, loaded.name) for loaded in points}

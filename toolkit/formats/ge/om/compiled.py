@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
+from toolkit.errors import OptionError
 from toolkit.formats.ge.model_def import ModelSource
 from toolkit.graph.data import GraphData
 from toolkit.progress import announce
+from toolkit.words import quoted
 
 FUNCTION_MODEL = "UDF"
+_NAMES_SHOWN = 10
 
 
 class Part(NamedTuple):
@@ -46,6 +49,10 @@ class FlowModel(NamedTuple):
     submodels: tuple[Submodel, ...]
     queues: tuple[FlowQueue, ...]
 
+    @property
+    def compute_graphs(self) -> dict[str, GraphData]:
+        return {submodel.name: submodel.graph for submodel in self.submodels if submodel.graph is not None}
+
 
 @dataclass(frozen=True, eq=False)
 class CompiledSource(ModelSource):
@@ -80,3 +87,16 @@ def as_compiled(graph: GraphData, skipped: Iterable[str], **facts: Any) -> Graph
 
 def flow_model_of(graph: GraphData) -> FlowModel | None:
     return graph.source.flow_model if isinstance(graph.source, CompiledSource) else None
+
+
+def submodel_named(graph: GraphData, name: str) -> GraphData:
+    flow_model = flow_model_of(graph)
+    if flow_model is None:
+        raise OptionError(
+            f"{graph.place}: `graph` chooses a dump of a folder or a sub-model of a flow model, but this is neither."
+        )
+    graphs = flow_model.compute_graphs
+    if name not in graphs:
+        known = quoted(list(graphs), _NAMES_SHOWN) or "none"
+        raise OptionError(f"{graph.place}: no sub-model {name!r} has a compute graph. These have one: {known}.")
+    return graphs[name]

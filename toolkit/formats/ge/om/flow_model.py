@@ -159,10 +159,9 @@ class FlowModelReader:
             cause = str(error).removeprefix(f"{self._path}: ").removeprefix(f"{place}: ")
             self.skipped.append(f"The toolkit skipped the {place}: {cause}")
             return None
-        # Loading the path would give the flow model, so the sub-model has none. No writer may replace its files.
-        return replace(
-            graph, source=replace(graph.source, path=None, companions=(self._path, *self.files[known_files:]))
-        )
+        own_files = tuple(self.files[known_files:])
+        source = replace(graph.source, companions=own_files, load_arguments={"graph": message.model_name})
+        return replace(graph, source=source)
 
     def _from_cache(self, place: str, name: str) -> GraphData:
         path = _file_in_cache(self._path, name)
