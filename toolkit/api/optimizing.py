@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from numbers import Integral, Real
+from threading import Event
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from toolkit.analysis.optimize import baselines, optimizer
 from toolkit.analysis.optimize.attempt import Request
 from toolkit.analysis.optimize.baselines import Bench, Candidate
 from toolkit.analysis.optimize.budget import Budget
+from toolkit.analysis.optimize.by_module.search import MOST_SCOPES, USUAL_SCOPES
 from toolkit.analysis.optimize.sensitivity import dependence_on_preparation
 from toolkit.api import timing
 from toolkit.api.flow_plan import FlowPlan
@@ -30,12 +32,25 @@ from toolkit.progress import progress_bar
 from toolkit.views.caveats import caveats
 from toolkit.views.tables.mode_ranking import modes_left_out, ranking
 
+_USUAL_SECONDS = 2
+
 
 def _whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or not least <= int(value) <= most:
         bounds = f"from {least} " + ("up" if most == math.inf else f"to {most}")
         raise OptionError(f"`{name}` must be a whole number {bounds}; found {value!r:.80}.")
     return int(value)
+
+
+def _most_scopes(by: Any, max_scopes: Any) -> int | None:
+    """Return None for the search over single operators."""
+    if not isinstance(by, str) or by not in ("operator", "module"):
+        raise OptionError(f'`by` must be "operator" or "module"; found {by!r:.80}.')
+    if by == "module":
+        return USUAL_SCOPES if max_scopes is None else _whole("max_scopes", max_scopes, 0, MOST_SCOPES)
+    if max_scopes is not None:
+        raise OptionError('`max_scopes` limits the search over modules. Pass by="module" too.')
+    return None
 
 
 def _as_plan(plan: Plan | FlowPlan | Graph | PathLike) -> Plan:
@@ -61,12 +76,15 @@ def optimize(
     plan: Plan | Graph | PathLike,
     costs: timing.CostsLike = None,
     *,
+    by: str = "operator",
+    max_scopes: int | None = None,
     max_streams: int | None = None,
     max_memory: float | None = None,
-    seconds: float = 2,
+    seconds: float | None = None,
     trials: int | None = None,
     seed: int = 0,
     pin: str | Iterable[str] = (),
+    stop: Event | None = None,
     device: timing.Device | None = None,
     steps: timing.Steps = None,
     overrides: timing.Numbers | None = None,
@@ -77,21 +95,31 @@ def optimize(
     """Search for the grouping with the shortest simulated step, and return the plan that GE builds from its labels.
 
     costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
+    by: "operator" labels single operators, for a pass. "module" finds a few `edits` to the model's source: scopes that
+        are the same in every layer, one wait per layer, and the sort mode.
+    max_scopes: with ``by="module"``, the most scopes; 5 by default.
     max_streams: the most logical streams that each model may have. By default 4, or as many as the graph needs.
     max_memory: the most bytes of feature map. By default there is no limit, but of the plans within 1 % of the best
         time, the one with the least memory is returned if it saves a tenth or more. ``math.inf`` turns that off.
-    seconds: how long the call may take. An interrupt ends the search and returns the best plan so far.
+    seconds: how long the call may take. By default 2, and with ``by="module"`` as long as that search needs. An
+        interrupt ends the search and returns the best plan so far.
     trials: in place of `seconds`, how many simulations to spend. The same trials and seed give the same plan.
     pin: names or globs. If some of these nodes share a stream in the given plan, they share one in the result too.
+    stop: a `threading.Event`. Setting it from another thread acts as an interrupt.
 
     >>> import toolkit as tk
     >>> graph = tk.Graph.from_dict({"name": "g", "nodes": [{"name": name, "type": "Relu"} for name in "abc"]})
     >>> optimize(tk.plan(graph), {"a": 10, "b": 10, "c": 20}, max_streams=2, trials=100).report.makespan_us
     20.0
     """
-    if not isinstance(seconds, Real) or isinstance(seconds, bool) or not 0 <= seconds < math.inf:
+    max_scopes = _most_scopes(by, max_scopes)
+    if seconds is None:
+        seconds = _USUAL_SECONDS if max_scopes is None else math.inf
+    elif not isinstance(seconds, Real) or isinstance(seconds, bool) or not 0 <= seconds < math.inf:
         raise OptionError(f"`seconds` must be a number from 0 up; found {seconds!r:.80}.")
-    budget = Budget(float(seconds), None if trials is None else _whole("trials", trials, 1))
+    if not isinstance(stop, Event | None):
+        raise OptionError(f"`stop` must be a threading.Event; found {stop!r:.80}.")
+    budget = Budget(float(seconds), None if trials is None else _whole("trials", trials, 1), stop)
     if max_streams is not None:
         max_streams = min(_whole("max_streams", max_streams, 1), 2**20)
     is_size = isinstance(max_memory, Real) and not isinstance(max_memory, bool) and float(max_memory) > 0
@@ -100,7 +128,9 @@ def optimize(
     seed = _whole("seed", seed, 0)
     with budget.running():
         plan = _as_plan(plan)
-        request = Request(max_streams, _pinned(plan, pin), seed, max_memory)
+        if max_scopes is not None and isinstance(plan, OptimizedPlan):
+            plan = plan.without_edits()
+        request = Request(max_streams, _pinned(plan, pin), seed, max_memory, max_scopes)
         pricing = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes)
         bench, start = _start(plan, pricing, device)
         return OptimizedPlan(plan.graph, optimizer.optimize(bench, start, request, budget), pricing, bench.device)

@@ -1,7 +1,7 @@
 """What goes into a file. Each candidate is planned and simulated as GE would apply it, and ours must gain."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from toolkit.analysis.optimize.labelling import is_own_label
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.export.labelled import (
+    BESIDE_LABELS,
     Given,
     Labelled,
     label_per_stream,
@@ -18,6 +19,7 @@ from toolkit.export.labelled import (
     own_labels,
     switches,
     with_labels,
+    without,
 )
 from toolkit.export.result import Export, micros
 from toolkit.graph.attributes import USER_LABEL
@@ -52,6 +54,12 @@ class Request:
         reasons = target_of(self.schedule).obstacles(in_force.changed)
         unset = [name for name in GROUPING_OPTIONS if name in reasons and name in given]
         return {**given, **{name: DECLARATIONS[name].default for name in unset}}
+
+    def with_labels_alone(self) -> "Request":
+        """Return the request for a file that cannot carry waits and core limits."""
+        given = without(self.given, BESIDE_LABELS)
+        searched_from = None if self.searched_from is None else without(self.searched_from, BESIDE_LABELS)
+        return replace(self, schedule=self.predict(given), given=given, searched_from=searched_from)
 
     @property
     def start(self) -> Given:
@@ -168,13 +176,13 @@ def _left_out_note(request: Request, whole: Simulation, chosen: Simulation) -> s
     return note
 
 
-def _notes_on_lost_time(request: Request, planned: Simulation, run: Simulation, without: Simulation) -> Iterator[str]:
+def _notes_on_lost_time(request: Request, planned: Simulation, run: Simulation, plain: Simulation) -> Iterator[str]:
     if planned.makespan_ns < run.makespan_ns:
         yield f"The plan itself takes {micros(planned.makespan_ns / 1000)}. This file cannot say all of it."
-    if run.makespan_ns > without.makespan_ns and request.is_for_memory:
+    if run.makespan_ns > plain.makespan_ns and request.is_for_memory:
         yield "This file makes the model slower. The search chose its plan for its memory."
-    elif run.makespan_ns > without.makespan_ns:
-        yield "This file makes the model slower. It holds your own labels or streams, which are always written."
+    elif run.makespan_ns > plain.makespan_ns:
+        yield "This file makes the model slower. It holds what you have set yourself, which is always written."
 
 
 def choose(request: Request, read_back: ReadBack) -> Choice:
@@ -201,20 +209,18 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
     if plan.changes_the_model and (tie := _tie(run.schedule)):
         remedy = "The C++ stream pass is exact for static models."
         notes.append(f"{tie} No label can settle that, so GE may build another plan. {remedy}")
-    without = runs.of(with_labels(request.start, loaded, model_labels(loaded)))
+    plain = runs.of(with_labels(without(request.start, BESIDE_LABELS), loaded, model_labels(loaded)))
     if whole.changes_the_model and (whole.input_label.decode() != plan.input_label.decode()).any():
         notes.append(_left_out_note(request, whole_run, run))
     if is_timed:
-        notes += _notes_on_lost_time(request, runs.planned, run, without)
+        notes += _notes_on_lost_time(request, runs.planned, run, plain)
     if (loaded.attr(USER_LABEL).where(is_own_label) & ~model_labels(loaded).present).any():
         notes.append("This build has the labels of an earlier export. Remove that one: both times assume it is gone.")
     if request.schedule.options.engines:
         notes.append("The plan overrides `engines`. Both times assume that, but an export does not carry it.")
-    if request.schedule.options.core_limits:
-        notes.append("The plan sets `core_limits`. Both times assume them, so set them in the model's own code.")
     notes += [
         f"Both times assume `{name}`, which you cannot set: {reason}."
         for name, reason in obstacles(run.schedule).items()
     ]
-    with_us, without_us = (each.makespan_ns / 1000 if is_timed else None for each in (run, without))
+    with_us, without_us = (each.makespan_ns / 1000 if is_timed else None for each in (run, plain))
     return Choice(plan, with_us, without_us, tuple(request.caveats(run)), tuple(notes), run.device.chip)

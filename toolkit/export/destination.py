@@ -14,6 +14,9 @@ from toolkit.schedule.data import Schedule
 AIR_MARK = "_labelled_by_ge_toolkit"
 """An attribute of the root graph in an exported AIR file."""
 
+EDITS_MARK = "<!-- Edits to a model's source, written by ge-toolkit. -->"
+"""The first line of a page of edits."""
+
 _PASS_MARKS = (
     b'"""A GE pass, written by ge-toolkit,',
     b"// A GE stream pass, written by ge-toolkit,",
@@ -28,6 +31,10 @@ def starts_with(path: Path, marks: bytes | tuple[bytes, ...]) -> bool:
 
 def is_own_pass(path: Path) -> bool:
     return starts_with(path, _PASS_MARKS)
+
+
+def is_own_page(path: Path) -> bool:
+    return starts_with(path, EDITS_MARK.encode())
 
 
 def is_own_air(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """The labels and options from which GE builds a given plan."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,18 +8,25 @@ import numpy as np
 from toolkit.analysis.compare.difference import Difference
 from toolkit.analysis.optimize.baselines import ungrouped
 from toolkit.analysis.optimize.labelling import as_option, is_own_label, label_carriers, labels_by_stream
-from toolkit.graph.arrays import NONE, arange, lookup, rows
-from toolkit.graph.attributes import USER_LABEL
+from toolkit.graph.arrays import NONE, Bools, arange, lookup, rows
+from toolkit.graph.attributes import CORE_LIMITS, USER_LABEL
 from toolkit.graph.column import Column, Text
 from toolkit.graph.data import GraphData
+from toolkit.graph.edges import Edges
 from toolkit.graph.names import NodeNames
 from toolkit.options import Options
 from toolkit.pipeline import intake
+from toolkit.pipeline.labels import with_core_limits
+from toolkit.pipeline.waits import wait_edges
 from toolkit.schedule.data import Schedule
 from toolkit.words import counted
 
 Given = Mapping[str, Any]
 """Options as a call passes them."""
+
+BESIDE_LABELS = ("waits", "core_limits")
+IN_THE_GRAPH = ("labels", *BESIDE_LABELS)
+"""The options that stand for a change to the graph."""
 
 _NOT_SWITCHES = ("labels", "stream_passes")
 
@@ -33,8 +40,12 @@ def model_labels(loaded: GraphData) -> Text:
 
 
 def switches(given: Given) -> dict[str, Any]:
-    """Return the options that reach GE without a file."""
-    return {name: value for name, value in given.items() if name not in _NOT_SWITCHES}
+    """Return the options other than those that place operators on streams."""
+    return without(given, _NOT_SWITCHES)
+
+
+def without(given: Given, names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if name not in names}
 
 
 def with_labels(given: Given, loaded: GraphData, label: Column) -> dict[str, Any]:
@@ -81,8 +92,42 @@ class Labelled(NamedTuple):
         return label.assigned(carriers, Text.from_column(self.label).take(carried[carriers]))
 
     @property
+    def control_edges(self) -> Edges:
+        """Those that the waits add to the loaded graph."""
+        return wait_edges(self.schedule.input_names, self.given.get("waits", {}), self.schedule.preparation)
+
+    @property
+    def limited(self) -> GraphData:
+        """The loaded graph with the plan's core limits."""
+        return with_core_limits(self.schedule.input, self.given.get("core_limits", {}), self.schedule.input_names)
+
+    @property
+    def with_new_limits(self) -> Bools:
+        """Mark the loaded nodes whose core limits the plan sets, changes or removes."""
+        loaded = self.schedule.input
+        limited = self.limited
+        if limited is loaded:
+            return np.zeros(len(loaded), np.bool_)
+        return np.logical_or.reduce([limited.attr(name).decode() != loaded.attr(name).decode() for name in CORE_LIMITS])
+
+    @property
+    def cargo(self) -> str:
+        """Name what a file with this plan sets."""
+        others = {"waits": len(self.control_edges.src), "core limits": self.with_new_limits.any()}
+        *first, last = ["stream labels", *(name for name, is_set in others.items() if is_set)]
+        return f"{', '.join(first)} and {last}" if first else last
+
+    @property
+    def changes_more_than_labels(self) -> bool:
+        return bool(len(self.control_edges.src) or self.with_new_limits.any())
+
+    @property
     def changes_the_model(self) -> bool:
-        return self.regroups or bool((self.input_label.decode() != model_labels(self.schedule.input).decode()).any())
+        return (
+            self.regroups
+            or self.changes_more_than_labels
+            or bool((self.input_label.decode() != model_labels(self.schedule.input).decode()).any())
+        )
 
 
 def own_labels(schedule: Schedule, given: Given) -> Labelled:

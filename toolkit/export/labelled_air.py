@@ -10,8 +10,11 @@ from toolkit.export.destination import AIR_MARK
 from toolkit.export.labelled import Given, Labelled, with_labels
 from toolkit.export.result import Export
 from toolkit.formats.ge import air_writer
+from toolkit.formats.ge.schema import ge
 from toolkit.graph.arrays import NONE, rows
-from toolkit.graph.attributes import USER_LABEL
+from toolkit.graph.attributes import LINK_ORDER, USER_LABEL
+from toolkit.graph.data import GraphData
+from toolkit.graph.edges import CONTROL, Edges
 from toolkit.options.support import ATC
 from toolkit.schedule.availability import target_of
 from toolkit.schedule.data import Schedule
@@ -32,6 +35,23 @@ def read_back(plan: Labelled) -> Given:
     return with_labels(plan.given, plan.schedule.input, plan.input_label)
 
 
+def _with_control_edges(content: bytes, loaded: GraphData, edges: Edges) -> bytes:
+    """In AIR, a control edge is an input from port -1."""
+    if not len(edges.src):
+        return content
+    model = ge.ModelDef.FromString(content)
+    graph_names = [model.graph[0].name, *loaded.graphs.name[1:]]
+    ops = {(graph.name, op.name): op for graph in model.graph for op in graph.op}
+    for src, dst in zip(edges.src.tolist(), edges.dst.tolist(), strict=True):
+        op = ops[graph_names[loaded.nodes.graph[dst]], loaded.nodes.name[dst]]
+        entry = f"{loaded.nodes.name[src]}:{CONTROL}"
+        if entry not in op.input:
+            op.input.append(entry)
+            if LINK_ORDER in op.attr:  # it must have a place for each input
+                op.attr[LINK_ORDER].list.i.append(int(loaded.edges.is_control[loaded.outgoing.edges_of(src)].sum()))
+    return bytes(model.SerializeToString(deterministic=True))
+
+
 def write(choice: Choice, path: Path) -> tuple[Export, bytes]:
     plan, schedule = choice.plan, choice.plan.schedule
     start = ["atc", "--framework=1", f"--model={path.name}"]
@@ -43,6 +63,7 @@ def write(choice: Choice, path: Path) -> tuple[Export, bytes]:
     notes = (*plan.notes, f"{risk} A pass ({target_of(schedule).pass_suffix}) acts after those fusions.")
     is_late = (schedule.graph.nodes.origin == NONE) & ~is_conversion(schedule)
     late = schedule.names.of(rows(plan.label.present & is_late)).tolist()
-    graph = schedule.input.with_attrs({USER_LABEL: plan.input_label})
+    graph = plan.limited.with_attrs({USER_LABEL: plan.input_label})
     content = air_writer.to_air(graph.with_graphs(graph.graphs.with_attrs(0, {AIR_MARK: True})), path)
-    return choice.export(path, "the input graph with stream labels", how, notes, plan.node_count, late), content
+    content = _with_control_edges(content, schedule.input, plan.control_edges)
+    return choice.export(path, f"the input graph with {plan.cargo}", how, notes, plan.node_count, late), content

@@ -1,4 +1,4 @@
-"""The Python pass, which sets labels after GE's graph fusion and conversions, and before its UB fusion."""
+"""The Python pass, which runs after GE's graph fusion and conversions, and before its UB fusion."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,8 @@ from toolkit.export.choice import Choice
 from toolkit.export.labelled import Given, Labelled, model_labels, with_labels
 from toolkit.export.result import Export
 from toolkit.graph import optypes
-from toolkit.graph.arrays import Objects, arange, rows
-from toolkit.graph.attributes import ORIGINAL_NAMES
+from toolkit.graph.arrays import Objects, arange, ints, rows
+from toolkit.graph.attributes import CORE_LIMITS, ORIGINAL_NAMES
 from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.intake import frame_bodies
@@ -33,8 +33,31 @@ def _labels_after_the_pass(plan: Labelled) -> Column:
     return model_labels(loaded).assigned(reached, label.take(reached))
 
 
+def _new_limits(plan: Labelled) -> dict[int, tuple[str, ...]]:
+    """By loaded node, the core limits that the pass sets, as the text that GE wants. It cannot remove any."""
+    limited = plan.limited
+    nodes = rows(plan.with_new_limits & limited.has(*CORE_LIMITS) & ~made_late(plan.schedule.input))
+    return dict(
+        zip(
+            nodes.tolist(),
+            zip(*(limited.attr(name).take(nodes).decode() for name in CORE_LIMITS), strict=True),
+            strict=True,
+        )
+    )
+
+
 def read_back(plan: Labelled) -> Given:
-    return with_labels(plan.given, plan.schedule.input, _labels_after_the_pass(_as_the_pass_has_it(plan)))
+    given = with_labels(plan.given, plan.schedule.input, _labels_after_the_pass(_as_the_pass_has_it(plan)))
+    if plan.given.get("core_limits"):
+        limits = _new_limits(plan)
+        names = plan.schedule.input_names.of(ints(list(limits))).tolist()
+        # A name that is also an operator type would stand for that type, unless it is written as a glob.
+        types = set(plan.schedule.input.nodes.type.values)
+        patterns = (f"[{name[0]}]{name[1:]}" if name in types else name for name in names)
+        given["core_limits"] = {
+            pattern: tuple(map(int, pair)) for pattern, pair in zip(patterns, limits.values(), strict=True)
+        }
+    return given
 
 
 def _graph_names(loaded: GraphData) -> Objects:
@@ -52,7 +75,7 @@ def _names(name: str, originals: list[str]) -> tuple[str, ...]:
 
 def tables(plan: Labelled) -> tuple[list[tuple[Any, ...]], list[recognition.Witness]]:
     """List the unlabelled operators too: the pass knows its model by them, and must not take them for new ones."""
-    if not plan.node_count:
+    if not plan.node_count and not plan.changes_more_than_labels:
         return [], []
     loaded, label = plan.schedule.input, plan.input_label
     is_expected = recognition.expected(plan.schedule)
@@ -86,7 +109,23 @@ def limits(plan: Labelled, unreached: list[str]) -> list[str]:
             f"The plan removes the label of {counted(len(kept), 'node')}, such as {loaded.nodes.name[kept[0]]!r}, "
             "which a pass cannot do. The time counts them as labelled. Remove those labels in the model's own code."
         )
+    unlimited = rows(plan.with_new_limits & ~plan.limited.has(*CORE_LIMITS))
+    if len(unlimited):
+        notes.append(
+            f"The plan removes the core limits of {counted(len(unlimited), 'node')}, such as "
+            f"{loaded.nodes.name[unlimited[0]]!r}, which a pass cannot do. The time counts them as limited."
+        )
     return notes
+
+
+def _waits_and_limits(plan: Labelled) -> tuple[list[tuple[Any, ...]], list[tuple[Any, ...]]]:
+    loaded = plan.schedule.input
+    graph_of = _graph_names(loaded)[loaded.nodes.graph]
+    name_of = loaded.nodes.name
+    edges = plan.control_edges
+    pairs = zip(edges.src.tolist(), edges.dst.tolist(), strict=True)
+    waits = [(graph_of[waiting], name_of[awaited], name_of[waiting]) for awaited, waiting in pairs]
+    return waits, [(graph_of[node], name_of[node], *pair) for node, pair in _new_limits(plan).items()]
 
 
 def write(choice: Choice, path: Path) -> tuple[Export, str]:
@@ -94,10 +133,18 @@ def write(choice: Choice, path: Path) -> tuple[Export, str]:
     unreached = schedule.names.of(rows(plan.label.present & ~within_reach(schedule))).tolist()
     how = steps.for_a_python_pass(plan, path)
     notes = [*steps.python_pass_is_ignored(target_of(schedule), path), *plan.notes, *limits(plan, unreached)]
-    export = choice.export(path, "a Python pass that sets stream labels", how, notes, plan.node_count, unreached)
-    nodes, shapes = ([f"    {tuple(row)!a}," for row in table] for table in tables(plan))
+    export = choice.export(path, f"a Python pass that sets {plan.cargo}", how, notes, plan.node_count, unreached)
+    all_tables = (*tables(plan), *_waits_and_limits(plan))
+    nodes, shapes, waits, cores = ([f"    {tuple(row)!a}," for row in table] for table in all_tables)
     follow = [str(is_conversion(schedule).any())]
     comment = export.as_comment("#")
     return export, sources.filled_in(
-        "python_pass.py.in", comment, nodes=nodes, shapes=shapes, follow_readers=follow, types=sources.type_list()
+        "python_pass.py.in",
+        comment,
+        nodes=nodes,
+        shapes=shapes,
+        waits=waits,
+        core_limits=cores,
+        follow_readers=follow,
+        types=sources.type_list(),
     )

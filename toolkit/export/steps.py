@@ -20,7 +20,9 @@ _CACHES = {TORCHAIR: "torchair's cache_compile", None: "ge.graph_compiler_cache_
 
 def build_options(plan: Labelled) -> Options:
     """Return the options to compile with. Their commands have the plan's chip and the options of its file."""
-    return replace(plan.options, labels={}).of_plan(plan.schedule.options, target_of(plan.schedule))
+    return replace(plan.options, labels={}, waits={}, core_limits={}).of_plan(
+        plan.schedule.options, target_of(plan.schedule)
+    )
 
 
 def clear_cache(target: Target) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from toolkit.analysis.optimize.labelling import as_option
 from toolkit.errors import FormatError
 from toolkit.export.choice import Choice
-from toolkit.export.labelled import Given, Labelled
+from toolkit.export.labelled import BESIDE_LABELS, Given, Labelled
 from toolkit.export.result import Export
 from toolkit.formats import label_table
 from toolkit.graph.arrays import rows
@@ -45,4 +45,9 @@ def write(choice: Choice, path: Path) -> tuple[Export, bytes]:
         f"Plan with it: tk.plan(graph, labels={str(path)!r}{options})",
         f"GE does not read this table: export that plan as a pass ({suffix}), or as .air.",
     )
-    return choice.export(path, "a table of stream labels", how, plan.notes, plan.node_count), content
+    notes = [
+        f"A table cannot carry the plan's `{name}`. The time assumes that you pass them beside it, as in step 2."
+        for name in BESIDE_LABELS
+        if plan.given.get(name)
+    ]
+    return choice.export(path, "a table of stream labels", how, [*plan.notes, *notes], plan.node_count), content

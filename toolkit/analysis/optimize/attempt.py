@@ -1,6 +1,6 @@
 """One search within a number of streams, the plans that come of it, and the choice among them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ from toolkit.analysis.optimize.freedom import Freedom
 from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
 from toolkit.analysis.optimize.labelling import names_to_label
 from toolkit.analysis.optimize.memory_rule import MemoryRule
+from toolkit.analysis.optimize.robustness import in_search_worlds
 from toolkit.analysis.optimize.search import search
-from toolkit.analysis.simulate.worlds import Baseline, Doubts, Speedup, worlds
+from toolkit.analysis.simulate.worlds import Baseline, Speedup
 from toolkit.errors import PlanError
 from toolkit.graph.arrays import Bools, Ints, arange, filled, ints, rows
 from toolkit.graph.chips import limits_of
@@ -22,9 +23,6 @@ from toolkit.schedule.data import Schedule
 _SHARE_FOR_A_SECOND_TRY = 0.15
 _MOST_RETREATS = 8
 USUAL_STREAMS = 4
-_SEARCH_WORLDS = 8
-_KNOWN_COST_SPREAD = 0.3
-"""A plan should not hang on the exact times of one profile, so the search doubts measured costs too."""
 
 
 class Request(NamedTuple):
@@ -34,6 +32,8 @@ class Request(NamedTuple):
     """Per node of the given plan."""
     seed: int
     max_memory: float | None = None
+    max_scopes: int | None = None
+    """None for the search over single operators."""
 
 
 def fits(schedule: Schedule, max_streams: int) -> bool:
@@ -111,11 +111,13 @@ class Attempt:
         # Labels that had no effect with multi-stream off could now pull the collectives apart.
         is_safe = keeps_together(opened.schedule, default.schedule, collectives(default.schedule))
         self.opened = opened if is_safe else default
-        self._make_room(request.max_streams or USUAL_STREAMS)
+        # Scopes cannot merge GE's own streams as labels on single operators can, so theirs come on top of those.
+        beside = 0 if request.max_scopes is None else int(self.opened.schedule.streams.count.max()) - 1
+        self._make_room(request.max_streams or USUAL_STREAMS + max(beside, 0))
         if request.max_streams is None:
             # The result must never be slower than the given plan, so that plan must fit too.
             needed = int(max(self.freedom.fewest.max(), given.schedule.streams.count.max()))
-            if needed > USUAL_STREAMS:
+            if needed > self.max_streams:
                 self._make_room(needed)
         self.candidates = [default, given, self.opened]
         self.baseline = Baseline(default.run)
@@ -137,11 +139,7 @@ class Attempt:
         run = self.opened.run
         max_streams = self.max_streams
         count = len(run.schedule.graph)
-        doubts = Doubts(run, arange(count), _KNOWN_COST_SPREAD)
-        # Intervals take the seed 0, so they judge the result in worlds that the search has not seen.
-        others = [
-            doubts.applied(run.dependencies, each) for each in worlds(_SEARCH_WORLDS, count, self.request.seed + 1)
-        ]
+        others = in_search_worlds(run, run.dependencies, arange(count), count, self.request.seed)
         while len(run.working) and self.freedom.width.any() and (self.freedom.fewest <= self.room).all():
             freedom = self.freedom
             result = search(
@@ -168,10 +166,13 @@ class Attempt:
             starts = [result.stream, *starts]
             budget = budget.part(0 if self.interrupted else _SHARE_FOR_A_SECOND_TRY)
 
+    def keeps_pins(self, candidate: Candidate) -> bool:
+        return keeps_together(candidate.schedule, self.given.schedule, self.pinned)
+
     def _is_sound(self, candidate: Candidate) -> bool:
         plan = candidate.schedule
         given = self.given.schedule
-        is_kept = all(keeps_together(plan, given, among) for among in (self.pinned, collectives(given)))
+        is_kept = self.keeps_pins(candidate) and keeps_together(plan, given, collectives(given))
         return candidate is self.given or (is_kept and faults(plan) <= faults(given))
 
     def sound(self) -> Iterator[Candidate]:
@@ -193,18 +194,27 @@ class Attempt:
             raise self.memory.too_little(self.sound())
         return best or fastest
 
-    def with_a_gain_that_holds(self, best: Candidate) -> tuple[Candidate, Speedup]:
-        """If the gain of the fastest plan does not hold, prefer a more cautious plan whose gain does."""
+    def cautious_plans(self) -> Iterator[tuple[Candidate, list[str]]]:
+        """Yield the plan of the search that does best in other worlds, with its notes, if that is another plan."""
+        if self.cautious is not None:
+            cautious, notes = _within_limits(self.bench, self.freedom, self.cautious)
+            if cautious is not None:
+                yield cautious, notes
+
+    def with_a_gain_that_holds(
+        self, best: Candidate, others: Iterable[tuple[Candidate, list[str]]]
+    ) -> tuple[Candidate, Speedup]:
+        """If the gain of the fastest plan does not hold, prefer the first of the others whose gain does."""
         speedup = self.baseline.speedup(best.run)
-        if speedup.holds or self.cautious is None or best is self.default:
+        if speedup.holds or best is self.default:
             return best, speedup
-        cautious, notes = _within_limits(self.bench, self.freedom, self.cautious)
-        if cautious is None or not fits(cautious.schedule, self.max_streams) or not self._is_sound(cautious):
-            return best, speedup
-        if not self.memory.allows(cautious):
-            return best, speedup
-        cautious_speedup = self.baseline.speedup(cautious.run)
-        if not cautious_speedup.holds or cautious.run.makespan_ns > self.given.run.makespan_ns:
-            return best, speedup
-        self.notes = [*notes, "A faster plan was found, but its gain does not hold if the costs are wrong."]
-        return cautious, cautious_speedup
+        for other, notes in others:
+            if not fits(other.schedule, self.max_streams) or not self._is_sound(other):
+                continue
+            if other.run.makespan_ns > self.given.run.makespan_ns or not self.memory.allows(other):
+                continue
+            own = self.baseline.speedup(other.run)
+            if own.holds:
+                self.notes = [*notes, "A faster plan was found, but its gain does not hold if the costs are wrong."]
+                return other, own
+        return best, speedup

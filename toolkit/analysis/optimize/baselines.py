@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from toolkit.analysis.costs.device import Device
 from toolkit.analysis.costs.node_costs import Costs
 from toolkit.analysis.costs.pricing import Pricing
-from toolkit.analysis.optimize.labelling import LOOP_TYPES, is_own_label
+from toolkit.analysis.optimize.labelling import LOOP_TYPES, is_from_a_search, is_own_label
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.simulate.task_graph import run_streams
 from toolkit.analysis.verify import safety
@@ -65,7 +65,7 @@ class Bench:
 
     def simulate(self, given: Mapping[str, Any], schedule: Schedule) -> Candidate:
         costs, join = self.pricing.apply(schedule, self.device)
-        return Candidate(given, Simulation(schedule, costs, self.device, join))
+        return Candidate(given, Simulation(schedule, costs, self.device, join, self.pricing))
 
     def build(self, given: Mapping[str, Any], profile: ModeProfile | None = None) -> Candidate:
         return self.simulate(given, self.planner.plan(given, None if profile is None else lambda _: profile))
@@ -73,8 +73,8 @@ class Bench:
     def default(self, start: Candidate) -> Candidate:
         """Return the plan without whatever regroups its nodes. The user's own labels stay."""
         given = ungrouped(start.given, start.schedule)
-        if ours := [name for name, label in given.get("labels", {}).items() if is_own_label(label)]:
-            given["labels"] = {name: label for name, label in given["labels"].items() if not is_own_label(label)}
+        if ours := [name for name, label in given.get("labels", {}).items() if is_from_a_search(label)]:
+            given["labels"] = {name: label for name, label in given["labels"].items() if not is_from_a_search(label)}
         loaded = start.schedule.input
         if len(in_file := rows(loaded.attr(USER_LABEL).where(is_own_label))):
             given["labels"] = dict.fromkeys(NodeNames(loaded).of(in_file)) | dict(given.get("labels", {}))

@@ -1,8 +1,9 @@
-"""How long a search may go on: seconds, or a number of trials."""
+"""How long a search may go on: seconds, or a number of trials, and until it is told to stop."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Event
 
 from numba.core import event
 
@@ -10,9 +11,10 @@ from numba.core import event
 class Budget:
     """With `trials`, the clock is never consulted, so that a search repeats exactly."""
 
-    def __init__(self, seconds: float, trials: int | None) -> None:
+    def __init__(self, seconds: float, trials: int | None, stop: Event | None = None) -> None:
         self.seconds = seconds
         self.trials = trials
+        self._stop = stop
         self._began = time.perf_counter()
         self._compiling = event.TimingListener()
 
@@ -26,12 +28,17 @@ class Budget:
     def elapsed(self) -> float:
         return time.perf_counter() - self._began - (self._compiling.duration if self._compiling.done else 0)
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._stop is not None and self._stop.is_set()
+
     def has_used(self, share: float) -> bool:
-        return self.trials is None and self.elapsed > share * self.seconds
+        return self.is_stopped or (self.trials is None and self.elapsed > share * self.seconds)
 
     def has_less_left(self, seconds: float) -> bool:
-        return self.trials is None and self.elapsed > self.seconds - seconds
+        return self.is_stopped or (self.trials is None and self.elapsed > self.seconds - seconds)
 
     def part(self, share: float) -> "Budget":
         """Return a new budget, from now on, of a share of this one."""
-        return Budget(self.seconds * share, None if self.trials is None else max(int(self.trials * share), 1))
+        trials = None if self.trials is None else max(int(self.trials * share), 1)
+        return Budget(self.seconds * share, trials, self._stop)

@@ -7,6 +7,7 @@ import numpy as np
 
 from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Bools, Ints, classes, ints, lookup, mask_of, rows
+from toolkit.pipeline.waits import communicates, swapped_collectives
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.rules import StreamRule
 
@@ -42,3 +43,9 @@ def keeps_together(schedule: Schedule, given: Schedule, among: Bools) -> bool:
     after = lookup(schedule.global_stream, schedule.graph.nodes_from(given.graph.nodes.origin[nodes]))
     before, after = given.global_stream[nodes[after != NONE]], after[after != NONE]
     return len(classes(before, after).first) == len(classes(before).first)
+
+
+def keeps_collectives(schedule: Schedule, given: Schedule) -> bool:
+    """Tell whether the operators that communicate keep their order, and those that share a stream still share one."""
+    is_together = keeps_together(schedule, given, communicates(given.graph))
+    return is_together and swapped_collectives(given.graph, schedule.graph) is None

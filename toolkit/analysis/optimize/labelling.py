@@ -21,6 +21,7 @@ CONVERSION_PREFIX = "trans_"
 """How GE names the format and type conversions that it inserts, as in ``trans_TransData_7``."""
 
 _OWN_LABEL = re.compile(r"tk_stream_\d+")
+_SCOPE_LABEL = re.compile(r"tk_scope_\d+")
 
 
 def own_label(number: int) -> str:
@@ -30,6 +31,15 @@ def own_label(number: int) -> str:
 def is_own_label(label: str | None) -> bool:
     """Tell a label that this toolkit made, and that a new search may change, from one of the user's."""
     return bool(label and _OWN_LABEL.fullmatch(label))
+
+
+def scope_label(number: int) -> str:
+    return f"tk_scope_{number}"
+
+
+def is_from_a_search(label: str | None) -> bool:
+    """Tell the labels in a call that a new search replaces. In a file, that of a scope is the user's own."""
+    return is_own_label(label) or bool(label and _SCOPE_LABEL.fullmatch(label))
 
 
 def made_late(graph: GraphData) -> Bools:

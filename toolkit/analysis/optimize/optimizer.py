@@ -8,7 +8,11 @@ from toolkit.analysis.optimize import robustness
 from toolkit.analysis.optimize.attempt import Attempt, Request, fits, switches_on
 from toolkit.analysis.optimize.baselines import Bench, Candidate, ModeRun, try_modes, with_mode
 from toolkit.analysis.optimize.budget import Budget
+from toolkit.analysis.optimize.by_module.edits import EditedPlans, edits_between
+from toolkit.analysis.optimize.by_module.search import USUAL_SCOPES, EditSearch
+from toolkit.analysis.optimize.by_module.worth import RankedEdits
 from toolkit.analysis.optimize.freedom import Freedom
+from toolkit.analysis.optimize.labelling import is_from_a_search
 from toolkit.analysis.optimize.less_memory import search_for_less_memory, seconds_for_memory, with_less_memory
 from toolkit.analysis.optimize.sensitivity import dependence_on_preparation
 from toolkit.analysis.simulate import queueing
@@ -20,6 +24,9 @@ from toolkit.options.values import MAX_AUTO_STREAMS
 from toolkit.words import counted
 
 _SHARE_FOR_MODES = 0.25
+_SHARE_FOR_SCOPES = 0.15
+_RESERVES_FOR_SCOPES = 2
+"""The search over operators starts from scopes only if there is time to build its result this many times."""
 _MODES_PER_RESULT = 9
 """Building the result and its report takes about as long as trying this many modes."""
 
@@ -50,6 +57,9 @@ class Outcome:
     """A plan that is at least as fast, but needs too much memory, or that GE would refuse."""
     default_is_allowed: bool
     """GE would build the default, and it is within `max_memory`."""
+    is_by_module: bool
+    edits: RankedEdits | None
+    """What turns the default into the best plan. None if that plan is not made of a few edits."""
 
     @property
     def is_for_memory(self) -> bool:
@@ -87,6 +97,38 @@ def _starts(opened: Candidate, given: Candidate, modes: list[ModeRun]) -> list[I
     return [*(stream[nodes] for stream in of_node if len(stream) == count), filled(len(nodes), 0)]
 
 
+def _by_operator(attempt: Attempt, starts: list[Ints], budget: Budget, reserve: float) -> tuple[Candidate, Speedup]:
+    if len(attempt.default.schedule.modules) > 1 and not budget.has_less_left(_RESERVES_FOR_SCOPES * reserve):
+        scopes = EditSearch(
+            attempt, EditedPlans(attempt.bench, attempt.default), budget.part(_SHARE_FOR_SCOPES), USUAL_SCOPES
+        )
+        starts = [*starts, *scopes.try_scopes_alone()]
+        attempt.candidates += scopes.finalists()[:1]
+    attempt.search(starts, budget, reserve + seconds_for_memory(attempt.memory, budget, reserve))
+    search_for_less_memory(attempt, starts, budget, reserve)
+    return attempt.with_a_gain_that_holds(attempt.best(), attempt.cautious_plans())
+
+
+def _by_module(attempt: Attempt, plans: EditedPlans, max_scopes: int, budget: Budget) -> tuple[Candidate, Speedup]:
+    search = EditSearch(attempt, plans, budget, max_scopes)
+    try:
+        search.try_everything()
+    except KeyboardInterrupt:
+        attempt.interrupted = True
+    attempt.interrupted = attempt.interrupted or budget.is_stopped
+    attempt.trials = search.trials
+    finalists = search.finalists()
+    # The labels of an earlier search are no edits, and `dynamic_multi_stream` alone is among the finalists if it pays.
+    is_searched = any(map(is_from_a_search, attempt.given.schedule.options.labels.values()))
+    attempt.candidates = [attempt.default, *finalists] if is_searched else [attempt.default, attempt.given, *finalists]
+    return attempt.with_a_gain_that_holds(attempt.best(), ((plan, []) for plan in finalists[1:]))
+
+
+def _ranked_edits(plans: EditedPlans, best: Candidate) -> RankedEdits | None:
+    edits = edits_between(plans.start.given, best)
+    return None if edits is None else RankedEdits(plans, edits, best if edits else plans.start)
+
+
 def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -> Outcome:
     """Return the fastest plan found that fits. At equal time it has the fewest streams, and then events."""
     default = bench.default(given)
@@ -96,6 +138,7 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
     modes = _timed_modes(bench, attempt.opened, max_streams, budget)
     reserve = _MODES_PER_RESULT * (budget.elapsed - began) / max(len(modes), 1)
     passed_over = None
+    plans = EditedPlans(bench, default)
     if given.run.has_unknown_sizes:
         if not fits(given.schedule, max_streams):
             raise PlanError(
@@ -104,10 +147,10 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
             )
         best, speedup = given, UNKNOWN
     else:
-        starts = _starts(attempt.opened, given, modes)
-        attempt.search(starts, budget, reserve + seconds_for_memory(attempt.memory, budget, reserve))
-        search_for_less_memory(attempt, starts, budget, reserve)
-        quickest, speedup = attempt.with_a_gain_that_holds(attempt.best())
+        if request.max_scopes is None:
+            quickest, speedup = _by_operator(attempt, _starts(attempt.opened, given, modes), budget, reserve)
+        else:
+            quickest, speedup = _by_module(attempt, plans, request.max_scopes, budget)
         best, speedup = with_less_memory(attempt, quickest, speedup)
         fastest = next(attempt.sound())
         if best is not fastest and not attempt.memory.allows(fastest):
@@ -135,4 +178,6 @@ def optimize(bench: Bench, given: Candidate, request: Request, budget: Budget) -
         plan_of_mode=partial(with_mode, bench, attempt.opened),
         passed_over=passed_over,
         default_is_allowed=attempt.memory.allows(default),
+        is_by_module=request.max_scopes is not None,
+        edits=_ranked_edits(plans, best),
     )

@@ -50,7 +50,7 @@ def _links(tasks: TaskGraph) -> tuple[Ints, Ints]:
     return tasks.producers, waiting_tasks(tasks)
 
 
-def _solitary(tasks: TaskGraph) -> Bools:
+def solitary_tasks(tasks: TaskGraph) -> Bools:
     """Mark the work that all earlier work leads to, and that leads to all later work."""
     kept, src, dst = bypassed(*_links(tasks), ~tasks.is_free)
     place = arange(len(kept))
@@ -87,7 +87,7 @@ def _with_cuts_settled(choices: Choices, is_cut: Bools, solitary: Bools, stream:
     return Choices(low, alike, high)
 
 
-def _some_tasks(tasks: TaskGraph, origin: Ints, src: Ints, dst: Ints, launched: Array) -> TaskGraph:
+def some_tasks(tasks: TaskGraph, origin: Ints, src: Ints, dst: Ints, launched: Array) -> TaskGraph:
     """Return copies of these tasks, with other links. A task's producers stand latest first."""
     columns = {
         name: getattr(tasks, name)[origin] for name in ("node", "ns", "memory_ns", "is_free", "is_join", "needs")
@@ -167,7 +167,7 @@ class Pieces:
 
     def __init__(self, whole: TaskGraph, choices: Choices, stream: Ints, start_ns: Array, leader: Ints) -> None:
         """`stream` and `start_ns` are of a known run, which says how far ahead the host is when each piece starts."""
-        solitary = _solitary(whole)
+        solitary = solitary_tasks(whole)
         is_cut = _cuts(whole, solitary)
         self._cut = cut = _Cut.of(whole, is_cut)
         self._choices = _with_cuts_settled(choices, is_cut, solitary, stream).take(cut.origin)
@@ -187,7 +187,7 @@ class Pieces:
 
         task = positions_in(kept, len(cut.origin))
         is_kept = task[cut.src] != NONE
-        self.tasks = _some_tasks(whole, self.origin, task[cut.src[is_kept]], task[cut.dst[is_kept]], launched[kept])
+        self.tasks = some_tasks(whole, self.origin, task[cut.src[is_kept]], task[cut.dst[is_kept]], launched[kept])
 
     def cut(self, stream: Ints) -> Ints:
         """Return the pieces' share of an assignment of the whole graph."""

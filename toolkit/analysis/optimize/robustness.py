@@ -5,13 +5,34 @@ import numpy as np
 from toolkit.analysis.costs.device import nanoseconds
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.simulation import Simulation
-from toolkit.graph.arrays import Floats, lookup
+from toolkit.analysis.simulate.worlds import Doubts, worlds
+from toolkit.graph.arrays import Floats, Ints, lookup
 
 NOISE = 0.2
 """The spread of the factor by which each cost is taken to be wrong."""
 SLOWER_SYNC = 5
 
 _MOST_DRAWS, _TASKS_FOR_ALL_DRAWS = 20, 200_000
+_SEARCH_WORLDS = 8
+_KNOWN_COST_SPREAD = 0.3
+"""A plan should not hang on the exact times of one profile, so the search doubts measured costs too."""
+
+
+def in_search_worlds(
+    run: Simulation, tasks: queueing.TaskGraph, operator: Ints, operators: int, seed: int
+) -> list[queueing.TaskGraph]:
+    """Return a run's tasks in other worlds. `operator` numbers its nodes, each below `operators`."""
+    doubts = Doubts(run, operator, _KNOWN_COST_SPREAD)
+    # Intervals take the seed 0, so they judge the result in worlds that the search has not seen.
+    return [doubts.applied(tasks, world) for world in worlds(_SEARCH_WORLDS, operators, seed + 1)]
+
+
+def mean_in_worlds(run: Simulation, seed: int) -> float:
+    """Return the mean makespan. An operator of the input is off by the same factor in all plans."""
+    schedule = run.schedule
+    clock = queueing.Clock.of(run.tasks, run.first_stream[-1])
+    others = in_search_worlds(run, run.tasks, schedule.input_of_node + 1, len(schedule.input) + 1, seed)
+    return float(np.mean([queueing.run(tasks, run.stream, clock) for tasks in others]))
 
 
 def _scaled(tasks: queueing.TaskGraph, factor: Floats) -> queueing.TaskGraph:

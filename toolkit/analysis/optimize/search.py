@@ -28,7 +28,7 @@ _ENOUGH = 100
 """Times the square of a piece's size: the trials after which more of them find nothing."""
 _SHARE_FOR_MOVING_ALL = 0.005
 """Of the step, what moving every operator to another stream would have to save."""
-_AS_GOOD = 1.005
+AS_GOOD = 1.005
 _TASKS_FOR_WORLDS = 3_000_000
 """How many tasks may be simulated to judge the candidates in other worlds."""
 
@@ -122,7 +122,7 @@ class _Search:
         for world in worlds:
             there = tasks._replace(ns=world.ns[origin], memory_ns=world.memory_ns[origin], sync_ns=world.sync_ns)
             elsewhere += self._scores(there, list(candidates))
-        fast = np.where(here <= _AS_GOOD * here.min(axis=0), elsewhere, np.inf).argmin(axis=0)
+        fast = np.where(here <= AS_GOOD * here.min(axis=0), elsewhere, np.inf).argmin(axis=0)
         cautious = elsewhere.argmin(axis=0)
         task = arange(len(origin))
         return candidates[np.repeat(fast, self.size), task], candidates[np.repeat(cautious, self.size), task]
@@ -133,7 +133,7 @@ def _progress(searching: _Search, budget: Budget, reserve: float, task_count: in
     began = budget.elapsed
     done = 0.0
     with progress_bar("Searching", 1, bar_format="{desc}: {percentage:3.0f}%|{bar}| {remaining} left") as bar:
-        while done < 1:
+        while done < 1 and not budget.is_stopped:
             bar.update(done - bar.n)
             yield done
             if budget.trials is None:
@@ -180,4 +180,4 @@ def search(
     best, cautious = map(pieces.joined, searching.chosen(worlds))
     if makespan(best) > to_beat:
         best = fastest
-    return Found(best, cautious, searching.tasks_simulated // count, interrupted)
+    return Found(best, cautious, searching.tasks_simulated // count, interrupted or budget.is_stopped)

@@ -102,7 +102,8 @@ def dependence_on_preparation(bench: Bench, default: Candidate, challenger: Give
         return []
     tried = {mode: readings.under({"topo_sort": mode}) for mode in _SORT_MODES if mode != sort_mode(schedule.options)}
     by_mode = {mode: reading for mode, reading in tried.items() if reading is not None}
-    sentences = list(_on_sort(own, by_mode))
+    sets_the_sort = challenger.get("topo_sort") != default.given.get("topo_sort")
+    sentences = [] if sets_the_sort else list(_on_sort(own, by_mode))
     if schedule.preparation is not None and schedule.preparation.chains is not None:
         sentences += _on_fusion(readings, own, "off" if schedule.preparation.chains else "on", by_mode)
     return sentences

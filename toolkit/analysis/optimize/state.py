@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.simulate.queueing import TaskGraph
-from toolkit.graph.arrays import Array, Floats, Ints
-from toolkit.jit import inner_kernel
+from toolkit.graph.arrays import Floats, Ints
+from toolkit.jit import Longs, Table, inner_kernel
 
 MAX_STREAMS = 64
 """The most that one task can choose from."""
 
-_SHARE_PER_STREAM = 0.0002
+SHARE_PER_STREAM = 0.0002
 """Of a piece's time, what a stream must save to be worth having."""
 _MODULUS = 2**31 - 1
 _RANDOM, _STAMP = range(2)
@@ -28,25 +28,25 @@ class State(NamedTuple):
     """This and the next two are assignments of streams."""
     current: Ints
     best: Ints
-    finish: Array
+    finish: Longs
     """This and the next two are of the current assignment."""
-    wait: Array
+    wait: Longs
     """For free cores."""
-    tail: Array
+    tail: Longs
     """From the task's start to the end of its piece, by the longest chain."""
-    guess: Array
+    guess: Longs
     """A finish, as a heuristic expects it."""
     best_score: Floats
     """Per piece."""
-    recipe: Floats
+    recipe: Table[Floats]
     """Per piece, the weights with which list scheduling did best. One more row holds those being tried."""
-    free_at: Array
+    free_at: Longs
     """Per stream."""
-    population: Array
+    population: Longs
     """Per stream, how many tasks of a piece it has."""
-    heard: Array
+    heard: Table[Longs]
     """By stream and sending stream, the latest sender that has been waited for, plus a stamp that dates the trial."""
-    counters: Array
+    counters: Longs
     price: float
     """The time that an event must save to be worth having."""
     price_of_move: float
@@ -128,7 +128,7 @@ def score_of(tasks: TaskGraph, state: State, first: int, end: int, makespan: int
                 heard[own, stream[producer] % MAX_STREAMS] = stamp + producer
                 waits += 1
     moved = end - first - on_main
-    return makespan * (1 + _SHARE_PER_STREAM * streams) + waits * state.price + moved * state.price_of_move
+    return makespan * (1 + SHARE_PER_STREAM * streams) + waits * state.price + moved * state.price_of_move
 
 
 @inner_kernel

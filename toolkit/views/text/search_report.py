@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from toolkit.analysis.optimize.baselines import Candidate, size_of
+from toolkit.analysis.optimize.by_module.wording import literal
+from toolkit.analysis.optimize.by_module.worth import Worth
 from toolkit.analysis.optimize.optimizer import Outcome
 from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.analysis.simulate import launch_cost
 from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.graph.column import objects
 from toolkit.graph.gears import gears_of
+from toolkit.graph.modules.matching import why_no_modules
 from toolkit.notes import notes_about, notes_table
 from toolkit.pipeline.memory.prediction import predicted_map
 from toolkit.schedule.availability import obstacle_notes, obstacles
@@ -66,6 +69,16 @@ class SearchReport(TextBlock):
         self.interrupted = outcome.interrupted
 
     @property
+    def edits(self) -> list[Worth]:
+        return list(self._outcome.edits or ())
+
+    @property
+    def _why_no_scopes(self) -> str:
+        outcome = self._outcome
+        reason = why_no_modules(outcome.best.schedule.input) if outcome.is_by_module else ""
+        return reason and f"No scope was tried. {reason}"
+
+    @property
     def memory_bytes(self) -> int | None:
         """The predicted feature map of the result. None if the graph has no size."""
         return predicted_map(self._outcome.best.schedule).total_bytes
@@ -89,6 +102,9 @@ class SearchReport(TextBlock):
             return "Keep the default: the memory of the faster plans speaks against them."
         if outcome.best is outcome.default and gears_of(outcome.best.schedule.input).branches:
             return "The search cannot move the operators inside a gear. To search at one size, load without gears."
+        if outcome.best is outcome.default and outcome.is_by_module:
+            other_way = 'Labels on single operators, with by="operator", may still gain.'
+            return f"No edit was found that saves time. {self._why_no_scopes or other_way}"
         if outcome.best is outcome.default:
             return "Nothing faster was found. Keep the default."
         if not self.is_robust:
@@ -170,10 +186,13 @@ class SearchReport(TextBlock):
             yield self.advice
         if outcome.passed_over:
             yield self._why_passed_over(outcome.passed_over)
+        if self._why_no_scopes and self._why_no_scopes not in self.advice:
+            yield self._why_no_scopes
         mode = self.best_available_mode
         if mode and self._can_be_timed and not outcome.passed_over and self.modes_us[mode] < self.makespan_us:
+            movable = "scopes" if outcome.is_by_module else "labels"
             yield (
-                f"{mode} is faster. Unlike the search, it may split HCCL operators, move nodes that labels "
+                f"{mode} is faster. Unlike the search, it may split HCCL operators, move nodes that {movable} "
                 "cannot, and exceed the chip's limits: check it with `verify`."
             )
         yield from self._doubts
@@ -207,10 +226,16 @@ class SearchReport(TextBlock):
             *headed("checks", self._robustness() if self.gain_over_default > 0 else ()),
         ]
 
-    def _text(self) -> tuple[str, Lines]:
+    def _edit_lines(self) -> Iterator[str]:
+        for number, worth in enumerate(self.edits, start=1):
+            line = worth.wording.line
+            yield f"{number}. {worth.wording.title}{f', at {literal(line)}' if line else ''}. {worth.figures}"
+
+    def _text(self, with_edits: bool = True) -> tuple[str, Lines]:
         run = self._outcome.best.run
         lines = [
             ("advice", self.advice),
+            *headed("edits", self._edit_lines() if with_edits else ()),
             *(self._figures() if self._can_be_timed else ()),
             ("costs", cost_shares(run)),
             *headed("caveats", self.caveats),

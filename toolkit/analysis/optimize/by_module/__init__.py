@@ -1,0 +1,1 @@
+"""The search for a few edits to the model's source, and how to write them."""
