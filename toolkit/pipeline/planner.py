@@ -18,11 +18,11 @@ from toolkit.pipeline.label_nodes import add_label_nodes
 from toolkit.pipeline.labels import set_user_labels
 from toolkit.pipeline.order import sort_nodes
 from toolkit.pipeline.partitions import mark_overlapping_vector_nodes, partition_by_engine
-from toolkit.pipeline.placement.engines import place_on_engines
+from toolkit.pipeline.placement.engines import override_engines, place_on_engines
 from toolkit.pipeline.placement.host_cpu import move_small_operators_to_host
 from toolkit.pipeline.prepare.stages import add_waits, apply_limits_and_labels, rewrite_graph, sort_prepared_graph
 from toolkit.pipeline.profiling import find_profiling_points
-from toolkit.pipeline.shapes.partitioning import partition_by_shape
+from toolkit.pipeline.shapes.partitioning import partition_by_shape, sort_frames
 from toolkit.pipeline.streams.assignment import assign_logical_streams
 from toolkit.pipeline.sync.insertion import insert_events
 from toolkit.pipeline.tasks.splitting import split_long_streams
@@ -39,6 +39,8 @@ STAGES = (
     sort_prepared_graph,
     sort_nodes,
     partition_by_shape,
+    sort_frames,
+    override_engines,
     move_small_operators_to_host,
     mark_vector_nodes_for_first_partition,
     partition_and_merge,

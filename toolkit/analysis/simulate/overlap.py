@@ -70,7 +70,8 @@ def _blockers(run: Simulation, group: Ints, count: int) -> Ints:
 def _stalled_behind(run: Simulation, blocker: Array) -> Array:
     """Return the longest of the next tasks on each blocker's stream whose inputs were there while it still waited."""
     tasks, clock, inputs_at = run.tasks, run.clock, run.inputs_done_ns
-    task = np.where(lookup(run.delays.kind, blocker) == Delay.EVENT, blocker, NONE)
+    # GE puts an HCCL operator on its reader's stream if that reader comes next, and then there is no event.
+    task = np.where(np.isin(lookup(run.delays.kind, blocker), (Delay.EVENT, Delay.DEPENDENCY)), blocker, NONE)
     released = lookup(clock.finish, lookup(run.delays.blocker, blocker), 0)
     best = filled(len(blocker))
     for _ in range(_LOOKAHEAD):
@@ -84,6 +85,7 @@ def barriers(run: Simulation, is_awaited: Bools) -> tuple[Ints, Ints]:
     """Return the operators that wait for some nodes on another stream, and the independent one that each holds up."""
     node = run.tasks.node
     waiting = rows(lookup(is_awaited[node], run.delays.blocker, False) & ~is_awaited[node] & (run.tasks.ns > 0))
+    waiting = waiting[run.delays.kind[waiting] == Delay.EVENT]
     stalled = _stalled_behind(run, waiting)
     return node[waiting[stalled != NONE]], node[stalled[stalled != NONE]]
 
