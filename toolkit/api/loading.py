@@ -7,12 +7,13 @@ import pandas as pd
 
 from toolkit.api.graph import Graph
 from toolkit.api.profile import Profile
-from toolkit.errors import OptionError
+from toolkit.errors import FormatError, OptionError
 from toolkit.files import PathLike, as_path
 from toolkit.formats.ge import dump_folder
 from toolkit.formats.gears.request import GearsLike, gear_request
 from toolkit.formats.input_shapes import InputShapes
 from toolkit.formats.profile import profile_reader
+from toolkit.formats.profile.recognizing import WHERE_TO_OPEN, is_profile
 from toolkit.formats.sized_reading import read_model
 from toolkit.progress import announce
 from toolkit.views.tables import file_tables
@@ -43,6 +44,8 @@ def load(
     weights: keep the data of constants, and show it in their attributes.
     """
     file = as_path(path).absolute()
+    if is_profile(file, encoding):
+        raise FormatError(f"{file}: {WHERE_TO_OPEN}")
     request = gear_request(
         gears=gears,
         dynamic_batch_size=dynamic_batch_size,
@@ -65,10 +68,15 @@ def list_dumps(folder: PathLike) -> pd.DataFrame:
     return file_tables.dumps(dump_folder.find_dumps(as_path(folder).absolute()))
 
 
-def load_profile(path: PathLike, *, encoding: str | None = None, model: int | str | None = None) -> Profile:
-    """Open an op_summary, kernel_details, task_time or step_trace file, or the folder that holds them.
+def load_profile(
+    path: PathLike, *, encoding: str | None = None, model: int | str | None = None, device: int | None = None
+) -> Profile:
+    """Open a CSV file, a trace or a database of msprof or torch_npu, or the folder that holds them.
 
     model: the id or name of the one model to keep. By default, each graph takes the model whose operators fit it.
+    device: the id of the one device to keep. By default, the first one counts.
     """
     profile = profile_reader.read_profile(as_path(path).absolute(), encoding)
+    if device is not None:
+        profile = profile.of_device(device)
     return Profile(profile if model is None else profile.of_model(model))

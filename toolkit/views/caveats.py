@@ -8,6 +8,7 @@ from toolkit.analysis.costs.families import Family
 from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.verify.memory_safety import refusal
+from toolkit.formats.profile.chip import is_same_chip
 from toolkit.graph import gears
 from toolkit.graph.arrays import NONE, rows
 from toolkit.pipeline.prepare.approximation import approximations
@@ -76,7 +77,13 @@ def _of_chip(run: Simulation) -> Iterator[str]:
     chip = run.device.hardware
     planned_for = run.schedule.options.chip
     is_all_given = not run.join and not run.costs.estimated[run.tasks.node[run.working]].any()
-    if chip.name != planned_for:
+    profiled_on = run.join.profile.chip if run.join else None
+    if profiled_on and not is_same_chip(profiled_on, chip.name):
+        yield (
+            f"The profile was recorded on an {profiled_on}, but the plan is timed on {chip_name(run.device)}. "
+            "Operators take other times there. Set `chip` to the profile's, or profile on this chip."
+        )
+    elif chip.name != planned_for:
         yield f"The plan is made for {planned_for}, but timed on {chip_name(run.device)}. Set `chip` to plan for that."
     elif run.schedule.option_sources["chip"] == "default" and not is_all_given:
         yield f"The chip is assumed to be {chip.name}. Times and gains differ much between chips, so set `chip`."

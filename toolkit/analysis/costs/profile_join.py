@@ -15,7 +15,7 @@ from toolkit.analysis.costs.profile_models import rows_of_graph
 from toolkit.analysis.costs.profile_names import Owners, owners
 from toolkit.analysis.costs.profile_steps import StepChoice, counted_steps, stated_steps, steps_that_count
 from toolkit.errors import ProfileError
-from toolkit.formats.profile.data import NO_TIME, ProfileData, Rows
+from toolkit.formats.profile.data import NO_TIME, ProfileData, Rows, is_work
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, filled, first_by, ints, lookup, rows
 from toolkit.graph.data import GraphData
@@ -33,9 +33,9 @@ class Measured(NamedTuple):
 
 
 def timed_rows(profile: ProfileData) -> Rows:
-    """Return the first device's rows that have a duration, in the order in which they started."""
+    """Return the first device's operators that have a duration, in the order in which they started."""
     tasks = profile.rows
-    usable = rows((tasks.duration_us >= 0) & (tasks.duration_us <= LONGEST_US))
+    usable = rows(is_work(tasks) & (tasks.duration_us >= 0) & (tasks.duration_us <= LONGEST_US))
     if not len(usable):
         raise ProfileError(f"{profile.path}: it holds no operator durations. Load the op_summary CSV, or its folder.")
     usable = usable[tasks.device[usable] == tasks.device[usable[0]]]

@@ -124,7 +124,9 @@ def _by_order(graph: GraphData, tasks: Rows, node: Ints, node_by_name: Ints) -> 
     for row in rows((node == NONE) & is_collective(tasks)).tolist():
         parts = _COLLECTIVE_NAME.fullmatch(tasks.name[row])
         stem, group = parts.groups() if parts else (tasks.name[row], "")
-        if (code := graph.nodes.name.code(stem)) != NONE:
+        # In a timeline, older releases append only a running index to the node's name.
+        code = max(graph.nodes.name.code(stem), graph.nodes.name.code(re.sub(r"_\d+$", "", tasks.name[row])))
+        if code != NONE:
             node[row] = node_by_name[code]
         else:
             calls[_collective_kind(stem), group].append(row)

@@ -5,12 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.costs.cores import core_limits
-from toolkit.analysis.costs.device import POOLS, nanoseconds
-from toolkit.analysis.costs.profile_join import timed_rows
+from toolkit.analysis.costs.device import POOLS
 from toolkit.analysis.simulate.intervals import Busy, levels
 from toolkit.analysis.simulate.simulation import Delay, Simulation
-from toolkit.errors import ProfileError
-from toolkit.formats.profile.data import NO_TIME, ProfileData, is_collective
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, lookup, rows, run_starts, sorted_classes
 
 _LOOKAHEAD = 32
@@ -102,30 +99,6 @@ def simulated_overlap(run: Simulation, group_of_node: Ints, count: int) -> Overl
     first = members[sorted_classes(group[members]).first]
     started_by[group[first]] = run.delays.blocker[first]
     return Overlap(busy, hidden, lookup(node, blocker), lookup(node, stalled), lookup(node, started_by))
-
-
-class StreamOverlap(NamedTuple):
-    """One row per stream of a profile, summed over all steps."""
-
-    stream: Array
-    collective: Array
-    tasks: Array
-    busy_ns: Array
-    hidden_ns: Array
-
-
-def profiled_overlap(profile: ProfileData) -> StreamOverlap:
-    """HCCL operators, which mostly have no stream in a profile, count apart. Waits and records are no work."""
-    tasks = timed_rows(profile)
-    if not profile.has_start_times:
-        raise ProfileError(f"{profile.path}: it has no start times, so it cannot show what overlaps.")
-    is_wait = tasks.task_type.where(lambda kind: any(word in kind.upper() for word in ("WAIT", "RECORD", "PROFIL")))
-    tasks = tasks.take(rows((tasks.start_ns != NO_TIME) & ~is_wait))
-    collective = is_collective(tasks)
-    start = tasks.start_ns - tasks.start_ns[:1].sum()
-    group, first = sorted_classes(collective, np.unique(tasks.stream, return_inverse=True)[1])
-    busy, hidden = hidden_ns(group, len(first), start, start + nanoseconds(tasks.duration_us))
-    return StreamOverlap(tasks.stream[first], collective[first], np.bincount(group, minlength=len(first)), busy, hidden)
 
 
 class Conflict(NamedTuple):

@@ -8,7 +8,6 @@ import pandas as pd
 from toolkit.analysis.costs.kernels import input_bytes
 from toolkit.analysis.simulate import overlap, step_split
 from toolkit.analysis.simulate.simulation import Simulation
-from toolkit.formats.profile.data import ProfileData
 from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Ints, Objects, positions_in, rows, sorted_classes
 from toolkit.graph.column import objects
@@ -59,20 +58,6 @@ def collective_overlap(run: Simulation) -> pd.DataFrame:
             "bucket": optional(fusion_id),
             "start_us": run.clock.start[run.task_of_node[nodes]] / 1000,
             **_overlap_columns(run, positions_in(nodes, len(graph)), len(nodes)),
-        }
-    )
-
-
-def profiled_overlap(profile: ProfileData) -> pd.DataFrame:
-    streams = overlap.profiled_overlap(profile)
-    return frame(
-        {
-            "stream": optional(streams.stream),
-            "collective": streams.collective,
-            "tasks": streams.tasks,
-            "busy_us": streams.busy_ns / 1000,
-            "hidden_us": streams.hidden_ns / 1000,
-            "exposed_us": (streams.busy_ns - streams.hidden_ns) / 1000,
         }
     )
 
