@@ -208,7 +208,7 @@ def test_the_common_task_of_a_mixed_kernel_is_left_out(tmp_path):
         ("DROP TABLE TASK", "without the tables TASK"),
         ("DROP TABLE TASK; CREATE VIEW TASK AS SELECT 1", "without the tables TASK"),
         ("ALTER TABLE TASK RENAME endNs TO stop", "TASK has no column endNs"),
-        ("UPDATE TASK SET startNs = 'soon'", "TASK has a value that is no whole number"),
+        ("UPDATE TASK SET startNs = 'soon'", "TASK.startNs has a value that is no whole number"),
         ("DELETE FROM TASK; DELETE FROM COMMUNICATION_OP", "holds no operator"),
     ],
 )

@@ -1,7 +1,6 @@
 """What one file of a profile holds, before the files are put together."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -111,10 +110,17 @@ class Contents(NamedTuple):
     """The file tells operators from other tasks, and only those are its rows."""
 
 
+def _appended_texts(parts: Sequence[Text]) -> Text:
+    """`Text.joined` would copy all rows again for each of a trace's many batches."""
+    first_codes = np.cumsum([0, *(len(part.values) for part in parts)])
+    codes = [np.where(part.present, part.codes + first, NONE) for part, first in zip(parts, first_codes, strict=False)]
+    return Text.of(np.concatenate([part.values for part in parts])).take(np.concatenate(codes))
+
+
 def _appended(parts: Sequence[Any]) -> Any:
     match parts[0]:
         case Text():
-            return reduce(Text.joined, parts)
+            return _appended_texts(parts)
         case tuple():
             return joined(parts)
         case list():

@@ -3,8 +3,9 @@
 import shutil
 import sqlite3
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,6 @@ from toolkit.graph.arrays import NONE, Array
 
 MAGIC = b"SQLite format 3\0"
 _JOURNALS = ("-wal", "-journal")
-_BATCH = 20_000
 
 
 class Database:
@@ -33,41 +33,48 @@ class Database:
             return set()
         return {name.lower() for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])}
 
-    def _batches(self, table: str, selected: Sequence[str], condition: str) -> Iterator[list[tuple[object, ...]]]:
-        if table not in self.tables:
-            return
-        cursor = self._connection.execute(f"SELECT {', '.join(selected)} FROM {table} WHERE {condition}")
-        count = 0
-        while batch := cursor.fetchmany(_BATCH):
-            count += len(batch)
-            if count > limits.MAX_PROFILE_ROWS:
-                raise ProfileError(f"{self.place}: {table} has more than {limits.MAX_PROFILE_ROWS:,} rows, the limit.")
-            yield batch
+    def _check(self, table: str, needed: Sequence[str]) -> None:
+        present = self.columns_of(table)
+        for name in needed:
+            if name.lower() not in present:
+                raise ProfileError(f"{self.place}: the table {table} has no column {name}.")
+        if self._connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0] > limits.MAX_PROFILE_ROWS:
+            raise ProfileError(f"{self.place}: {table} has more than {limits.MAX_PROFILE_ROWS:,} rows, the limit.")
+
+    def _parsed(self, listed: str | None, count: int, column: str) -> Array:
+        with suppress(ValueError, DeprecationWarning), warnings.catch_warnings():
+            warnings.simplefilter("error")  # before 2.3, numpy only warns of text that is no number
+            numbers = np.fromstring(listed or "", np.int64, sep=",")
+            if len(numbers) == count:
+                return numbers
+        raise ProfileError(f"{self.place}: the column {column} has a value that is no whole number.")
 
     def integers(
         self, table: str, needed: Sequence[str], optional: Sequence[str] = (), condition: str = "1"
     ) -> dict[str, Array]:
         """Return these columns by name. An empty cell is NONE, and so is all of an optional column that is missing."""
+        if table not in self.tables:
+            return {name: np.empty(0, np.int64) for name in (*needed, *optional)}
+        self._check(table, needed)
         present = self.columns_of(table)
-        for name in needed:
-            if present and name.lower() not in present:
-                raise ProfileError(f"{self.place}: the table {table} has no column {name}.")
         names = [*needed, *(name for name in optional if name.lower() in present)]
-        blocks = [np.empty((0, len(names)), np.int64)]
-        for batch in self._batches(table, [f"ifnull([{name}], {NONE})" for name in names], condition):
-            try:
-                blocks.append(np.array(batch, np.int64))
-            except (ValueError, OverflowError) as error:
-                raise ProfileError(f"{self.place}: {table} has a value that is no whole number: {error}.") from None
-        columns = dict(zip(names, np.concatenate([block.T for block in blocks], axis=1), strict=True))
-        count = len(columns[needed[0]])
+        # As one text per column, the cells arrive four times faster than as a tuple per row.
+        selected = ", ".join(f"group_concat(ifnull([{name}], {NONE}))" for name in names)
+        count, *lists = self._connection.execute(
+            f"SELECT count(*), {selected} FROM {table} WHERE {condition}"
+        ).fetchone()
+        columns = {name: self._parsed(text, count, f"{table}.{name}") for name, text in zip(names, lists, strict=True)}
         return {name: np.full(count, NONE) for name in optional if name not in columns} | columns
 
     def texts(self, table: str, key: str, value: str) -> tuple[Array, list[str]]:
         """Return a column of ids, and the text of each."""
-        condition = f"typeof({key}) = 'integer' AND {value} NOT NULL"
-        pairs = [pair for batch in self._batches(table, [key, f"CAST({value} AS TEXT)"], condition) for pair in batch]
-        return np.array([number for number, _ in pairs], np.int64), [str(text) for _, text in pairs]
+        if table not in self.tables:
+            return np.empty(0, np.int64), []
+        self._check(table, (key, value))
+        pairs = self._connection.execute(
+            f"SELECT {key}, CAST({value} AS TEXT) FROM {table} WHERE typeof({key}) = 'integer' AND {value} NOT NULL"
+        ).fetchall()
+        return np.array([number for number, _ in pairs], np.int64), [text for _, text in pairs]
 
 
 def _address(file: InputFile, stack: ExitStack) -> str:

@@ -1,8 +1,7 @@
 """The events of a file in Chrome's trace format. They are decoded in batches, as a trace can have gigabytes."""
 
 import re
-from collections.abc import Iterator, Sequence
-from types import GenericAlias
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -11,13 +10,13 @@ from toolkit.errors import ProfileError
 from toolkit.formats import limits
 from toolkit.formats.input_file import InputFile
 
-_BATCH = 50_000
+_BATCH = 5000
 # Python's json module writes these words, and msprof has them as bandwidths.
 _NOT_FINITE = re.compile(rb'":\s*(NaN|-?Infinity)(?=\s*[,}])')
 _BYTE_OF_ERROR = re.compile(r"\(byte (\d+)\)")
 
 
-class Arguments(msgspec.Struct, gc=False):
+class Arguments(msgspec.Struct, frozen=True, gc=False):
     name: Any = None
     labels: Any = None
     task_type: Any = msgspec.field(default=None, name="Task Type")
@@ -39,11 +38,8 @@ class Arguments(msgspec.Struct, gc=False):
     get_next_start: Any = msgspec.field(default=None, name="GetNext Start")
 
 
-NO_ARGUMENTS = Arguments()
-
-
 class Event(msgspec.Struct, gc=False):
-    """A number with a fraction stays text, because a float would round the start times."""
+    """In a field of any type, a number with a fraction stays text, because a float would round the start times."""
 
     ph: Any = None
     name: Any = ""
@@ -51,13 +47,13 @@ class Event(msgspec.Struct, gc=False):
     pid: int | str | None = None
     tid: int | str | None = None
     ts: Any = ""
-    dur: Any = ""
-    id: Any = None
-    args: Arguments | list[Any] | str | None = None
+    dur: float | str | None = None
+    id: int | float | str | None = None
+    args: Arguments = Arguments()
 
 
-class _Phase(msgspec.Struct, gc=False):
-    ph: Any = None
+_EVENTS = msgspec.json.Decoder(list[Event], float_hook=str)
+_ANYTHING = msgspec.json.Decoder(float_hook=str)
 
 
 class _Wrapped(msgspec.Struct):
@@ -106,45 +102,39 @@ def _undecoded(place: str, content: bytearray) -> list[msgspec.Raw]:
             return document.events if isinstance(document, _Wrapped) else document
 
 
+def _in_usual_form(event: Any) -> Any:
+    """What is no object becomes an event without a phase, and arguments that are none are left out."""
+    if not isinstance(event, dict):
+        return {}
+    return event if isinstance(event.get("args"), dict) else event | {"args": {}}
+
+
 class Events:
     def __init__(self, file: InputFile) -> None:
         self.place = file.place
         self._undecoded = _undecoded(file.place, _content(file))
 
-    def _decode(self, kind: Any, positions: Sequence[int]) -> list[Any]:
-        """What is no object becomes an event without a phase."""
-        entry_type = kind | list[Any] | str | float | bool | None
-        decoder = msgspec.json.Decoder(GenericAlias(list, entry_type), float_hook=str)
+    def _decode_one(self, position: int) -> Event:
         try:
-            entries = decoder.decode(b"[%b]" % b",".join([self._undecoded[position] for position in positions]))
-        except (msgspec.DecodeError, RecursionError) as error:
-            if len(positions) > 1:
-                return [self._decode(kind, [position])[0] for position in positions]
-            cause = str(error).replace("$[0].", "")
-            raise ProfileError(f"{self.place}: event {positions[0]:,} cannot be read: {cause}.") from None
-        return [entry if isinstance(entry, kind) else kind() for entry in entries]
+            return msgspec.convert(_in_usual_form(_ANYTHING.decode(self._undecoded[position])), Event)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise ProfileError(f"{self.place}: event {position:,} cannot be read: {error}.") from None
 
-    def _positions(self) -> Iterator[range]:
-        count = len(self._undecoded)
-        return (range(first, min(first + _BATCH, count)) for first in range(0, count, _BATCH))
-
-    def _events(self, positions: Sequence[int]) -> list[Event]:
-        events = self._decode(Event, positions)
-        for event in events:
-            if not isinstance(event.args, Arguments):
-                event.args = NO_ARGUMENTS
-        return events
+    def _batches(self, needle: bytes = b"") -> Iterator[tuple[int, list[Event]]]:
+        for first in range(0, len(self._undecoded), _BATCH):
+            batch = self._undecoded[first : first + _BATCH]
+            text = b",".join(batch)
+            if needle in text:
+                try:
+                    events = _EVENTS.decode(b"[%b]" % text)
+                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    events = list(map(self._decode_one, range(first, first + len(batch))))
+                yield first, events
 
     def metadata(self) -> list[Event]:
         """Return the events that name processes and threads. They can stand anywhere."""
-        positions = [
-            position
-            for batch in self._positions()
-            for position, event in zip(batch, self._decode(_Phase, batch), strict=True)
-            if event.ph == "M"
-        ]
-        return self._events(positions)
+        return [event for _, events in self._batches(b'"M"') for event in events if event.ph == "M"]
 
     def batches(self) -> Iterator[Iterator[tuple[int, Event]]]:
         """Yield all events, each with its position."""
-        return (zip(batch, self._events(batch), strict=True) for batch in self._positions())
+        return (enumerate(events, first) for first, events in self._batches())

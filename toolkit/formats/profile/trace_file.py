@@ -15,25 +15,26 @@ from toolkit.formats.profile.cells import TIME_CELL, Cells
 from toolkit.formats.profile.contents import Contents, FlowEnds, combined, step_table, task_table
 from toolkit.formats.profile.data import NO_TIME, HostCalls, Reduces, Spans, Steps
 from toolkit.formats.profile.roles import HCCL_TYPE, MARKER_TYPE
-from toolkit.formats.profile.trace_events import Events
+from toolkit.formats.profile.trace_events import Arguments, Event, Events
 from toolkit.graph.arrays import NONE, Array, Floats, ints, rows
-from toolkit.graph.column import Text
+from toolkit.graph.column import Text, objects
 
 _DEVICE, _CANN, _ANALYSIS = "ascend hardware", "cann", "overlap analysis"
 _HCCL = ("hccl", "communication")
-_DEVICE_LABEL = re.compile(r"NPU (\d+)")
+_DEVICE_LABEL = re.compile(r"NPU ([0-9]{1,9})")
 _MODEL_OF_THREAD = re.compile(r"Model ID: ?(\d+)")
 _HOST_STEP = re.compile(r"ProfilerStep#(\d{1,9})")
+_DIGITS = re.compile(r"[0-9]{1,18}")
 _TORCH_FLOW = "async_npu"
 
-Picked = list[tuple[int, Any]]
+Picked = list[tuple[int, Event]]
 """Events, each after its position in the file."""
 
 
 class _Layout:
     """What the trace's processes and threads are."""
 
-    def __init__(self, metadata: Sequence[Any]) -> None:
+    def __init__(self, metadata: Sequence[Event]) -> None:
         self.process: dict[Any, str] = {}
         self.device: dict[Any, str] = {}
         self.model: dict[tuple[Any, Any], str] = {}
@@ -41,7 +42,7 @@ class _Layout:
         for event in metadata:
             title = " ".join(str(event.args.name).split())
             for pid in {event.pid, str(event.pid), _whole(event.pid)}:
-                if event.name == "process_name":
+                if event.name == "process_name" and pid is not None:
                     self.process[pid] = title.lower()
                 elif event.name == "process_labels" and (label := _DEVICE_LABEL.fullmatch(str(event.args.labels))):
                     self.device[pid] = label[1]
@@ -52,12 +53,11 @@ class _Layout:
 
 
 def _whole(value: Any) -> Any:
-    return (
-        int(value) if isinstance(value, str) and value.isascii() and value[:19].isdigit() and len(value) < 19 else value
-    )
+    """Some programs write numbers as text."""
+    return int(value) if isinstance(value, str) and _DIGITS.fullmatch(value) else value
 
 
-def _sorted_out(batch: Iterable[tuple[int, Any]], layout: _Layout) -> dict[str, Picked]:
+def _sorted_out(batch: Iterable[tuple[int, Event]], layout: _Layout) -> dict[str, Picked]:
     kinds: dict[str, Picked] = defaultdict(list)
     process_of = layout.process.get
     for entry in batch:
@@ -90,14 +90,18 @@ def _sorted_out(batch: Iterable[tuple[int, Any]], layout: _Layout) -> dict[str, 
 def _text(values: Sequence[Any]) -> Text:
     """Convert each distinct value once."""
     try:
-        codes, distinct = pd.factorize(np.fromiter(values, object, len(values)))
+        codes, distinct = pd.factorize(objects(values))
     except TypeError:  # a list or an object where a word belongs
         return Text.of([None if value is None else str(value) for value in values])
     return Text.of(list(map(str, distinct))).take(codes)
 
 
 def _time_cells(values: Sequence[Any]) -> Array:
-    return np.array([str(value).encode(errors="replace") for value in values], TIME_CELL)
+    texts = list(map(str, values))
+    try:
+        return np.array(texts, TIME_CELL)
+    except UnicodeEncodeError:
+        return np.array([text.encode(errors="replace") for text in texts], TIME_CELL)
 
 
 def _cells(place: str, picked: Picked, repeated: dict[str, Sequence[Any]], **times: Sequence[Any]) -> Cells:
@@ -115,12 +119,17 @@ def _either(preferred: Any, other: Any) -> Any:
     return other if preferred is None else preferred
 
 
-def _connections(events: Sequence[Any]) -> Array:
-    ids = (event.args.connection_id for event in events)
-    return np.array([number if type(number) is int and 0 <= number < 2**63 else NONE for number in ids], np.int64)
+def _ids(values: Iterable[Any]) -> Array:
+    """Convert ids that hardly repeat."""
+    numbers = (value if type(value) is int else _whole(value) for value in values)
+    return np.array([each if type(each) is int and 0 <= each < 2**63 else NONE for each in numbers], np.int64)
 
 
-def _task_type(arguments: Any) -> Any:
+def _connections(events: Sequence[Event]) -> Array:
+    return _ids(event.args.connection_id for event in events)
+
+
+def _task_type(arguments: Arguments) -> Any:
     """A range that the user marked with mstx has a task id, but no type."""
     if arguments.task_type is None and arguments.task is not None and arguments.physical_stream is not None:
         return MARKER_TYPE
@@ -140,12 +149,12 @@ def _tasks(place: str, picked: Picked, layout: _Layout, are_collectives: bool) -
     else:
         columns["task_type"] = [each.task_type or _task_type(each) for each in arguments]
         columns["model_id"] = [each.model_id for each in arguments]
-        columns["task"] = [each.task for each in arguments]
         columns["blocks"] = [each.block_num or each.block_dim for each in arguments]
         columns["mix_blocks"] = [each.mix_block_num or each.mix_block_dim for each in arguments]
         columns["stream"] = [_either(each.args.stream, _either(each.args.physical_stream, each.tid)) for each in events]
     cells = _cells(place, picked, columns, start=[each.ts for each in events], duration=[each.dur for each in events])
-    return Contents(task_table(cells), _connections(events), notes=cells.notes)
+    tasks = task_table(cells)._replace(task=_ids(each.task for each in arguments))
+    return Contents(tasks, _connections(events), notes=cells.notes)
 
 
 def _starts(place: str, picked: Picked) -> Array:
@@ -154,10 +163,10 @@ def _starts(place: str, picked: Picked) -> Array:
 
 def _lengths_us(picked: Picked) -> Floats:
     """The host's records do not decide whether a trace can be used, so a bad duration counts as none."""
-    lengths = [event.dur if isinstance(event.dur, str | int) else "" for _, event in picked]
+    lengths = [event.dur for _, event in picked]
     try:
         numbers = np.array(lengths, np.float64)
-    except (ValueError, OverflowError):
+    except ValueError:
         numbers = pd.to_numeric(np.array(list(map(str, lengths)), object), errors="coerce").astype(np.float64)
     return np.nan_to_num(numbers).clip(0, 1e12)
 
@@ -176,14 +185,19 @@ def _calls(place: str, picked: Picked) -> HostCalls:
 
 
 def _analysed(place: str, picked: Picked, layout: _Layout) -> Spans:
-    device = _cells(place, [], {"device": [layout.device.get(event.pid) for _, event in picked]}).integers("device")
-    sections = pd.DataFrame(_spans(place, picked, device)._asdict())
-    extent = sections.groupby("number").agg({"start_ns": "min", "end_ns": "max"})
-    return Spans(extent.index.to_numpy(), extent["start_ns"].to_numpy(), extent["end_ns"].to_numpy())
+    """Return from when to when the sections of each device reach."""
+    process, pids = pd.factorize(objects([event.pid for _, event in picked]))
+    sections = _spans(place, picked, process)
+    used = np.unique(sections.number).tolist()
+    return Spans(
+        np.array([int(layout.device.get(pids[each], NONE)) for each in used], np.int64),
+        np.array([sections.start_ns[sections.number == each].min() for each in used], np.int64),
+        np.array([sections.end_ns[sections.number == each].max() for each in used], np.int64),
+    )
 
 
 def _flow_ends(place: str, picked: Picked) -> FlowEnds:
-    ids = np.array([hash(str(event.id)) for _, event in picked], np.int64)
+    ids = np.array([hash(event.id) for _, event in picked], np.int64)
     return FlowEnds(ids, _starts(place, picked))
 
 
@@ -204,7 +218,7 @@ def _with_phases(steps: Steps) -> Steps:
 
 
 def _iterations(place: str, picked: Picked, layout: _Layout) -> Contents:
-    def key(event: Any) -> tuple[Any, ...]:
+    def key(event: Event) -> tuple[Any, ...]:
         return event.pid, event.tid, str(event.args.iteration)
 
     whole = [entry for entry in picked if re.fullmatch(r"Iteration \d+", str(entry[1].name))]
