@@ -14,6 +14,7 @@ from toolkit.views.text import option_text
 
 _ROUTES = {
     "labels.py": "Python pass that sets labels",
+    "edits.md": "Edits to the source",
     "labels.csv": "Table of labels",
     "stream_pass.cc": "C++ pass",
     "labelled.air": "Labelled AIR graph",

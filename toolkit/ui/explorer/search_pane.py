@@ -2,20 +2,27 @@
 
 from collections.abc import Callable
 from functools import partial
+from threading import Event
 from typing import Any
+
+import traitlets
 
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api.optimized_plan import OptimizedPlan
 from toolkit.api.optimizing import optimize
-from toolkit.api.plan import Plan
+from toolkit.api.plan import Plan, predict
 from toolkit.api.timing import Device
-from toolkit.ui.assets import module
+from toolkit.options.support import TORCHAIR
+from toolkit.schedule.availability import target_of
+from toolkit.ui.assets import module, static
 from toolkit.ui.explorer.pane import Host, Pane
 from toolkit.ui.explorer.ranked_modes import RankedModes
 from toolkit.ui.explorer.session import apart
 
 _INTRODUCTION = """\
-Optimise searches for the grouping of nodes into streams with the shortest simulated step, and applies it as `labels`.
+Optimise searches for the shortest simulated step, and makes the result the current plan.
+Labels on operators gain most, and reach GE through a pass. Edits to the source are a few scopes that are the same in \
+every layer, one wait, and the sort mode.
 Rank GE's modes simulates each of GE's automatic modes, which need no change to the model."""
 _OUTDATED = "The costs have changed since the last result. Optimise or rank again."
 _OTHER_TARGET = "The release or the chip has changed since the last ranking. Rank again."
@@ -28,9 +35,17 @@ class SearchPane(Pane):
 
     SHAPE = "form"
     _esm = module("search.js")
+    _css = static("search.css")
+
+    first_choice = traitlets.Unicode("operator").tag(sync=True)
 
     def __init__(self, explorer: Host) -> None:
         super().__init__(explorer)
+        schedule = self.session.plan.schedule
+        if target_of(schedule).front_end == TORCHAIR and len(schedule.modules) > 1:
+            self.first_choice = "module"
+        self._stops: list[Event] = []
+        """One for each search that is running."""
         self._result: Result | str = _INTRODUCTION
         self._costs_used = self._costs
         self._running = 0
@@ -43,7 +58,7 @@ class SearchPane(Pane):
     def refresh(self) -> None:
         result = self._result
         if isinstance(result, str):
-            self.data = {"text": result, "busy": self._running > 0}
+            self.data = {"text": result, "busy": self._running > 0, "can_stop": bool(self._stops)}
         elif self._costs_used != self._costs:
             self.data = {"text": _OUTDATED}
         elif isinstance(result, RankedModes) and not result.fits(self.session.plan):
@@ -54,10 +69,22 @@ class SearchPane(Pane):
             self.data = self._optimum(result)
 
     def _optimum(self, best: OptimizedPlan) -> dict[str, Any]:
-        title, lines = best.report._text()
+        title, lines = best.report._text(with_edits=False)
         is_current = self.session.plan is best
         state = "It is the current plan." if is_current else "It is not the current plan."
-        return {"text": f"{title}. {state}", "lines": lines, "can_use": not is_current}
+        edits = [
+            {
+                "title": worth.wording.title,
+                "figures": worth.figures,
+                "how": " ".join(worth.wording.sentences),
+                "code": worth.wording.code,
+                "can_use": worth.plan is not None and worth is not best.report.edits[-1],
+                "is_current": self._tried.get(place) is self.session.plan,
+            }
+            for place, worth in enumerate(best.report.edits)
+        ]
+        (_, advice), *facts = lines
+        return {"text": f"{title}. {state}\n{advice}", "edits": edits, "lines": facts, "can_use": not is_current}
 
     def _ranking(self, ranked: RankedModes) -> dict[str, Any]:
         current = next((place for place, plan in self._tried.items() if plan is self.session.plan), None)
@@ -68,12 +95,13 @@ class SearchPane(Pane):
                 text += " GE needs that file too."
         return {"text": text, "caveats": ranked.caveats, "table": ranked.table, "current": current}
 
-    def _start(self, text: str, work: Callable[[Plan, Pricing, Device], Result]) -> None:
+    def _start(self, text: str, work: Callable[[Plan, Pricing, Device], Result], stop: Event | None = None) -> None:
         began_with, costs = self.session.plan, self._costs
 
         def finish(result: Result | str) -> None:
             with self.explorer.lock:
                 self._running -= 1
+                self._stops = [each for each in self._stops if each is not stop]
                 self._result = result
                 self._costs_used = costs
                 self._tried = {}
@@ -85,19 +113,44 @@ class SearchPane(Pane):
 
         with self.explorer.lock:
             self._running += 1
+            if stop is not None:
+                self._stops.append(stop)
             self._result = text
             self.refresh()
         self.in_background(lambda: finish(work(apart(began_with), *costs)), finish)
 
-    def optimize(self, **settings: Any) -> None:
-        self._start(
-            "Searching. You can go on working.",
-            lambda plan, pricing, device: optimize(plan, pricing, device=device, **settings),
-        )
+    def optimize(self, stop: Event | None = None, **settings: Any) -> None:
+        def search(plan: Plan, pricing: Pricing, device: Device) -> OptimizedPlan:
+            best = optimize(plan, pricing, device=device, stop=stop, **settings)
+            best.report._text()  # its slow parts are kept, so the explorer's lock is not held for them
+            return best
+
+        stop = stop or Event()
+        self._start("Searching. You can go on working.", search, stop)
 
     def on_optimize(self, max_streams: int | None, seconds: float) -> None:
         if not self._running:
             self.optimize(max_streams=max_streams, seconds=seconds)
+
+    def on_optimize_by_module(self, max_streams: int | None, max_scopes: int) -> None:
+        if not self._running:
+            self.optimize(by="module", max_streams=max_streams, max_scopes=max_scopes)
+
+    def on_stop(self) -> None:
+        with self.explorer.lock:
+            for stop in self._stops:
+                stop.set()
+            if self._stops and isinstance(self._result, str):
+                self._result = "Stopping. The best plan so far is being built."
+                self.refresh()
+
+    def on_use_edits(self, place: int) -> None:
+        """Show the plan with the edits down to this one."""
+        if isinstance(self._result, OptimizedPlan) and self._tried.get(place) is not self.session.plan:
+            edited = self._result.report.edits[place].plan
+            if edited is not None:
+                self._tried[place] = predict(self.session.plan.graph, edited.given)
+                self.explorer.show(self._tried[place])
 
     def on_rank_modes(self) -> None:
         if not self._running:

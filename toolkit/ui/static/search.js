@@ -25,28 +25,67 @@ function factList(lines) {
   return h("dl.tk-lines", {}, lines.map(fact));
 }
 
+/** In an edit's words, all that stands in backticks is code, such as a pattern. */
+function withCode(text) {
+  return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+}
+
+function editCard(model, { title, figures, how, code, can_use, is_current }, place) {
+  const stopHere = () => act(model, "use_edits", place);
+  const use = can_use && button(is_current ? "Current" : "Stop after this edit", stopHere, { off: is_current });
+  const lines = code && snippet(`Edit ${place + 1}`, code);
+  return h(
+    "div.tk-edit",
+    {},
+    h("p", {}, h("b", {}, `${place + 1}. `, withCode(title))),
+    h("p", {}, figures, " ", use),
+    h("details", {}, h("summary", {}, "How to write it"), h("p", {}, withCode(how)), lines),
+  );
+}
+
 function render({ model, el }) {
   const optimize = () => {
-    if (!streams.reportValidity() || !seconds.reportValidity()) return;
-    act(model, "optimize", streams.value ? Number(streams.value) : null, Number(seconds.value));
+    const isByModule = by.value === "module";
+    if (!streams.reportValidity() || !(isByModule ? scopes : seconds).reportValidity()) return;
+    const most = streams.value ? Number(streams.value) : null;
+    if (isByModule) act(model, "optimize_by_module", most, Number(scopes.value));
+    else act(model, "optimize", most, Number(seconds.value));
   };
+  const showFields = () => {
+    scopesField.classList.toggle("tk-off", by.value !== "module");
+    secondsField.classList.toggle("tk-off", by.value === "module");
+  };
+  const kinds = [
+    ["operator", "Labels on operators"],
+    ["module", "Edits to the source"],
+  ];
+  const by = menu("Search for", kinds, model.get("first_choice"), showFields);
   const number = (name, properties) => textBox(name, optimize, { type: "number", ...properties });
   const streams = number("Most streams", { min: 1, placeholder: "auto", title: "4, or as many as the graph needs" });
   const seconds = number("Seconds", { min: 0, step: "any", value: 2, required: true, placeholder: "" });
+  const scopes = number("Most scopes", { min: 0, value: 5, required: true, placeholder: "" });
+  const [secondsField, scopesField] = [field("Seconds", seconds), field("Most scopes", scopes)];
   const search = button("Optimise", optimize);
+  const stop = button("Stop", () => act(model, "stop"), { title: "End the search, and keep the best plan so far" });
   const rank = button("Rank GE's modes", () => act(model, "rank_modes"));
   const result = h("div.tk-sheet", { role: "status" });
   search.classList.add("tk-primary");
-  const form = h("div.tk-toolbar", {}, field("Most streams", streams), field("Seconds", seconds), search, rank);
+  const fields = [field("Search for", by), field("Most streams", streams), secondsField, scopesField];
+  const form = h("div.tk-toolbar", {}, fields, search, stop, rank);
   fill(el, h("div.tk-pane", {}, form, h("div.tk-stage", {}, result)));
-  watch(model, "data", ({ busy, text = "", caveats = "", lines, can_use, table, current }) => {
+  showFields();
+  watch(model, "data", (data) => {
+    const { busy, can_stop, text = "", caveats = "", edits = [], lines, can_use, table, current } = data;
     search.ariaDisabled = rank.ariaDisabled = busy ? "true" : null;
+    stop.ariaDisabled = can_stop ? null : "true";
     const paragraphs = text.split("\n").map((line) => h("p", {}, prose(line)));
     const use = can_use && button("Use this plan", () => act(model, "use_optimum"));
+    const cards = edits.map((edit, place) => editCard(model, edit, place));
     update(
       result,
       h("div", {}, busy && h("progress"), paragraphs, use),
       h("div.tk-caveats", {}, prose(caveats)),
+      h("div", {}, cards),
       lines && factList(lines),
       table && resultTable(model, table, current),
     );
