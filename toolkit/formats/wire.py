@@ -24,6 +24,8 @@ class Field(NamedTuple):
 
 
 def _read_varint(data: Buffer, start: int, stop: int) -> tuple[int, int]:
+    if start < stop and data[start] < 128:
+        return data[start], start + 1
     value = 0
     for count, byte in enumerate(data[start : min(start + 10, stop)]):
         value |= (byte & 127) << 7 * count

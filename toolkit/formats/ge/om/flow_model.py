@@ -134,7 +134,7 @@ class FlowModelReader:
             raise DecodeError
         descriptor = messages.SubmodelDef.DESCRIPTOR
         wire = without_weights(container.place, container.data, descriptor, [_OM_DATA], span.start, span.stop)
-        message = messages.SubmodelDef.FromString(bytes(wire))
+        message = messages.SubmodelDef.FromString(wire)
         if not message.model_name:
             raise DecodeError
         return Submodel(
