@@ -22,6 +22,8 @@ NO_TIME = np.iinfo(np.int64).min
 NO_NAME = "N/A"
 NO_MODEL_IDS = (NONE, 2**32 - 1)
 """What a task has as its model id if it was launched outside any model."""
+_LONGEST_US = 1e14
+"""Any start time plus this still fits into 64 bits."""
 LONG_CALL_NS = 50_000
 """A host call that takes this long can explain why the device waited."""
 
@@ -74,7 +76,7 @@ class Rows(NamedTuple):
     @property
     def end_ns(self) -> Array:
         """The start, for a task without a duration."""
-        length = np.rint(np.nan_to_num(self.duration_us) * 1000).astype(np.int64)
+        length = np.rint(np.nan_to_num(self.duration_us).clip(max=_LONGEST_US) * 1000).astype(np.int64)
         return np.where(self.start_ns == NO_TIME, NO_TIME, self.start_ns + length)
 
 

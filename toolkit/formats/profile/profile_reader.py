@@ -9,7 +9,6 @@ import numpy as np
 
 from toolkit.errors import FormatError, ProfileError
 from toolkit.formats.csv_header import WORKBOOK_MAGIC
-from toolkit.formats.gc_pause import gc_paused
 from toolkit.formats.input_file import open_input
 from toolkit.formats.profile import csv_file, database, database_file, host_side, trace_file
 from toolkit.formats.profile.chip import stated_chip
@@ -17,6 +16,7 @@ from toolkit.formats.profile.contents import Contents, combined, of_table
 from toolkit.formats.profile.data import LONG_CALL_NS, NO_TIME, ProfileData, Rows, is_work
 from toolkit.formats.profile.folder import RunFiles, profile_files
 from toolkit.formats.profile.roles import with_roles
+from toolkit.gc_pause import gc_paused
 from toolkit.graph.arrays import NONE, Bools, rows
 
 _JSON_START = ("{", "[{", "[]", "[\n", "[\r", "[ ", "[\t")
