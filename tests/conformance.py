@@ -14,9 +14,10 @@ from toolkit.graph.arrays import NONE, filled
 from toolkit.graph.engines import ENGINES, Engine
 from toolkit.graph.super_kernels import fused_graphs
 from toolkit.options import DECLARATIONS, Options
+from toolkit.options.recorded import MODE_KEY
 from toolkit.pipeline import profiling
 from toolkit.pipeline.framework.build import Build
-from toolkit.pipeline.framework.settings import MODE_KEY, FileOptions, Settings
+from toolkit.pipeline.framework.settings import FileOptions, Settings
 from toolkit.pipeline.partitions import models, with_cv_marks, with_partitions
 from toolkit.pipeline.shapes.partitioning import split_by_shape
 from toolkit.pipeline.streams import attached

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from toolkit.api.clusters import Clusters
     from toolkit.api.comparing import compare
     from toolkit.api.graph import Graph
-    from toolkit.api.loading import list_dumps, load, load_profile
+    from toolkit.api.loading import info, list_dumps, load, load_profile
     from toolkit.api.optimizing import optimize, rank_modes
     from toolkit.api.plan import Plan
     from toolkit.api.planning import plan, recorded
@@ -32,6 +32,7 @@ _HOMES = {
     "Plan": "api.plan",
     "compare": "api.comparing",
     "explore": "ui.explorer.opening",
+    "info": "api.loading",
     "list_dumps": "api.loading",
     "load": "api.loading",
     "load_profile": "api.loading",
@@ -58,6 +59,7 @@ __all__ = [
     "compare",
     "dataflow",
     "explore",
+    "info",
     "list_dumps",
     "load",
     "load_profile",

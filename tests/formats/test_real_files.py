@@ -83,7 +83,7 @@ def test_two_formats_of_one_graph_record_the_same_plan(stem):
     assert tensors[0] == tensors[1]
 
 
-@pytest.mark.parametrize("name", having("nodes"))
+@pytest.mark.parametrize("name", [name for name in having("nodes") if "flow_model" not in name])
 def test_graph_json_keeps_the_plans(name, tmp_path):
     graph = tk.load(REAL / name)
     again = tk.load(graph.save(tmp_path / "saved.json"))

@@ -65,6 +65,13 @@ class Graph(Catalogued, views=GRAPH_VIEWS):
         return view.table(self._names)
 
     @property
+    def info(self) -> dict[str, Any]:
+        """What the file says of itself: its format, chip, inputs, outputs and more. It holds no folder or user name."""
+        from toolkit.formats.info.loaded import graph_info
+
+        return graph_info(self.data)
+
+    @property
     def gears(self) -> list[list[int]]:
         """The sizes of each gear. It is empty if the model has no gears."""
         return [list(gear) for gear in gears_of(self.data).branches]

@@ -2,14 +2,16 @@
 
 import os
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from toolkit.api.graph import Graph
 from toolkit.api.profile import Profile
-from toolkit.errors import FormatError, OptionError
+from toolkit.errors import FormatError, OptionError, ToolkitError
 from toolkit.files import PathLike, as_path
 from toolkit.formats.ge import dump_folder
+from toolkit.formats.ge.om.compiled import submodel_named
 from toolkit.formats.gears.request import GearsLike, gear_request
 from toolkit.formats.input_shapes import InputShapes
 from toolkit.formats.profile import profile_reader
@@ -31,6 +33,7 @@ def load(
     graph: str | int | None = None,
     stage: str | None = None,
     weights: bool = False,
+    deploy: PathLike | None = None,
 ) -> Graph:
     """Open a graph file of any format, or the best dump in a folder. The format is recognised from the content.
 
@@ -40,8 +43,10 @@ def load(
     gears: the values that the open sizes can take, such as ``[[1], [4]]``. The model gets a static copy for each.
     dynamic_batch_size, dynamic_image_size, dynamic_dims: gears as atc takes them, such as ``"1,4"``,
         ``"320,320;640,480"`` and ``"1,160;4,320"``.
-    graph, stage: which dump of a folder to load, as `list_dumps` names them.
+    graph, stage: which dump of a folder to load, as `list_dumps` names them. `graph` also picks a sub-model of a
+        flow model.
     weights: keep the data of constants, and show it in their attributes.
+    deploy: the deploy file of a data-flow graph.
     """
     file = as_path(path).absolute()
     if is_profile(file, encoding):
@@ -53,14 +58,33 @@ def load(
         dynamic_dims=dynamic_dims,
     )
     if not os.path.isdir(file):  # noqa: PTH112 (pathlib raises on a name that is too long)
-        if graph is not None or stage is not None:
-            raise OptionError(f"{file}: graph and stage choose among the dumps of a folder, but this is not a folder.")
-        return Graph(read_model(file, encoding, input_shapes, weights, request))
-    dump = dump_folder.choose_dump(file, graph, stage)
-    data = read_model(dump.path, encoding, input_shapes, weights, request)
-    note = f"Loaded stage {dump.stage} of {dump.graph}, from {dump.path.name}."
-    announce(note)
-    return Graph(replace(data, source=replace(data.source, notes=(note, *data.source.notes))))
+        if stage is not None:
+            raise OptionError(f"{file}: `stage` chooses among the dumps of a folder, but this is not a folder.")
+        data = read_model(file, encoding, input_shapes, weights, request)
+        if graph is not None:
+            data = submodel_named(data, str(graph))
+    else:
+        dump = dump_folder.choose_dump(file, graph, stage)
+        data = read_model(dump.path, encoding, input_shapes, weights, request)
+        note = f"Loaded stage {dump.stage} of {dump.graph}, from {dump.path.name}."
+        announce(note)
+        data = replace(data, source=replace(data.source, notes=(note, *data.source.notes)))
+    if deploy is not None:
+        from toolkit.flow.deployment import with_deploy_file  # it takes time to import
+
+        data = with_deploy_file(data, deploy)
+    return Graph(data)
+
+
+def info(path: PathLike, **reading: Any) -> dict[str, Any]:
+    """Return `load(path, **reading).info`. If the file will not load, return what can be told of it, and `error`."""
+    from toolkit.formats.info.unloadable import unloadable_info
+
+    file = as_path(path).absolute()
+    try:
+        return load(file, **reading).info
+    except ToolkitError as error:
+        return unloadable_info(file, reading, error)
 
 
 def list_dumps(folder: PathLike) -> pd.DataFrame:

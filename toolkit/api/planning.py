@@ -49,9 +49,19 @@ def plan_of_model(graph: Graph | PathLike, options: Options | None = None, **cha
     return predicted
 
 
-def recorded(graph: Graph | PathLike) -> Plan:
-    """Read the streams and events that GE gave a graph, from its Build dump or compiled model."""
+def recorded(graph: Graph | PathLike) -> Plan | FlowPlan:
+    """Read the streams and events that GE gave a graph, from its Build dump or compiled model.
+
+    A flow model gives the plans of its sub-models.
+    """
     graph = as_graph(graph)
     if is_data_flow(graph.data):
-        raise PlanError(f"{graph.data.place}: a data-flow graph records no streams. Predict them with tk.plan.")
+        from toolkit.api.flow_plan import recorded_flow
+
+        return recorded_flow(graph)
+    return recorded_of_model(graph)
+
+
+def recorded_of_model(graph: Graph) -> Plan:
+    """Like `recorded`, for a graph that is no data-flow graph."""
     return Plan(graph, read_schedule(graph.data), {})

@@ -10,7 +10,8 @@ from toolkit.analysis.costs.kernels import Kernels
 from toolkit.graph.arrays import NONE, Array, Ints, ints, lookup
 from toolkit.graph.attributes import CORE_LIMITS
 from toolkit.graph.data import GraphData
-from toolkit.pipeline.framework.settings import FileOptions, recorded_options
+from toolkit.options.recorded import recorded_options
+from toolkit.pipeline.framework.settings import FileOptions
 from toolkit.schedule.data import Schedule
 
 _CUBE_ELEMENTS_PER_CORE = 256

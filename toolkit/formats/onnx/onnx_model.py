@@ -195,6 +195,13 @@ class _Reader:
                 self.weight_locations[os.fsdecode(entry.value)] = None
 
 
+def _model_attrs(model: Any, opset: int) -> dict[str, Any]:
+    """What `graph.info` shows, under the names that an .om has for it."""
+    outputs = [_text(value.name) for value in model.graph.output]
+    producer = f"{_text(model.producer_name)} {_text(model.producer_version)}".strip()
+    return {"attr_model_out_nodes_name": outputs, "framework_type": producer, "onnx_opset": opset}
+
+
 def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
     with file.mapped() as data:
         model = onnx.ModelProto.FromString(without_weights(file.place, data, onnx.ModelProto.DESCRIPTOR, _WEIGHTS))
@@ -217,6 +224,7 @@ def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
         FORMAT,
         file.path,
         reader.details,
+        _model_attrs(model, opset),
         notes=(_NOTE, *notes),
         kind=InputKind.ONNX,
         companions=weight_files,

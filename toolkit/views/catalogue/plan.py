@@ -209,6 +209,16 @@ PLAN_VIEWS = (
         is_everyday=True,
     ),
     View(
+        "file_info",
+        "toolkit.views.tables.info_table:file_info",
+        "One row per fact that the file tells of itself. `graph.info` has them as a dict.",
+        {
+            "fact": "The key in `graph.info`.",
+            "item": "The input, output, option, type or part, where a fact has several.",
+            "value": "Its value, as text.",
+        },
+    ),
+    View(
         "findings",
         f"{_ORDER}:findings",
         "One row per race, deadlock, event with one end, memory fault or exceeded limit. `verify` returns this table.",

@@ -92,7 +92,7 @@ RUN_VIEWS = (
     ),
     View(
         "scopes",
-        "toolkit.views.tables.scope_table:scopes",
+        "toolkit.views.text.scope_views:scopes",
         "One row per stream, core-limit or super-kernel scope: whether it took effect, and what repairs it.",
         {
             "kind": "`stream`, `core_limit` or `super_kernel`.",

@@ -10,7 +10,7 @@ from toolkit.graph.arrays import Bools, mask_of, rows
 from toolkit.graph.column import Column
 from toolkit.graph.data import GraphData
 from toolkit.graph.tensors import Tensor
-from toolkit.pipeline.framework.settings import recorded_options
+from toolkit.options.recorded import recorded_options
 from toolkit.pipeline.prepare.draft import Draft
 from toolkit.pipeline.prepare.families import SHAPE_QUERIES
 from toolkit.pipeline.prepare.inserting import converted, insert_on_edges
