@@ -12,6 +12,7 @@ from toolkit.analysis.diagnose.problem import Problem
 from toolkit.analysis.diagnose.trials import Outcome
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE
+from toolkit.graph.attributes import SOURCE_LINE
 from toolkit.views.caveats import caveats
 from toolkit.views.text import scope_words
 from toolkit.views.text_block import time_text
@@ -96,10 +97,15 @@ def _untried_remedy(problem: Problem) -> Iterator[str]:
 
 def _place(case: Case, problem: Problem) -> str:
     """Give the module and the line of a node whose name does not tell them."""
-    if problem.node == NONE:
+    schedule = case.schedule
+    if problem.node == NONE or schedule.graph.nodes.origin[problem.node] == NONE:
         return ""
-    located = scope_words.located(case.schedule, problem.node)
-    return "" if located == repr(case.schedule.names.shown[problem.node]) else f"In your source, see {located}."
+    name = case.name(problem.node)
+    tells_module = "/" in name and not schedule.input.has(SOURCE_LINE).any()  # so the modules need not be found
+    if tells_module or name not in problem.headline + problem.details:
+        return ""
+    located = scope_words.located(schedule, problem.node)
+    return "" if located == name else f"In your source, see {located}."
 
 
 def _row(case: Case, problem: Problem, outcomes: Sequence[Outcome] | None) -> dict[str, Any]:

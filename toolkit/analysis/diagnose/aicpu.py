@@ -1,6 +1,7 @@
 """Operators on AI CPU that the step waits for."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,25 +52,34 @@ def _wide_type(graph: GraphData, node: int) -> str | None:
     return next((dtype for dtype in dtypes if dtype in _NARROWER), None)
 
 
-def _reason_and_advice(case: Case, node: int, kind: str) -> tuple[str, str]:
+class _Reason(NamedTuple):
+    text: str
+    advice: str
+    has_kernel: bool = False
+    """AI Core has a kernel for the operator, once the advice is followed."""
+
+
+def _reason(case: Case, node: int, kind: str) -> _Reason:
     graph = case.schedule.graph
     rule = case.schedule.engine_rule[node]
     replace_it = f"If the model allows it, replace {kind} by operators that run on AI Core."
     if rule == EngineRule.OVERRIDE:
-        return "The option `engines` puts it there.", f"Remove it from `engines`. {replace_it}"
+        return _Reason("The option `engines` puts it there.", "Remove it from `engines`.")
     if rule == EngineRule.GUESSED_FALLBACK:
-        return "`exclude_engines` rules out its usual engine.", "Build without `exclude_engines`."
+        return _Reason("`exclude_engines` rules out its usual engine.", "Build without `exclude_engines`.", True)
     if kind in _READ_DATA:
-        return "It waits for the next batch of data.", "Make the input pipeline faster, or let it prefetch more."
+        return _Reason("It waits for the next batch of data.", "Make the input pipeline faster, or prefetch more.")
     if graph.nodes.type[node] in _WRAPPERS:
-        return "GE runs it with TensorFlow's own kernel, which exists only on AI CPU.", replace_it
+        return _Reason("GE runs it with TensorFlow's own kernel, which exists only on AI CPU.", replace_it)
     if DEFAULT_ENGINE.get(kind) in engines.AICPU_ENGINES:
-        return "This type usually has no AI Core kernel.", replace_it
+        return _Reason("This type usually has no AI Core kernel.", replace_it)
     if dtype := _wide_type(graph, node):
-        reason = f"It works on {dtype}, for which AI Core probably has no {kind} kernel."
-        return reason, f"Use {_NARROWER[dtype]} in place of {dtype} there, if the values allow it."
-    reason = "GE does that when no AI Core kernel accepts the data types, formats or shapes."
-    return reason, f"Compare the inputs of {kind} with what CANN's operator manual lists for AI Core on this chip."
+        text = f"It works on {dtype}, for which AI Core probably has no {kind} kernel."
+        return _Reason(text, f"Use {_NARROWER[dtype]} in place of {dtype} there, if the values allow it.", True)
+    text = "GE does that when no AI Core kernel accepts the data types, formats or shapes."
+    return _Reason(
+        text, f"Compare its inputs with what CANN's operator manual lists for {kind} on this chip's AI Core."
+    )
 
 
 def _held_up(case: Case, node: int, subject: str) -> str:
@@ -92,6 +102,14 @@ def _overlapping(case: Case, nodes: Ints) -> Iterator[Remedy]:
         yield Remedy("a stream label", f"Put that work on a stream of its own: {how_to_export(case)}", options)
 
 
+def _on_ai_core(case: Case, nodes: Ints, advice: str) -> Iterator[Remedy]:
+    """With another data type, these operators would run on AI Core. Only an estimate can say how long."""
+    schedule = case.schedule
+    if case.costs.estimated[nodes].all():
+        placed = {**schedule.options.engines, **dict.fromkeys(schedule.names.of(nodes), engines.AICORE)}
+        yield Remedy("an AI Core kernel", advice, {"engines": placed})
+
+
 def _problem(case: Case, nodes: Ints, kind: str, cost_ns: float, is_guess: bool) -> Problem:
     run = case.run
     on_path = nodes[np.isin(run.task_of_node[nodes], run.critical_path)]
@@ -99,15 +117,16 @@ def _problem(case: Case, nodes: Ints, kind: str, cost_ns: float, is_guess: bool)
     subject = f"{case.typed(node)} runs" if len(nodes) == 1 else f"{counted(len(nodes), f'{kind} operator')} run"
     delay = "the step waits for it" if case.has_unknown_sizes else f"that takes {case.share(cost_ns)} of the step"
     held_up = _held_up(case, node, "It" if len(nodes) == 1 else case.name(node))
-    reason, advice = _reason_and_advice(case, node, kind)
+    reason = _reason(case, node, kind)
+    on_ai_core = _on_ai_core(case, nodes, reason.advice) if reason.has_kernel else ()
     return Problem(
         "aicpu",
         f"{subject} on AI CPU, and {delay}.",
-        f"{reason} {held_up}".strip(),
+        f"{reason.text} {held_up}".strip(),
         node,
         UNKNOWN if case.has_unknown_sizes else cost_ns,
-        tuple(_overlapping(case, nodes)),
-        advice,
+        (*on_ai_core, *_overlapping(case, nodes)),
+        reason.advice,
         (_GUESS, *case.doubts(nodes)) if is_guess else case.doubts(nodes),
     )
 

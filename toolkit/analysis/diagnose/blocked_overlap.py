@@ -16,6 +16,7 @@ from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints, lookup, positions_in, rows, run_starts
 from toolkit.graph.flattening import dependencies, dependents
 from toolkit.pipeline.notes import inert_options
+from toolkit.schedule.rules import StreamRule
 from toolkit.words import quoted
 
 _MOST_HIDDEN = 0.2
@@ -97,7 +98,7 @@ def _blocked_label(case: Case, label: str, stretches: _Stretches, blocked: Ints)
     places = f" in {len(blocked):,} places" if len(blocked) > 1 else ""
     return Problem(
         "blocked_overlap",
-        f"The label {label!r} runs alone{places}, because {case.typed(blocker)} holds up the other stream.",
+        f"The label {label!r} runs alone{places}, because {case.typed(blocker)} holds up independent work.",
         _blame(case, overlap, worst, "the label's result"),
         blocker,
         exposed_ns.sum(),
@@ -109,20 +110,10 @@ def _blocked_label(case: Case, label: str, stretches: _Stretches, blocked: Ints)
 def _lone_label(case: Case, label: str, stretches: _Stretches, own: Ints) -> Problem:
     """Nothing queues behind an operator that waits for the label, so the cause lies elsewhere."""
     run = case.run
-    schedule = case.schedule
     overlap = stretches.overlap
     worst = own[overlap.busy_ns[own].argmax()]
     is_member = np.isin(stretches.of_node, own)
     problem = Problem("blocked_overlap", "", node=int(stretches.first[worst]), doubts=case.doubts())
-    if without_effect(schedule, schedule.user_label)[is_member].all():
-        problem = problem._replace(
-            headline=f"The label {label!r} has no effect: {why_without_effect(schedule, problem.node)}.",
-            advice="Remove the label, or its cause.",
-        )
-        if not schedule.is_dynamic[problem.node]:
-            return problem
-        remedies = setting(case, "Give the dynamic part several streams", dynamic_multi_stream=True)
-        return problem._replace(remedies=tuple(remedies), advice="Make these operators static, or remove the label.")
     member_tasks = is_member[run.tasks.node]
     starved = rows((run.delays.kind == Delay.CORES) & (member_tasks != lookup(member_tasks, run.delays.blocker, False)))
     if len(starved):
@@ -145,6 +136,15 @@ def _lone_label(case: Case, label: str, stretches: _Stretches, own: Ints) -> Pro
     )
 
 
+def _idle_label(case: Case, label: str, node: int) -> Problem:
+    headline = f"The label {label!r} has no effect, because {why_without_effect(case.schedule, node)}."
+    problem = Problem("blocked_overlap", headline, node=node, advice="Remove that cause, or the label.")
+    if case.schedule.streams.why.rule[node] != StreamRule.MULTI_STREAM_OFF:
+        return problem
+    remedies = setting(case, "Give the dynamic part several streams", dynamic_multi_stream=True)
+    return problem._replace(remedies=tuple(remedies), advice="Make its operators static, or remove the label.")
+
+
 def _of_labels(case: Case) -> Iterator[Problem]:
     labels = case.schedule.user_label
     if not (labels.present & case.works).any():
@@ -158,10 +158,13 @@ def _of_labels(case: Case) -> Iterator[Problem]:
     # A search makes labels to steer GE, not all of which are meant to overlap.
     is_users = ~np.fromiter(map(is_own_label, labels.values[: len(busy_ns)]), np.bool_)
     is_alone = is_users & (hidden_ns < _MOST_HIDDEN * busy_ns)
+    is_idle = without_effect(case.schedule, labels)
     suspects = rows(is_alone | (blocked_ns >= _LEAST_SHARE * case.run.makespan_ns))
     for code in suspects[np.lexsort((-busy_ns[suspects], -blocked_ns[suspects]))][:_MOST_ROWS].tolist():
         own = rows(stretches.label == code)
-        if blocked_ns[code]:
+        if is_idle[stretches.first[own]].all():
+            yield _idle_label(case, labels.values[code], int(stretches.first[own[0]]))
+        elif blocked_ns[code]:
             yield _blocked_label(case, labels.values[code], stretches, own[is_blocked[own]])
         else:
             yield _lone_label(case, labels.values[code], stretches, own)
@@ -196,7 +199,7 @@ def _of_collectives(case: Case, has_blocked_label: bool) -> Iterator[Problem]:
         problem = Problem("blocked_overlap", "", node=blocker, cost_ns=cost_ns, doubts=case.doubts(nodes[alone]))
         if can_hide:
             yield problem._replace(
-                headline=f"{headline}, because {case.typed(blocker)} holds up the other stream.",
+                headline=f"{headline}, because {case.typed(blocker)} holds up independent work.",
                 details=_blame(case, overlap, worst, longest),
                 remedies=tuple(_hiding_collectives(case, overlap.blocker[alone])),
                 advice="In the model, do the independent work before you use the result of the HCCL operator.",

@@ -18,10 +18,15 @@ from toolkit.words import counted
 
 _TYPES = ("TransData", "TransDataRNN", "Cast")
 _LEAST_SHARE = 0.1
+_LEAST_PREDICTED_SHARE = 0.2
+"""GE may need fewer conversions than are predicted, so these must weigh more."""
 _KINDS_NAMED = 3
 _CORE_FORMATS = (IMAGE_FORMAT, "FRACTAL")
-_ROUND_TRIP_SHARE = 0.25
-_PREDICTED = "These conversions are predicted, and GE may insert others. A Build dump shows the real ones."
+_NOTABLE_SHARE = 0.15
+_REARRANGING = ("Concat", "Flatten", "Gather", "Pad", "Reshape", "Slice", "Split", "StridedSlice", "Transpose")
+"""How the types begin that only move data, and that an author can often do without."""
+_PREDICTED = "These conversions are predicted, and GE may need fewer."
+_CONFIRM = "First compile the model, and diagnose the .om to see the real conversions."
 
 
 def _conversions(case: Case, nodes: Ints) -> pd.DataFrame:
@@ -92,18 +97,21 @@ def _half_precision_borders(case: Case, table: pd.DataFrame) -> Iterator[Remedy]
     )
 
 
-def _advice_on_formats(case: Case, table: pd.DataFrame) -> str:
+def _advice_on_formats(case: Case, table: pd.DataFrame, input_casts: pd.Series) -> str:
     """A round trip leaves AI Core's formats in front of an operator, and returns to them later."""
     last_return = table["node"][table["result"].str.startswith(_CORE_FORMATS)].max()
     leaving = table[table["source"].str.startswith(_CORE_FORMATS) & (table["node"] < last_return)]
-    readers = case.schedule.graph.nodes.type.take(leaving["reader"].to_numpy()).decode()
-    us_by_reader = leaving["us"].groupby(readers).sum().drop(list(_TYPES), errors="ignore")
-    if us_by_reader.sum() > _ROUND_TRIP_SHARE * table["us"].sum():
+    readers = case.schedule.graph.nodes.type.take(leaving["reader"].to_numpy())
+    rearranges = readers.where(lambda kind: kind.startswith(_REARRANGING))
+    us_by_reader = leaving["us"][rearranges].groupby(readers.decode()[rearranges]).sum()
+    if us_by_reader.sum() > _NOTABLE_SHARE * table["us"].sum():
         return (
-            f"Tensors leave AI Core's own format mainly for {us_by_reader.idxmax()}. Use fewer such operators between "
-            "convolutions or matrix products, or put them next to each other, so that they share one conversion."
+            f"Tensors leave AI Core's own format for operators such as {us_by_reader.idxmax()}. Use fewer of them "
+            "between convolutions or matrix products, or put them side by side, so that they share one conversion."
         )
-    if case.target.front_end == ATC and (table["result"] == IMAGE_FORMAT).any():
+    images = table[table["at_input"] | table["producer"].isin(input_casts)]
+    images_us = images["us"][images["result"] == IMAGE_FORMAT].sum()
+    if case.target.front_end == ATC and images_us > _NOTABLE_SHARE * table["us"].sum():
         return (
             "An image input needs no TransData if AIPP prepares it (atc's --insert_op_conf), or if you pass it as "
             "float16 in NC1HWC0 (--input_fp16_nodes with --is_input_adjust_hw_layout=true)."
@@ -115,7 +123,7 @@ def _advice(case: Case, table: pd.DataFrame) -> str:
     is_cast = table["type"] == "Cast"
     if table["us"][is_cast].sum() > table["us"][~is_cast].sum():
         return "Use one data type on both sides of these Casts in the model, and check the accuracy."
-    return _advice_on_formats(case, table[~is_cast])
+    return _advice_on_formats(case, table[~is_cast], table["node"][is_cast & table["at_input"]])
 
 
 def problems(case: Case) -> Iterator[Problem]:
@@ -126,7 +134,8 @@ def problems(case: Case) -> Iterator[Problem]:
         return
     converts &= case.works
     us = case.costs.us
-    if us[converts].sum() <= _LEAST_SHARE * us.sum():
+    is_predicted = us[converts & is_conversion(case.schedule)].sum() > us[converts].sum() / 2
+    if us[converts].sum() <= (_LEAST_PREDICTED_SHARE if is_predicted else _LEAST_SHARE) * us.sum():
         return
     saved_ns = case.saved_ns(free=converts, unlaunched=converts)
     if not case.matters(saved_ns, _LEAST_SHARE / 2):
@@ -135,7 +144,7 @@ def problems(case: Case) -> Iterator[Problem]:
     table = _conversions(case, nodes)
     types = " and ".join(sorted(set(table["type"]), reverse=True))
     takes = "takes" if len(nodes) == 1 else "take"
-    is_predicted = is_conversion(case.schedule)[nodes].any()
+    advice = _advice(case, table)
     yield Problem(
         "layout",
         f"{counted(len(nodes), f'{types} operator')} {takes} {us[nodes].sum() / us.sum():.0%} of the kernels' time.",
@@ -143,6 +152,6 @@ def problems(case: Case) -> Iterator[Problem]:
         case.costliest(nodes),
         saved_ns,
         tuple(_half_precision_borders(case, table)),
-        _advice(case, table),
+        f"{_CONFIRM} {advice}" if is_predicted else advice,
         (_PREDICTED, *case.doubts(nodes)) if is_predicted else case.doubts(nodes),
     )

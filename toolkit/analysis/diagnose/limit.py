@@ -13,7 +13,7 @@ from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL, limits_of, most_memory_b
 from toolkit.pipeline.memory.buffers import known_bytes
 from toolkit.pipeline.memory.recorded import feature_map_of
 from toolkit.pipeline.tasks.listing import totals
-from toolkit.words import counted, size_text
+from toolkit.words import size_text
 
 _NEAR = 0.8
 _WEIGHTS = optypes.CONST | {"FileConstant", "Variable", "VariableV2"}
@@ -75,34 +75,40 @@ def _counts(case: Case) -> Iterator[Problem]:
 
 
 def _tasks(case: Case) -> Iterator[Problem]:
+    """GE cuts a logical stream a little below the limit, so it is the whole stream that counts."""
     schedule = case.schedule
     physical = schedule.physical
     options = schedule.options
     most = options.task_limit or limits_of(options.chip).tasks_per_stream
     tasks = physical.tasks * ~schedule.graph.graphs.dynamic[physical.model]
-    if tasks.max(initial=0) <= _NEAR * most:
+    if tasks.sum() <= _NEAR * most:
         return
-    row = tasks.argmax()
-    model = physical.model[row]
-    pieces = int(((physical.model == model) & (physical.logical == physical.logical[row])).sum())
+    logical, first = classes(physical.model, physical.logical)
+    total = np.bincount(logical, tasks).astype(np.int64)
+    is_exceeded = tasks.max() > most
+    longest = logical[tasks.argmax()] if is_exceeded else total.argmax()
+    if total[longest] <= _NEAR * most:
+        return
+    model = physical.model[first[longest]]
+    stream = physical.logical[first[longest]]
+    name = f"Stream {stream}" + (f" of {schedule.graph.graphs.name[model]!r}" if model else "")
     allows = "`task_limit` allows" if options.task_limit else f"{options.chip} allows"
-    details = "Beyond the limit, GE continues on another physical stream, which takes one more stream and event."
+    details = "Near the limit, GE continues on another physical stream, which takes one more stream and event."
     advice = "This costs almost no time, and matters only if streams run short. A model with fewer kernels avoids it."
-    if pieces > 1:
-        details = f"GE has cut it into {counted(pieces, 'physical stream')}, joined by events."
-    if tasks[row] > most:
+    if is_exceeded:
         details = "It cannot be loaded."
         advice = "Split the model, or build it for the chip that it runs on."
+    elif (pieces := np.count_nonzero(logical == longest)) > 1:
+        details = f"GE cuts it into {pieces:,} physical streams, joined by events."
     doubts = () if options.task_limit else _chip_doubts(case)
     if schedule.recorded_tasks is None:
         doubts = ("The count is an estimate of one task per kernel.", *doubts)
-    stream = f"Stream {physical.id[row]}" + (f" of {schedule.graph.graphs.name[model]!r}" if model else "")
     yield Problem(
         "limit",
-        f"{stream} has {tasks[row]:,} tasks, which is {tasks[row] / most:.0%} of the {most:,} that {allows}.",
+        f"{name} has {total[longest]:,} tasks, which is {total[longest] / most:.0%} of the {most:,} that {allows}.",
         details,
-        int(rows((schedule.model == model) & (physical.of_node == physical.id[row])).max(initial=NONE)),
-        FATAL if tasks[row] > most else 0,
+        int(rows((schedule.model == model) & (schedule.streams.of_node == stream)).max(initial=NONE)),
+        FATAL if is_exceeded else 0,
         advice=advice,
         doubts=doubts,
     )

@@ -17,7 +17,7 @@ from toolkit.options.support import TORCHAIR
 
 _MOST_STREAMS = 100
 """Only the busiest are compared, as the work grows with the square of their number."""
-_MOST_ROWS = 3
+_MOST_ROWS = 5
 _GUESS = "These streams follow from guessed engines. A Build dump shows the real ones."
 
 

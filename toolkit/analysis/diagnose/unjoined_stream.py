@@ -7,7 +7,8 @@ import numpy as np
 from toolkit.analysis.diagnose.case import Case
 from toolkit.analysis.diagnose.problem import Problem
 from toolkit.graph import engines, optypes
-from toolkit.graph.arrays import NONE, Ints, last_by, mask_of, rows
+from toolkit.graph.arrays import NONE, Ints, filled, last_by, lookup, mask_of, rows
+from toolkit.graph.flattening import dependencies
 from toolkit.schedule.precedence import precedence_of
 
 
@@ -24,12 +25,14 @@ def _loose_ends(case: Case) -> Ints:
     queue = order.queue[order.end]
     is_checked = ~schedule.is_dynamic & (graph.nodes.graph == schedule.model) & ~has_loop[schedule.model]
     is_checked &= (output != NONE) & (queue != NONE) & (queue[output] != NONE) & (queue != queue[output])
-    if not is_checked.any():
-        return rows(is_checked)
+    # Work that leads to no dead end of the graph leads to an output, and the events guard every edge on the way.
+    is_dead_end = ~mask_of(graph.edges.src, len(graph)) & ~graph.nodes.type.equals(optypes.NET_OUTPUT)
+    if not is_checked.any() or not is_dead_end.any():
+        return filled(0)
     # A prefetch, which is an RTS operator, has no result to wait for.
     nodes = rows(is_checked & case.works & ~graph.nodes.engine.equals(engines.RTS))
     last = last_by(queue[nodes], nodes, order.queue_count)
-    last = last[last != NONE]
+    last = last[lookup(dependencies(graph, rows(is_dead_end)), last, False)]
     return last[~order.implies(order.end[last], order.begin[output[last]])]
 
 
