@@ -1,4 +1,4 @@
-"""Verifying, simulating, explaining and comparing large plans. Each call is the first on its plan."""
+"""Verifying, simulating, explaining, diagnosing and comparing large plans. Each call is the first on its plan."""
 
 import random
 import tempfile
@@ -8,6 +8,7 @@ from pathlib import Path
 import toolkit as tk
 from benchmarks import shapes
 from benchmarks.measure import Figure, best_seconds, in_new_process, peak_megabytes
+from toolkit.views.text.memory_words import MOST_NODES_UNASKED
 
 SIZE = 100_000
 
@@ -25,6 +26,10 @@ def milliseconds(graph: tk.Graph, ask: Callable[[tk.Plan], object]) -> float:
 def _simulate(plan: tk.Plan) -> tuple[float, float]:
     run = plan.simulate()
     return run.makespan_us, run.lower_bound_us
+
+
+def _diagnose(plan: tk.Plan) -> object:
+    return plan.diagnose(try_remedies=False)
 
 
 def _memory_with_many_streams() -> float:
@@ -67,6 +72,10 @@ def figures() -> Iterator[Figure]:
         "simulate and build the timeline": lambda plan: plan.simulate().timeline,
     }.items():
         yield Figure(f"{name}, {case}", milliseconds(graph, ask), "ms")
+    yield Figure(f"diagnose, {case}", milliseconds(graph, _diagnose), "ms", at_most=2000)
+    yield Figure(f"diagnose and try the remedies, {case}", milliseconds(graph, tk.Plan.diagnose), "ms")
+    shown = milliseconds(spread(MOST_NODES_UNASKED - 100, 63), repr)
+    yield Figure(f"show a plan with its diagnosis and memory, {MOST_NODES_UNASKED:,} nodes, 64 streams", shown, "ms")
     other = tk.plan(graph, labels={"block_7*": "side"})
     yield Figure(f"compare, {case}", milliseconds(graph, lambda plan: tk.compare(plan, other).same), "ms")
     interval = milliseconds(graph, lambda plan: tk.compare(plan, other).speedup) / 1000
@@ -78,5 +87,6 @@ def figures() -> Iterator[Figure]:
         graph = shapes.build(shape, SIZE)
         yield Figure(f"verify, {SIZE:,} nodes, {shape}", milliseconds(graph, lambda plan: plan.verify()), "ms")
         yield Figure(f"simulate, {SIZE:,} nodes, {shape}", milliseconds(graph, _simulate), "ms")
+        yield Figure(f"diagnose, {SIZE:,} nodes, {shape}", milliseconds(graph, _diagnose), "ms", at_most=2000)
     memory = in_new_process(_memory_with_many_streams)
     yield Figure(f"peak memory of plan, verify and simulate, {SIZE:,} nodes, 2,000 streams", memory, "MB", at_most=1000)

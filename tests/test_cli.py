@@ -62,6 +62,42 @@ def test_the_commands_in_the_manual_run(run):
     assert "<html" in Path("report.html").read_text("utf-8")
 
 
+def test_diagnose_prints_the_rows_of_the_python_call(run):
+    expected = tk.plan(tk.samples.load("llm_decode"), chip="910B4").diagnose(scale={"Cast": 2}, stream_budget=2)
+    line = "diagnose sample:llm_decode --chip 910B4 --scale Cast=2 --stream-budget 2"
+    assert [row["remedy"] for row in json.loads(run(f"{line} --json"))] == expected["remedy"].tolist()
+    assert [row["kind"] for row in csv.DictReader(io.StringIO(run(f"{line} --csv")))] == ["blocked_overlap", "limit"]
+    text = " ".join(run(line).split())
+    assert all(message in text for message in expected["message"]) and "simulated on Ascend910B4" in text
+    assert "not been tried" in run(f"{line} --quick")
+    assert "--stream-budget" in run("diagnose sample:llm_decode --stream-budget 0", cli.BAD_INPUT)
+
+
+def test_diagnose_takes_the_recorded_plan_and_says_if_it_is_healthy(run):
+    assert "recorded plan" in run("diagnose sample:unet_build")
+    assert "predicted plan" in run("diagnose sample:unet_build --predicted")
+    assert "no problem" in run("diagnose sample:inception")
+    assert json.loads(run("diagnose sample:inception --json")) == []
+
+
+def test_explain_takes_one_node_or_two(run):
+    plan = tk.plan(tk.samples.load("training"))
+    assert run("explain sample:training embed/MatMul --scale MatMulV2=2") == (
+        f"{plan.explain('embed/MatMul', scale={'MatMulV2': 2})!r}\n"
+    )
+    assert json.loads(run("explain sample:training embed/MatMul --json"))[0]["topic"] == "shape"
+    assert json.loads(run("explain sample:training embed/MatMul head/MatMul --json"))["reason"] == "dependency"
+    assert "Did you mean 'embed/MatMul'" in run("explain sample:training embed/Matmul", cli.BAD_INPUT)
+
+
+def test_rank_prints_the_ranking_and_how_to_set_its_first_row(run):
+    expected = tk.rank_modes(tk.plan(tk.samples.load("inception"), cann="9.2"), streams=[2, 3])
+    line = "rank sample:inception --streams 2,3 --cann 9.2"
+    assert [row["mode"] for row in json.loads(run(f"{line} --json"))] == expected["mode"].tolist()
+    assert f"--multi_stream_parallel_mode={expected['mode'][0]}" in run(line)
+    assert "keep the default" in run("rank sample:long_chain")
+
+
 def test_flags_give_the_plan_of_the_same_keywords(run):
     found = json.loads(
         run("plan sample:recommender --dynamic_multi_stream --labels 'tower_1/*=side' --static-min-ops -1 --json")
