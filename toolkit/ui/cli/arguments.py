@@ -9,9 +9,11 @@ from toolkit.options.support import FRONT_ENDS
 from toolkit.ui.cli.exits import write_output
 from toolkit.ui.cli.option_flags import add_option_flags, flag_of
 from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS
+from toolkit.views.catalogue.flow import FLOW_VIEWS
 
 VIEWS = tuple(view.name for view in PLAN_VIEWS)
 TIMES = {view.key: view.name for view in RUN_VIEWS}
+OF_FLOWS = tuple(view.name for view in FLOW_VIEWS)
 GEARS = "gears"
 """Not in the catalogue, as it takes a run for each gear."""
 DIFFERENCES = tuple(view.name for view in COMPARISON_VIEWS)
@@ -50,7 +52,7 @@ Exit status: 0 done, 1 verify has findings, 2 the input cannot be used, 3 ge-too
 def _add_reading(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("reading")
     group.add_argument("--encoding", help="the encoding of text files that are not UTF-8, such as gbk")
-    group.add_argument("--graph", help="the graph to load from a dump folder")
+    group.add_argument("--graph", help="the graph to load from a dump folder, or the sub-model of a flow model")
     group.add_argument("--stage", help="the stage to load from a dump folder")
     group.add_argument(
         "--input-shape",
@@ -58,6 +60,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
         metavar="NAME=1,3,224,224",
         help="set an input's shape, or a symbolic size, for ONNX or torchair; atc's \"x:1,3;y:1~8\" works too",
     )
+    group.add_argument("--deploy", metavar="FILE", help="the deploy file of a data-flow graph")
     for name, example in GEAR_FLAGS.items():
         group.add_argument(flag_of(name), metavar=example, help="build a known-shape subgraph for each gear")
 
@@ -106,6 +109,13 @@ def _size(text: str) -> float:
 
 def _add_search(command: argparse.ArgumentParser) -> None:
     command.add_argument(
+        "--by",
+        choices=("operator", "module"),
+        default="operator",
+        help="label single operators, for a pass (the default), or find a few edits to the model's source",
+    )
+    command.add_argument("--max-scopes", type=int, metavar="N", help="with --by module, the most scopes; default 5")
+    command.add_argument(
         "--max-streams",
         type=int,
         metavar="N",
@@ -118,12 +128,12 @@ def _add_search(command: argparse.ArgumentParser) -> None:
         help="the largest feature map, such as 512MiB. By default 1%% of time may go to save 10%% of memory; "
         "inf turns that off",
     )
-    command.add_argument("--seconds", type=float, default=2, help="how long to search; default 2")
+    command.add_argument("--seconds", type=float, help="how long to search; default 2, and no limit by module")
     command.add_argument(
         "--trials", type=int, metavar="N", help="search for this many trials; the result can be repeated"
     )
     command.add_argument("--seed", type=int, default=0, help="the seed of the search's random numbers")
-    command.add_argument("-o", "--output", help="export the result: .py, .csv, .air or .cc")
+    command.add_argument("-o", "--output", help="export the result: .py, .csv, .air, .cc, or .md for edits")
     command.add_argument("--replace", action="store_true", help="let -o replace a file that is not an earlier export")
 
 
@@ -168,7 +178,7 @@ def parser() -> argparse.ArgumentParser:
         choices=[*FRONT_ENDS, "all"],
         help="print only what builds this plan: shell lines for atc, or Python for torchair or tensorflow",
     )
-    _add_output(plan, [*VIEWS, *TIMES, GEARS])
+    _add_output(plan, [*VIEWS, *TIMES, GEARS, *OF_FLOWS])
     verify = add("verify", "look for races, deadlocks and exceeded limits", as_built)
     _add_which_plan(verify)
     _add_output(verify)
@@ -203,6 +213,9 @@ def parser() -> argparse.ArgumentParser:
     for command in commands.choices.values():
         _add_reading(command)
         add_option_flags(command)
+    info = add("info", "tell what a file says of itself, even if it will not load", "It prints no folder or user name.")
+    _add_output(info)
+    _add_reading(info)
     return root
 
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from importlib import import_module
 
 _MODULES = {
+    "info": "info_command",
     "plan": "plan_commands",
     "verify": "plan_commands",
     "compare": "plan_commands",

@@ -21,6 +21,7 @@ READER_LEFT = 128 + 13
 _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE}
 # Messages name the keywords of the Python calls.
 _FLAG_OF_KEYWORD = {
+    "deploy": "--deploy",
     "dynamic_batch_size": "--dynamic-batch-size",
     "dynamic_dims": "--dynamic-dims",
     "dynamic_image_size": "--dynamic-image-size",

@@ -18,6 +18,7 @@ from toolkit.files import as_path, check_destination
 from toolkit.pipeline.intake import is_assigned
 from toolkit.ui.cli import keywords
 from toolkit.ui.cli.option_flags import flag_of
+from toolkit.words import quoted
 
 _SAMPLE = "sample:"
 
@@ -58,6 +59,11 @@ def chosen_plan(arguments: Namespace, file: str, predicts: bool = False) -> Plan
 
 
 def one_model(chosen: Plan | FlowPlan) -> Plan:
+    if isinstance(chosen, FlowPlan) and chosen.is_flow_model:
+        raise OptionError(
+            f"{chosen.graph.data.place}: this is a flow model, which has a plan for each sub-model. Choose one with "
+            f"--graph: {quoted(list(chosen), 10)}."
+        )
     if isinstance(chosen, FlowPlan):
         raise OptionError(
             f"{chosen.graph.data.place}: this is a data-flow graph, which has a plan for each process point. Pass the "
@@ -84,5 +90,5 @@ def costs(arguments: Namespace) -> Costs:
 def checked_output(arguments: Namespace, more_inputs: Iterable[str] = ()) -> Path:
     """Return the output's path, if it can be written and is none of the files that the flags name."""
     graphs = filter(None, (arguments.file, arguments.baseline))
-    others = filter(None, (arguments.costs, vars(arguments).get("mode_profile"), *more_inputs))
+    others = filter(None, (arguments.costs, arguments.deploy, vars(arguments).get("mode_profile"), *more_inputs))
     return check_destination(arguments.output, [*map(graph_path, graphs), *map(as_path, others)])

@@ -107,6 +107,7 @@ def reading(arguments: Namespace) -> dict[str, Any]:
     """The keywords of `tk.load`."""
     shapes = _all_input_shapes(arguments, "input_shape")
     choices = {"encoding": arguments.encoding, "graph": arguments.graph, "stage": arguments.stage}
+    choices["deploy"] = arguments.deploy
     choices |= {name: getattr(arguments, name) for name in GEAR_FLAGS}
     return {name: value for name, value in (choices | {"input_shapes": shapes}).items() if value}
 

@@ -6,11 +6,12 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from toolkit.api.flow_plan import FlowPlan
 from toolkit.errors import OptionError
 from toolkit.options.support import FRONT_ENDS
 from toolkit.progress import announce
 from toolkit.ui.cli import inputs, keywords
-from toolkit.ui.cli.arguments import DIFFERENCES, GEARS, TIMES, VIEWS
+from toolkit.ui.cli.arguments import DIFFERENCES, GEARS, OF_FLOWS, TIMES, VIEWS
 from toolkit.ui.cli.exits import DONE, FOUND_FAULTS
 from toolkit.ui.cli.printing import interval, json_number, print_json, print_table, print_text, records
 
@@ -56,6 +57,9 @@ def plan(arguments: Namespace) -> int:
         return DONE
     costs = inputs.costs(arguments) if inputs.names_costs(arguments) or arguments.view in TIMES else None
     chosen = inputs.chosen_plan(arguments, arguments.file, predicts=True)
+    is_flow = isinstance(chosen, FlowPlan)
+    if arguments.view in OF_FLOWS and not is_flow:
+        raise OptionError(f"--view {arguments.view} is for a data-flow graph or a flow model, and this is neither.")
     run = inputs.one_model(chosen).simulate(*costs) if costs else None
     if run is not None and arguments.view in TIMES:
         print_table(getattr(run, TIMES[arguments.view]), arguments)
@@ -71,7 +75,7 @@ def plan(arguments: Namespace) -> int:
             times = {name: getattr(run, name) for name in ("makespan_us", "latency_us", "lower_bound_us")}
             facts["simulated"] = {"chip": run.device.chip, **times}
             facts["caveats"] = run.caveats
-        print_json(facts | _tables(chosen, VIEWS))
+        print_json(facts | _tables(chosen, (*VIEWS, *OF_FLOWS) if is_flow else VIEWS))
     else:
         print_text(chosen)
         if run is not None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from toolkit.api import optimizing
 from toolkit.api.plan import Plan
+from toolkit.errors import OptionError
 from toolkit.export.routes import check_export
 from toolkit.files import check_destination
 from toolkit.formats import label_table
@@ -31,6 +32,10 @@ _RANKED = ["mode", "makespan_us", "speedup", "speedup_low", "speedup_high", "str
 def optimize(arguments: Namespace) -> int:
     # A label table is no input here: the export holds its labels, and `check_export` spares one written by hand.
     output = None if arguments.output is None else inputs.checked_output(arguments)
+    if arguments.by != "module" and arguments.max_scopes is not None:
+        raise OptionError("--max-scopes limits the search over modules. Pass --by module too.")
+    if arguments.by != "module" and output and output.suffix.lower() == ".md":
+        raise OptionError(f"{output}: only the search over modules gives edits to the source. Pass --by module too.")
     pricing, device = inputs.costs(arguments)
     start = inputs.one_model(inputs.chosen_plan(arguments, arguments.file, predicts=True))
     if output:
@@ -41,6 +46,8 @@ def optimize(arguments: Namespace) -> int:
         start,
         pricing,
         device=device,
+        by=arguments.by,
+        max_scopes=arguments.max_scopes,
         max_streams=arguments.max_streams,
         max_memory=arguments.max_memory,
         seed=arguments.seed,
@@ -65,17 +72,26 @@ def _print_search(best: OptimizedPlan, exported: Export | None, arguments: Names
     if arguments.json:
         facts: dict[str, Any] = {
             "report": records(report.table),
+            "edits": records(best.edits),
             "caveats": report.caveats,
             "notes": records(report.notes),
         }
         facts |= {"speedup": interval(report.speedup), "advice": report.advice, "chip": report.chip}
         print_json(facts | {"labels": best.options.labels, "export": _export_facts(exported) if exported else None})
     elif arguments.csv:
-        print_table(report.table.assign(caveats=" ".join(report.caveats)), arguments)
+        table = best.edits.drop(columns="options") if arguments.by == "module" else report.table
+        print_table(table.assign(caveats=" ".join(report.caveats)), arguments)
         if exported:
             announce(repr(exported))
     elif exported:
         print_text(report, exported)
+    elif arguments.by == "module":
+        if arguments.output is not None:
+            print_text(report, "The export failed.")
+        elif report.edits:
+            print_text(report, "Pass -o edits.md for the lines to add to your source.")
+        else:
+            print_text(report)
     elif arguments.output is None:
         files = (
             "labels.py, or .csv, .air or .cc"
