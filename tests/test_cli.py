@@ -20,7 +20,7 @@ from tests.graphs import graph_dict
 from toolkit.analysis.optimize import search
 from toolkit.api import optimizing
 from toolkit.ui import cli, lab
-from toolkit.ui.cli import arguments, inputs, keywords
+from toolkit.ui.cli import arguments, inputs, keywords, shared_flags
 
 AWKWARD = '\r\n," \t\x1b;x'
 
@@ -240,7 +240,7 @@ def test_a_fixed_input_makes_a_model_static(run, flags):
 
 
 def test_every_field_of_the_device_is_a_flag():
-    kinds = {name: kind.__name__ for name, (kind, _) in arguments.DEVICE_FIELDS.items()}
+    kinds = {name: kind.__name__ for name, (kind, _) in shared_flags.DEVICE_FIELDS.items()}
     assert kinds | {"chip": "str | None"} == {
         each.name: each.type for each in dataclasses.fields(tk.Device) if each.init
     }

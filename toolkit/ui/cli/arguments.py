@@ -1,14 +1,15 @@
-"""The commands and their flags."""
+"""The commands, each with its own flags."""
 
 import argparse
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from toolkit.options.support import FRONT_ENDS
 from toolkit.ui.cli.exits import write_output
 from toolkit.ui.cli.option_flags import add_option_flags, flag_of
-from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS
+from toolkit.ui.cli.shared_flags import add_costs, add_encoding, add_output, add_reading, add_which_plan
+from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, PROFILE_VIEWS, RUN_VIEWS
 from toolkit.views.catalogue.flow import FLOW_VIEWS
 
 VIEWS = tuple(view.name for view in PLAN_VIEWS)
@@ -17,23 +18,10 @@ OF_FLOWS = tuple(view.name for view in FLOW_VIEWS)
 GEARS = "gears"
 """Not in the catalogue, as it takes a run for each gear."""
 DIFFERENCES = tuple(view.name for view in COMPARISON_VIEWS)
-# Written out, as importing `Device` would import numpy.
-DEVICE_FIELDS = {
-    "cube": (int, "the device's cube cores"),
-    "vector": (int, "the device's vector cores"),
-    "aicpu": (int, "how many AI CPU operators can run at once"),
-    "link": (int, "how many HCCL operators can run at once"),
-    "sync_us": (float, "the delay of an event between two streams"),
-    "launch_us": (float, "what the host takes to launch one operator of an unknown-shape subgraph"),
-    "call_us": (float, "what it takes to run a model once, beyond its tasks"),
-}
-GEAR_FLAGS = {
-    "gears": "1,160;4,320",
-    "dynamic_batch_size": "1,2,4",
-    "dynamic_image_size": "320,320;640,480",
-    "dynamic_dims": "1,160;4,320",
-}
 
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+_AS_BUILT = "It takes the recorded plan if the file has one and no GE option is passed."
 _EXAMPLES = """examples:
   ge-toolkit diagnose model.om --costs op_summary.csv
   ge-toolkit explain model.om Conv_12
@@ -43,60 +31,109 @@ _EXAMPLES = """examples:
   ge-toolkit compare Build.txt --hcom-parallel --costs op_summary.csv
   ge-toolkit rank model.onnx --chip 310P --input-shape x=1,3,224,224
   ge-toolkit optimize Build.txt --costs op_summary.csv --max-streams 4 -o labels.py
+  ge-toolkit profile PROF_000001 --view waits
   ge-toolkit report Build.txt -o report.html
 
 FILE is a GE dump or a folder of them, an .om, .air or ONNX model, Graph JSON, or sample:NAME.
 Exit status: 0 done, 1 verify has findings, 2 the input cannot be used, 3 ge-toolkit or the machine failed."""
 
 
-def _add_reading(command: argparse.ArgumentParser) -> None:
-    group = command.add_argument_group("reading")
-    group.add_argument("--encoding", help="the encoding of text files that are not UTF-8, such as gbk")
-    group.add_argument("--graph", help="the graph to load from a dump folder, or the sub-model of a flow model")
-    group.add_argument("--stage", help="the stage to load from a dump folder")
-    group.add_argument(
-        "--input-shape",
-        action="append",
-        metavar="NAME=1,3,224,224",
-        help="set an input's shape, or a symbolic size, for ONNX or torchair; atc's \"x:1,3;y:1~8\" works too",
-    )
-    group.add_argument("--deploy", metavar="FILE", help="the deploy file of a data-flow graph")
-    for name, example in GEAR_FLAGS.items():
-        group.add_argument(flag_of(name), metavar=example, help="build a known-shape subgraph for each gear")
-
-
-def _add_costs(command: argparse.ArgumentParser) -> None:
-    group = command.add_argument_group("costs", "KEY is a node name, a glob or an operator type.")
-    group.add_argument("--costs", metavar="PROFILE", help="an op_summary CSV or a profile folder")
-    group.add_argument("--steps", metavar="2,4-6", help="the profile's steps to use; by default all but a warm-up")
-    group.add_argument("--profile-model", metavar="ID", help="the profile's model; by default the one that fits")
-    group.add_argument("--overrides", action="append", metavar="KEY=US", help="set a cost in microseconds")
-    group.add_argument("--scale", action="append", metavar="KEY=FACTOR", help="multiply a cost")
-    group.add_argument("--gear", metavar="1,128", help="the gear that runs, by its values")
-    group.add_argument(
-        "--at-shape",
-        action="append",
-        metavar="NAME=1,3,224,224",
-        help="estimate a dynamic plan's costs at this input shape",
-    )
-    for name, (kind, purpose) in DEVICE_FIELDS.items():
-        group.add_argument(flag_of(name), type=kind, metavar="N" if kind is int else "US", help=purpose)
-
-
-def _add_output(command: argparse.ArgumentParser, views: Sequence[str] = ()) -> None:
-    if views:
-        command.add_argument("--view", choices=views, metavar="VIEW", help=f"print one table: {', '.join(views)}")
-    formats = command.add_mutually_exclusive_group()
-    formats.add_argument("--json", action="store_true", help="print JSON")
-    formats.add_argument(
-        "--csv", action="store_true", help=f"print CSV; by default of {views[0]}" if views else "print CSV"
+def _new_command(
+    commands: Commands, name: str, purpose: str, more: str = "", operands: str = "FILE"
+) -> argparse.ArgumentParser:
+    usage = f"ge-toolkit {name} {operands} [options]"
+    return commands.add_parser(
+        name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}. {more}", usage=usage
     )
 
 
-def _add_which_plan(command: argparse.ArgumentParser) -> None:
-    which = command.add_mutually_exclusive_group()
-    which.add_argument("--recorded", action="store_true", help="what GE did, as the file records it")
-    which.add_argument("--predicted", action="store_true", help="what GE would do, even if the file records a plan")
+def _graph_command(
+    commands: Commands, name: str, purpose: str, more: str = "", operands: str = "FILE"
+) -> argparse.ArgumentParser:
+    command = _new_command(commands, name, purpose, more, operands)
+    nargs = "?" if operands == "[FILE]" else None
+    command.add_argument("file", nargs=nargs, metavar="FILE", help="a graph file, a dump folder, or sample:NAME")
+    return command
+
+
+def _add_planning(command: argparse.ArgumentParser, takes_costs: bool = True) -> None:
+    if takes_costs:
+        add_costs(command)
+    add_reading(command)
+    add_option_flags(command)
+
+
+def _info(commands: Commands) -> None:
+    purpose = "tell what a file says of itself, even if it will not load"
+    command = _graph_command(commands, "info", purpose, "It prints no folder or user name.")
+    add_output(command)
+    add_reading(command)
+
+
+def _diagnose(commands: Commands) -> None:
+    command = _graph_command(commands, "diagnose", "say what is wrong with a model, and what to do", _AS_BUILT)
+    for noun in ("stream", "event"):
+        purpose = f"the {noun}s that you may use, if fewer than the chip has, as on a virtual NPU"
+        command.add_argument(f"--{noun}-budget", type=int, metavar="N", help=purpose)
+    command.add_argument("--quick", action="store_true", help="do not try the remedies, which can take long")
+    add_which_plan(command)
+    add_output(command)
+    _add_planning(command)
+
+
+def _plan(commands: Commands) -> None:
+    more = "With any flag for costs, it simulates a step too."
+    command = _graph_command(commands, "plan", "predict a graph's streams and events", more)
+    command.add_argument("--recorded", action="store_true", help="read what GE did instead")
+    command.add_argument(
+        "--command",
+        dest="front_end",
+        choices=[*FRONT_ENDS, "all"],
+        help="print only what builds this plan: shell lines for atc, or Python for torchair or tensorflow",
+    )
+    add_output(command, [*VIEWS, *TIMES, GEARS, *OF_FLOWS])
+    _add_planning(command)
+
+
+def _explain(commands: Commands) -> None:
+    purpose = "say why a node is where it is, or why two do not overlap"
+    command = _graph_command(commands, "explain", purpose, _AS_BUILT, "FILE NODE [OTHER]")
+    command.add_argument("node", metavar="NODE", help="a node's name, or that of an operator that was fused into it")
+    command.add_argument("other", nargs="?", metavar="OTHER", help="a second node")
+    add_which_plan(command)
+    add_output(command)
+    _add_planning(command)
+
+
+def _verify(commands: Commands) -> None:
+    command = _graph_command(commands, "verify", "look for races, deadlocks and exceeded limits", _AS_BUILT)
+    add_which_plan(command)
+    add_output(command)
+    _add_planning(command, takes_costs=False)
+
+
+def _compare(commands: Commands) -> None:
+    purpose = "show what options or another build change"
+    command = _graph_command(commands, "compare", purpose, "The baseline is FILE as it was built.", "FILE [OTHER]")
+    command.add_argument("other", nargs="?", metavar="OTHER", help="a second build; by default FILE with the options")
+    add_output(command, DIFFERENCES)
+    _add_planning(command)
+
+
+def _stream_counts(text: str) -> list[int]:
+    if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})*", text.replace(" ", "")):
+        raise argparse.ArgumentTypeError(f"{text!r} is no list of numbers. Write it as 2,4,8")
+    return list(map(int, text.replace(" ", "").split(",")))
+
+
+def _rank(commands: Commands) -> None:
+    purpose = "rank GE's multi-stream modes by simulated time"
+    command = _graph_command(commands, "rank", purpose, "The first row is the one to try.")
+    command.add_argument(
+        "--streams", type=_stream_counts, default=[2, 4, 8], metavar="2,4,8", help="the values of N in the :N modes"
+    )
+    add_output(command)
+    _add_planning(command)
 
 
 def _size(text: str) -> float:
@@ -107,7 +144,8 @@ def _size(text: str) -> float:
     return float(number) * float(1024 if is_binary else 1000) ** " kmgt".index(prefix or " ")
 
 
-def _add_search(command: argparse.ArgumentParser) -> None:
+def _optimize(commands: Commands) -> None:
+    command = _graph_command(commands, "optimize", "search for a faster grouping into streams")
     command.add_argument(
         "--by",
         choices=("operator", "module"),
@@ -135,19 +173,33 @@ def _add_search(command: argparse.ArgumentParser) -> None:
     command.add_argument("--seed", type=int, default=0, help="the seed of the search's random numbers")
     command.add_argument("-o", "--output", help="export the result: .py, .csv, .air, .cc, or .md for edits")
     command.add_argument("--replace", action="store_true", help="let -o replace a file that is not an earlier export")
+    add_output(command)
+    _add_planning(command)
 
 
-def _add_diagnosis(command: argparse.ArgumentParser) -> None:
-    for noun in ("stream", "event"):
-        purpose = f"the {noun}s that you may use, if fewer than the chip has, as on a virtual NPU"
-        command.add_argument(f"--{noun}-budget", type=int, metavar="N", help=purpose)
-    command.add_argument("--quick", action="store_true", help="try no remedy, which on a large graph takes long")
+def _profile(commands: Commands) -> None:
+    more = "It needs no graph, and so gives no what-if, bound or race check."
+    command = _new_command(commands, "profile", "say where the time of a profiled run went", more, "PROFILE")
+    files = "a CSV file, trace or database of msprof or torch_npu, their folder, or sample:NAME"
+    command.add_argument("file", metavar="PROFILE", help=files)
+    add_output(command, [view.name for view in PROFILE_VIEWS])
+    command.add_argument("-o", "--output", metavar="OUT.html", help="write one HTML page, with the timeline")
+    add_encoding(command)
+    command.add_argument("--model", metavar="ID", help="keep one model, by its id or name")
+    command.add_argument("--device", type=int, metavar="ID", help="keep one device; by default the first counts")
 
 
-def _stream_counts(text: str) -> list[int]:
-    if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})*", text.replace(" ", "")):
-        raise argparse.ArgumentTypeError(f"{text!r} is no list of numbers. Write it as 2,4,8")
-    return list(map(int, text.replace(" ", "").split(",")))
+def _report(commands: Commands) -> None:
+    command = _graph_command(commands, "report", "write one self-contained HTML page", _AS_BUILT)
+    command.add_argument("-o", "--output", required=True, metavar="OUT.html")
+    command.add_argument("--baseline", metavar="FILE", help="report the change from this build")
+    add_which_plan(command)
+    _add_planning(command)
+
+
+def _lab(commands: Commands) -> None:
+    more = "FILE may be a profile too. Flags after -- go to JupyterLab."
+    _add_planning(_graph_command(commands, "lab", "open the explorer in JupyterLab", more, "[FILE]"))
 
 
 def parser() -> argparse.ArgumentParser:
@@ -160,62 +212,8 @@ def parser() -> argparse.ArgumentParser:
     root.add_argument("--version", action=_Version, nargs=0, help="print the version")
     root.set_defaults(recorded=False, predicted=False, baseline=None)
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def add(name: str, purpose: str, more: str = "", **file: Any) -> argparse.ArgumentParser:
-        usage = f"ge-toolkit {name} {'[FILE]' if file else 'FILE'} [options]"
-        command = commands.add_parser(
-            name, help=purpose, description=f"{purpose[0].upper() + purpose[1:]}. {more}", usage=usage
-        )
-        command.add_argument("file", metavar="FILE", help="a graph file, a dump folder, or sample:NAME", **file)
-        return command
-
-    as_built = "It takes the recorded plan if the file has one and no GE option is passed."
-    plan = add("plan", "predict a graph's streams and events", "With any flag for costs, it simulates a step too.")
-    plan.add_argument("--recorded", action="store_true", help="read what GE did instead")
-    plan.add_argument(
-        "--command",
-        dest="front_end",
-        choices=[*FRONT_ENDS, "all"],
-        help="print only what builds this plan: shell lines for atc, or Python for torchair or tensorflow",
-    )
-    _add_output(plan, [*VIEWS, *TIMES, GEARS, *OF_FLOWS])
-    verify = add("verify", "look for races, deadlocks and exceeded limits", as_built)
-    _add_which_plan(verify)
-    _add_output(verify)
-    diagnose = add("diagnose", "say what is wrong with a model, worst first, and what to do", as_built)
-    _add_diagnosis(diagnose)
-    _add_which_plan(diagnose)
-    _add_output(diagnose)
-    explain = add("explain", "say why a node is where it is, or why two do not overlap", as_built)
-    explain.usage = "ge-toolkit explain FILE NODE [OTHER] [options]"
-    explain.add_argument("node", metavar="NODE", help="a node's name, or that of an operator that was fused into it")
-    explain.add_argument("other", nargs="?", metavar="OTHER", help="a second node")
-    _add_which_plan(explain)
-    _add_output(explain)
-    compare = add("compare", "show what options or another build change", "The baseline is FILE as it was built.")
-    compare.add_argument("other", nargs="?", metavar="OTHER", help="a second build; by default FILE with the options")
-    _add_output(compare, DIFFERENCES)
-    rank = add("rank", "rank GE's multi-stream modes by simulated time", "The first row is the one to try.")
-    rank.add_argument(
-        "--streams", type=_stream_counts, default=[2, 4, 8], metavar="2,4,8", help="the values of N in the :N modes"
-    )
-    _add_output(rank)
-    optimize = add("optimize", "search for a faster grouping into streams")
-    _add_search(optimize)
-    _add_output(optimize)
-    report = add("report", "write one self-contained HTML page", as_built)
-    report.add_argument("-o", "--output", required=True, metavar="OUT.html")
-    report.add_argument("--baseline", metavar="FILE", help="report the change from this build")
-    _add_which_plan(report)
-    lab = add("lab", "open the explorer in JupyterLab", "Flags after -- go to JupyterLab.", nargs="?")
-    for command in (plan, diagnose, explain, compare, rank, optimize, report, lab):
-        _add_costs(command)
-    for command in commands.choices.values():
-        _add_reading(command)
-        add_option_flags(command)
-    info = add("info", "tell what a file says of itself, even if it will not load", "It prints no folder or user name.")
-    _add_output(info)
-    _add_reading(info)
+    for add in (_info, _diagnose, _plan, _explain, _verify, _compare, _rank, _optimize, _profile, _report, _lab):
+        add(commands)
     return root
 
 

@@ -12,6 +12,7 @@ _MODULES = {
     "explain": "diagnosis_commands",
     "optimize": "search_commands",
     "rank": "search_commands",
+    "profile": "profile_command",
     "report": "page_commands",
     "lab": "page_commands",
 }

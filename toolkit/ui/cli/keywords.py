@@ -8,8 +8,8 @@ from typing import Any
 from toolkit.api.arguments import given_options
 from toolkit.errors import OptionError
 from toolkit.options import DECLARATIONS, values
-from toolkit.ui.cli.arguments import DEVICE_FIELDS, GEAR_FLAGS
 from toolkit.ui.cli.option_flags import flag_of
+from toolkit.ui.cli.shared_flags import DEVICE_FIELDS, GEAR_FLAGS
 
 # A name may hold any of the separators, as TensorFlow's input:0 does.
 _INPUT_SHAPE = re.compile(r"\s*(?P<name>.+?)\s*[=:](?P<sizes>[-\d~,\s]*)(?:;\s*|\Z)", re.ASCII)

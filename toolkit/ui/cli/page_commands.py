@@ -7,6 +7,7 @@ from typing import Any
 
 from toolkit.errors import OptionError
 from toolkit.files import as_path
+from toolkit.formats.profile.recognizing import is_profile
 from toolkit.ui.cli import inputs, keywords
 from toolkit.ui.cli.exits import DONE, FAILED
 from toolkit.ui.cli.printing import print_text
@@ -36,14 +37,18 @@ def lab(arguments: Namespace) -> int:
             raise OptionError(f"{path}: no such file or folder.")
         return Call(function, [str(path.resolve())], reading)
 
-    graph = None
+    subject = None
     if arguments.file is not None:
-        graph = opening("load", inputs.graph_path(arguments.file), keywords.reading(arguments))
+        path = inputs.graph_path(arguments.file)
+        if is_profile(path, arguments.encoding or None):
+            subject = opening("load_profile", path, {"encoding": arguments.encoding} if arguments.encoding else {})
+        else:
+            subject = opening("load", path, keywords.reading(arguments))
     inputs.costs(arguments)  # a fault is clearer here than in a notebook
     settings = keywords.costs(arguments) | keywords.options(arguments)
     if arguments.costs is not None:
         settings["costs"] = opening("load_profile", as_path(arguments.costs), keywords.profile_reading(arguments))
     if device := keywords.device(arguments):
         settings["device"] = Call("Device", [], device)
-    server_status = open_lab(explorer_notebook(graph, settings), arguments.passed_on)
+    server_status = open_lab(explorer_notebook(subject, settings), arguments.passed_on)
     return FAILED if server_status else DONE
