@@ -3,14 +3,25 @@
 import json
 from typing import Any
 
+import msgspec
+
 from toolkit.errors import FormatError
 from toolkit.formats import limits
 from toolkit.formats.input_file import InputFile
 
 
-def read_json(file: InputFile, **hooks: Any) -> Any:
+def parse_json(text: str) -> Any:
+    """msgspec is faster, but strict. Python's parser also takes NaN and lone surrogates, and says where a fault is."""
     try:
-        return json.loads(file.whole_text("the JSON text", limits.MAX_JSON_BYTES), **hooks)
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeEncodeError):
+        return json.loads(text)
+
+
+def read_json(file: InputFile, **hooks: Any) -> Any:
+    text = file.whole_text("the JSON text", limits.MAX_JSON_BYTES)
+    try:
+        return json.loads(text, **hooks) if hooks else parse_json(text)
     except json.JSONDecodeError as error:
         is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
         cause = f"{error.msg.removesuffix(' at')}{'. The file may be truncated' if is_cut else ''}"

@@ -7,146 +7,308 @@ the owner lists in `subgraphs`.
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from itertools import count
-from typing import Any
+from itertools import chain, count, repeat
+from operator import methodcaller
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
 
 from toolkit.errors import FormatError, ToolkitError
-from toolkit.formats import graph_json
+from toolkit.formats import graph_json, recurring
+from toolkit.formats.graph_json import writer
+from toolkit.formats.graph_json.fields import ABSENT, MAX_ATTR_NESTING, NODE_FIELDS, RECURRING_FIELDS, Node, is_int
+from toolkit.formats.json_text import parse_json
+from toolkit.formats.listed_inputs import ListedInputs, listed_inputs
 from toolkit.gc_pause import gc_paused
 from toolkit.graph import attributes
-from toolkit.graph.arrays import NONE
+from toolkit.graph.arrays import (
+    NONE,
+    Array,
+    Bools,
+    Ints,
+    arange,
+    filled,
+    ints,
+    last_by,
+    lookup,
+    offsets,
+    rank_in_run,
+    rows,
+    run_starts,
+    sort_order,
+)
 from toolkit.graph.builder import MAX_PORT
+from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.edges import CONTROL
 from toolkit.graph.names import NodeNames
+from toolkit.graph.source import NodeMemory
 
 PLACE = "networkx graph"
 DEFAULT_NAME = "graph"
-_GRAPH_FIELDS = ("dynamic", "attrs", "model_attrs", "notes", "origin", "options")
-_NODE_FIELDS = ("type", "engine", "outputs", "input_tensors", "input_attrs", "attrs", "partition", "stream", "cost")
+_GRAPH_FIELDS = ("dynamic", "attrs", "model_attrs", "notes", "from_compiler", "origin", "options")
+_MAX_INPUTS = 20 * MAX_PORT
+_PLAIN_TYPES = frozenset({str, int, float, bool, type(None)})
 
-Item = dict[str, Any]
+
+def _node_fields(data: GraphData, listed: ListedInputs) -> list[dict[str, Any]]:
+    graph_names = objects([f'{{"graph": {writer.dumps(name)}, "name": ' for name in data.graphs.name])
+    fields = writer.NodeFields(data, Column.absent(len(data)))
+    texts = writer.joined(Column(data.nodes.graph, graph_names), writer.quoted_names(data), fields.type, *fields.others)
+    nodes: list[dict[str, Any]] = parse_json(f"[{'}, '.join(texts)}}}]") if texts else []
+    for row, parent in enumerate(data.graphs.parent[1:].tolist(), 1):
+        nodes[parent].setdefault("subgraphs", []).append(writer.encode(writer.graph_fields(data, row)))
+    count = data.nodes.input_count
+    with_inputs = rows(count > 0)
+    for node in with_inputs[listed.edge[(listed.start[:-1] + count - 1)[with_inputs]] == NONE].tolist():
+        nodes[node]["input_count"] = int(count[node])
+    return nodes
+
+
+def _edge_fields(data: GraphData, listed: ListedInputs, connected: Ints) -> list[dict[str, Any]]:
+    edges = data.edges.take(listed.edge[connected])
+    positions = connected - listed.start[edges.dst]
+    fields = [
+        {"control": True, "order": position}
+        if port == CONTROL
+        else {"control": False, "output": port, "input": position}
+        for port, position in zip(edges.port.tolist(), positions.tolist(), strict=True)
+    ]
+    if listed.link is not None:
+        for own, link in zip(fields, listed.link[connected].tolist(), strict=True):
+            own["link"] = link
+    return fields
 
 
 @gc_paused()
 def to_networkx(data: GraphData) -> nx.MultiDiGraph[str]:
     """Return all nodes under the names that views show, in model order."""
-    root = graph_json.to_dict(data)
     ids = NodeNames(data).shown.tolist()
-    if len(set(ids)) < len(ids):  # a node can itself be called "<graph>::<name>"
+    if len(data.graphs.name) > 1 and len(set(ids)) < len(ids):  # a node can itself be called "<graph>::<name>"
         ids = [f"{shown}#{node}" for node, shown in enumerate(ids)]
-    result: nx.MultiDiGraph[str] = nx.MultiDiGraph()
-    result.graph.update({key: root[key] for key in ("name", *_GRAPH_FIELDS) if key in root})
-    links: list[list[int]] = []
-    pending = [(root["name"], item) for item in reversed(root["nodes"])]
-    while pending:
-        graph_name, item = pending.pop()
-        for nested in reversed(item.get("subgraphs", ())):
-            pending += [(nested["name"], inner) for inner in reversed(nested.pop("nodes"))]
-        ports = [text for text in item.pop("inputs", ()) if not text.startswith("^")]
-        if ports and not ports[-1]:
-            item["input_count"] = len(ports)
-        node = ids[len(links)]
-        links.append(item.get("attrs", {}).pop(attributes.LINK_ORDER, []))
-        result.add_node(node, graph=graph_name, **{key: value for key, value in item.items() if value != {}})
-
-    edges = data.edges.take(data.incoming.edge)
-    input_count = data.nodes.input_count.tolist()
-    control_rank = [count() for _ in ids]
-    written = []
-    for src, port, dst, slot in zip(*(column.tolist() for column in edges), strict=True):
-        if port == CONTROL:
-            position = input_count[dst] + next(control_rank[dst])
-            fields = {"control": True, "order": position}
+    listed = listed_inputs(data)
+    connected = rows(listed.edge != NONE)
+    edges = data.edges.take(listed.edge[connected])
+    successors: list[dict[str, Any]] = [{} for _ in ids]
+    predecessors: list[dict[str, Any]] = [{} for _ in ids]
+    for src, dst, fields in zip(
+        edges.src.tolist(), edges.dst.tolist(), _edge_fields(data, listed, connected), strict=True
+    ):
+        parallel = predecessors[dst].get(ids[src])
+        if parallel:
+            parallel[len(parallel)] = fields
         else:
-            position = slot
-            fields = {"control": False, "output": port, "input": slot}
-        written.append((ids[src], ids[dst], fields | ({"link": links[dst][position]} if links[dst] else {})))
-    result.add_edges_from(written)
-    return result
+            predecessors[dst][ids[src]] = successors[src][ids[dst]] = {0: fields}
+
+    result: Any = nx.MultiDiGraph()
+    root = writer.model_fields(data) | writer.graph_fields(data, 0)
+    result.graph.update({key: writer.encode(root[key]) for key in ("name", *_GRAPH_FIELDS) if key in root})
+    # The dicts of dicts that networkx documents for subclasses. `add_edges_from` alone takes longer than all else here.
+    result._node.update(zip(ids, _node_fields(data, listed), strict=True))
+    result._succ.update(zip(ids, successors, strict=True))
+    result._pred.update(zip(ids, predecessors, strict=True))
+    return result  # type: ignore[no-any-return]
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
     """Turn tuples and numpy's types, which are common on networkx nodes, into those of JSON."""
+    if type(value) in _PLAIN_TYPES:
+        return value
     if isinstance(value, (np.generic, np.ndarray)):
         return value.tolist()
-    if depth > 2 * graph_json.MAX_ATTR_NESTING:
+    if depth > 2 * MAX_ATTR_NESTING:
         return None  # which the reader refuses
+    if isinstance(value, (list, tuple)):
+        return [_plain(item, depth + 1) for item in value]
     if isinstance(value, Mapping):
         return {key: _plain(item, depth + 1) for key, item in value.items()}
-    return [_plain(item, depth + 1) for item in value] if isinstance(value, (list, tuple)) else value
+    return value
 
 
-def _number(fields: Mapping[str, Any], key: str, node: Hashable, default: int = NONE) -> int:
-    value = fields.get(key)
-    if value is None:
-        return default
-    if isinstance(value, bool) or not isinstance(value, (int, np.integer)) or not 0 <= value <= MAX_PORT:
-        cause = f"{key!r} must be a whole number from 0 to {MAX_PORT:,}, not {value!r:.60}."
-        raise FormatError(f"{PLACE}: node {node!r} or an edge into it: {cause}")
-    return int(value)
+def _is_memory(value: Any) -> bool:
+    """Users also keep figures of their own under this name, which are ignored."""
+    return isinstance(value, dict) and not value.keys().isdisjoint(NodeMemory._fields)
 
 
-def _inputs(graph: nx.DiGraph[Any], node: Hashable, names: Mapping[Hashable, str]) -> list[tuple[str, int]]:
-    """Return the node's Graph JSON inputs, each with its link order."""
-    ports: dict[int, tuple[str, int]] = {}
-    unplaced, controls = [], []
-    for producer, _, edge in graph.in_edges(node, data=True):
-        link = _number(edge, "link", node)
-        if edge.get("control"):
-            controls.append((_number(edge, "order", node, MAX_PORT), (f"^{names[producer]}", link)))
-            continue
-        entry = (f"{names[producer]}:{_number(edge, 'output', node, 0)}", link)
-        port = _number(edge, "input", node)
-        if port == NONE:
-            unplaced.append(entry)
-        elif ports.setdefault(port, entry) is not entry:
-            raise FormatError(f"{PLACE}: node {node!r}: input {port} is fed by {ports[port][0]!r} and by {entry[0]!r}.")
-    ports.update(zip((port for port in count() if port not in ports), unplaced, strict=False))
-    size = max(max(ports, default=NONE) + 1, _number(graph.nodes[node], "input_count", node))
-    controls.sort(key=lambda control: control[0])
-    return [ports.get(port, ("", NONE)) for port in range(size)] + [entry for _, entry in controls]
+def _values(items: list[Any], key: str) -> list[Any]:
+    return list(map(methodcaller("get", key), items))
 
 
-def _read_node(graph: nx.DiGraph[Any], node: Hashable, names: Mapping[Hashable, str]) -> Item:
-    fields = graph.nodes[node]
-    if "inputs" in fields:
-        raise FormatError(f"{PLACE}: node {node!r} has 'inputs'. Give them as edges.")
-    inputs = _inputs(graph, node, names)
-    item = {key: _plain(fields[key]) for key in (*_NODE_FIELDS, "subgraphs") if fields.get(key) is not None}
-    if any(link != NONE for _, link in inputs) and isinstance(item.setdefault("attrs", {}), dict):
-        item["attrs"][attributes.LINK_ORDER] = [link for _, link in inputs]
-    return item | {"name": names[node], "inputs": [text for text, _ in inputs]}
+class _Links(NamedTuple):
+    """The edges of a networkx graph, by consumer."""
+
+    src: Ints
+    dst: Ints
+    fields: list[Any]
 
 
-def _nested_lists(items: Mapping[Hashable, Item], root: Item) -> dict[str, list[Item]]:
-    """Return, by graph name, the node list that the nodes of that graph join."""
-    lists = {root["name"]: root["nodes"]}
-    for node, item in items.items():
-        graphs = item.get("subgraphs", [])
-        if not isinstance(graphs, list) or not all(
-            isinstance(g, dict) and isinstance(g.get("name"), str) for g in graphs
-        ):
-            raise FormatError(f"{PLACE}: node {node!r}: 'subgraphs' must be a list such as [{{'name': 'body'}}].")
-        for nested in (nested for nested in graphs if "nodes" not in nested):
-            if nested["name"] in lists:
-                raise FormatError(f"{PLACE}: node {node!r}: another graph is already named {nested['name']!r}.")
-            lists[nested["name"]] = nested["nodes"] = []
-    return lists
+class _Reader:
+    def __init__(self, graph: Any) -> None:
+        self.ids: list[Hashable] = list(graph)
+        self.fields: list[Any] = [fields for _, fields in graph.nodes(data=True)]
+        self.keys = set(chain.from_iterable(self.fields))
+        self.names = [str(name or id) for name, id in zip(_values(self.fields, "name"), self.ids, strict=True)]
+        # `graph.pred` would wrap each of these dicts in a view.
+        producers = list(map(graph._pred.__getitem__, self.ids))
+        row_of = dict(zip(self.ids, count()))
+        src = ints(list(map(row_of.__getitem__, chain.from_iterable(producers))))
+        dst = np.repeat(arange(len(self.ids)), ints(list(map(len, producers))))
+        fields = list(chain.from_iterable(map(methodcaller("values"), producers)))
+        if graph.is_multigraph():
+            parallel = ints(list(map(len, fields)))
+            src = np.repeat(src, parallel)
+            dst = np.repeat(dst, parallel)
+            fields = list(chain.from_iterable(map(methodcaller("values"), fields)))
+        self.edges = _Links(src, dst, fields)
+
+    def error(self, node: Any, cause: str) -> FormatError:
+        return FormatError(f"{PLACE}: node {self.ids[node]!r}{cause}")
+
+    def _numbers(self, items: list[Any], key: str, nodes: Array, default: int = NONE) -> Ints:
+        """Read a field of edges or nodes. `nodes` holds the node to blame for each item."""
+        values = _values(items, key)
+        if not set(map(type, values)) <= {int, type(None)}:
+            values = [int(value) if isinstance(value, np.integer) else value for value in values]
+        distinct = recurring.by_identity(values)
+        is_wrong = distinct.where(lambda value: value is not None and not is_int(value, 0, MAX_PORT))
+        if is_wrong.any():
+            cause = f"{key!r} must be a whole number from 0 to {MAX_PORT:,}, not {values[is_wrong.argmax()]!r:.60}."
+            raise self.error(nodes[is_wrong.argmax()], f" or an edge into it: {cause}")
+        return distinct.map(lambda value: default if value is None else value, default, np.int32)
+
+    def _edge_numbers(self, chosen: Ints, key: str, default: int = NONE) -> Ints:
+        items = list(map(self.edges.fields.__getitem__, chosen.tolist()))
+        return self._numbers(items, key, self.edges.dst[chosen], default)
+
+    def _data_ports(self, data: Ints, texts: Array) -> Ints:
+        """Return the input port of each data edge. Those that name none take the free ones in turn."""
+        dst = self.edges.dst[data]
+        ports = self._edge_numbers(data, "input")
+        placed = rows(ports != NONE)
+        placed = placed[sort_order(dst[placed], ports[placed])]
+        is_taken = ~run_starts(dst[placed], ports[placed])
+        if is_taken.any():
+            first, second = placed[is_taken.argmax() - 1 :][:2]
+            feeders = f"{texts[data[first]]!r} and by {texts[data[second]]!r}"
+            raise self.error(dst[first], f": input {ports[first]} is fed by {feeders}.")
+        unplaced = rows(ports == NONE)
+        rank = rank_in_run(run_starts(dst[unplaced]))
+        # A free port lies above those taken ports that have no more free ports below them than it has.
+        node_key = dst.astype(np.int64) << 32
+        free_below = node_key[placed] + ports[placed] - rank_in_run(run_starts(dst[placed]))
+        taken_below = free_below.searchsorted(node_key[unplaced] + rank, "right")
+        ports[unplaced] = rank + taken_below - free_below.searchsorted(node_key[unplaced])
+        return ports
+
+    def inputs(self) -> tuple[list[list[str]], Ints, Ints]:
+        """Return each node's Graph JSON inputs, the link of every input, and where each node's start among those."""
+        src, dst, fields = self.edges
+        is_control: Bools = np.fromiter(map(bool, _values(fields, "control")), np.bool_, len(fields))
+        data = rows(~is_control)
+        control = rows(is_control)
+        texts = objects(self.names)[src]
+        texts[control] = "^" + texts[control]
+        outputs = recurring.by_number(self._edge_numbers(data, "output", 0))
+        texts[data] += recurring.converted(outputs, ":{}".format).decode()
+
+        nodes = arange(len(self.ids))
+        position = filled(len(fields))
+        position[data] = self._data_ports(data, texts)
+        input_count = last_by(dst[data], position[data], len(nodes)) + 1
+        if "input_count" in self.keys:
+            input_count = np.maximum(input_count, self._numbers(self.fields, "input_count", nodes))
+        control = control[np.lexsort((self._edge_numbers(control, "order", MAX_PORT), dst[control]))]
+        position[control] = input_count[dst[control]] + rank_in_run(run_starts(dst[control]))
+        sizes = input_count + np.bincount(dst[control], minlength=len(nodes))
+        if sizes.sum() > _MAX_INPUTS:
+            raise FormatError(f"{PLACE}: its nodes have more than {_MAX_INPUTS:,} inputs in all, the limit.")
+        start = offsets(sizes)
+        edge = filled(start[-1])
+        edge[start[dst] + position] = arange(len(fields))
+        links = self._numbers(fields, "link", dst)
+        return recurring.runs(lookup(texts, edge, "").tolist(), start), ints(lookup(links, edge)), start
+
+    def _column(self, key: str) -> Any:
+        if key not in self.keys:
+            return repeat(ABSENT)
+        values = _values(self.fields, key)
+        if key == "subgraphs":  # each list gets its own nodes
+            return [ABSENT if value is None else _plain(value) for value in values]
+        if key == "memory":
+            values = [value if _is_memory(value) else None for value in values]
+        distinct = recurring.by_content(values) if key in RECURRING_FIELDS else recurring.by_identity(values)
+        return recurring.converted(distinct, lambda value: ABSENT if value is None else _plain(value)).decode().tolist()
+
+    def nodes(self) -> list[Any]:
+        if "inputs" in self.keys:
+            node = next(node for node, fields in enumerate(self.fields) if "inputs" in fields)
+            raise self.error(node, " has 'inputs'. Give them as edges.")
+        inputs, links, start = self.inputs()
+        given: dict[str, Any] = {"name": self.names, "inputs": inputs}
+        nodes = list(map(Node, *(given[key] if key in given else self._column(key) for key in NODE_FIELDS)))
+        has_links = np.diff(offsets(links != NONE)[start]) > 0
+        link_orders = recurring.runs(links.tolist(), start) if has_links.any() else []
+        for row in rows(has_links).tolist():
+            attrs = {} if nodes[row].attrs is ABSENT else nodes[row].attrs
+            if isinstance(attrs, dict):
+                nodes[row].attrs = attrs | {attributes.LINK_ORDER: link_orders[row]}
+        return nodes
+
+    def _nested_lists(self, nodes: list[Any], root: dict[str, Any]) -> dict[str, list[Any]]:
+        """Return, by graph name, the node list that the nodes of that graph join."""
+        lists = {root["name"]: root["nodes"]}
+        for row, graphs in _owners(nodes) if "subgraphs" in self.keys else ():
+            if not isinstance(graphs, list) or not all(
+                isinstance(nested, dict) and isinstance(nested.get("name"), str) for nested in graphs
+            ):
+                raise self.error(row, ": 'subgraphs' must be a list such as [{'name': 'body'}].")
+            for nested in (nested for nested in graphs if "nodes" not in nested):
+                if nested["name"] in lists:
+                    raise self.error(row, f": another graph is already named {nested['name']!r}.")
+                lists[nested["name"]] = nested["nodes"] = []
+        return lists
+
+    def nest(self, nodes: list[Any], root: dict[str, Any]) -> None:
+        """Put each node into the list of its graph."""
+        lists = self._nested_lists(nodes, root)
+        names = [str(name or root["name"]) for name in _values(self.fields, "graph")]
+        homes = recurring.by_key(names, names)
+        unlisted = set(homes.values) - lists.keys()
+        if len(unlisted) == 1 and root["name"] not in set(homes.values):  # the root was renamed
+            homes = recurring.converted(homes, lambda home: root["name"] if home in unlisted else home)
+        is_lost = ~homes.isin(lists)
+        if is_lost.any():
+            node = is_lost.argmax()
+            raise self.error(node, f": no node lists its graph {homes[node]!r} in 'subgraphs'.")
+        for home, node in zip(homes.decode().tolist(), nodes, strict=True):
+            lists[home].append(node)
+        self._require_inner_edges(homes)
+        if len(lists) > 1:
+            self._require_rooted(nodes, homes, root["name"])
+
+    def _require_inner_edges(self, homes: Column) -> None:
+        src, dst, _ = self.edges
+        crosses = homes.codes[src] != homes.codes[dst]
+        if crosses.any():
+            producer = src[crosses.argmax()]
+            consumer = dst[crosses.argmax()]
+            edge = f"the edge {self.ids[producer]!r} -> {self.ids[consumer]!r}"
+            raise FormatError(f"{PLACE}: {edge} joins two graphs, {homes[producer]!r} and {homes[consumer]!r}.")
+
+    def _require_rooted(self, nodes: list[Any], homes: Column, root_name: str) -> None:
+        """A graph whose owner lies within it would be left out without a word."""
+        nesting: nx.DiGraph[str] = nx.DiGraph()
+        nesting.add_node(root_name)
+        nesting.add_edges_from((homes[row], nested["name"]) for row, graphs in _owners(nodes) for nested in graphs)
+        is_cut_off = ~homes.isin(nx.descendants(nesting, root_name) | {root_name})
+        if is_cut_off.any():
+            node = is_cut_off.argmax()
+            raise self.error(node, f": its graph {homes[node]!r} is not a subgraph of the root graph.")
 
 
-def _require_rooted(graph: nx.DiGraph[Any], homes: Mapping[Hashable, str], root_name: str) -> None:
-    """A graph whose owner lies within it would be left out without a word."""
-    nesting: nx.DiGraph[str] = nx.DiGraph()
-    nesting.add_node(root_name)
-    for node, fields in graph.nodes.items():
-        nesting.add_edges_from((homes[node], nested["name"]) for nested in fields.get("subgraphs") or ())
-    reached = nx.descendants(nesting, root_name) | {root_name}
-    for node in (node for node, home in homes.items() if home not in reached):
-        raise FormatError(f"{PLACE}: node {node!r}: its graph {homes[node]!r} is not a subgraph of the root graph.")
+def _owners(nodes: list[Any]) -> list[tuple[int, Any]]:
+    return [(row, node.subgraphs) for row, node in enumerate(nodes) if node.subgraphs is not ABSENT]
 
 
 @gc_paused()
@@ -156,22 +318,8 @@ def from_networkx(graph: nx.DiGraph[Any]) -> GraphData:
         raise FormatError(f"{PLACE}: expected a DiGraph or a MultiDiGraph, found {type(graph).__name__}.")
     root = {key: _plain(graph.graph[key]) for key in _GRAPH_FIELDS if key in graph.graph}
     root |= {"name": str(graph.name or DEFAULT_NAME), "nodes": []}
-    names = {node: str(fields.get("name") or node) for node, fields in graph.nodes.items()}
-    items = {node: _read_node(graph, node, names) for node in graph}
-    lists = _nested_lists(items, root)
-    homes = {node: str(fields.get("graph") or root["name"]) for node, fields in graph.nodes.items()}
-    unlisted = set(homes.values()) - lists.keys()
-    if len(unlisted) == 1 and root["name"] not in homes.values():  # the root was renamed
-        homes = {node: root["name"] if home in unlisted else home for node, home in homes.items()}
-    for node, item in items.items():
-        if homes[node] not in lists:
-            raise FormatError(f"{PLACE}: node {node!r}: no node lists its graph {homes[node]!r} in 'subgraphs'.")
-        lists[homes[node]].append(item)
-    for producer, consumer in graph.edges():
-        if homes[producer] != homes[consumer]:
-            graphs = f"{homes[producer]!r} and {homes[consumer]!r}"
-            raise FormatError(f"{PLACE}: the edge {producer!r} -> {consumer!r} joins two graphs, {graphs}.")
-    _require_rooted(graph, homes, root["name"])
+    reader = _Reader(graph)
+    reader.nest(reader.nodes(), root)
     try:
         return graph_json.from_dict(root)
     except ToolkitError as error:

@@ -28,6 +28,29 @@ _LIST_FIELDS = ("s", "i", "f", "b", "bt", "td", "t", "g", "na", "dt")
 _FIELD_OF_TAG = {"tensor": ("t", dict), "tensor_desc": ("td", dict), "data_type": ("dt", int)}
 
 
+class Unwritable(ValueError):
+    """GE's messages cannot hold a value."""
+
+
+def _no_type_for(value: Any) -> Unwritable:
+    return Unwritable(f"GE has no attribute type for {value!r:.60}")
+
+
+def _message(kind: Any, value: Any, **fields: Any) -> Any:
+    """Make a protobuf message for an attribute's value."""
+    try:
+        return kind(**fields)
+    except (TypeError, ValueError, OverflowError):
+        raise _no_type_for(value) from None
+
+
+def utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise Unwritable(f"{text!r:.60} is not valid Unicode") from None
+
+
 def text_or_bytes(raw: bytes) -> str | bytes:
     try:
         return raw.decode()
@@ -49,7 +72,7 @@ def _is_range(pair: Any) -> bool:
 
 def write_tensor(descriptor: Any, tensor: Tensor) -> None:
     descriptor.dtype = DATA_TYPES.index(tensor.dtype)
-    descriptor.layout = tensor.format
+    descriptor.layout = utf8(tensor.format)
     descriptor.shape.SetInParent()
     descriptor.shape.dim[:] = tensor.shape
     if tensor.shape_range:
@@ -116,15 +139,15 @@ def _field_for(value: Any, name: str) -> str:
     for kind, field in ((bool, "b"), (int, "i"), (float, "f"), (str, "s")):
         if isinstance(value, kind):
             return field
-    raise ValueError(f"GE has no attribute type for {value!r:.60}")
+    raise _no_type_for(value)
 
 
 def _descriptor(described: Mapping[str, Any]) -> Any:
-    descriptor = ge.TensorDescriptor()
-    shape = tuple(described.get("shape", ()))
     dtype = described.get("dtype", "float")
-    write_tensor(descriptor, Tensor(shape, dtype, described.get("format", "")))
-    return descriptor
+    if dtype not in DATA_TYPES:
+        raise _no_type_for(described)
+    fields = {"shape": {"dim": described.get("shape", ())}, "layout": described.get("format", "")}
+    return _message(ge.TensorDescriptor, described, dtype=DATA_TYPES.index(dtype), **fields)
 
 
 def _encoded(value: Any, field: str) -> Any:
@@ -134,43 +157,40 @@ def _encoded(value: Any, field: str) -> Any:
         return named
     if field == "t":
         if "data" not in value["tensor"]:
-            raise ValueError("a tensor lacks its data. Load the original file with weights=True to keep it")
-        return ge.TensorDef(desc=_descriptor(value["tensor"]), data=value["tensor"]["data"])
+            raise Unwritable("a tensor lacks its data. Load the original file with weights=True to keep it")
+        return _message(ge.TensorDef, value, desc=_descriptor(value["tensor"]), data=value["tensor"]["data"])
     if field == "td":
         return _descriptor(value["tensor_desc"])
     if field == "dt":
         return value["data_type"]
-    return value.encode() if isinstance(value, str) else value
+    return utf8(value) if isinstance(value, str) else value
 
 
 def _list_attr(items: Any, name: str) -> Any:
     if items and all(isinstance(item, (list, tuple)) for item in items):
         if any(isinstance(number, float) for item in items for number in item):
-            return ge.AttrDef(list_list_float={"list_list_f": [{"list_f": item} for item in items]})
-        return ge.AttrDef(list_list_int={"list_list_i": [{"list_i": item} for item in items]})
+            return _message(ge.AttrDef, items, list_list_float={"list_list_f": [{"list_f": item} for item in items]})
+        return _message(ge.AttrDef, items, list_list_int={"list_list_i": [{"list_i": item} for item in items]})
     # GE drops a list that has no val_type, so an empty one is given the commonest.
     fields = {_field_for(item, name) for item in items} or {"i"}
     for mixed, wider in (({"i", "f"}, "f"), ({"s", "bt"}, "s")):
         fields = {wider} if fields == mixed else fields
     if len(fields) > 1:
-        raise ValueError(f"the items of a list must have one type, unlike {items!r:.60}")
+        raise Unwritable(f"the items of a list must have one type, unlike {items!r:.60}")
     field = fields.pop()
     values = [_encoded(item, field) for item in items]
-    return ge.AttrDef(list={field: values, "val_type": _LIST_FIELDS.index(field) + 1})
+    return _message(ge.AttrDef, items, list={field: values, "val_type": _LIST_FIELDS.index(field) + 1})
 
 
 def write_value(attr: Any, value: Any, name: str = "") -> None:
-    """Replace the value of an AttrDef. Raise ValueError if GE has no type for it."""
-    try:
-        if isinstance(value, (list, tuple)):
-            attr.CopyFrom(_list_attr(value, name))
-        else:
-            field = _field_for(value, name)
-            attr.CopyFrom(ge.AttrDef(**{"func" if field == "na" else field: _encoded(value, field)}))
-    except TypeError as error:
-        raise ValueError(f"GE has no attribute type for {value!r:.60}") from error
+    """Replace the value of an AttrDef. Raise Unwritable if GE has no type for it."""
+    if isinstance(value, (list, tuple)):
+        attr.CopyFrom(_list_attr(value, name))
+    else:
+        field = _field_for(value, name)
+        attr.CopyFrom(_message(ge.AttrDef, value, **{"func" if field == "na" else field: _encoded(value, field)}))
 
 
 def write_attrs(attr_map: Any, attrs: Attrs) -> None:
     for name, value in attrs.items():
-        write_value(attr_map[name], value, name)
+        write_value(attr_map[utf8(name)], value, name)

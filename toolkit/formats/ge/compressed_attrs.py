@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from toolkit.formats.ge.attr_values import read_value
+from toolkit.formats.ge.schema import outline
+from toolkit.formats.wire_scan import Damage
 from toolkit.graph.source import Attrs
 
 TABLES = ("attr_name_enum", "attrs_use_string_value", "attr_value_enum")
@@ -17,7 +19,7 @@ class Tables(NamedTuple):
 
 def _entry(table: list[Any], index: Any) -> Any:
     if not isinstance(index, int) or not 0 <= index < len(table):
-        raise ValueError(f"a compressed attribute refers to entry {index!r:.30} of a table of {len(table)}")
+        raise Damage(f"a compressed attribute refers to entry {index!r:.30} of a table of {len(table)}")
     return table[index]
 
 
@@ -32,7 +34,7 @@ class Codebook(NamedTuple):
         return Codebook((tables, *self.layers)) if tables.names else self
 
     def decode(self, name: str, value: Any) -> tuple[str, Any]:
-        """Return an attribute's real name and value. Raise ValueError if the tables lack them."""
+        """Return an attribute's real name and value. Raise Damage if the tables lack them."""
         for tables in self.layers:
             if not name.startswith("\0"):
                 break
@@ -46,8 +48,7 @@ class Codebook(NamedTuple):
     def name(self, key: str) -> str:
         return self.decode(key, None)[0]
 
-    def read_attrs(self, attr_map: Any, weights: bool = False) -> dict[str, Any]:
-        """Decode a protobuf map of AttrDef."""
-        values = ((name, read_value(attr_map[name], name, weights)) for name in attr_map)
-        decoded = dict(self.decode(name, value) for name, value in values if value is not None)
-        return dict(sorted(decoded.items()))
+    def read_entry(self, raw: bytes, weights: bool = False) -> tuple[str, Any]:
+        """Decode one entry of a map of attributes."""
+        entry = outline.Attr.FromString(raw)
+        return self.decode(entry.key, read_value(entry.value, entry.key, weights))

@@ -1,27 +1,46 @@
-"""Building a ModelDef from a graph that did not come from one."""
+"""Building a ModelDef from a graph that did not come from one.
 
+Messages in wire format merge when they are joined. So an operator is its own head, and a tail that many share.
+"""
+
+import pickle
+from collections.abc import Sequence
 from typing import Any
 
-from toolkit.formats import graph_json
-from toolkit.formats.ge.attr_values import write_attrs, write_tensor, write_value
-from toolkit.formats.ge.model_ops import MEMBERS
-from toolkit.formats.ge.schema import ge
+import numpy as np
+
+from toolkit.formats import recurring
+from toolkit.formats.ge.attr_values import Unwritable, utf8, write_attrs, write_tensor
+from toolkit.formats.ge.model_ops import MEMBERS, Memo
+from toolkit.formats.ge.schema import ge, outline
+from toolkit.formats.listed_inputs import ListedInputs, listed_inputs
 from toolkit.graph import attributes
-from toolkit.graph.arrays import NONE
+from toolkit.graph.arrays import Array, arange, classes, last_by, lookup, spans
 from toolkit.graph.builder import recorded_engine
+from toolkit.graph.column import Column, objects
 from toolkit.graph.data import UNSET, GraphData
-from toolkit.graph.edges import CONTROL
 from toolkit.graph.engines import ENGINES
+from toolkit.graph.source import Attrs
 from toolkit.graph.tensors import Tensor
 
 _UNDESCRIBED = Tensor((), "float", "ND")
+_HAS_OUT_ATTR = ge.OpDef(has_out_attr=True).SerializeToString()
 
 
-def _add_descriptor(descriptors: Any, tensor: Tensor | None, attrs: Any) -> None:
-    descriptor = descriptors.add()
-    tensor = tensor or _UNDESCRIBED
-    write_attrs(descriptor.attr, tensor.origin_attrs(attrs or {}))
+def _attr_field(pickled: bytes) -> bytes:
+    op = ge.OpDef()
+    write_attrs(op.attr, dict([pickle.loads(pickled)]))
+    return bytes(op.SerializeToString(deterministic=True))
+
+
+def _descriptor_field(pickled: bytes) -> bytes:
+    field, shape, attrs = pickle.loads(pickled)
+    tensor = Tensor(*shape)
+    op = ge.OpDef()
+    descriptor = getattr(op, field).add()
+    write_attrs(descriptor.attr, tensor.origin_attrs(attrs))
     write_tensor(descriptor, tensor._replace(format=tensor.format or "ND"))
+    return bytes(op.SerializeToString(deterministic=True))
 
 
 def _engine_attrs(engine: str) -> dict[str, str]:
@@ -29,77 +48,98 @@ def _engine_attrs(engine: str) -> dict[str, str]:
     return {"_lxfusion_engine_name": engine, "_ge_attr_op_kernel_lib_name": libs[0] if libs else ""}
 
 
-class _Writer:
-    def __init__(self, graph: GraphData) -> None:
-        self.graph = graph
-        self.link_place, self.links_matter = graph_json.link_orders(graph)
+class _Tails:
+    """Writes attributes and descriptors. It knows them by their pickles, as a dict is no key and 1 equals True."""
 
-    def add_edges(self, op: Any, node: int, input_attrs: Any) -> list[int]:
-        """Write the inputs and their descriptors, and return the link order."""
-        graph = self.graph
-        count = int(self.graph.nodes.input_count[node])
-        inputs = [""] * count
-        links = [NONE] * count
-        tensors = [None] * count
-        for edge in graph.incoming.edges_of(node).tolist():
-            src, port, _, slot = (int(column[edge]) for column in graph.edges)
-            entry = f"{graph.nodes.name[src]}:{port}"
-            link = int(self.link_place[edge])
-            if port == CONTROL:
-                inputs.append(entry)
-                links.append(link)
-            else:
-                inputs[slot] = entry
-                links[slot] = link
-                tensors[slot] = graph.edge_tensors[edge]
-        op.input.extend(inputs)
-        for port, tensor in enumerate(tensors):
-            _add_descriptor(op.input_desc, tensor, input_attrs.get(port))
-        return links
+    def __init__(self) -> None:
+        self._attr = Memo(_attr_field).__getitem__
+        self._descriptor = Memo(_descriptor_field).__getitem__
 
-    def add_op(self, op: Any, node: int) -> None:
-        graph = self.graph
-        nodes = self.graph.nodes
-        details = self.graph.details(node)
-        op.name = nodes.name[node]
-        op.type = nodes.type[node]
-        op.id = node
-        op.has_out_attr = True
-        op.stream_id = 0 if nodes.stream[node] == UNSET else int(nodes.stream[node])
-        links = self.add_edges(op, node, details.input_attrs)
-        # GE makes a port for each descriptor, so every port in use needs one.
-        outputs = graph.outputs(node)
-        ports = int(graph.edges.port[graph.outgoing.edges_of(node)].max(initial=NONE)) + 1
-        for port, tensor in enumerate(outputs + [None] * (ports - len(outputs))):
-            _add_descriptor(op.output_desc, tensor, details.output_attrs.get(port))
+    def _descriptors(self, field: str, tensors: Sequence[Tensor | None], attrs: Any) -> list[bytes]:
+        described = ((field, tuple(tensor or _UNDESCRIBED), attrs.get(port, {})) for port, tensor in enumerate(tensors))
+        return list(map(self._descriptor, map(pickle.dumps, described)))
+
+    def write(self, details: Any, engine: str | None, links: Any, inputs: Any, outputs: Any, ports: int) -> bytes:
         attrs = {name: value for name, value in details.attrs.items() if name not in (attributes.LINK_ORDER, MEMBERS)}
-        if nodes.engine[node] and nodes.engine[node] != recorded_engine(attrs):
-            attrs |= _engine_attrs(nodes.engine[node])
-        write_attrs(op.attr, attrs | ({attributes.LINK_ORDER: links} if self.links_matter and links else {}))
-        op.subgraph_name.extend(graph.graphs.name[row] for row in graph.subgraphs.of(node))
+        if engine and engine != recorded_engine(attrs):
+            attrs |= _engine_attrs(engine)
+        if links:
+            attrs[attributes.LINK_ORDER] = links
+        # GE makes a port for each descriptor, so every port in use needs one.
+        outputs = [*outputs, *[None] * (ports - len(outputs))]
+        fields = [*map(self._attr, map(pickle.dumps, sorted(attrs.items()))), _HAS_OUT_ATTR]
+        fields += self._descriptors("input_desc", inputs, details.input_attrs)
+        fields += self._descriptors("output_desc", outputs, details.output_attrs)
+        return b"".join(fields)
 
-    def add_graph(self, message: Any, row: int) -> None:
-        graphs = self.graph.graphs
-        message.name = graphs.name[row]
-        write_attrs(message.attr, {**graphs.attrs[row], attributes.UNKNOWN_FLAG: bool(graphs.dynamic[row])})
-        for node in self.graph.members.of(row).tolist():
-            op = message.op.add()
-            try:
-                self.add_op(op, node)
-            except ValueError as error:
-                raise ValueError(f"node {op.name!r}: {error}") from None
-            if op.type == "Data":
-                message.input.append(f"{op.name}:0")
+
+def _tails(graph: GraphData, listed: ListedInputs) -> list[bytes]:
+    edges = graph.edges
+    data_edges = listed.edge[spans(listed.start[:-1], graph.nodes.input_count)]
+    ports_in_use = last_by(edges.src, edges.port, len(graph)) + 1
+    columns = [
+        recurring.details_of(graph, arange(len(graph))),
+        graph.nodes.engine,
+        listed.link_orders(),
+        recurring.grouped(graph.edge_tensors.take(data_edges), graph.input_start),
+        recurring.grouped(graph.nodes.tensors, graph.output_start),
+        recurring.by_number(ports_in_use),
+    ]
+    of_node, first = classes(*(column.codes for column in columns))
+    tails: list[bytes] = []
+    try:
+        tails.extend(map(_Tails().write, *(column.take(first).decode().tolist() for column in columns)))
+    except Unwritable as error:
+        raise Unwritable(f"node {graph.nodes.name[first[len(tails)]]!r}: {error}") from None
+    return list(objects(tails)[of_node])
+
+
+def _encoded(texts: Column) -> Array:
+    return recurring.converted(texts, utf8).decode()
+
+
+def _ops(graph: GraphData, names: Array) -> Array:
+    nodes = graph.nodes
+    listed = listed_inputs(graph)
+    port_texts = recurring.converted(recurring.by_number(graph.edges.port), b":%d".__mod__).decode()
+    entries = lookup(names[graph.edges.src] + port_texts, listed.edge, b"").tolist()
+    streams = np.where(nodes.stream == UNSET, 0, nodes.stream).tolist()
+    rows_of_nodes = zip(
+        names.tolist(),
+        _encoded(nodes.type).tolist(),
+        recurring.runs(entries, listed.start),
+        streams,
+        _tails(graph, listed),
+        strict=True,
+    )
+    head = outline.OpHead
+    ops = [
+        head(name=name, type=type, input=inputs, id=node, stream_id=stream).SerializeToString() + tail
+        for node, (name, type, inputs, stream, tail) in enumerate(rows_of_nodes)
+    ]
+    for name, parent in zip(graph.graphs.name[1:], graph.graphs.parent[1:].tolist(), strict=True):
+        ops[parent] += head(subgraph_name=[utf8(name)]).SerializeToString()
+    return objects(ops)
+
+
+def _model_attrs(graph: GraphData) -> Attrs:
+    attrs = dict(graph.source.model_attrs)
+    streams = int(graph.nodes.stream.max(initial=UNSET)) + 1
+    if streams > 0 and not attrs.get("stream_num"):
+        attrs["stream_num"] = streams
+    return attrs
 
 
 def to_model_def(graph: GraphData) -> Any:
-    """Return the ModelDef of a graph. Raise ValueError if GE has no type for one of its attributes."""
-    model = ge.ModelDef(name=graph.name)
-    writer = _Writer(graph)
-    write_attrs(model.attr, graph.source.model_attrs)
-    streams = int(graph.nodes.stream.max(initial=UNSET)) + 1
-    if streams > 0 and not graph.source.model_attrs.get("stream_num"):
-        write_value(model.attr["stream_num"], streams)
-    for row in range(len(graph.graphs.name)):
-        writer.add_graph(model.graph.add(), row)
-    return model
+    """Return the ModelDef of a graph. Raise Unwritable if GE has no type for one of its attributes."""
+    names = _encoded(graph.nodes.name)
+    ops = _ops(graph, names)
+    is_data = graph.nodes.type.equals("Data")
+    model = outline.Model(name=utf8(graph.name))
+    write_attrs(model.attr, _model_attrs(graph))
+    for row, (name, _, dynamic, attrs) in enumerate(zip(*graph.graphs, strict=True)):
+        members = graph.members.of(row)
+        inputs = [name + b":0" for name in names[members[is_data[members]]]]
+        message = model.graph.add(name=utf8(name), input=inputs, op=ops[members].tolist())
+        write_attrs(message.attr, {**attrs, attributes.UNKNOWN_FLAG: bool(dynamic)})
+    return ge.ModelDef.FromString(model.SerializeToString())

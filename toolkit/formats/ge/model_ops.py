@@ -1,28 +1,29 @@
-"""The operators of a ModelDef: what is decoded at once, and what on demand."""
+"""The operators of a loaded ModelDef, which stay in wire format until their details are asked for."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from toolkit.errors import FormatError
-from toolkit.formats.ge.attr_values import TENSOR_ATTRS, read_value, tensor_of
 from toolkit.formats.ge.compressed_attrs import Codebook
-from toolkit.formats.ge.schema import ge, outline
-from toolkit.graph import attributes
-from toolkit.graph.builder import Input
-from toolkit.graph.source import DetailStore, NodeDetails, NodeMemory
-from toolkit.graph.tensors import Tensor
+from toolkit.formats.ge.schema import ge, numbers_of, outline
+from toolkit.formats.recurring import RecurringStore
+from toolkit.formats.wire_scan import Damage, Spans
+from toolkit.graph.arrays import Ints, ints, offsets
+from toolkit.graph.column import Column
+from toolkit.graph.source import Attrs, NodeDetails, NodeMemory
 
 MEMBERS = "_sk_sub_graph"
 """The graph of a super kernel's members."""
 
-_KINDS = attributes.INDEXED | {attributes.LINK_ORDER: "a list of integers"}
-# GE removes the Reshape before an operator, which keeps its input shape. Only the cost of these depends on that.
-_SHAPE_SENSITIVE = re.compile("MatMul|Matmul|Conv|FullyConnection")
+OP = numbers_of(ge.OpDef)
+_AttrReader = Callable[[bytes], tuple[str, Any] | None]
+_NO_DETAILS = (OP.name, OP.type, OP.input, OP.id, OP.stream_id, OP.subgraph_name)
 
 
 class Memo(dict[Any, Any]):
@@ -38,100 +39,16 @@ class Memo(dict[Any, Any]):
         return result
 
 
-class Op(NamedTuple):
-    raw: bytes
-    name: str
-    type: str
-    inputs: list[Input]
-    attrs: dict[str, Any]
-    """The indexed ones, the link order and the members of a super kernel."""
-    outputs: list[Tensor]
-    id: int
-    stream: int
-    has_offsets: bool
-    subgraphs: Sequence[str]
-    input_tensors: Sequence[Tensor]
-    """Only of matrix products and convolutions."""
+def attr_map(entries: Any) -> dict[str, Any]:
+    """Return attributes as protobuf's map would hold them, sorted by name, because the map has no order of its own."""
+    return {name: value for name, value in sorted(dict(entries).items()) if value is not None}
 
 
-def _read_input(entry: str) -> Input:
-    producer, colon, port = entry.rpartition(":")
-    if not colon:
-        return "", 0
-    try:
-        return producer, max(int(port), -1)
-    except ValueError:
-        raise ValueError(f"its input {entry!r:.80} does not end in a port number") from None
+class Batch(NamedTuple):
+    """Operators with consecutive origins."""
 
-
-def is_usable(name: str, value: Any) -> bool:
-    """Tell whether this is an attribute that planning reads. Like GE, it ignores one of the wrong type."""
-    return name in _KINDS and value is not None and attributes.has_kind(value, _KINDS[name])
-
-
-class OpReader:
-    """Decodes the operators of one model. Most attributes and descriptors recur byte for byte, and are decoded once."""
-
-    def __init__(self, codebook: Codebook) -> None:
-        self.codebook = codebook
-        self._attr = Memo(self._read_attr).__getitem__
-        self._tensor = Memo(self._read_tensor).__getitem__
-        self._tensor_of = Memo(self._read_tensor_parts).__getitem__
-        self._tensor_attr = Memo(self._read_tensor_attr).__getitem__
-        self._any_attr = Memo(self._read_any_attr).__getitem__
-        self._attr_name = Memo(codebook.name).__getitem__
-        self._is_shape_sensitive = Memo(_SHAPE_SENSITIVE.search).__getitem__
-
-    def _read_attr(self, raw: bytes) -> tuple[str, Any] | None:
-        name = self._attr_name(outline.AttrName.FromString(raw).key)
-        if name != MEMBERS and name not in _KINDS:
-            return None
-        entry = outline.Attr.FromString(raw)
-        if name == MEMBERS and entry.value.HasField("g"):
-            return name, outline.Graph.FromString(entry.value.g.SerializeToString())
-        name, value = self.codebook.decode(entry.key, read_value(entry.value))
-        return (name, value) if is_usable(name, value) else None
-
-    def _read_tensor_attr(self, raw: bytes) -> bytes:
-        """Return the attribute as it is if a `Tensor` needs it, and else nothing."""
-        return raw if self._attr_name(outline.AttrName.FromString(raw).key) in TENSOR_ATTRS else b""
-
-    def _read_tensor(self, raw: bytes) -> Tensor:
-        """In a build, descriptors differ in offsets and names. What is left without these recurs."""
-        descriptor = outline.Descriptor.FromString(raw)
-        attrs = filter(None, map(self._tensor_attr, descriptor.attr[:]))
-        return self._tensor_of((descriptor.dtype, b"".join(descriptor.shape[:]), descriptor.layout, *sorted(attrs)))
-
-    def _read_tensor_parts(self, parts: tuple[Any, ...]) -> Tensor:
-        dtype, shape, layout, *attrs = parts
-        return tensor_of(dtype, ge.ShapeDef.FromString(shape).dim[:], layout, dict(map(self._any_attr, attrs)))
-
-    def _read_any_attr(self, raw: bytes) -> tuple[str, Any]:
-        entry = outline.Attr.FromString(raw)
-        return self.codebook.decode(entry.key, read_value(entry.value))
-
-    def read(self, raw: bytes) -> Op:
-        """Raise DecodeError or ValueError if the operator is damaged."""
-        op = outline.Op.FromString(raw)
-        name, type = op.name, op.type
-        if not name or not type:
-            raise ValueError(f"it has no {'type' if name else 'name'}")
-        if not -(2**31) < op.stream_id < 2**31:
-            raise ValueError(f"its stream id {op.stream_id} is out of range")
-        # Slicing a repeated field is several times faster than iterating over it.
-        return Op(
-            raw,
-            name,
-            type,
-            list(map(_read_input, op.input[:])),
-            dict(filter(None, map(self._attr, op.attr[:]))),
-            list(map(self._tensor, op.output_desc[:])),
-            op.id,
-            max(op.stream_id, -1),
-            bool(op.output_i),
-            op.subgraph_name[:],
-            list(map(self._tensor, op.input_desc[:])) if self._is_shape_sensitive(type) else (),
-        )
+    ops: Spans
+    codebook: Codebook
 
 
 def _memory_of(op: Any) -> NodeMemory | None:
@@ -149,47 +66,105 @@ def _memory_of(op: Any) -> NodeMemory | None:
 
 
 def _attr_if_named(names: frozenset[str], codebook: Codebook, raw: bytes) -> tuple[str, Any] | None:
-    if codebook.name(outline.AttrName.FromString(raw).key) not in names:
-        return None
-    entry = outline.Attr.FromString(raw)
-    return codebook.decode(entry.key, read_value(entry.value))
+    return codebook.read_entry(raw) if codebook.name(outline.AttrName.FromString(raw).key) in names else None
+
+
+def _attrs(message: Any, read: _AttrReader) -> Attrs:
+    # Slicing a repeated field is several times faster than iterating over it.
+    return attr_map(filter(None, map(read, message.attr[:])))
+
+
+def _by_port(descriptors: Any, read: _AttrReader) -> dict[int, Attrs]:
+    return {port: attrs for port, descriptor in enumerate(descriptors) if (attrs := _attrs(descriptor, read))}
+
+
+class _RawOps(Sequence[bytes]):
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        self._batches = batches
+        self._start = offsets(ints([batch.ops.size for batch in batches]))
+
+    def __len__(self) -> int:
+        return int(self._start[-1])
+
+    def __iter__(self) -> Iterator[bytes]:
+        for batch in self._batches:
+            yield from batch.ops.contents()
+
+    def __getitem__(self, origin: Any) -> Any:
+        return self.with_codebook(origin)[0]
+
+    def with_codebook(self, origin: int) -> tuple[bytes, Codebook]:
+        number = int(self._start.searchsorted(origin, "right")) - 1
+        batch = self._batches[number]
+        return batch.ops.content(origin - self._start[number]), batch.codebook
 
 
 @dataclass(eq=False)
-class OpStore(DetailStore):
-    """The operators in wire format, by origin."""
-
+class OpStore(RecurringStore):
     place: str
     weights: bool
-    ops: list[bytes] = field(default_factory=list, repr=False)
-    codebooks: list[Codebook] = field(default_factory=list, repr=False)
+    batches: list[Batch] = field(repr=False)
+    indexed: Mapping[str, Column] = field(default_factory=dict, repr=False)
+    """The indexed attributes as the file has them, by origin."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OpStore, (self.place, self.weights, self.batches, self.indexed)  # without what was decoded
+
+    @cached_property
+    def ops(self) -> _RawOps:
+        """Each operator's bytes, by origin."""
+        return _RawOps(self.batches)
+
+    @cached_property
+    def _readers(self) -> dict[int, _AttrReader]:
+        # Weights do not recur, and a memo would hold them twice.
+        if self.weights:
+            return {id(batch.codebook): partial(batch.codebook.read_entry, weights=True) for batch in self.batches}
+        return {id(batch.codebook): Memo(batch.codebook.read_entry).__getitem__ for batch in self.batches}
 
     def __len__(self) -> int:
         return len(self.ops)
 
     def __getitem__(self, origin: Any) -> Any:
-        read_attrs = self.codebooks[origin].read_attrs
-        try:
-            op = ge.OpDef.FromString(self.ops[origin])
-            inputs = {port: read_attrs(details.attr) for port, details in enumerate(op.input_desc) if details.attr}
-            outputs = {port: read_attrs(details.attr) for port, details in enumerate(op.output_desc) if details.attr}
-            return NodeDetails(read_attrs(op.attr, self.weights), inputs, outputs, _memory_of(op))
-        except (DecodeError, ValueError) as error:
-            raise self._damaged(self.ops[origin], error) from None
+        raw, codebook = self.ops.with_codebook(origin)
+        return self._details(raw, self._readers[id(codebook)], with_inputs=True)
 
-    def _damaged(self, raw: bytes, error: Exception) -> FormatError:
-        name = outline.Op.FromString(raw).name
-        return FormatError(f"{self.place}: the attributes of node {name!r} are damaged: {error}.")
+    def _details(self, raw: bytes, read: _AttrReader, with_inputs: bool) -> NodeDetails:
+        try:
+            op = outline.OpDetails.FromString(raw)
+            inputs = _by_port(map(outline.PortDetails.FromString, op.input_desc[:]), read) if with_inputs else {}
+            return NodeDetails(_attrs(op, read), inputs, _by_port(op.output_desc[:], read), _memory_of(op))
+        except (DecodeError, Damage) as error:
+            name = outline.Named.FromString(raw).name
+            raise FormatError(f"{self.place}: the attributes of node {name!r} are damaged: {error}.") from None
 
     def skim(self, names: frozenset[str]) -> Iterator[NodeDetails]:
-        codebooks = {id(codebook): codebook for codebook in self.codebooks}
-        readers = {key: Memo(partial(_attr_if_named, names, book)).__getitem__ for key, book in codebooks.items()}
-        for raw, codebook in zip(self.ops, self.codebooks, strict=True):
+        readers = {id(book): Memo(partial(_attr_if_named, names, book)).__getitem__ for _, book in self.batches}
+        for ops, codebook in self.batches:
+            codes, first = _classes(ops)
             read = readers[id(codebook)]
-            try:
-                op = outline.OpMemory.FromString(raw)
-                outputs = (dict(filter(None, map(read, output.attr[:]))) for output in op.output_desc[:])
-                by_port = {port: attrs for port, attrs in enumerate(outputs) if attrs}
-                yield NodeDetails(dict(filter(None, map(read, op.attr[:]))), {}, by_port, _memory_of(op))
-            except (DecodeError, ValueError) as error:
-                raise self._damaged(raw, error) from None
+            details = [self._details(raw, read, with_inputs=False) for raw in ops.take(first).contents()]
+            yield from map(details.__getitem__, codes.tolist())
+
+    @cached_property
+    def _kinds(self) -> Ints:
+        kinds = []
+        count = 0
+        for ops, _ in self.batches:
+            codes, first = _classes(ops)
+            kinds.append(count + codes)
+            count += len(first)
+        return ints(np.concatenate(kinds))
+
+    def kinds(self) -> Ints:
+        return self._kinds
+
+    def mentions(self, content: bytes) -> bool:
+        """Tell whether these bytes occur among the operators."""
+        pattern = re.compile(re.escape(content))
+        return any(pattern.search(ops.wire.data, ops.start.min(), ops.stop.max()) for ops, _ in self.batches)
+
+
+def _classes(ops: Spans) -> tuple[Ints, Any]:
+    fields = ops.fields()
+    return fields.classes(~np.isin(fields.tag >> 3, _NO_DETAILS))

@@ -1,5 +1,8 @@
 """GE's protobuf messages: those of its ge_ir.proto, and the part of task.proto that concerns streams."""
 
+from types import SimpleNamespace
+from typing import Any
+
 from toolkit.formats.prototext.message_types import declare
 
 _DATA_TYPES = """
@@ -77,13 +80,16 @@ outline = declare(
     "ge.outline",
     {
         "Model": "1 name string, 7 graph Graph*, 11 attr map<string:.ge.proto.AttrDef>",
-        "Graph": "1 name string, 6 op bytes*, 11 attr map<string:.ge.proto.AttrDef>",
+        "Graph": "1 name string, 4 input string*, 6 op bytes*, 11 attr map<string:.ge.proto.AttrDef>",
         "Op": """1 name string, 2 type string, 5 input string*, 10 attr bytes*, 21 id int64, 22 stream_id int64,
             29 output_i int64*, 33 input_desc bytes*, 34 output_desc bytes*, 35 subgraph_name string*""",
         "Descriptor": "2 dtype int32, 3 shape bytes*, 4 layout string, 5 attr bytes*",
-        "OpMemory": """10 attr bytes*, 29 output_i int64*, 30 workspace int64*, 31 workspace_bytes int64*,
-            34 output_desc OutputMemory*""",
-        "OutputMemory": "5 attr bytes*, 10 size int64, 12 reuse_input bool, 17 reuse_input_index int64",
+        "OpDetails": """10 attr bytes*, 29 output_i int64*, 30 workspace int64*, 31 workspace_bytes int64*,
+            33 input_desc bytes*, 34 output_desc PortDetails*""",
+        "OpHead": """1 name bytes, 2 type bytes, 5 input bytes*, 21 id int64, 22 stream_id int64,
+            35 subgraph_name bytes*""",
+        "Named": "1 name string",
+        "PortDetails": "5 attr bytes*, 10 size int64, 12 reuse_input bool, 17 reuse_input_index int64",
         "AttrName": "1 key string",
         "Attr": "1 key string, 2 value .ge.proto.AttrDef",
     },
@@ -105,3 +111,8 @@ domi = declare(
     },
 )
 """Of most payloads only the operator's id matters, so they are told apart by the number of that field alone."""
+
+
+def numbers_of(message: Any) -> Any:
+    """Return the numbers of a message's fields, as attributes."""
+    return SimpleNamespace(**{field.name: field.number for field in message.DESCRIPTOR.fields})
