@@ -22,7 +22,8 @@ TOGGLES: list[dict[str, Any]] = [
     {"engines": {"Relu": "VectorEngine"}},
     {"topo_sort": "bfs"},
     {"topo_sort": "rdfs"},
-    {"static_min_ops": 8},
+    {"static_min_ops": 8},  # no subgraph is that small, so the frames are reused
+    {"static_min_ops": 40},
 ]
 
 
@@ -74,10 +75,10 @@ def figures() -> Iterator[Figure]:
         frames = len(tk.plan(graphs[shape]).frames)
         yield Figure(f"Plan, 100,000 nodes in {frames:,} subgraphs", large * 1000, "ms", at_most=1000)
         yield Figure("... against a tenth of the nodes", large / small, "x", at_most=15)
+    for shape in ("many nested graphs", "deep nesting"):
+        yield Figure(f"Plan, 100,000 nodes, {shape}", first_plan_seconds(shapes.build(shape, 100_000)) * 1000, "ms")
     for change in TOGGLES:
-        static, dynamic, mixed = (toggle_seconds(graphs[shape], change) * 1000 for shape in list(graphs)[:3])
+        times = [toggle_seconds(graph, change) * 1000 for graph in graphs.values()]
         ((name, value),) = change.items()
-        each = f"static {static:.0f}, dynamic {dynamic:.0f}, mixed {mixed:.0f}"
-        yield Figure(
-            f"Toggle `{name}={value!r}`, 100,000 nodes: {each}", max(static, dynamic, mixed), "ms", at_most=100
-        )
+        each = "static {:.0f}, dynamic {:.0f}, mixed {:.0f}, many subgraphs {:.0f}".format(*times)
+        yield Figure(f"Toggle `{name}={value!r}`, 100,000 nodes: {each}", max(times), "ms", at_most=100)
