@@ -1,5 +1,6 @@
 import random
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pytest
@@ -61,7 +62,7 @@ def test_shape_clusters_with_their_member_order():
         kinds = {
             node["name"]: names.get(kind) for node, kind in zip(graph["nodes"], clusters.clusters["kind"], strict=True)
         }
-        clusters.merge_along_edges(limit)
+        clusters.merge_along_edges(partial(np.greater, limit))
         roots = clusters.roots(by="leader")
         members = clusters.members(roots)
         found = [

@@ -1,6 +1,6 @@
 """Array types, and the grouping operations that numpy lacks or does slowly."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +33,9 @@ def record(**types: Any) -> np.dtype[Any]:
 
 
 def filled(count: int, value: int = NONE) -> Ints:
-    return np.full(count, value, np.int32)
+    array = np.empty(count, np.int32)
+    array.fill(value)  # np.full takes three times as long on a small graph
+    return array
 
 
 def arange(count: int) -> Ints:
@@ -42,13 +44,21 @@ def arange(count: int) -> Ints:
 
 def rows(mask: Array) -> Ints:
     """Return the positions at which `mask` holds."""
-    return ints(np.flatnonzero(mask))
+    return mask.nonzero()[0].astype(np.int32)
 
 
 def mask_of(positions: Array, count: int) -> Bools:
     mask = np.zeros(count, np.bool_)
     mask[positions] = True
     return mask
+
+
+def is_among(codes: Array, wanted: Collection[int]) -> Bools:
+    """Return `np.isin(codes, wanted)`, several times faster for the usual handful of wanted codes."""
+    is_wanted = np.zeros(len(codes), np.bool_)
+    for code in wanted:
+        is_wanted |= codes == int(code)  # an enum's member would make numpy widen the array
+    return is_wanted
 
 
 def lookup(table: Array, index: Array, missing: Any = NONE) -> Array:
@@ -145,6 +155,8 @@ def _packed(keys: Sequence[Array]) -> list[tuple[Ints, int]]:
 
 def _order(packed: list[tuple[Ints, int]], count: int) -> Ints:
     order = arange(count)
+    if packed and (packed[-1][0][:-1] <= packed[-1][0][1:]).all():  # the rows often follow the last key already
+        packed = packed[:-1]
     for key, width in reversed(packed):
         order = group_by(key, width, order).items
     return order

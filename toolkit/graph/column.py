@@ -19,6 +19,7 @@ from toolkit.graph.arrays import (
     arange,
     filled,
     ints,
+    is_among,
     lookup,
     mask_of,
     sorted_classes,
@@ -151,9 +152,9 @@ class Text(Column):
 
     def isin(self, wanted: Iterable[str]) -> Bools:
         codes = [code for code in map(self.code, wanted) if code != NONE]
-        if not codes:
-            return np.zeros(len(self), np.bool_)
-        return mask_of(np.array(codes), len(self.values) + 1).take(self.codes)
+        if len(codes) > 8:
+            return mask_of(np.array(codes), len(self.values) + 1).take(self.codes)
+        return is_among(self.codes, codes)
 
     def equals(self, text: str) -> Bools:
         return self.isin([text])

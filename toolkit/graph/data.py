@@ -304,8 +304,8 @@ class GraphData:
         return bool(2 * np.count_nonzero(is_told & computed) >= np.count_nonzero(computed))
 
     def tensors_at(self, nodes: Array, ports: Array) -> Column:
-        described = (ports >= 0) & (ports < self.nodes.output_count[nodes])
-        return self.nodes.tensors.take(np.where(described, self.output_start[nodes] + ports, NONE))
+        described = (ports >= 0) & (ports < self.nodes.output_count.take(nodes))
+        return self.nodes.tensors.take(np.where(described, self.output_start.take(nodes) + ports, NONE))
 
     def outputs(self, node: int) -> list[Tensor | None]:
         return [self.nodes.tensors[port] for port in range(self.output_start[node], self.output_start[node + 1])]
@@ -319,14 +319,17 @@ class GraphData:
     def control_producers(self, node: int) -> Ints:
         return self.incoming.of(node)[self.edges.port[self.incoming.edges_of(node)] == CONTROL]
 
+    @cached_property
+    def _edge_of_input(self) -> Ints:
+        data = np.flatnonzero(~self.edges.is_control)
+        by_port = filled(self.input_start[-1])
+        by_port[self.input_start.take(self.edges.dst[data]) + self.edges.slot[data]] = data
+        return by_port
+
     def edges_into(self, nodes: Array, ports: Array) -> Ints:
         """Return the data edge that feeds each of these input ports, or NONE."""
-        start = self.input_start
-        data = rows(~self.edges.is_control)
-        by_port = filled(start[-1])
-        by_port[start[self.edges.dst[data]] + self.edges.slot[data]] = data
         exists = (nodes != NONE) & (ports >= 0) & (ports < self.nodes.input_count[nodes])
-        return lookup(by_port, np.where(exists, start[nodes] + ports, NONE))
+        return lookup(self._edge_of_input, np.where(exists, self.input_start[nodes] + ports, NONE))
 
     def nodes_from(self, origins: Array) -> Ints:
         """Return the node that each origin has become, or NONE."""
@@ -344,6 +347,10 @@ class GraphData:
         """Add up, per node, a value given for each row of `nodes.tensors`."""
         owner = np.repeat(np.arange(len(self)), self.nodes.output_count)
         return np.bincount(owner, per_tensor, len(self)).astype(np.float64)
+
+    def any_output(self, per_tensor: Bools) -> Bools:
+        """Mark the nodes for which a test, given for each row of `nodes.tensors`, holds on some output."""
+        return np.diff(offsets(per_tensor).take(self.output_start)) > 0
 
     def attr(self, name: str) -> Column:
         """Return an indexed attribute of every node."""

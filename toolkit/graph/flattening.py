@@ -39,35 +39,43 @@ class Flat(NamedTuple):
     dst: Ints
 
 
+def slots_of(graph: GraphData) -> tuple[Ints, Ints]:
+    """Return `node` and `closes` of `Flat`. Graphs that end at the same node close from the inside out."""
+    count = len(graph)
+    if len(graph.graphs.name) == 1:
+        return arange(count), filled(count)
+    last_member = last_by(graph.nodes.graph, arange(count), len(graph.graphs.name))
+    bodies = rows(last_member[1:] != NONE) + 1
+    after = last_descendants(graph)[last_member[bodies]]
+    order = sort_order(after, -bodies)
+    bodies = bodies[order]
+    place = after[order] + 1
+    return np.insert(arange(count), place, graph.graphs.parent[bodies]), np.insert(filled(count), place, bodies)
+
+
 def flattened(graph: GraphData) -> Flat:
     """A node's graphs run in turn, after the node itself and before its consumers. Loops turn once."""
     count = len(graph)
-    forward = graph.edges.src < graph.edges.dst
-    src, dst = graph.edges.src[forward], graph.edges.dst[forward]
+    node, closes = slots_of(graph)
+    src, _, dst, _ = graph.edges.take(graph.edges.src < graph.edges.dst)
     if len(graph.graphs.name) == 1:
-        return Flat(arange(count), filled(count), src, dst)
-    bodies = rows(graph.members.sizes[1:] > 0) + 1
-    bodies = bodies[sort_order(graph.graphs.parent[bodies])]
-    parent = graph.graphs.parent[bodies]
-    closing = count + arange(len(bodies))
+        return Flat(node, closes, src, dst)
+    slot = rows(closes == NONE)
+    closing = rows(closes != NONE)
+    closing = closing[sort_order(node[closing])]
+    parent = node[closing]
     opened_by = filled(len(graph.graphs.name))
     closed_by = filled(len(graph.graphs.name))
-    opened_by[bodies] = np.where(run_starts(parent), parent, closing - 1)
-    closed_by[bodies] = closing
-    done = np.maximum(arange(count), last_by(parent, closing, count))
+    opened_by[closes[closing]] = np.where(run_starts(parent), slot[parent], np.roll(closing, 1))
+    closed_by[closes[closing]] = closing
+    done = np.maximum(slot, last_by(parent, closing, count))
 
     nested = graph.nodes.graph != 0
     sources = rows(nested & ~mask_of(dst, count))
     sinks = rows(nested & ~mask_of(src, count))
     src = np.concatenate([done[src], opened_by[graph.nodes.graph[sources]], done[sinks]])
-    dst = np.concatenate([dst, sources, closed_by[graph.nodes.graph[sinks]]])
-    closes = np.concatenate([filled(count), bodies])
-    after = np.concatenate(
-        [arange(count), last_descendants(graph)[graph.members.items[graph.members.start[bodies + 1] - 1]]]
-    )
-    order = sort_order(after, closes != NONE, -closes)
-    slot = positions_in(order, len(order))
-    return Flat(np.concatenate([arange(count), parent])[order], closes[order], slot[src], slot[dst])
+    dst = np.concatenate([slot[dst], slot[sources], closed_by[graph.nodes.graph[sinks]]])
+    return Flat(node, closes, src, dst)
 
 
 @kernel

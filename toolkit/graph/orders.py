@@ -58,13 +58,12 @@ def _depth_first(starts: Ints, start: Ints, consumers: Ints, waiting: Ints, stac
 
 
 @kernel
-def _breadth_first(starts: Ints, batch: int, start: Ints, consumers: Ints, waiting: Ints, order: Ints) -> int:
-    """Take the node that became ready first; take the next `batch` of start nodes only when none is ready."""
+def _breadth_first(starts: Ints, start: Ints, consumers: Ints, waiting: Ints, order: Ints) -> int:
+    """Take the node that became ready first; take the next start node only when none is ready."""
     done = queued = 0
-    for first in range(0, len(starts), batch):
-        for row in range(first, min(first + batch, len(starts))):
-            order[queued] = starts[row]
-            queued += 1
+    for first in starts:
+        order[queued] = first
+        queued += 1
         while done < queued:
             node = order[done]
             done += 1
@@ -78,20 +77,23 @@ def _breadth_first(starts: Ints, batch: int, start: Ints, consumers: Ints, waiti
 
 @kernel
 def _smallest_first(
-    starts: Ints, batch: int, start: Ints, consumers: Ints, waiting: Ints, rank: Ints, by_rank: Ints, order: Ints
+    starts: Ints, is_eager: bool, start: Ints, consumers: Ints, waiting: Ints, rank: Ints, by_rank: Ints, order: Ints
 ) -> int:
-    """Take the ready node of lowest rank; admit the next `batch` of start nodes only when none is ready."""
-    done = 0
-    for first in range(0, len(starts), batch):
-        ready = [rank[node] for node in starts[first : first + batch]]
-        heapq.heapify(ready)
-        while ready:
-            node = order[done] = by_rank[heapq.heappop(ready)]
-            done += 1
-            for row in range(start[node], start[node + 1]):
-                waiting[consumers[row]] -= 1
-                if waiting[consumers[row]] == 0:
-                    heapq.heappush(ready, rank[consumers[row]])
+    """Take the ready node of lowest rank. The next start node competes if `is_eager`, else only when none is ready."""
+    ready = [rank[node] for node in starts[:0]]
+    done = started = 0
+    while ready or started < len(starts):
+        if started < len(starts) and (not ready or (is_eager and rank[starts[started]] < ready[0])):
+            node = starts[started]
+            started += 1
+        else:
+            node = by_rank[heapq.heappop(ready)]
+        order[done] = node
+        done += 1
+        for row in range(start[node], start[node + 1]):
+            waiting[consumers[row]] -= 1
+            if waiting[consumers[row]] == 0:
+                heapq.heappush(ready, rank[consumers[row]])
     return done
 
 
@@ -155,12 +157,12 @@ def _delayed(graph: GraphData, order: Ints) -> Ints:
     edges = _counted_edges(graph)
     order = group_by(graph.nodes.graph, len(graph.graphs.name), order).items
     position = positions_in(order, count)
-    data = edges.take(~edges.is_control)
-    reads_work = mask_of(data.dst[~graph.nodes.type.isin(_LONG_LIVED)[data.src]], count)
-    lone_moves = mask_of(data.dst, count) & ~reads_work
-    earliest_consumer = first_by(position[edges.src], position[edges.dst], count)
+    is_data = ~edges.is_control
+    is_work = is_data & ~graph.nodes.type.isin(_LONG_LIVED).take(edges.src)
+    lone_moves = mask_of(edges.dst.compress(is_data), count) & ~mask_of(edges.dst.compress(is_work), count)
+    earliest_consumer = first_by(position.take(edges.src), position.take(edges.dst), count)
     one_input = graph.nodes.input_count == 1
-    one_output = graph.outgoing.degree <= 1
+    one_output = np.bincount(graph.edges.src, minlength=count) <= 1
     delayed = filled(count)
     _delay_blocks(earliest_consumer, lone_moves[order], one_input[order], one_output[order], filled(count), delayed)
     return order[delayed]
@@ -177,25 +179,26 @@ def _forward(graph: GraphData, listed: Ints, breadth_first: bool, memory_priorit
     name = graph.nodes.name.codes
     waiting = ints(np.bincount(edges.dst, minlength=count))
     order = filled(count)
-    starts = listed[waiting.take(listed) == 0]
+    starts = listed.compress(waiting.take(listed) == 0)
     starts = starts[sort_order(~graph.nodes.type.isin(_STARTS_FIRST)[starts])]
     by_name = sort_order(name[edges.dst]) if breadth_first else None
     consumers = _neighbours(edges.src, edges.dst, count, by_name)
     if memory_priority:
-        data_consumers = np.bincount(graph.edges.src[~graph.edges.is_control], minlength=count)
+        data_consumers = np.bincount(graph.edges.src.compress(~graph.edges.is_control), minlength=count)
         by_rank = sort_order(data_consumers, _output_size_rank(graph), name)
-        batch = 1 if breadth_first else max(len(starts), 1)
-        _smallest_first(starts, batch, *consumers, waiting, positions_in(by_rank, count), by_rank, order)
+        rank = positions_in(by_rank, count)
+        starts = starts if breadth_first else by_rank[np.sort(rank[starts])]
+        _smallest_first(starts, not breadth_first, *consumers, waiting, rank, by_rank, order)
         return _delayed(graph, order)
     if breadth_first:
-        return order[: _breadth_first(starts, 1, *consumers, waiting, order)]
+        return order[: _breadth_first(starts, *consumers, waiting, order)]
     return order[: _depth_first(starts, *consumers, waiting, filled(count), order)]
 
 
 def _backward(graph: GraphData, roots: Ints, *producer_keys: Array) -> Ints:
     count = len(graph)
     edges = _counted_edges(graph)
-    producers = _neighbours(edges.dst, edges.src, count, sort_order(*(key[edges.src] for key in producer_keys)))
+    producers = _neighbours(edges.dst, edges.src, count, sort_order(*(key.take(edges.src) for key in producer_keys)))
     order = filled(count)
     _producers_first(roots, *producers, filled(count), filled(count), order)
     return order

@@ -15,8 +15,9 @@ from toolkit.graph.data import UNSET
 from toolkit.graph.orders import is_topological
 from toolkit.notes import Note
 from toolkit.options import DECLARATIONS
+from toolkit.options.recorded import MODE_KEY
 from toolkit.pipeline import intake
-from toolkit.pipeline.framework.settings import MODE_KEY, FileOptions
+from toolkit.pipeline.framework.settings import FileOptions
 from toolkit.pipeline.partitions import core_kinds
 from toolkit.pipeline.planner import STAGES
 from toolkit.pipeline.prepare.approximation import input_notes

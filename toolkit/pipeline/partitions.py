@@ -14,6 +14,7 @@ from toolkit.graph.arrays import (
     first_by,
     ints,
     last_by,
+    lookup,
     rows,
     run_starts,
     sorted_classes,
@@ -109,9 +110,11 @@ def _merge_along_edges(graph: GraphData, chosen: Bools, kind: Ints, labels: Labe
     node = clusters.node
     rule = filled(len(node), PartitionRule.FIRST)
     cause = filled(len(node))
-    merging.merge_by_engine(clusters.state, kind[node], labels.user.codes[node], rule, cause)
-    why.set(node, rule, np.where(cause == NONE, NONE, node[cause]))
-    return clusters.clusters["first"][clusters.root_of_all()][clusters.position[chosen]]
+    merging.merge_by_engine(clusters.state, kind.take(node), labels.user.codes.take(node), rule, cause)
+    why.set(node, rule, lookup(node, cause))
+    number = filled(len(graph))
+    number[node] = clusters.clusters["first"].take(clusters.root_of_all())
+    return number
 
 
 def _merge_along_list(graph: GraphData, chosen: Bools, kind: Ints, labels: Labels, why: Decisions) -> Ints:
@@ -122,7 +125,7 @@ def _merge_along_list(graph: GraphData, chosen: Bools, kind: Ints, labels: Label
     why.set(node, np.where(opens, PartitionRule.FIRST, PartitionRule.ADJACENT), np.where(opens, NONE, np.roll(node, 1)))
     number = filled(len(graph))
     number[node] = np.cumsum(opens)
-    return number[chosen]
+    return number
 
 
 def partitions_of(graph: GraphData, labels: Labels, wanted: Bools, stable: bool) -> Partitions:
@@ -140,7 +143,7 @@ def partitions_of(graph: GraphData, labels: Labels, wanted: Bools, stable: bool)
     if (chosen := listed & ~given).any():
         kind = sorted_classes(engine.codes, labels.stream.codes).of_row
         merge = _merge_along_list if stable else _merge_along_edges
-        number[chosen] = merge(graph, chosen, kind, labels, why)
+        number = np.maximum(number, merge(graph, chosen, kind, labels, why))
     members = np.flatnonzero(listed)
     of_node = filled(len(graph))
     of_node[members], first = sorted_classes(graph.nodes.graph[members], number[members])

@@ -50,7 +50,7 @@ _TAKE_NO_CONTROL = optypes.CONST | {optypes.STREAM_ACTIVE, optypes.STREAM_SWITCH
 def _dynamic_after_unfolding(graph: GraphData) -> Bools:
     """A call's body without any kernel is not worth a model of its own, and turns dynamic."""
     no_kernel = graph.nodes.engine.equals(engines.GE_LOCAL) | graph.nodes.type.equals(optypes.NET_OUTPUT)
-    has_kernel = mask_of(graph.nodes.graph[~no_kernel], len(graph.graphs.name))
+    has_kernel = mask_of(graph.nodes.graph.compress(~no_kernel), len(graph.graphs.name))
     is_body = lookup(graph.nodes.type.equals(optypes.CALL), graph.graphs.parent, False)
     return graph.graphs.dynamic | (is_body & ~has_kernel)
 
@@ -94,6 +94,8 @@ class _Unfolding:
         self.net_output = filled(size)
         self.net_output[graph.graphs.parent[inlined]] = graph.first_of_type(optypes.NET_OUTPUT)[inlined]
         self.joined = self._joined_through()
+        self.joined_data = self.joined.take(~self.joined.is_control & (self.joined.src != NONE))
+        self.controls = rows(graph.edges.is_control)
 
     def _joined_through(self) -> Edges:
         """Return all edges with their real producer as the source, or NONE if an input is unconnected."""
@@ -104,7 +106,7 @@ class _Unfolding:
         upstream[from_data] = self.outer_edge[edges.src[from_data]]
         upstream[from_call] = inner_edges(self.graph, edges.src[from_call], edges.port[from_call])
         upstream = chain_ends(upstream)
-        port = ints(np.where(edges.is_control, edges.port, edges.port[upstream]))
+        port = ints(np.where(edges.is_control, edges.port, edges.port.take(upstream)))
         return edges._replace(src=lookup(edges.src, upstream), port=port)
 
     def _exits(self) -> Groups:
@@ -112,7 +114,7 @@ class _Unfolding:
         edges = self.graph.edges
         last = rows(self.is_output[edges.dst])
         src = np.where(self.is_data[edges.src[last]], self.joined.src[last], edges.src[last])
-        inner = rows((self.call_of != NONE) & ~self.is_data & (self.graph.outgoing.degree == 0))
+        inner = rows((self.call_of != NONE) & ~self.is_data & ~mask_of(edges.src, len(self.graph)))
         sinks = inner[self.net_output[self.call_of[inner]] == NONE]
         calls = np.concatenate([self.call_of[edges.dst[last]][src != NONE], self.call_of[sinks]])
         return _grouped(calls, np.concatenate([src[src != NONE], sinks]), len(self.graph))
@@ -120,7 +122,7 @@ class _Unfolding:
     def _entries(self) -> Groups:
         """Per call, the nodes of its body that no other operator there precedes."""
         graph = self.graph
-        waits = mask_of(graph.edges.dst[~self.is_data[graph.edges.src]], len(graph))
+        waits = mask_of(graph.edges.dst.compress(~self.is_data.take(graph.edges.src)), len(graph))
         entry = (self.call_of != NONE) & ~self.is_data & ~waits & ~graph.nodes.type.isin(_TAKE_NO_CONTROL)
         return group_by(self.call_of, len(graph), rows(entry))
 
@@ -138,9 +140,11 @@ class _Unfolding:
 
     def _unlinked(self, pairs: _Pairs, linked: Edges) -> _Pairs:
         """Drop the pairs that an edge joins already, and repeats."""
-        near = mask_of(pairs.dst, len(self.graph))[linked.dst] & (linked.src != NONE)
+        if not len(pairs.src):
+            return pairs
+        near = rows(mask_of(pairs.dst, len(self.graph)).take(linked.dst))
         src, dst = np.concatenate([linked.src[near], pairs.src]), np.concatenate([linked.dst[near], pairs.dst])
-        first = classes(src, dst).first - near.sum()
+        first = classes(src, dst).first - len(near)
         return pairs.take(first[first >= 0])
 
     def _calls_of_constants(self, exits: Groups) -> Ints:
@@ -153,7 +157,7 @@ class _Unfolding:
 
     def _implied_edges(self, constants: Ints, readers: Ints) -> ImpliedEdges:
         """Describe the edges from these constants to these successors of their call. Entry nodes are added later."""
-        data = self.joined.take(~self.joined.is_control & (self.joined.src != NONE))
+        data = self.joined_data
         constant = positions_in(constants, len(self.graph))[data.src]
         reader = positions_in(readers, len(self.graph))[data.dst]
         reads = rows((constant != NONE) & (reader != NONE))
@@ -182,9 +186,9 @@ class _Unfolding:
     def _signals(self) -> _Pairs:
         """Return the control dependencies from one dissolved body to another, as far as the frames still show them."""
         graph = self.graph
-        old = self.graph.edges
-        inner = rows(old.is_control & self.is_output[old.dst] & ~graph.is_input[old.src])
-        between = rows(old.is_control & self.is_call[old.src] & self.is_call[old.dst])
+        old = graph.edges.take(self.controls)
+        inner = rows(self.is_output[old.dst] & ~graph.is_input[old.src])
+        between = rows(self.is_call[old.src] & self.is_call[old.dst])
         row, signallers = _grouped(self.call_of[old.dst[inner]], old.src[inner], len(graph)).of_each(old.src[between])
         return _Pairs(signallers, old.dst[between][row], filled(len(row)))
 
@@ -196,13 +200,14 @@ class _Unfolding:
         leaving = rows(self.is_call[old.src])
         leaving = leaving[classes(old.src[leaving], old.dst[leaving]).first]
         pairs, implied = self._thin_constants(_Pairs(old.src[leaving], old.dst[leaving], filled(len(leaving))), exits)
-        data = joined.take(~joined.is_control)
+        data = self.joined_data
         pairs = self._unlinked(self._expanded(pairs, "src", exits), data)
         signals = self._signals()
         # GE skips a producer that feeds the next call, though the node that must wait may not read it.
         lost = len(signals.src) - len(self._unlinked(signals, data).src)
-        rest = old.is_control & ~self.is_call[old.src] & (self.is_call[old.dst] | self.is_data[old.src])
-        rest = rows(rest & (joined.src != NONE))
+        src, _, dst, _ = old.take(self.controls)
+        rest = self.controls[~self.is_call[src] & (self.is_call[dst] | self.is_data[src])]
+        rest = rest[joined.src[rest] != NONE]
         pairs = pairs.joined(self._expanded(signals, "src", exits))
         pairs = pairs.joined(_Pairs(joined.src[rest], old.dst[rest], filled(len(rest))))
         pairs = self._expanded(pairs, "dst", self._entries())
@@ -217,19 +222,21 @@ class _Unfolding:
     def edges(self, added: _Pairs) -> Edges:
         old = self.graph.edges
         joined = self.joined
-        relinked = self.is_data[old.src] | self.is_call[old.src]
-        stays = rows((joined.src != NONE) & ~self.gone[old.dst] & ~(old.is_control & relinked))
+        relinked = (self.is_data | self.is_call).take(old.src)
+        stays = (joined.src != NONE) & ~self.gone.take(old.dst)
+        passing = rows(stays & relinked & ~old.is_control)
         # A joined edge is linked when the last frame that it passes is unfolded, after the edges that never left.
-        kept = joined.take(stays[sort_order(np.where(relinked, old.src, NONE)[stays])])
+        kept = joined.take(np.concatenate([rows(stays & ~relinked), passing[sort_order(old.src[passing])]]))
         added = self._unlinked(added, kept)
         # So is a control edge into a body: it is handed on to the entry nodes when that body is unfolded.
         added = added.take(sort_order(self.call_of[added.dst], added.dst, added.src))
-        return Edges.linked(kept, Edges.control(added.src, added.dst, int(old.slot[old.is_control].max(initial=0)) + 1))
+        return Edges.linked(kept, Edges.control(added.src, added.dst, int(old.slot[self.controls].max(initial=0)) + 1))
 
 
 def _unique_names(graph: GraphData, owner: Ints, kept: Ints) -> Text:
     """Bodies may use the same names. Within one graph they become ``<body>::<name>``, as the views show them."""
     name = graph.nodes.name
+    kept = kept[(np.bincount(name.codes) > 1).take(name.codes.take(kept))]
     of_row, _ = sorted_classes(owner[kept], name.codes[kept])
     clashing = kept[(np.bincount(of_row)[of_row] > 1) & (owner[kept] != graph.nodes.graph[kept])]
     renamed = [f"{graph.graphs.name[graph.nodes.graph[node]]}::{name[node]}" for node in clashing.tolist()]

@@ -24,6 +24,7 @@ from toolkit.graph.arrays import (
     first_by,
     group_by,
     ints,
+    is_among,
     last_by,
     lookup,
     mask_of,
@@ -32,7 +33,7 @@ from toolkit.graph.arrays import (
     rows,
     sort_order,
 )
-from toolkit.graph.flattening import flattened
+from toolkit.graph.flattening import Flat, flattened, slots_of
 from toolkit.graph.happens_before import covered_links
 from toolkit.graph.super_kernels import fused_into
 from toolkit.schedule.data import Schedule
@@ -82,19 +83,24 @@ class Precedence:
         self.schedule = schedule
         graph = schedule.graph
         self.fused_into = fused_into(graph) if len(graph.graphs.name) > 1 else filled(len(graph))
-        self.flat = flat = flattened(graph)
-        is_node = flat.closes == NONE
-        width = 1 + (is_node & graph.has_subgraphs[flat.node])
+        slot_node, closes = slots_of(graph)
+        is_node = closes == NONE
+        width = 1 + (is_node & graph.has_subgraphs.take(slot_node))
         point = offsets(width)[:-1]
+        closing = rows(~is_node)
         self.slot: Ints = np.repeat(arange(len(width)), width)
         """Per point, its slot in `flat`."""
-        self.node: Ints = flat.node[self.slot]
-        self.begin: Ints = point[is_node]
-        self.exit: Ints = np.maximum(self.begin, last_by(flat.node[~is_node], point[~is_node], len(graph)))
+        self.node: Ints = slot_node.take(self.slot)
+        self.begin: Ints = point.compress(is_node)
+        self.exit: Ints = np.maximum(self.begin, last_by(slot_node[closing], point[closing], len(graph)))
         """Per node, the point behind its last nested graph, or else its own."""
         self.closing = filled(len(graph.graphs.name))
-        self.closing[flat.closes[~is_node]] = point[~is_node]
+        self.closing[closes[closing]] = point[closing]
         self._assign_queues()
+
+    @cached_property
+    def flat(self) -> Flat:
+        return flattened(self.schedule.graph)
 
     @cached_property
     def _first_piece(self) -> Ints:
@@ -107,7 +113,7 @@ class Precedence:
         return offsets(last_by(model, used, len(schedule.model_of_graph)) + 1)
 
     def _pieces(self, model: Ints, stream: Ints) -> Ints:
-        return ints(np.where(stream == NONE, NONE, self._first_piece[model] + stream))
+        return ints(np.where(stream == NONE, NONE, self._first_piece.take(model) + stream))
 
     def _joined_pieces(self, piece: Ints) -> Ints:
         """Return each piece's queue. A split event joins two if it links the end of one to the start of the next."""
@@ -306,5 +312,5 @@ def precedence_of(schedule: Schedule) -> Precedence:
 
 def redundant_events(schedule: Schedule) -> Bools:
     """Mark the events that stream order and the other events imply."""
-    is_needed = np.isin(schedule.events.rule, _NEVER_REDUNDANT)
+    is_needed = is_among(schedule.events.rule, _NEVER_REDUNDANT)
     return ~is_needed if is_needed.all() else precedence_of(schedule).covered_events & ~is_needed

@@ -67,13 +67,13 @@ class ClusterGraph:
     """
 
     def __init__(self, graph: GraphData, chosen: Bools, kinds: Ints | None = None) -> None:
-        self.node = graph.members.items[chosen[graph.members.items]]
+        self.node = graph.members.items.compress(chosen.take(graph.members.items))
         count = len(self.node)
         self.position = positions_in(self.node, len(graph))
-        listed = graph.incoming
-        src, dst = self.position.take(listed.node), np.repeat(self.position, listed.degree)
+        src = self.position.take(graph.incoming.node)
+        dst = self.position.take(graph.edges.dst.take(graph.incoming.edge))
         counted = rows((src != NONE) & (src < dst))  # not the edges back into a v1 loop
-        counted = counted if len(graph.graphs.name) == 1 else counted[sort_order(dst[counted])]
+        counted = counted.take(sort_order(dst.take(counted)))
         src, dst = src.take(counted), dst.take(counted)
 
         self.clusters = np.recarray(count, merging.CLUSTER)
@@ -97,13 +97,17 @@ class ClusterGraph:
         """The links that reachability searches have followed so far."""
         return int(self.state.counters[merging.LINKS_FOLLOWED])
 
+    @property
+    def is_root(self) -> Bools:
+        return np.equal(self.clusters["merged_into"], arange(len(self.node)))
+
     def root_of_all(self) -> Ints:
         """Return, per position, the row in which its cluster lives."""
         return chain_ends(self.clusters["merged_into"])
 
     def roots(self, by: str = "first") -> Ints:
         """Return the clusters, by their earliest member or by "leader"."""
-        alive = rows(self.clusters["merged_into"] == arange(len(self.node)))
+        alive = rows(self.is_root)
         return alive[sort_order(self.clusters[by][alive])]
 
     def members(self, roots: Ints) -> Groups:

@@ -135,7 +135,7 @@ class Build:
     @property
     def model(self) -> Ints:
         """Per node, the graph that owns its model."""
-        return self.model_of_graph[self.graph.nodes.graph]
+        return self.model_of_graph.take(self.graph.nodes.graph)
 
     def moved(self, graph: GraphData, old: Ints) -> Build:
         """Go on with a changed graph, given the old id of each of its nodes."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 from toolkit.options import DECLARATIONS, Options
 from toolkit.pipeline.framework.build import Build
 from toolkit.pipeline.framework.settings import ModeProfile, Settings
 
+Answer = TypeVar("Answer")
 Question = Callable[[Settings, str], Any]
 Answers = dict[tuple[Question, str], Any]
 """All that a stage has asked about options, by question and option. With its input, this decides its result."""
@@ -16,6 +18,10 @@ Answers = dict[tuple[Question, str], Any]
 
 def _value(settings: Settings, name: str) -> Any:
     return DECLARATIONS[name].kind.identity(getattr(settings.options, name))
+
+
+def _about(question: Callable[[Any], Any], settings: Settings, name: str) -> Any:
+    return question(getattr(settings.options, name))
 
 
 def _differs_from_file(settings: Settings, name: str) -> bool:
@@ -66,6 +72,14 @@ class StageOptions:
 
 AnyOptions = Options | StageOptions
 """For a function that is also called outside a stage."""
+
+
+def ask_about(options: AnyOptions, name: str, question: Callable[[Any], Answer]) -> Answer:
+    """Return `question(value)` for an option. A stage's run then holds for every value that gives the same answer."""
+    if isinstance(options, Options):
+        return question(getattr(options, name))
+    return cast(Answer, options._ask(partial(_about, question), name))
+
 
 StageFunction = Callable[[Build, StageOptions], Build]
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from toolkit.errors import PlanError
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import NONE, Ints, arange, filled, lookup, rows
@@ -10,7 +12,7 @@ from toolkit.graph.column import Text
 from toolkit.graph.names import NodeNames
 from toolkit.pipeline import intake
 from toolkit.pipeline.framework.build import Build, Placed
-from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, stage
+from toolkit.pipeline.framework.stage import AnyOptions, StageOptions, ask_about, stage
 from toolkit.pipeline.patterns import pattern_hits
 from toolkit.pipeline.placement.default_engines import usual_engines
 from toolkit.schedule.rules import EngineRule
@@ -58,7 +60,7 @@ def _with_own_engines(build: Build, options: AnyOptions) -> Build:
     graph = build.graph
     engine = graph.nodes.engine
     rule = filled(len(graph), EngineRule.RECORDED)
-    unplaced = rows(~engine.present)
+    unplaced = np.flatnonzero(~engine.present)
     if len(unplaced):
         guessed, guess_rule = _guess(build, options)
         engine = engine.assigned(unplaced, guessed.take(unplaced))
@@ -92,7 +94,15 @@ def place_on_engines(build: Build, options: StageOptions) -> Build:
 
     In GE: engine_place.cc, EnginePlacer::Run.
     """
-    return with_engines(build, options)
+    build = _with_own_engines(build, options)
+    graph = build.graph
+    placed = Placed(graph, arange(len(graph)))
+    # Only these make a node's engine count in shape partitioning. Else `engines` waits, and a replan reuses the frames.
+    decides_shapes = graph.nodes.engine.equals(engines.HOST_CPU) | graph.has("_op_export_shape_engine")
+    moves_to_host = ask_about(options, "engines", lambda overrides: engines.HOST_CPU in overrides.values())
+    if moves_to_host or decides_shapes.any():
+        return _overridden(build, placed, options.engines)
+    return replace(build, placed=placed)
 
 
 @stage("engines")

@@ -98,10 +98,14 @@ def _handover(graph: GraphData, searched: Bools) -> _Handover:
 
 
 def _has_small_tensors(graph: GraphData) -> Bools:
+    is_map_index = graph.nodes.type.equals("MapIndex")
+    is_small_output = graph.nodes.tensors.where(_is_small_output)
+    if not is_small_output.any():
+        return is_map_index
     small_inputs = graph.edges.dst[~graph.edges.is_control & graph.edge_tensors.where(_is_small_input)]
     all_inputs_small = np.bincount(small_inputs, minlength=len(graph)) == graph.nodes.input_count
-    has_large_output = graph.sum_over_outputs(~graph.nodes.tensors.where(_is_small_output)) > 0
-    return (all_inputs_small & ~has_large_output & (graph.nodes.output_count > 0)) | graph.nodes.type.equals("MapIndex")
+    has_large_output = graph.any_output(~is_small_output)
+    return (all_inputs_small & ~has_large_output & (graph.nodes.output_count > 0)) | is_map_index
 
 
 def _small_host_operators(graph: GraphData, may_move: Bools) -> Ints:

@@ -1,17 +1,21 @@
 """The merge phases that turn marked nodes into static and dynamic clusters."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from toolkit.errors import PlanError
 from toolkit.graph import optypes
 from toolkit.graph.arrays import (
     NONE,
+    Array,
     Bools,
     Ints,
     classes,
     filled,
     first_by,
     ints,
+    is_among,
     mask_of,
     rows,
     run_starts,
@@ -23,6 +27,8 @@ from toolkit.pipeline.clusters.cluster_graph import ClusterGraph
 from toolkit.pipeline.clusters.merging import DYNAMIC, INPUT, PREDECESSORS, STATIC
 from toolkit.schedule.data import Decisions
 from toolkit.schedule.rules import ShapeRule
+
+SizeTest = Callable[[Array], Bools]
 
 
 def cluster_kinds(graph: GraphData, unknown: Bools) -> Ints:
@@ -58,9 +64,9 @@ class ShapeClusters(ClusterGraph):
 
     def ranked(self) -> Ints:
         ranked = super().ranked()
-        roots = self.roots()
-        stuck = roots[~mask_of(ranked, len(self.node))[roots]]
-        if len(stuck):
+        if len(ranked) < np.count_nonzero(self.is_root):
+            roots = self.roots()
+            stuck = roots[~mask_of(ranked, len(self.node))[roots]]
             name = self.graph.nodes.name[self.node[stuck[0]]]
             raise PlanError(
                 f"{self.graph.place}: the known-shape and unknown-shape subgraphs form a cycle near node {name!r}. The "
@@ -86,7 +92,7 @@ class ShapeClusters(ClusterGraph):
 
     def merge_control_flow_groups(self) -> None:
         grouped = rows(self.graph.has("_control_flow_group")[self.node])
-        grouped = grouped[np.isin(self.clusters["kind"][grouped], (STATIC, DYNAMIC))]
+        grouped = grouped[is_among(self.clusters["kind"][grouped], (STATIC, DYNAMIC))]
         if len(grouped):
             group = np.unique(self.graph.number("_control_flow_group")[self.node[grouped]], return_inverse=True)[1]
             order = sort_order(group, self.owner[grouped])
@@ -95,27 +101,30 @@ class ShapeClusters(ClusterGraph):
             self.merge(grouped[later], np.roll(grouped, 1)[later], merging.PATH_MERGE)
             self._record(ShapeRule.CONTROL_FLOW_GROUP)
 
-    def merge_along_edges(self, limit: int) -> None:
+    def merge_along_edges(self, is_too_small: SizeTest) -> None:
         self._sweep(DYNAMIC, along_paths=True)
         self._record(ShapeRule.BETWEEN_DYNAMIC)
         self._sweep(STATIC, along_paths=False)
         if self.is_reference.any():
             self._record(ShapeRule.REF_VARIABLE)
         self._merge_constants()
-        is_small = self.clusters["members"] < min(limit, 2**30)
-        self.clusters["kind"][(self.clusters["kind"] == STATIC) & is_small] = DYNAMIC
-        self._record(ShapeRule.TOO_SMALL)
+        roots = self.roots()
+        static = roots[self.clusters["kind"][roots] == STATIC]
+        small = static[is_too_small(self.clusters["members"][static])]
+        if len(small):
+            self.clusters["kind"][small] = DYNAMIC
+            self._record(ShapeRule.TOO_SMALL)
         self._sweep(DYNAMIC, along_paths=False)
 
-    def merge_along_list(self, limit: int) -> None:
+    def merge_along_list(self, is_too_small: SizeTest) -> None:
         """The stable merge: runs of one kind in list order, whatever the edges."""
         roots = self.roots()
         kinds = self.clusters["kind"]
-        roots = roots[np.isin(kinds[roots], (STATIC, DYNAMIC))]
+        roots = roots[is_among(kinds[roots], (STATIC, DYNAMIC))]
         alone = (self.clusters["members"][roots] == 1) & (self.degree(roots, PREDECESSORS) == 1)
         references = roots[self.is_reference[roots] & alone]
         writers = self.neighbours(references, PREDECESSORS).items
-        framed = np.isin(kinds[writers], (INPUT, STATIC, DYNAMIC))
+        framed = is_among(kinds[writers], (INPUT, STATIC, DYNAMIC))
         references = references[framed]
         writers = writers[framed]
         roots = roots[~mask_of(references, len(self.node))[roots]]
@@ -123,7 +132,7 @@ class ShapeClusters(ClusterGraph):
         run = np.cumsum(run_starts(self.owner[roots], kinds[roots]))
         length = np.bincount(run)[run]
         ends_graph = np.roll(run_starts(self.owner[roots]), -1)
-        kinds[roots[(length < limit) & ~(ends_graph & (length == 1))]] = DYNAMIC
+        kinds[roots[is_too_small(length) & ~(ends_graph & (length == 1))]] = DYNAMIC
         self._record(ShapeRule.TOO_SMALL)
         self._absorb_into_first(roots, ints(np.cumsum(run_starts(self.owner[roots], kinds[roots]))))
         self.merge(writers, references, merging.MERGE)

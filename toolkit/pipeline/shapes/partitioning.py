@@ -1,7 +1,9 @@
 """Dynamic-shape partitioning: cutting a graph into known-shape and unknown-shape subgraphs, here called frames."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,12 +11,14 @@ from toolkit.errors import OptionError
 from toolkit.graph import optypes
 from toolkit.graph.arrays import (
     NONE,
+    Array,
     Bools,
     Ints,
     arange,
     classes,
     first_by,
     ints,
+    is_among,
     lookup,
     mask_of,
     positions_in,
@@ -29,7 +33,7 @@ from toolkit.notes import Note
 from toolkit.pipeline.clusters.frames import build_frames
 from toolkit.pipeline.clusters.merging import INPUT, STATIC
 from toolkit.pipeline.framework.build import Build
-from toolkit.pipeline.framework.stage import StageOptions, stage
+from toolkit.pipeline.framework.stage import StageOptions, ask_about, stage
 from toolkit.pipeline.intake import frame_bodies, has_partition_numbers, is_assigned, is_framed
 from toolkit.pipeline.order import SORT_OPTIONS, is_stable_sort, sorted_as_ge_does
 from toolkit.pipeline.profiling import LOOP_COUNTERS
@@ -68,7 +72,7 @@ def _frames(graph: GraphData, bodies: Ints, why: Decisions, is_member: Bools) ->
     cause = np.where(cause == NONE, first, cause)
     rule = np.where(dynamic | (why.rule[first] == ShapeRule.CONSTANTS), why.rule[cause], ShapeRule.KNOWN_SHAPE)
     size = ints(np.bincount(of_node[members], minlength=len(bodies)))
-    names = tuple(graph.graphs.name[row] for row in bodies.tolist())
+    names = graph.graphs.take(bodies).name
     return Frames(names, dynamic, size, ints(rule), ints(np.where(dynamic, cause, NONE)), of_node)
 
 
@@ -102,6 +106,8 @@ def _all_dynamic(build: Build, dynamic: Bools, rule: ShapeRule) -> Build:
 
 def _flag_nested_graphs(graph: GraphData, marks: Marks, nested: Bools) -> Bools:
     """Return the graphs' flags: a nested graph is dynamic as a whole if any node in it is."""
+    if not nested.any():
+        return graph.graphs.dynamic
     count = len(graph.graphs.name)
     pinning = rows(marks.pins_graph)
     cause = first_by(graph.nodes.graph[pinning], pinning, count)
@@ -123,30 +129,44 @@ def _free_nested_constants(graph: GraphData, nested: Bools) -> GraphData:
     return replace(graph, edges=moved.take(distinct))
 
 
-def _cluster(graph: GraphData, split: Bools, within: Bools, options: StageOptions) -> tuple[ShapeClusters, Marks]:
-    """Mark and merge, again and again until no stack is shared between a static and a dynamic cluster."""
+def _marks(graph: GraphData, options: StageOptions, shared_stack: Bools) -> Marks:
+    tiling_sink = bool(graph.has("_dynamic_tiling_depend_op").any() and options.tiling_sink)
+    return mark_unknown(graph, tiling_sink, shared_stack)
+
+
+def _is_too_small(options: StageOptions, sizes: Array) -> Bools:
+    """Tell which of these static clusters turn dynamic. A limit that picks the same ones reuses the run."""
+    distinct = np.unique(sizes).tolist()
+    count = ask_about(options, "static_min_ops", lambda limit: bisect_left(distinct, limit))
+    return sizes <= (distinct[count - 1] if count else 0)
+
+
+def _cluster(
+    graph: GraphData, marks: Marks, split: Bools, within: Bools, options: StageOptions
+) -> tuple[ShapeClusters, Marks]:
+    """Merge, and mark and merge again until no stack is shared between a static and a dynamic cluster."""
     shared_stack = np.zeros(len(graph), np.bool_)
     while True:
-        marks = mark_unknown(graph, options.tiling_sink, shared_stack)
         unknown = revoke_no_tiling(graph, marks, within)
         clusters = ShapeClusters(graph, split[graph.nodes.graph], unknown, marks.why)
         clusters.merge_control_flow_groups()
         if is_stable_sort(options):
-            clusters.merge_along_list(options.static_min_ops)
+            clusters.merge_along_list(partial(_is_too_small, options))
         else:
-            clusters.merge_along_edges(options.static_min_ops)
+            clusters.merge_along_edges(partial(_is_too_small, options))
         torn = clusters.split_stacks()
         if not (torn & ~shared_stack).any():
             return clusters, marks
         shared_stack |= torn
+        marks = _marks(graph, options, shared_stack)
 
 
-def _split(build: Build, split: Bools, options: StageOptions) -> Build:
+def _split(build: Build, marks: Marks, split: Bools, options: StageOptions) -> Build:
     inside = outermost(build.graph, split) != NONE
     already = frame_bodies(build.graph) | build.graph.graphs.flag(PARTITIONED)
     nested = inside & ~split & (outermost(build.graph, already & ~split) == NONE)
     graph = _free_nested_constants(build.graph, nested)
-    clusters, marks = _cluster(graph, split, inside[graph.nodes.graph], options)
+    clusters, marks = _cluster(graph, marks, split, inside[graph.nodes.graph], options)
     graph = _with_dynamic(graph, _flag_nested_graphs(graph, marks, nested) | split)
     graphs = graph.graphs
     for row in rows(split).tolist():
@@ -155,7 +175,7 @@ def _split(build: Build, split: Bools, options: StageOptions) -> Build:
     roots = clusters.roots(by="leader")
     members = clusters.members(roots)
     kinds = ints(clusters.clusters["kind"][roots])
-    framed = np.isin(kinds, FRAMED_KINDS)
+    framed = is_among(kinds, FRAMED_KINDS)
     kind_of_member = np.repeat(kinds, members.sizes)
     marks.why.set(members.items[kind_of_member == INPUT], ShapeRule.CONSTANTS)
     marks.why.set(members.items[~np.repeat(framed, members.sizes)], ShapeRule.UNFRAMED)
@@ -163,7 +183,7 @@ def _split(build: Build, split: Bools, options: StageOptions) -> Build:
     decided = (split | nested)[graph.nodes.graph]
     why = Decisions(*(np.where(decided, new, old) for new, old in zip(marks.why, build.shape, strict=True)))
 
-    flags = Column(ints(~np.isin(kind_of_member, (STATIC, INPUT))), FLAGS)
+    flags = Column(ints(~is_among(kind_of_member, (STATIC, INPUT))), FLAGS)
     in_frame = rows(np.repeat(framed, members.sizes))
     graph = graph.with_graphs(graphs).with_attrs(
         {
@@ -177,7 +197,7 @@ def _split(build: Build, split: Bools, options: StageOptions) -> Build:
     framed_graph, old = build_frames(graph, members, framed, bodies)
     build = replace(build, graph=graph, shape=why).moved(framed_graph, old)
     build.shape.rule[(old == NONE) & framed_graph.has_subgraphs] = ShapeRule.UNFRAMED
-    return build
+    return replace(build, frames_are_unsorted=True)
 
 
 def _needs_split(graph: GraphData, marks: Marks, targets: Bools) -> Bools:
@@ -216,6 +236,12 @@ def _is_host_scheduled(graph: GraphData, options: StageOptions) -> bool:
     return not (graph.nodes.type.isin(_DEVICE_CONTROL_FLOW) | graph.nodes.name.isin(LOOP_COUNTERS)).any()
 
 
+def _with_sorted_frames(build: Build, options: StageOptions) -> Build:
+    if not build.frames_are_unsorted:
+        return build
+    return sorted_as_ge_does(replace(build, frames_are_unsorted=False), options)
+
+
 def split_by_shape(build: Build, options: StageOptions) -> Build:
     """Flag each graph static or dynamic, and cut a mixed one into frames."""
     with_stages = partition_stages(build)
@@ -224,18 +250,20 @@ def split_by_shape(build: Build, options: StageOptions) -> Build:
     graph = build.graph
     everything = np.ones(len(graph.graphs.name), np.bool_)
     only_boundary = graph.nodes.type.isin(optypes.DATA | {optypes.NET_OUTPUT}).all()
-    if options.static_min_ops == -1 or options.host_placement or (only_boundary and has_unknown_shape(graph).any()):
+    is_all_dynamic = ask_about(options, "static_min_ops", lambda limit: limit == -1) or options.host_placement
+    if is_all_dynamic or (only_boundary and has_unknown_shape(graph).any()):
         return _all_dynamic(build, everything, ShapeRule.ALL_DYNAMIC)
 
     for targets in _rounds(graph):
+        build = _with_sorted_frames(build, options)
         graph = build.graph
-        marks = mark_unknown(graph, options.tiling_sink, np.zeros(len(graph), np.bool_))
+        marks = _marks(graph, options, np.zeros(len(graph), np.bool_))
         split = _needs_split(graph, marks, targets(graph))
         if split[0] and graph.graphs.attrs[0].get("_single_op_scene"):
             dynamic = _flag_nested_graphs(graph, marks, ~split) | split
             return _all_dynamic(build, dynamic, ShapeRule.SINGLE_OP)
         if split.any():
-            build = sorted_as_ge_does(_split(build, split, options), options)
+            build = _split(build, marks, split, options)
         elif marks.no_tiling.any():
             build = replace(build, shape=build.shape.copy())
             build.shape.rule[marks.no_tiling] = ShapeRule.NO_TILING
@@ -245,12 +273,13 @@ def split_by_shape(build: Build, options: StageOptions) -> Build:
         if _is_host_scheduled(graph, options):
             return _all_dynamic(build, everything, ShapeRule.HOST_SCHEDULED)
         return build
-    if options.tiling_sink and (graph.flag("_dynamic_tiling_depend_op") & ~graph.has("_tiling_sink_op")).any():
+    if (graph.flag("_dynamic_tiling_depend_op") & ~graph.has("_tiling_sink_op")).any() and options.tiling_sink:
         message = "This plan assumes that each operator whose tiling depends on a value can tile on the device."
         build = build.noting(Note("assumption", "tiling_sink", message))
     if graph.graphs.attrs[0].get("_pipeline_partitioned"):
         graph = _with_dynamic(graph, graph.graphs.dynamic | (arange(len(graph.graphs.name)) == 0))
-    return _with_described_frames(replace(build, graph=graph))
+    build = replace(build, graph=graph)
+    return build if build.frames_are_unsorted else _with_described_frames(build)
 
 
 def keeps_recorded_frames(loaded: GraphData, options: StageOptions) -> bool:
@@ -267,7 +296,7 @@ def keeps_recorded_frames(loaded: GraphData, options: StageOptions) -> bool:
     return not changed
 
 
-@stage(*SHAPE_OPTIONS, *SORT_OPTIONS)
+@stage(*SHAPE_OPTIONS, *SORT_OPTIONS, is_provisional=True)  # the frames are still to be sorted
 def partition_by_shape(build: Build, options: StageOptions) -> Build:
     """Decide what is static and what is dynamic, unless the file says so.
 
@@ -283,8 +312,8 @@ def partition_by_shape(build: Build, options: StageOptions) -> Build:
 def sort_frames(build: Build, options: StageOptions) -> Build:
     """Sort a graph that has just been cut into frames. As a stage of its own, another sort reuses the frames.
 
-    In GE: dynamic_shape_partition.cc, each split of DynamicShapePartitioner::Partition ends with this sort.
+    In GE: compute_graph.cc, ComputeGraph::TopologicalSorting, which runs again before engine partitioning.
     """
     if not build.frames_are_unsorted:
         return build
-    return _with_described_frames(sorted_as_ge_does(replace(build, frames_are_unsorted=False), options))
+    return _with_described_frames(_with_sorted_frames(build, options))

@@ -19,7 +19,7 @@ def has_unknown_shape(graph: GraphData) -> Bools:
     unknown = graph.nodes.tensors.where(lambda tensor: tensor.is_unknown)
     if not unknown.any():
         return np.zeros(len(graph), np.bool_)
-    return (graph.sum_over_outputs(unknown) > 0) | mask_of(graph.edges.dst[_unknown_edges(graph)], len(graph))
+    return graph.any_output(unknown) | mask_of(graph.edges.dst.compress(_unknown_edges(graph)), len(graph))
 
 
 def _unknown_edges(graph: GraphData) -> Bools:
@@ -41,9 +41,9 @@ def _needs_no_tiling(graph: GraphData) -> Bools:
     exports_shape = _lists_own_engine(graph, "_op_export_shape_engine")
     supported = exports_shape & _lists_own_engine(graph, "_op_tiling_inline_engine")
     supported |= kind.isin(optypes.DATA | {optypes.NET_OUTPUT})
-    unbounded = graph.sum_over_outputs(graph.nodes.tensors.where(lambda tensor: tensor.upper_bound is None)) > 0
+    unbounded = graph.any_output(graph.nodes.tensors.where(lambda tensor: tensor.upper_bound is None))
     gives_shape = exports_shape | kind.isin(optypes.DATA | _NEVER_TILE | {"Case"})
-    lacks_shape = mask_of(edges.dst[_unknown_edges(graph) & ~gives_shape[edges.src]], len(graph))
+    lacks_shape = mask_of(edges.dst.compress(_unknown_edges(graph) & ~gives_shape.take(edges.src)), len(graph))
     capable = supported & (graph.flag("_op_max_shape") | ~unbounded) & ~lacks_shape
     return capable | kind.isin(_NEVER_TILE) | graph.flag("_op_no_tiling")
 

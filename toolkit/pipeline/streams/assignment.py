@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Bools, Ints, filled, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, is_among, rows
 from toolkit.graph.data import GraphData
 from toolkit.graph.layout import outermost
 from toolkit.notes import Note
@@ -87,7 +87,7 @@ def _run_mode_and_passes(context: Context, streams: Streams, options: StageOptio
 
 def _is_regrouped(streams: Streams) -> bool:
     """Tell whether a mode or a pass has moved every node whose stream could depend on a neighbour's."""
-    return bool(np.isin(streams.why.rule[streams.of_node != NONE], _WHATEVER_THE_NEIGHBOURS).all())
+    return bool((is_among(streams.why.rule, _WHATEVER_THE_NEIGHBOURS) | (streams.of_node == NONE)).all())
 
 
 @stage(

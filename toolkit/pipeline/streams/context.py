@@ -29,7 +29,7 @@ class Context(NamedTuple):
     @property
     def model(self) -> Ints:
         """Per node, the graph that owns its model."""
-        return self.model_of_graph[self.graph.nodes.graph]
+        return self.model_of_graph.take(self.graph.nodes.graph)
 
     @property
     def dynamic_graphs(self) -> Bools:

@@ -44,7 +44,7 @@ class _StaticAllocator:
         self.context = context
         self.graph = context.graph
         self.partitions = context.partitions
-        self.within = context.static_graphs[self.graph.nodes.graph]
+        self.within = context.static_graphs.take(self.graph.nodes.graph)
         self.graph_count = len(self.graph.graphs.name)
         self.is_top = context.model_of_graph == arange(self.graph_count)
         self.graph_of_stream = arange(self.graph_count)
@@ -141,13 +141,14 @@ class _StaticAllocator:
     def hand_to_nodes(self) -> None:
         graph = self.graph
         owner = self.graph.nodes.graph
-        nodes = rows(self.within & (self.partitions.of_node != NONE))
+        is_listed = self.within & (self.partitions.of_node != NONE)
+        nodes = np.flatnonzero(is_listed)
         partition = self.partitions.of_node[nodes]
         self.of_node[nodes] = self.of_partition[partition]
         self.why.set(nodes, self.partition_why.rule[partition], self.partition_why.cause[partition])
         if self.graph_count == 1:
             return
-        labels = nodes[graph.has(LABEL_NODE)[nodes]]
+        labels = np.flatnonzero(graph.has(LABEL_NODE) & is_listed)
         self.of_node[labels] = owner[labels]
         self.why.set(labels, StreamRule.PARENT_STREAM, graph.graphs.parent[owner[labels]])
         orphans = labels[self.is_top[owner[labels]]]
@@ -156,9 +157,8 @@ class _StaticAllocator:
 
         loops = rows(graph.nodes.type.equals("While") & graph.graphs.dynamic[owner] & (graph.subgraphs.sizes > 1))
         bodies = graph.subgraphs.items[graph.subgraphs.start[loops] + 1]
-        ends = nodes[
-            mask_of(bodies, self.graph_count)[owner[nodes]] & graph.nodes.type.equals(optypes.NET_OUTPUT)[nodes]
-        ]
+        ends = rows(graph.nodes.type.equals(optypes.NET_OUTPUT) & is_listed)
+        ends = ends[mask_of(bodies, self.graph_count)[owner[ends]]]
         first_stream = first_by(self.owner[self.listed], self.of_partition[self.listed], self.graph_count)
         self.of_node[ends] = first_stream[owner[ends]]
         self.why.set(ends, StreamRule.WHILE_OUTPUT)
@@ -217,7 +217,7 @@ class _StaticAllocator:
 
 def compact(streams: Streams, model: Ints, nodes: Ints) -> None:
     """Renumber the streams of these nodes from 0 in each model, keeping their order and dropping unused ids."""
-    nodes = nodes[streams.of_node[nodes] != NONE]
+    nodes = nodes.compress(streams.of_node.take(nodes) != NONE)
     of_row, first = sorted_classes(model[nodes], streams.of_node[nodes])
     owner = model[nodes[first]]
     streams.of_node[nodes] = rank_in_run(run_starts(owner))[of_row]
@@ -242,8 +242,8 @@ def assign_static(context: Context, streams: Streams) -> list[Note]:
             allocator.after_all_reduce()
         allocator.settle_skipped_engines()
         allocator.pull_back()
-    nodes = rows(allocator.within)
-    streams.of_node[nodes] = allocator.numbered()[nodes]
-    streams.why.set(nodes, allocator.why.rule[nodes], allocator.why.cause[nodes])
-    compact(streams, context.model, nodes)
+    np.copyto(streams.of_node, allocator.numbered(), where=allocator.within)
+    np.copyto(streams.why.rule, allocator.why.rule, where=allocator.within)
+    np.copyto(streams.why.cause, allocator.why.cause, where=allocator.within)
+    compact(streams, context.model, rows(allocator.within))
     return allocator.notes

@@ -16,6 +16,7 @@ from toolkit.graph.arrays import (
     int_columns,
     ints,
     last_by,
+    lookup,
     mask_of,
     rows,
     sorted_classes,
@@ -30,7 +31,8 @@ from toolkit.schedule.rules import EventRule
 
 def _label_activators(context: Context) -> Ints:
     graph = context.graph
-    return rows(graph.flag(LABEL_LIST) & context.static_graphs[graph.nodes.graph])
+    listing = rows(graph.flag(LABEL_LIST))
+    return listing[context.static_graphs[graph.nodes.graph[listing]]]
 
 
 def _activations(node: Array, stream: Array, next_iteration: Bools) -> Activations:
@@ -66,8 +68,8 @@ def of_bodies(graph: GraphData, bodies: Bools, labelled: Bools, streams: Streams
     head = head_activators(graph)
     owner = graph.nodes.graph
     starter = np.where(head == NONE, graph.graphs.parent, head)
-    chosen = bodies[owner] & (~labelled | (head[owner] == NONE))
-    main = rows(chosen & (streams.of_node != NONE))
+    chosen = bodies.take(owner) & (~labelled | (head == NONE).take(owner))
+    main = rows(chosen & (streams.of_node != NONE) & (streams.of_node != lookup(streams.of_node, starter).take(owner)))
     attached = chosen[streams.attached_node]
     node = starter[owner[np.concatenate([main, streams.attached_node[attached]])]]
     stream = np.concatenate([streams.of_node[main], streams.attached_stream[attached]])

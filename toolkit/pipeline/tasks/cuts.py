@@ -36,7 +36,7 @@ class _ContinuousGroups:
         self.model = model
         self.items = items
         self.label = Text.from_column(graph.attr(_GROUP_LABEL))
-        self.members = rows(self.label.present & mask_of(items.node[items.is_node], len(graph)))
+        self.members = rows(self.label.present & mask_of(items.node.compress(items.is_node), len(graph)))
         self.stated_tasks = stated_task_counts(graph) if len(self.members) else filled(0)
 
     def move(self, stream_items: Ints, position: int) -> _Move:

@@ -92,7 +92,7 @@ def _items(
     node: Array, place: Array | int, stream: Array, tasks: Array | int, kind: Array | int, **more: Array
 ) -> StreamItems:
     columns = (node, place, stream, tasks, kind, more.get("event", NONE), more.get("log_id", NONE))
-    return StreamItems(*(ints(np.broadcast_to(column, len(node))) for column in columns))
+    return StreamItems(*(filled(len(node), column) if isinstance(column, int) else ints(column) for column in columns))
 
 
 def unordered_items(

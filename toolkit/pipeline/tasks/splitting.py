@@ -140,22 +140,22 @@ def _joining_events(cuts: _Cuts, items: StreamItems, by_stream: Groups, events: 
 
 def _pieces_of_nodes(items: StreamItems, piece: Ints, streams: Streams) -> Ints:
     of_node = streams.of_node.copy()
-    on_main_stream = items.is_node & (items.stream == streams.of_node[items.node])
+    on_main_stream = rows(items.is_node & (items.stream == streams.of_node.take(items.node)))
     of_node[items.node[on_main_stream]] = piece[on_main_stream]
     return of_node
 
 
-def _pieces_of_events(items: StreamItems, piece: Ints, logical: Ints, is_this_end: Bools) -> Ints:
+def _pieces_of_events(items: StreamItems, piece: Ints, logical: Ints, ends: Ints) -> Ints:
     """Return the piece of each event's record, or of its wait."""
     physical = logical.copy()
-    physical[items.event[is_this_end]] = piece[is_this_end]
+    physical[items.event[ends]] = piece[ends]
     return physical
 
 
 def _tasks_per_piece(build: Build, items: StreamItems, piece: Ints, cuts: _Cuts, piece_model: Ints) -> Ints:
     """Count each piece's own tasks, and the record and the wait at each cut."""
     first_row = offsets(np.bincount(piece_model, minlength=len(build.streams.count)))
-    tasks = np.bincount(first_row[build.model[items.node]] + piece, items.tasks, len(piece_model))
+    tasks = np.bincount(first_row.take(build.model).take(items.node) + piece, items.tasks, len(piece_model))
     np.add.at(tasks, first_row[cuts.model] + cuts.old_piece, 1)
     tasks[first_row[cuts.model] + cuts.new_piece] += WAIT_TASKS
     return ints(tasks)
@@ -175,8 +175,8 @@ def _cut(build: Build, items: StreamItems, logical: _LogicalStreams, is_long: Bo
     piece_model = np.concatenate([logical.model, cuts.model])
     piece_id = np.concatenate([logical.id, cuts.new_piece])
     order = sort_order(piece_model, piece_id)
-    from_stream = _pieces_of_events(items, piece, events.from_stream, items.is_record)
-    to_stream = _pieces_of_events(items, piece, events.to_stream, items.is_wait)
+    from_stream = _pieces_of_events(items, piece, events.from_stream, rows(items.is_record))
+    to_stream = _pieces_of_events(items, piece, events.to_stream, rows(items.is_wait))
     physical = Physical(
         of_node=_pieces_of_nodes(items, piece, build.streams),
         from_stream=np.concatenate([from_stream, cuts.old_piece]),
