@@ -46,7 +46,7 @@ class _Traced(NamedTuple):
 def has_trace(graph: GraphData) -> bool:
     """Tell whether torchair made this graph."""
     store = graph.source.details
-    return isinstance(store, OpStore) and any(_META_ON_THE_WIRE in raw for raw in store.ops)
+    return isinstance(store, OpStore) and store.mentions(_META_ON_THE_WIRE)
 
 
 def _note_of(descriptor: bytes) -> str:
