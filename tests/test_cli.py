@@ -80,6 +80,12 @@ def test_diagnose_takes_the_recorded_plan_and_says_if_it_is_healthy(run):
     assert json.loads(run("diagnose sample:inception --json")) == []
 
 
+def test_the_summary_of_plan_is_diagnosed_with_the_costs_of_the_flags(run):
+    write_graph("data>a>cpu>out", a={"cost": {"us": 1000}}, cpu={"cost": {"us": 1}})
+    assert "aicpu" not in run("plan g.json")
+    assert "aicpu (500 µs)" in run("plan g.json --overrides cpu=500")
+
+
 def test_explain_takes_one_node_or_two(run):
     plan = tk.plan(tk.samples.load("training"))
     assert run("explain sample:training embed/MatMul --scale MatMulV2=2") == (
@@ -188,6 +194,13 @@ def test_lab_without_a_file_keeps_the_options(run, monkeypatch, tmp_path):
     monkeypatch.setattr(lab, "open_lab", lambda *_: 0)
     run("lab --hcom-parallel")
     assert nbformat.read("explore_1.ipynb", 4).cells[0].source.endswith("tk.explore(hcom_parallel=True)")
+
+
+def test_lab_opens_a_profile_as_one(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
+    monkeypatch.setattr(lab, "open_lab", lambda *_: 0)
+    run(f"lab {tk.samples.path('training', 'profile')}")
+    assert "tk.load_profile(" in nbformat.read("explore_1.ipynb", 4).cells[0].source
 
 
 def test_help_imports_nothing_heavy():

@@ -5,6 +5,7 @@ from tests.diagnose.helpers import FLOAT, OPEN, kinds, op, plan_of, row
 from tests.graphs import graph_dict, graph_of
 
 AICPU = "DNN_VM_AICPU"
+FROM_ATC = {"model_attrs": {"atc_cmdline": "atc --model=m.onnx"}}
 
 
 def test_an_ai_cpu_operator_that_the_step_waits_for_is_named_with_what_it_holds_up():
@@ -48,6 +49,15 @@ def test_a_wide_data_type_is_blamed_and_the_narrow_one_is_tried():
 def test_the_wait_for_data_is_reported_only_if_its_time_is_known():
     assert "aicpu" not in kinds(tk.plan(graph_of("next>a>out")))
     assert "input pipeline" in row(plan_of("next>a>out", next=500, a=100), "aicpu").remedy
+
+
+def test_nodes_that_ge_inserts_on_ai_cpu_get_advice_that_the_user_can_follow():
+    half = FLOAT | {"dtype": "float16"}
+    fields = {"cast": op("Cast", 200, half, engine=AICPU), "sync": op("CacheUpdate", 100, half), "a": op("Relu", 100)}
+    graph = graph_dict("data>cast>sync>a>out", data={"outputs": [FLOAT]}, **fields)
+    plan = tk.plan(tk.Graph.from_dict(graph | FROM_ATC))
+    of_cast, of_sync = plan.diagnose().query("kind == 'aicpu'")["remedy"]
+    assert '--input_fp16_nodes="data"' in of_cast and "goes away" in of_sync
 
 
 def lookups_beside_a_tower(**options):
@@ -102,7 +112,7 @@ def test_float16_at_the_borders_is_tried_for_atc_alone(is_from_atc):
     half = FLOAT | {"dtype": "float16"}
     fields = {"data": {"outputs": [FLOAT]}, "a": op("Relu", 100, half)}
     graph = graph_dict("data>first>a>last>out", first=op("Cast", 50, half), last=op("Cast", 50, FLOAT), **fields)
-    model = {"model_attrs": {"atc_cmdline": "atc --model=m.onnx"}} if is_from_atc else {}
+    model = FROM_ATC if is_from_atc else {}
     problem = row(tk.plan(tk.Graph.from_dict(graph | model)), "layout")
     assert ('--input_fp16_nodes="data" --output_type=FP16' in problem.remedy) == is_from_atc
     assert (problem.gain_us == 100) == is_from_atc

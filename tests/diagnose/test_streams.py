@@ -42,6 +42,12 @@ def test_a_label_on_dynamic_operators_needs_dynamic_multi_stream():
     assert "no effect" in problem.message and problem.options == {"dynamic_multi_stream": True}
 
 
+def test_a_label_in_a_host_bound_step_is_blamed_on_the_host():
+    options = {"labels": {"a": "s"}, "static_min_ops": -1, "dynamic_multi_stream": True}
+    problem = row(plan_of("data>a data>b>c>out a>c", options, a=3, b=3, c=2), "blocked_overlap")
+    assert "the host" in problem.message and "optimize" not in problem.remedy
+
+
 def all_reduce(us, edges):
     return plan_of(edges, a=10, reduce=op("HcomAllReduce", us, attrs={"fusion": 2}), update=2, big=300)
 

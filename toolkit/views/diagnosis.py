@@ -10,6 +10,7 @@ import pandas as pd
 from toolkit.analysis.diagnose.case import Case
 from toolkit.analysis.diagnose.problem import Problem
 from toolkit.analysis.diagnose.trials import Outcome
+from toolkit.analysis.optimize.labelling import CONVERSION_PREFIX
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE
 from toolkit.graph.attributes import SOURCE_LINE
@@ -34,7 +35,7 @@ _COLUMNS = {
     "is_estimate": bool,
     "caveats": object,
 }
-_NOTHING_HELPS = "No option or label that you can set helps here."
+_NOTHING_HELPS = "Nothing that was tried helps in simulation."
 _NOT_CHECKED = "Some sizes are unknown, so conversions, launches and overlap were not checked."
 _LINE_WIDTH = 110
 
@@ -87,18 +88,18 @@ def _tried_remedy(problem: Problem, outcomes: Sequence[Outcome]) -> Iterator[str
 
 
 def _untried_remedy(problem: Problem) -> Iterator[str]:
-    if problem.advice:
-        yield problem.advice
-    elif problem.remedies:
-        yield f"{problem.remedies[0].text} This has not been tried."
-    else:
-        yield _NOTHING_HELPS
+    yield problem.advice or f"{problem.remedies[0].text} This has not been tried."
 
 
 def _place(case: Case, problem: Problem) -> str:
     """Give the module and the line of a node whose name does not tell them."""
     schedule = case.schedule
-    if problem.node == NONE or schedule.graph.nodes.origin[problem.node] == NONE:
+    nodes = schedule.graph.nodes
+    if (
+        problem.node == NONE
+        or nodes.origin[problem.node] == NONE
+        or nodes.name[problem.node].startswith(CONVERSION_PREFIX)
+    ):
         return ""
     name = case.name(problem.node)
     tells_module = "/" in name and not schedule.input.has(SOURCE_LINE).any()  # so the modules need not be found

@@ -7,6 +7,7 @@ from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.diagnose.case import Budgets, Case
 from toolkit.analysis.diagnose.checks import problems_of
 from toolkit.analysis.diagnose.problem import Problem
+from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.schedule.data import Schedule
 from toolkit.views.text_block import time_text
 from toolkit.words import counted
@@ -23,9 +24,10 @@ def _line(problem: Problem) -> str:
     return f"{problem.kind}{stake}: {problem.headline}"
 
 
-def top_problems(schedule: Schedule) -> list[str]:
-    """Return no line for a healthy plan."""
-    problems = problems_of(Case(schedule, Pricing(), Device(), Budgets()))
+def top_problems(schedule: Schedule, run: Simulation | None) -> list[str]:
+    """Return no line for a healthy plan. The costs are those of `run`, or else the graph's own or estimates."""
+    pricing = run.pricing if run and run.pricing else Pricing()
+    problems = problems_of(Case(schedule, pricing, run.device if run else Device(), Budgets()))
     shown = problems[:_ROWS_SHOWN]
     if not shown:
         return []

@@ -13,6 +13,7 @@ from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import Bools, Ints, mask_of, rows
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
+from toolkit.options.support import ATC
 from toolkit.pipeline.placement.default_engines import DEFAULT_ENGINE
 from toolkit.schedule.rules import EngineRule
 from toolkit.words import counted
@@ -52,6 +53,15 @@ def _wide_type(graph: GraphData, node: int) -> str | None:
     return next((dtype for dtype in dtypes if dtype in _NARROWER), None)
 
 
+def _float_input_of_cast(graph: GraphData, node: int) -> str | None:
+    """Return the name of the model's input that this node converts from float to float16."""
+    producers = graph.data_producers(node)
+    if graph.nodes.type[node] != "Cast" or len(producers) != 1 or producers[0] not in graph.inputs:
+        return None
+    dtypes = [tensor and tensor.dtype for tensor in map(graph.first_output, (producers[0], node))]
+    return graph.nodes.name[producers[0]] if dtypes == ["float", "float16"] else None
+
+
 class _Reason(NamedTuple):
     text: str
     advice: str
@@ -69,6 +79,12 @@ def _reason(case: Case, node: int, kind: str) -> _Reason:
         return _Reason("`exclude_engines` rules out its usual engine.", "Build without `exclude_engines`.", True)
     if kind in _READ_DATA:
         return _Reason("It waits for the next batch of data.", "Make the input pipeline faster, or prefetch more.")
+    if kind == "CacheUpdate":
+        text = "GE inserts it where AI Core reads from AI CPU, as on this chip the two do not share a cache."
+        return _Reason(text, "It goes away with the AI CPU operator in front of it.")
+    if (fed := _float_input_of_cast(graph, node)) and case.target.front_end == ATC:
+        advice = f'Pass float16 to the model, which then needs no Cast: add `--input_fp16_nodes="{fed}"` to atc.'
+        return _Reason("It converts a float input to float16.", advice)
     if graph.nodes.type[node] in _WRAPPERS:
         return _Reason("GE runs it with TensorFlow's own kernel, which exists only on AI CPU.", replace_it)
     if DEFAULT_ENGINE.get(kind) in engines.AICPU_ENGINES:

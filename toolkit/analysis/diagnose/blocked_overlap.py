@@ -7,6 +7,7 @@ import numpy as np
 
 from toolkit.analysis.compare.idle_labels import why_without_effect, without_effect
 from toolkit.analysis.diagnose.case import Case
+from toolkit.analysis.diagnose.launches import launch_doubts
 from toolkit.analysis.diagnose.problem import Problem, Remedy
 from toolkit.analysis.diagnose.settings import how_to_export, labels_for, setting, unused_label
 from toolkit.analysis.optimize.labelling import is_own_label
@@ -24,6 +25,8 @@ _MOST_HIDDEN = 0.2
 _LEAST_SHARE = 0.05
 _MOST_ROWS = 5
 _MOST_MOVED = 32
+_ALIKE = 0.8
+"""Layers differ by noise, so of stretches this close to the worst, the first is named."""
 _SEARCH = "`tk.optimize` searches for streams on which independent work overlaps."
 _SEND_LESS = "To wait less, send less data, or split the work into parts, so that one computes while another is sent."
 
@@ -93,7 +96,7 @@ def _repair(case: Case, label: str, blocker: int) -> Remedy:
 def _blocked_label(case: Case, label: str, stretches: _Stretches, blocked: Ints) -> Problem:
     overlap = stretches.overlap
     exposed_ns = (overlap.busy_ns - overlap.hidden_ns)[blocked]
-    worst = blocked[exposed_ns.argmax()]
+    worst = blocked[(exposed_ns >= _ALIKE * exposed_ns.max()).argmax()]
     blocker = int(overlap.blocker[worst])
     places = f" in {len(blocked):,} places" if len(blocked) > 1 else ""
     return Problem(
@@ -126,6 +129,12 @@ def _lone_label(case: Case, label: str, stretches: _Stretches, own: Ints) -> Pro
             node=holder,
             advice="Two kernels that each fill the chip cannot overlap. Label smaller operators, or remove the label. "
             "`core_limits` shows what sharing the cores would change.",
+        )
+    if (run.delays.kind[member_tasks & (run.tasks.ns > 0)] == Delay.HOST).mean() > 0.5:
+        return problem._replace(
+            headline=f"The label {label!r} runs alone, because each kernel ends before the host has launched the next.",
+            advice="Make its operators static, or remove the label.",
+            doubts=launch_doubts(case),
         )
     partner = _partner(case, rows(stretches.of_node == worst))
     return problem._replace(

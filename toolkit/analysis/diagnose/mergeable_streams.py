@@ -56,6 +56,13 @@ def _groups(run: Simulation, is_free: Bools) -> list[Ints]:
     return [ints(group) for group in groups if len(group) > 1]
 
 
+def _within_reach(streams: Ints, has_label: Bools) -> Ints:
+    """Changing labels can join a label's stream to another, but not two of GE's own."""
+    if not has_label.any():
+        return streams
+    return streams[has_label | (np.cumsum(~has_label) == 1)]
+
+
 def _could_overlap(run: Simulation, streams: Ints) -> bool:
     """Tell whether work of these streams was ready in time, and queued behind a wait or lacked cores."""
     own = np.isin(run.stream, streams)
@@ -94,6 +101,12 @@ def _remedies(case: Case, streams: Ints, labels: list[str | None]) -> Iterator[R
         yield Remedy("using fewer labels", text, options, lowers="streams")
 
 
+def _listed(names: list[str]) -> str:
+    if len(names) == 2:
+        return " and ".join(names)
+    return f"{', '.join(names[:2])} and {len(names) - 2:,} more"
+
+
 def problems(case: Case) -> Iterator[Problem]:
     """Streams are reported only with a way to merge them."""
     schedule = case.schedule
@@ -103,8 +116,10 @@ def problems(case: Case) -> Iterator[Problem]:
         return
     run = case.run
     first_node = first_by(run.stream[run.working], run.tasks.node[run.working], int(run.first_stream[-1]))
-    for streams in _groups(run, _is_free_to_merge(case))[:_MOST_ROWS]:
-        labels = schedule.user_label.take(first_node[streams]).decode().tolist()
+    label_of_stream = schedule.user_label.take(first_node)
+    for group in _groups(run, _is_free_to_merge(case))[:_MOST_ROWS]:
+        streams = _within_reach(group, label_of_stream.present[group])
+        labels = label_of_stream.take(streams).decode().tolist()
         if any(labels) and _could_overlap(run, streams):
             continue
         saved_ns = _saved_ns(run, streams)
@@ -112,15 +127,12 @@ def problems(case: Case) -> Iterator[Problem]:
         if saved_ns < 0 or not remedies:
             continue
         names = run.stream_names(np.sort(streams))
-        listed = (
-            f"{names[0]} and {names[1]}" if len(names) == 2 else f"{', '.join(names[:2])} and {len(names) - 2} more"
-        )
-        node = int(first_node[streams[1]])
+        node = int(first_node[streams[-1]])
         is_guess = not any(labels) and schedule.engine_rule[node] in GUESSED_ENGINE
         yield Problem(
             "mergeable_streams",
-            f"{len(streams)} streams never work at the same time: {listed}.",
-            f"One stream would do, and need no events between them. {case.typed(node)} starts the smaller one.",
+            f"{len(streams)} streams never work at the same time: {_listed(names)}.",
+            f"One stream would do, and need no events between them. {case.typed(node)} starts the one with the least work.",
             node,
             saved_ns,
             remedies,

@@ -39,7 +39,7 @@ class Problem(NamedTuple):
     """The time at stake in one step, FATAL or UNKNOWN."""
     remedies: tuple[Remedy, ...] = ()
     advice: str = ""
-    """What else the user can do. It cannot be tried."""
+    """What else the user can do. It cannot be tried. A problem has this, or a remedy, or both."""
     doubts: tuple[str, ...] = ()
     """A sentence for each guess or estimate that the problem rests on."""
     options: Mapping[str, Any] | None = None

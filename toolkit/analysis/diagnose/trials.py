@@ -25,7 +25,8 @@ from toolkit.schedule.data import Schedule
 
 _LEAST_SPEEDUP = 1.005
 _LEAST_PART = 0.2
-"""A gain that is not certain is worth a try only if it wins back this much of the time at stake."""
+"""A gain that is not certain is worth a try only if it wins back this much of the time at stake, or is notable."""
+_NOTABLE_SPEEDUP = 1.03
 
 WordRepair = Callable[[Schedule, str, Repair], str]
 """Says how to make the repair of a label."""
@@ -101,7 +102,7 @@ class Trials:
         if math.isnan(gain_ns):
             return None
         is_worth_a_try = speedup.mid >= _LEAST_SPEEDUP and gain_ns >= _LEAST_PART * cost_ns
-        return Outcome(remedy, speedup.holds or is_worth_a_try, speedup, gain_ns)
+        return Outcome(remedy, speedup.mid >= _NOTABLE_SPEEDUP or is_worth_a_try, speedup, gain_ns)
 
     def outcomes(self, problem: Problem) -> list[Outcome]:
         """Return the best first. Left out is what GE would refuse, what has races, and what cannot be timed."""

@@ -14,6 +14,7 @@ from toolkit.ui.cli import inputs, keywords
 from toolkit.ui.cli.arguments import DIFFERENCES, GEARS, OF_FLOWS, TIMES, VIEWS
 from toolkit.ui.cli.exits import DONE, FOUND_FAULTS
 from toolkit.ui.cli.printing import interval, json_number, print_json, print_table, print_text, records
+from toolkit.views.text.summary import summarise, summary_with_memory
 
 if TYPE_CHECKING:
     pass
@@ -76,17 +77,18 @@ def plan(arguments: Namespace) -> int:
             facts["simulated"] = {"chip": run.device.chip, **times}
             facts["caveats"] = run.caveats
         print_json(facts | _tables(chosen, (*VIEWS, *OF_FLOWS) if is_flow else VIEWS))
+    elif run is not None:
+        print_text(summary_with_memory(run.data.schedule, run.data), run)
     else:
         print_text(chosen)
-        if run is not None:
-            print_text(run)
     return DONE
 
 
 def verify(arguments: Namespace) -> int:
     chosen = inputs.chosen_plan(arguments, arguments.file)
     findings = chosen.verify()
-    print_table(findings, arguments, f"{chosen.summary().title}: no findings.")
+    summary = chosen.summary() if isinstance(chosen, FlowPlan) else summarise(chosen.schedule)  # with no diagnosis
+    print_table(findings, arguments, f"{summary.title}: no findings.")
     return FOUND_FAULTS if len(findings) else DONE
 
 

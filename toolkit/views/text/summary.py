@@ -1,6 +1,9 @@
 """A plan in a few lines."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +19,9 @@ from toolkit.views.tables.plan_tables import wait_name
 from toolkit.views.text.memory_words import HOW_TO_ASK, MOST_NODES_UNASKED, is_at_hand, size_words
 from toolkit.views.text_block import Lines, TextBlock, first_lines, headed
 from toolkit.words import counted
+
+if TYPE_CHECKING:
+    from toolkit.analysis.simulate.simulation import Simulation
 
 _NOTES_SHOWN = 4
 _WIDEST_VALUE = 60
@@ -89,22 +95,23 @@ def _events(events: int, notifies: int, redundant: int) -> str:
     return text
 
 
-def _diagnosis(schedule: Schedule) -> list[str]:
+def _diagnosis(schedule: Schedule, run: Simulation | None = None) -> list[str]:
     if len(schedule.graph) > MOST_NODES_UNASKED:
         return [f"not made above {MOST_NODES_UNASKED:,} nodes; ask with `plan.diagnose()`, or `ge-toolkit diagnose`"]
     from toolkit.views.diagnosis_lines import top_problems  # a plan that is not displayed starts sooner without it
 
     try:
-        return top_problems(schedule)
+        return top_problems(schedule, run)
     except Exception as error:  # the plan itself is sound, and must still be shown
         return [f"not available: {_shortened(str(error) or type(error).__name__)}; `plan.diagnose()` has the details"]
 
 
-def summary_with_memory(schedule: Schedule) -> Summary:
-    """Add the diagnosis and the memory, which take longer than a toggle may."""
+def summary_with_memory(schedule: Schedule, run: Simulation | None = None) -> Summary:
+    """Add the diagnosis and the memory, which take longer than a toggle may. `run` gives the costs."""
     summary = schedule.derived(summarise)
     layout = feature_map_of(schedule) if is_at_hand(schedule) else None
-    lines = [*headed("diagnosis", schedule.derived(_diagnosis)), *summary.lines]
+    problems = schedule.derived(_diagnosis) if run is None else _diagnosis(schedule, run)
+    lines = [*headed("diagnosis", problems), *summary.lines]
     place = [heading for heading, _ in lines].index("events") + 1
     lines.insert(place, ("memory", size_words(layout) if layout else HOW_TO_ASK))
     return replace(summary, lines=tuple(lines), memory_bytes=layout.total_bytes if layout else None)
