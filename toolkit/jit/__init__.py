@@ -54,7 +54,9 @@ def inner_kernel(function: Function) -> Function:
 
     Without reference counting, a call costs nothing however many arrays it is handed.
     """
-    helper = _njit(pipeline_class=InnerCompiler, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    helper = _njit(
+        pipeline_class=InnerCompiler, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )(function)
     if helper is not function:  # it is, under NUMBA_DISABLE_JIT
         # numba would compile the helper again for each mix of int32, int64 and constant arguments.
         resolve = helper.get_call_template

@@ -50,7 +50,8 @@ def explorer_notebook(graph: Call | None, settings: Mapping[str, Any]) -> Path:
 
     source = "import toolkit as tk\n\n"
     if graph:
-        source += f"graph = {graph!r}\nexplorer = tk.explore({_listed(['graph'], settings)})\nexplorer"
+        variable = "profile" if graph.function == "load_profile" else "graph"
+        source += f"{variable} = {graph!r}\nexplorer = tk.explore({_listed([variable], settings)})\nexplorer"
     else:
         source += repr(Call("explore", [], settings))
     start = nbformat.v4.new_output("display_data", {"application/javascript": _RUN_ON_OPENING})
