@@ -1,6 +1,7 @@
 import gzip
 import json
 import pickle
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -130,13 +131,15 @@ def test_slices_and_batches_of_a_trace_may_part_a_task_from_its_launch(tmp_path,
         lambda events: json.dumps({"other": [{"a": 1}], "traceEvents": events}, indent=2),
         lambda events: "\ufeff" + json.dumps([{"args": []}, None, 3, "x", [], *events]),
         lambda events: json.dumps([{"ph": "C", "args": {"a": float("nan"), "b": float("-inf")}}, *events]),
+        lambda events: re.sub(r"(: \d+)([,}])", r"\1.0\2", json.dumps(events)),
         lambda events: gzip.compress(json.dumps(events).encode()),
     ],
-    ids=["wrapped", "BOM and strays", "not finite", "gzip"],
+    ids=["wrapped", "BOM and strays", "not finite", "whole numbers with a point", "gzip"],
 )
 def test_a_trace_as_other_programs_save_it(resave, tmp_path):
     profile = tk.load_profile(write(tmp_path, "saved", resave(runs.trace_events(TRAINING))))
     assert profile.split["computing_us"].tolist() == [397, 397]
+    assert profile.waits["cause"].value_counts().to_dict() == {"event": 4, "host": 3}
 
 
 @pytest.mark.parametrize(

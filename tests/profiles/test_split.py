@@ -38,6 +38,11 @@ def test_the_profilers_figures_of_a_run_without_steps(tmp_path):
     assert split_of(write(tmp_path, "split.csv", text)) == [[pd.NA, 397.25, 299, 99, 403.5]]
 
 
+def test_a_row_of_sums_is_no_step(tmp_path):
+    text = STEP_TRACE_TIME + "Total,15,794.75,499,99,598,607,1800,0,400,200\n"
+    assert [row[0] for row in split_of(write(tmp_path, "split.csv", text))] == [7, 8]
+
+
 def test_a_task_belongs_to_the_step_in_which_python_asked_for_it(tmp_path):
     tasks = [Task("a", 1, 50, 100, "Op", 40), Task("b", 1, 150, 100, "Op", 110), Task("c", 1, 250, 30, "Op", 130)]
     events = runs.trace_events(Run(tasks, steps=((1, 0, 100), (2, 100, 200))))

@@ -8,7 +8,7 @@ import numpy as np
 from toolkit.errors import ProfileError
 from toolkit.formats.profile.cells import Cells
 from toolkit.formats.profile.data import NO_NAME, NO_TIME, HostCalls, Reduces, Rows, Spans, Split, Steps
-from toolkit.graph.arrays import NONE, Array, Ints, filled, ints, rows
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, ints, rows
 from toolkit.graph.column import Text
 
 Table = TypeVar("Table", bound=tuple[Any, ...])
@@ -146,16 +146,25 @@ def combined(files: Sequence[Contents]) -> Contents:
     return joined(shifted)
 
 
+def _is_label(cells: Cells, key: str) -> Bools:
+    """Mark the cells with a word in place of a number, as in a row of sums."""
+    return cells.text(key).where(lambda cell: cell.lower() != "none" and not any(map(str.isdigit, cell)))
+
+
 def of_table(cells: Cells) -> Contents:
     """Return what a CSV file holds."""
     if "iteration" in cells.times:
-        cells.keep(cells.integers("step") != NONE)
+        cells.keep((cells.integers("step") != NONE) & ~_is_label(cells, "device"))
         contents = Contents(steps=step_table(cells), reduces=_reduces(cells))
     elif "computing" in cells.times:
+        cells.keep(
+            ~(cells.is_empty("free") & cells.is_empty("computing"))
+            & ~_is_label(cells, "step")
+            & ~_is_label(cells, "device")
+        )
         # Without marked steps, the profiler writes one row per device and leaves its step empty.
-        is_step = cells.integers("step") != NONE
-        is_sum = cells.text("step").present | (cells.text("device").present & (cells.integers("device") == NONE))
-        cells.keep(is_step if is_step.any() else ~cells.is_empty("free") & ~is_sum)
+        if (is_step := cells.integers("step") != NONE).any():
+            cells.keep(is_step)
         contents = Contents(split=_split(cells))
     else:
         _drop_rows_of_no_task(cells)

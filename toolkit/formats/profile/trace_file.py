@@ -24,7 +24,7 @@ _HCCL = ("hccl", "communication")
 _DEVICE_LABEL = re.compile(r"NPU ([0-9]{1,9})")
 _MODEL_OF_THREAD = re.compile(r"Model ID: ?(\d+)")
 _HOST_STEP = re.compile(r"ProfilerStep#(\d{1,9})")
-_DIGITS = re.compile(r"[0-9]{1,18}")
+_DIGITS = re.compile(r"([0-9]{1,18})(?:\.0*)?")
 _TORCH_FLOW = "async_npu"
 
 Picked = list[tuple[int, Event]]
@@ -54,7 +54,8 @@ class _Layout:
 
 def _whole(value: Any) -> Any:
     """Some programs write numbers as text."""
-    return int(value) if isinstance(value, str) and _DIGITS.fullmatch(value) else value
+    digits = _DIGITS.fullmatch(value) if isinstance(value, str) else None
+    return int(digits[1]) if digits else value
 
 
 def _sorted_out(batch: Iterable[tuple[int, Event]], layout: _Layout) -> dict[str, Picked]:
@@ -217,11 +218,16 @@ def _with_phases(steps: Steps) -> Steps:
     )
 
 
+def _is_named(entry: tuple[int, Event], word: str) -> bool:
+    """Match `Iteration 2` and `Reduce_2_0`, but not `Iteration Refresh 2`."""
+    return bool(re.match(rf"\s*{word}[ _]\d", str(entry[1].name), re.IGNORECASE))
+
+
 def _iterations(place: str, picked: Picked, layout: _Layout) -> Contents:
     def key(event: Event) -> tuple[Any, ...]:
-        return event.pid, event.tid, str(event.args.iteration)
+        return event.pid, event.tid, str(_whole(event.args.iteration))
 
-    whole = [entry for entry in picked if re.fullmatch(r"Iteration \d+", str(entry[1].name))]
+    whole = [entry for entry in picked if _is_named(entry, "iteration")]
     events = [event for _, event in whole]
     columns: dict[str, Sequence[Any]] = {
         "step": [event.args.iteration for event in events],
@@ -244,7 +250,7 @@ def _iterations(place: str, picked: Picked, layout: _Layout) -> Contents:
     steps.end_ns[unstated] = start[unstated] + np.rint(steps.iteration_us[unstated] * 1000).astype(np.int64)
 
     row_of = {key(event): row for row, event in enumerate(events)}
-    reduces = [entry for entry in picked if entry[1].cat == "Reduce" and key(entry[1]) in row_of]
+    reduces = [entry for entry in picked if _is_named(entry, "reduce") and key(entry[1]) in row_of]
     step_rows = ints([row_of[key(event)] for _, event in reduces])
     return Contents(
         steps=_with_phases(steps), reduces=Reduces(step_rows, _starts(place, reduces), _lengths_us(reduces))

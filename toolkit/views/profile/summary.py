@@ -61,6 +61,9 @@ def mean_step(profile: ProfileData) -> MeanStep | None:
         return None
     device, step, *times = step_split(profile)
     own = device == (profile.devices[0] if profile.devices[0] in device else device[0])
+    own &= ~np.isnan(times).any(axis=0)
+    if not own.any():
+        return None
     return MeanStep(int((step[own] != NONE).sum()), *(float(column[own].mean()) for column in times))
 
 
