@@ -90,3 +90,11 @@ def test_profiling_points_of_an_inference_graph_are_no_problem():
 def test_a_named_point_that_does_not_exist_gets_a_replacement():
     problem = row(training(fp_point="typo", bp_point="grad"), "profiling_point")
     assert "'typo'" in problem.message and problem.options == {"fp_point": "forward"}
+
+
+def test_a_named_bp_point_is_not_advised_alone_where_it_would_end_all_marks():
+    plan = plan_of("data>forward>grad>reduce>out", {"training": True}, forward=500, grad=500, reduce=5)
+    plan = plan.replan(labels={"reduce": "hccl"})
+    problem = row(plan, "profiling_point")
+    assert problem.options is None and problem.remedy.startswith("First name the output node")
+    assert "emits no marks" in row(plan.replan(bp_point="grad"), "profiling_point").message

@@ -132,7 +132,7 @@ def problems(case: Case) -> Iterator[Problem]:
         yield Problem(
             "mergeable_streams",
             f"{len(streams)} streams never work at the same time: {_listed(names)}.",
-            f"One stream would do, and need no events between them. {case.typed(node)} starts the one with the least work.",
+            f"One stream would do, with no events between them. {case.typed(node)} starts the least busy one.",
             node,
             saved_ns,
             remedies,
