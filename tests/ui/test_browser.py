@@ -1,6 +1,5 @@
 """Every control, in real JupyterLab, by mouse and by keyboard alone. Nothing is set by script."""
 
-import os
 import re
 import shutil
 
@@ -9,60 +8,36 @@ from playwright.sync_api import expect
 
 import toolkit as tk
 from tests.ui.awkward import LABEL, NAMES, awkward_plan
-from tests.ui.lab import CHROMIUM, PATIENCE_S, Watched, jupyter_lab
+from tests.ui.lab import PATIENCE_S, Watched
 from tests.ui.people import WithKeyboard, WithMouse
 from toolkit.options import DECLARATIONS
-from toolkit.ui.explorer.table_pane import TABLES
 from toolkit.views.text_block import time_text
 from toolkit.words import size_text
 
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM and not os.environ.get("CI"), reason="the browser tests need chromium or google-chrome on PATH"
-)
 expect.set_options(timeout=PATIENCE_S * 1000)
 both_people = pytest.mark.parametrize("Person", [WithMouse, WithKeyboard])
 
 _CUT_OFF = """(explorer) => {
   const edge = explorer.getBoundingClientRect().right;
-  const rows = ".tk-toolbar, .tk-tabs, .tk-legend, .tk-chips, .tk-control, .tk-tile-group";
+  const rows = ".tk-toolbar, .tk-tabs, .tk-chips, .tk-control, .tk-tile-group";
   const parts = explorer.querySelectorAll(`:is(${rows}) > *`);
   const overflows = (part) => part.matches("button") && part.scrollWidth > part.clientWidth;
   const isCut = (part) => part.getBoundingClientRect().right > edge || overflows(part);
   return [...parts].filter(isCut).map((part) => part.outerHTML);
 }"""
+_BRIGHTNESS = r"(part) => Number(getComputedStyle(part).backgroundColor.match(/\d+/)[0])"
 _TYPED = {
     "mode_profile": "costs.csv",
     "max_parallel": "AIcoreEngine:2",
     "labels": "{'head/*': 'my side'}",
     "engines": "{'Gelu': 'DNN_VM_AICPU'}",
+    "waits": "{'head/*': 'embed/*'}",
     "core_limits": "{'head/*': (4, 8)}",
     "exclude_engines": "Dsa",
     "fp_point": "head/MatMul",
     "bp_point": "head/MatMul",
 }
 _NOTEBOOK_SHORTCUTS = "mddx"  # to Markdown, delete, cut
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    assert CHROMIUM, "CI must have a browser"
-    with jupyter_lab(tmp_path_factory.mktemp("lab")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def one_notebook(lab):
-    with lab.notebook("import toolkit as tk", width=1280, height=720) as opened:
-        yield opened
-
-
-@pytest.fixture
-def notebook(one_notebook, tmp_path):
-    """The kernel works in the test's own folder."""
-    one_notebook.errors.clear()
-    one_notebook.run(f"import os\nos.chdir({str(tmp_path)!r})")
-    yield one_notebook
-    assert (one_notebook.errors, one_notebook.outside) == ([], [])
 
 
 def open_explorer(notebook, arguments):
@@ -115,6 +90,7 @@ def test_every_option_can_be_set_and_taken_back(notebook, Person, tmp_path):
     page = open_sample(notebook, "training")
     person = Person(page)
     open_tab(person, "Optimise")  # which needs no layout
+    person.press(button(page, "More options"))
     for name in DECLARATIONS:
         widget = control(page, name)
         if name == "stream_passes":
@@ -141,6 +117,7 @@ def test_a_refusal_appears_under_its_control_until_undo(notebook, Person):
     expect(figure(page, "streams")).to_have_text("1")
     person.choose(control(page, "multi_stream_mode"), "cv")
     expect(page.locator(".tk-refused")).to_contain_text(re.compile("multi_stream_mode.*cannot be combined", re.S))
+    person.press(button(page, "More options"))
     person.type(control(page, "fp_point"), "no such node")
     expect(page.locator(".tk-notice")).to_contain_text("no such node")
     expect(page.locator(".tk-refused")).to_have_count(1)
@@ -175,9 +152,10 @@ def test_finding_labelling_and_the_graphs_controls(notebook, Person):
     page = open_sample(notebook, "recommender")
     person, picture = Person(page), page.locator(".tk-graph svg")
     person.press(control(page, "dynamic_multi_stream"))
-    expect(page.locator(".tk-graph .event").first).to_be_attached()
+    expect(page.locator(".tk-graph .moved").first).to_be_attached()
     person.type(control(page, "Find a node"), "unique")
     expect(page.locator(".tk-explanation header b")).to_contain_text("/Unique")
+    expect(page.locator(".tk-count")).to_have_text(re.compile("^1 of"))
     first = notebook.python("explorer.selection")
     page.keyboard.press("Enter")
     expect(page.locator(".tk-explanation header b")).not_to_have_text(first)
@@ -186,7 +164,7 @@ def test_finding_labelling_and_the_graphs_controls(notebook, Person):
 
     expect(control(page, "Node or pattern")).to_have_value("user/attention")
     person.press(button(page, "Label"))
-    expect(page.locator(".box.selected.moved")).to_contain_text("user/attention")
+    expect(page.locator(".box.selected.moved")).to_contain_text("attention")
     person.type(control(page, "Stream label"), "my stream", enter=False)
     person.type(control(page, "Node or pattern"), "shop/* ")
     notebook.expect("explorer.plan.options.labels", {"user/attention": "side", "shop/*": "my stream"})
@@ -196,9 +174,9 @@ def test_finding_labelling_and_the_graphs_controls(notebook, Person):
     expect(page.locator(".tk-explanation")).to_have_count(0)
     assert page.locator(".tk-explorer:focus-within").count() == 1
 
-    for name, choice, words in (("Colour", "engine", "AIcoreEngine"), ("Show", "engine subgraphs", "engine subgraphs")):
+    for name, choice, words in (("Colour", "by engine", "AIcoreEngine"), ("Show", "engine subgraphs", "boxes for the")):
         person.choose(menu(page, name), choice)
-        expect(page.locator(".tk-legend:visible")).to_contain_text(words)
+        expect(page.locator(".tk-pane:visible")).to_contain_text(words)
         expect(menu(page, name)).to_be_focused()
     for name in ("Zoom in", "Zoom out", "Fit"):
         expect_change(picture, "width", lambda name=name: person.press(button(page, name)))
@@ -215,9 +193,9 @@ def test_the_timelines_controls(notebook, Person):
     person.go_to(page.locator(".tk-timeline"))
     expect_change(canvas, "aria-label", lambda: page.keyboard.press("ArrowRight"))
     expect_change(canvas, "aria-label", lambda: person.press(button(page, "Fit")))
-    for name in ("events", "critical path"):
+    for name in ("waits", "events", "critical path"):
         before = canvas.evaluate("(canvas) => canvas.toDataURL()")
-        person.press(control(page, name))
+        person.press(page.get_by_role("checkbox", name=name, exact=True))
         page.wait_for_function("([canvas, was]) => canvas.toDataURL() !== was", arg=[canvas.element_handle(), before])
     for choice, tracks in (("nothing", 1), ("the profile", 2)):
         person.choose(menu(page, "Compare with"), choice)
@@ -276,13 +254,11 @@ def test_the_tables_controls(notebook, Person):
     page.keyboard.press("Enter")
     expect_selected(notebook, "shop/Unique")
     expect(page.locator("tr.selected")).to_contain_text("shop/Unique")
-    for name, table in TABLES.items():
-        if table.view.is_everyday:
-            chip = page.locator(".tk-chips").get_by_role("button", name=name.replace("_", " "), exact=True)
-            person.press(chip)
-            expect(chip).to_have_attribute("aria-pressed", "true")
-            expect(chip).to_be_focused()
-    more = control(page, "More tables")
+    chip = page.locator(".tk-chips").get_by_role("button", name="streams", exact=True)
+    person.press(chip)
+    expect(chip).to_have_attribute("aria-pressed", "true")
+    expect(chip).to_be_focused()
+    more = control(page, "All tables")
     person.choose(more, "rewrites")
     expect(page.locator(".tk-chips [aria-pressed=true]")).to_have_count(0)
     expect(more).to_have_value("rewrites")
@@ -323,7 +299,7 @@ def test_a_mode_that_the_release_lacks_is_marked_and_goes_out_as_a_pass(notebook
     person, sheet = Person(page), page.locator(".tk-sheet:visible")
     open_tab(person, "Code and export")
     expect(control(page, "File")).to_have_value("labels.py")
-    person.choose(control(page, "cann"), "9.0")
+    person.choose(menu(page, "CANN release"), "CANN 9.0")
     expect(control(page, "File")).to_have_value("stream_pass.cc")
 
     open_tab(person, "Optimise")
@@ -422,7 +398,7 @@ def test_no_key_reaches_the_notebook_until_escape(notebook):
     page = open_explorer(notebook, "")
     person = WithKeyboard(page)
     stops = [button(page, "Open"), menu(page, "Baseline"), button(page, "Pin"), control(page, "single_stream")]
-    for stop in (*stops, control(page, "sync"), menu(page, "Colour"), page.locator(".tk-graph")):
+    for stop in (*stops, control(page, "topo_sort"), menu(page, "Colour"), page.locator(".tk-graph")):
         person.go_to(stop)
         page.keyboard.type(_NOTEBOOK_SHORTCUTS)
         expect(stop).to_be_focused()
@@ -439,13 +415,14 @@ def test_no_key_reaches_the_notebook_until_escape(notebook):
     expect(page.locator(".jp-Cell")).to_have_count(1)
 
 
-def point_at_bar(page, name):
+def point_at_bar(page, name, band_rows):
     """Move the pointer along the first lane until the card names a bar."""
     canvas = page.locator(".tk-timeline canvas")
     canvas.hover()
     frame = canvas.bounding_box()
-    for x in range(150, int(frame["width"]), 4):
-        page.mouse.move(frame["x"] + x, frame["y"] + 58)
+    lane_y = 58 + 19 * band_rows
+    for x in range(130, int(frame["width"]), 4):
+        page.mouse.move(frame["x"] + x, frame["y"] + lane_y)
         if page.locator(".tk-card b").all_text_contents() == [name]:
             return
     raise AssertionError(f"no bar of {name}")
@@ -454,8 +431,11 @@ def point_at_bar(page, name):
 def test_the_pointer_selects_drags_zooms_and_double_clicks(notebook):
     page = open_sample(notebook, "recommender")
     person, graph, canvas = WithMouse(page), page.locator(".tk-graph"), page.locator(".tk-timeline canvas")
+    person.choose(menu(page, "Show"), "nodes")
     page.locator(".tk-graph .box", has_text="item/AllToAllV").click()
     expect_selected(notebook, "item/AllToAllV")
+    for _ in range(3):
+        person.press(button(page, "Zoom in"))
     graph.hover(position={"x": 20, "y": 60})
     page.keyboard.down("Control")
     expect_change(graph.locator("svg"), "width", lambda: page.mouse.wheel(0, -100))
@@ -469,12 +449,77 @@ def test_the_pointer_selects_drags_zooms_and_double_clicks(notebook):
     open_tab(person, "Timeline")
     assert notebook.python("list(explorer.session.baselines)") == ["as opened", "pinned 1"]
     expect(canvas).to_have_attribute("aria-label", re.compile(r"to [1-9]"))
-    point_at_bar(page, "user/attention")
+    rows = notebook.python("max(band['row'] + 1 for band in explorer.panes['timeline'].focus['bands'])")
+    point_at_bar(page, "user/attention", rows)
     page.mouse.down()
     page.mouse.up()
     expect_selected(notebook, "user/attention")
     expect_change(canvas, "aria-label", lambda: page.mouse.wheel(0, -100))
     expect_change(canvas, "aria-label", lambda: canvas.drag_to(canvas, target_position={"x": 200, "y": 40}))
+
+
+@both_people
+def test_modules_open_and_a_search_reaches_an_operator_in_three_actions(notebook, Person):
+    page = open_sample(notebook, "torchair_moe")
+    person, graph, crumbs = Person(page), page.locator(".tk-graph"), page.locator(".tk-crumb:visible")
+    if Person is WithMouse:
+        graph.locator(".repeats").click()
+    else:
+        person.go_to(graph)
+        while not graph.locator(".repeats.cursor").count():
+            page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+    expect(graph.locator(".fold", has_text="layers.2")).to_be_attached()
+    person.press(crumbs.first)
+    expect(crumbs).to_have_count(1)
+
+    person.type(control(page, "Find a node"), "layers.4 swiglu", enter=False)
+    second = page.get_by_role("listbox", name="Matches").get_by_role("option").nth(1)
+    name = second.locator("div").inner_text()
+    if Person is WithMouse:
+        second.click()
+    else:
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+    expect_selected(notebook, name)
+    box = graph.locator(".selected:not(.fold)")
+    expect(box).to_be_in_viewport(ratio=0.99)
+    expect(crumbs.nth(2)).to_have_text("layers.4")
+    size = graph.bounding_box()
+    assert size["width"] >= 480 and size["height"] >= 300
+    producer = page.locator(".tk-port").get_by_role("link").first
+    name = producer.inner_text()
+    person.press(producer)
+    expect_selected(notebook, name)
+
+    open_tab(person, "Timeline")
+    expect_change(page.locator(".tk-timeline canvas"), "aria-label", lambda: person.press(crumbs.nth(2)))
+    person.press(button(page, "Clear the selection"))
+    person.press(page.locator(".tk-diagnosis").get_by_role("button", name="Try it"))
+    expect(page.locator("[data-figure=time]")).to_have_class(re.compile("better"))
+    person.press(button(page, "Fill the window"))
+    assert page.locator(".tk-explorer").bounding_box() == {"x": 0, "y": 0, "width": 1280, "height": 720}
+    page.keyboard.press("Escape")
+    expect(page.locator(":popover-open")).to_have_count(0)
+
+
+def test_browsing_and_uploading_in_several_pieces(notebook, tmp_path):
+    (tmp_path / "models").mkdir()
+    mine = shutil.copy(tk.samples.path("inception"), tmp_path / "models/g.json")
+    other = tmp_path / "g.json"
+    other.write_text(tk.samples.path("training").read_text() + " " * 5_000_000)
+    page = open_explorer(notebook, "")
+    person, title = WithMouse(page), page.locator(".tk-title")
+    for name in ("Browse…", "models", "g.json"):
+        person.press(page.locator(".tk").get_by_role("button", name=name))
+        expect(page.locator(".tk-entries button")).to_have_count({"Browse…": 2}.get(name, 1))
+    expect(title).to_contain_text("inception")
+    person.press(button(page, "Browse…"))
+    with page.expect_file_chooser() as dialog:
+        person.press(button(page, "Upload…"))
+    dialog.value.set_files(other)
+    expect(title).to_contain_text("training")
+    assert (tmp_path / "models/g-2.json").read_bytes() == other.read_bytes() != mine.read_bytes()
 
 
 def test_awkward_names_stay_text_and_nothing_is_cut_off_on_a_laptop(notebook):
@@ -501,6 +546,13 @@ def test_a_reports_controls_work_offline(lab, Person, tmp_path):
         page.goto(tk.report(subject, tmp_path / "report.html").as_uri())
     person.press(button(page, "Full size").first)
     expect(page.locator(".tk-enlarged")).to_have_count(1)
+    person.press(page.locator(".repeats:visible").first)
+    expect(page.locator(".tk-crumb")).to_have_count(2)
+    person.press(page.locator(".tk-crumb").first)
+    expect(page.locator(".repeats:visible").first).to_be_visible()
+    light = page.locator("body").evaluate(_BRIGHTNESS)
+    page.emulate_media(color_scheme="dark")
+    assert page.locator("body").evaluate(_BRIGHTNESS) < 60 < 200 < light
 
     nodes = page.locator("details", has=page.get_by_text("Nodes", exact=True))
     names = nodes.locator("tbody tr:visible td:first-child")

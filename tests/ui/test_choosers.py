@@ -93,3 +93,55 @@ def test_an_edited_flow_can_be_taken_out_as_a_graph_as_code_and_as_a_file(name, 
     press(explorer, "FlowExport", "write", str(tmp_path / name), False)
     for graph in (explorer.graph, run_code(batches.code)["flow"], tk.load(tmp_path / name)):
         assert tk.dataflow.compile(graph).batch(*batches.input.value).batch_size == 16
+
+
+def test_a_folder_offers_its_graphs_and_stages_and_says_which_it_took(tmp_path):
+    for counter, (graph, stage) in enumerate([(0, "PreRunBegin"), (1, "PreRunBegin"), (1, "Build")]):
+        saved = graph_of(f"data>{stage}{graph}>out").save(tmp_path / "g.json")
+        saved.rename(tmp_path / f"ge_proto_{counter:05}_graph_{graph}_{stage}.txt")
+    picker = tk.explore()
+    picker.file.value = str(tmp_path)
+    assert "stage Build of graph_1" in picker.status.value and "2 graphs" in picker.status.value
+    picker.stage.value = "PreRunBegin"
+    assert picker.plan.nodes["name"][1] == "PreRunBegin1"
+    picker.dump.value = "graph_0"
+    assert picker.plan.nodes["name"][1] == "PreRunBegin0" and picker.stage.options == ("PreRunBegin",)
+
+
+def test_browsing_opens_a_graph_and_its_profile(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    shutil.copy(tk.samples.path("inception"), tmp_path / "runs/g.json")
+    shutil.copy(tk.samples.path("inception", "profile"), tmp_path / "runs/p.csv")
+    picker = tk.explore()
+    press(picker, "FileBrowser", "enter", "runs")
+    assert [entry.name for entry in picker.browser.data["entries"]] == ["g.json", "p.csv"]
+    for name in ("g.json", "p.csv"):
+        press(picker, "FileBrowser", "choose", name, False)
+    assert (picker.file.value, picker.profile.value) == ("runs/g.json", "runs/p.csv")
+    assert picker.run.makespan_us == picker.plan.simulate("runs/p.csv").makespan_us
+    press(picker, "FileBrowser", "enter", "gone")
+    assert "cannot be listed" in picker.browser.data["error"] and picker.browser.folder == tmp_path / "runs"
+
+
+def upload(picker, name, content, pieces=3):
+    press(picker, "FileBrowser", "start_upload", 1, name, len(content))
+    for start in range(0, len(content), size := len(content) // 3 + 1)[:pieces]:
+        picker.browser._handle_custom_msg({"action": "upload", "values": [1, False]}, [content[start : start + size]])
+
+
+def test_an_upload_replaces_nothing_and_leaves_nothing_if_it_breaks_off(tmp_path, monkeypatch):
+    content = graph_of("data>a>out").save(tmp_path / "g.json").read_bytes()
+    (folder := tmp_path / "here").mkdir()
+    monkeypatch.chdir(folder)
+    (folder / "g.json").write_text("mine")
+    (folder / "g-2.json").symlink_to(tmp_path / "nowhere")
+    picker = tk.explore()
+    upload(picker, "g.json", content, pieces=2)
+    assert sorted(os.listdir(folder)) == ["g-2.json", "g.json"]
+    upload(picker, "../g.json", content)
+    assert (picker.file.value, picker.plan.graph.name) == ("g-3.json", "g")
+    assert (folder / "g.json").read_text() == "mine" and not (tmp_path / "nowhere").exists()
+    folder.chmod(0o555)
+    upload(picker, "h.json", content)
+    assert "read-only" in picker.browser.data["error"]

@@ -152,10 +152,9 @@ def test_a_table_turns_to_the_selection():
     assert "t500/Tanh" in [row[0] for row in explorer.panes["tables"].data["rows"]]
 
 
-def test_a_large_graph_goes_from_partitions_to_the_selections_neighbourhood():
+def test_the_neighbours_follow_the_selection_and_too_many_nodes_are_refused():
     explorer = explore("long_chain")
-    explorer.wait()
-    assert "engine subgraphs" in explorer.panes["graph"].picture["caption"]
+    press(explorer, "GraphPane", "show", "neighbourhood")
     press(explorer, "Tabs", "find", "T500/tanh")
     explorer.wait()
     assert "around 't500/Tanh'" in explorer.panes["graph"].picture["caption"]
@@ -331,7 +330,7 @@ def test_the_headline_shows_the_caveats_and_what_the_time_assumes():
         .endswith("profile training_profile · steps 2 · 1 cost set · 1 cost scaled · device with sync_us=9")
     )
     explorer.use_costs(None)
-    assert part(explorer, "Headline").data["facts"].endswith("static · Ascend910B1 · device with sync_us=9")
+    assert part(explorer, "Headline").data["facts"].endswith("static · device with sync_us=9")
     estimated = tk.explore(graph_of("data>a>out"))
     assert part(estimated, "Headline").data["caveats"] == estimated.run.caveats != []
 
@@ -357,6 +356,7 @@ def test_every_view_of_a_lone_node_opens():
 @needs_shared
 def test_a_real_dump_says_when_its_prediction_differs():
     explorer = tk.explore(SHARED / "real/ge_onnx/ncf_train_hccl_trimmed.pbtxt")
+    press(explorer, "Headline", "show_recorded", False)
     assert "differs" in remarks(explorer)
     explorer.controls["hcom_parallel"].value = True
     assert tiles(explorer)["moved"][0] == "0"

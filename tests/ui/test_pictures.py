@@ -69,14 +69,6 @@ def test_a_drawing_marks_what_moved_from_a_baseline():
     assert shown.count("moved") == 1 and shown[shown.index("moved") - 2] == "b"
 
 
-def test_a_large_graph_opens_as_partitions_or_as_its_first_nodes():
-    assert plan_boxes.choose(tk.plan(tk.samples.load("long_chain")).schedule, None).level == "partitions"
-    large = tk.plan(shapes.build("layered", 5000))
-    assert plan_boxes.choose(large.schedule, None).level == "neighbourhood"
-    with pytest.raises(tk.PlanError, match="around a node"):
-        large.draw(show="nodes")
-
-
 @pytest.mark.parametrize(
     "arguments",
     [

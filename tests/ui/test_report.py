@@ -8,6 +8,7 @@ from benchmarks import shapes
 from tests.graphs import graph_of
 from tests.ui.awkward import LABEL, NAMES, awkward_plan
 from tests.ui.widgets import explore, part, run_code, tiles
+from toolkit.views.diagnosis import stake_text
 
 
 class Page(HTMLParser):
@@ -75,7 +76,9 @@ def test_a_report_from_the_explorer_states_what_the_screen_states(changes, tmp_p
     if changes:
         explorer.change(**changes)
     page, headline = Page(explorer.export(tmp_path / "r.html")), part(explorer, "Headline").data
-    assert {headline["facts"], *headline["caveats"], tiles(explorer)["time"][0]} <= set(page.texts)
+    facts = next(text for text in page.texts if text.startswith("predicted plan")).split(" · ")
+    assert set(facts) == {*headline["facts"].split(" · "), "Ascend910B1", "CANN 9.1"}
+    assert {*headline["caveats"], tiles(explorer)["time"][0]} <= set(page.texts)
     scope = run_code(*page.scripts)
     run = scope["changes"].runs[1] if changes else scope["run"]
     assert run.makespan_us == explorer.run.makespan_us
@@ -111,3 +114,18 @@ def test_the_code_of_each_process_point_runs(tmp_path):
     scripts = Page(tk.report(plans, tmp_path / "r.html", device=tk.Device(cube=2))).scripts
     times = [plans[name].simulate(device=tk.Device(cube=2)).makespan_us for name in plans]
     assert [run_code(code)["run"].makespan_us for code in scripts] == times
+
+
+def test_a_report_has_the_diagnosis_at_its_costs_and_a_picture_for_each_module_of_one_layer(tmp_path):
+    plan = tk.plan(tk.samples.load("torchair_moe"))
+    texts = Page(tk.report(plan, tmp_path / "r.html", scale={"MatMul": 3})).texts
+    assert stake_text(plan.diagnose(scale={"MatMul": 3})["cost_us"][0]) in texts
+    ways = [text.split(" › ")[2:] for text in texts if " › " in text]  # noqa: RUF001
+    assert ["layers.0", "shared"] in ways and ["layers.1"] not in ways
+    assert any(text.startswith("This is layers.3.") for text in texts)
+
+
+def test_a_name_that_a_table_may_cut_has_a_tooltip(tmp_path):
+    name = "scope/" * 20 + "a"
+    plan = tk.plan(tk.Graph.from_dict({"name": "g", "nodes": [{"name": name, "type": "Relu"}]}))
+    assert f'<td title="{name}">' in tk.report(plan, tmp_path / "r.html").read_text("utf-8")

@@ -18,4 +18,4 @@ def module(*scripts: str) -> str:
 
 def prose(text: str) -> str:
     """Return HTML that shows the text as it is, with `code` in backticks as code."""
-    return re.sub(r"`([\w.()]+)`", r"<code>\1</code>", html.escape(text))
+    return re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(text))

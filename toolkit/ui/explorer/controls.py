@@ -12,6 +12,9 @@ from toolkit.ui.assets import prose
 from toolkit.views.text import headline, option_text
 
 _SOURCES = {"file": "The file records this value.", "inferred": "Inferred from the graph."}
+_EVERYDAY = {"dynamic_multi_stream", "ac_parallel", "single_stream", "multi_stream_mode", "max_parallel"}
+_EVERYDAY |= {"hcom_parallel", "labels", "waits", "core_limits", "topo_sort"}
+"""The other options are folded away, until they are asked for, set or refused."""
 
 
 def _control(name: str, layout: widgets.Layout) -> widgets.ValueWidget:
@@ -30,10 +33,13 @@ def _control(name: str, layout: widgets.Layout) -> widgets.ValueWidget:
     return widgets.Text(placeholder=option_text.example(name) or "\u200b", continuous_update=False, **common)
 
 
-def _hint(name: str, remarks: Sequence[str], trouble: str) -> str:
-    spelling = f'<code class="tk-spelling">{option_text.ge_spelling(name)}</code>'
-    ending = f"<strong>{prose(trouble)}</strong>" if trouble else "".join(f"<em>{prose(text)}</em>" for text in remarks)
-    return prose(DECLARATIONS[name].help) + spelling + ending
+def _hint(name: str, remarks: Sequence[str], trouble: str, is_set: bool) -> str:
+    """Where room is short, the help shows only on demand. What concerns a value of the user's always shows."""
+    help = prose(DECLARATIONS[name].help) + f'<code class="tk-spelling">{option_text.ge_spelling(name)}</code>'
+    said = f"<strong>{prose(trouble)}</strong>" if trouble else "".join(f"<em>{prose(text)}</em>" for text in remarks)
+    if trouble or is_set:
+        return f'<span class="tk-help">{help}</span>{said}'
+    return f'<span class="tk-help">{help}{said}</span>'
 
 
 class OptionPanel(widgets.VBox):
@@ -48,13 +54,19 @@ class OptionPanel(widgets.VBox):
         }
         self._shown: dict[str, Any] = {}
         self._is_filling = False
-        children = []
+        self.more = widgets.ToggleButton(description="More options", layout=layout, _dom_classes=["tk-more"])
+        self.more.observe(self._fold, "value")
+        children = [widgets.HTML("Options", layout=layout, _dom_classes=["tk-group", "tk-heading"])]
         for group in dict.fromkeys(declared.group for declared in DECLARATIONS.values()):
             children.append(widgets.HTML(group, layout=layout, _dom_classes=["tk-group"]))
             children += [self._rows[name] for name, declared in DECLARATIONS.items() if declared.group == group]
-        super().__init__(children, _dom_classes=["tk-options"])
+        super().__init__([*children, self.more], _dom_classes=["tk-options"])
         for control in self.controls.values():
             control.observe(lambda change: None if self._is_filling else on_edit(change.owner.description), "value")
+
+    def _fold(self, _: Any) -> None:
+        self.more.description = "Fewer options" if self.more.value else "More options"
+        self._dom_classes = ["tk-options", "tk-unfolded"] if self.more.value else ["tk-options"]
 
     def edited(self) -> list[str]:
         """Return the options whose controls differ from the plan. After a refusal there may be several."""
@@ -100,6 +112,7 @@ class OptionPanel(widgets.VBox):
                 remarks.append(alerts[name].message)
             elif name in alerts:
                 trouble = trouble or alerts[name].message
-            self._hints[name].value = _hint(name, remarks, trouble)
+            self._hints[name].value = _hint(name, remarks, trouble, source == "call")
             states = {"option": True, "set": source == "call", "inert": name in inert, "refused": name in refusals}
+            states["rare"] = name not in _EVERYDAY and source != "call" and not trouble
             self._rows[name]._dom_classes = [f"tk-{state}" for state, holds in states.items() if holds]

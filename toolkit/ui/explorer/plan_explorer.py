@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
+import pandas as pd
 import traitlets
 
 from toolkit.api import timing
@@ -19,8 +20,9 @@ from toolkit.api.plan import Plan
 from toolkit.errors import OptionError, ToolkitError
 from toolkit.export.result import Export
 from toolkit.files import PathLike, as_path, check_destination
-from toolkit.graph.arrays import NONE
+from toolkit.graph.arrays import NONE, ints
 from toolkit.ui import reproduction
+from toolkit.ui.explorer.answer_panes import DiagnosisPane, ExplanationPane
 from toolkit.ui.explorer.controls import OptionPanel
 from toolkit.ui.explorer.export_pane import ExportPane
 from toolkit.ui.explorer.graph_pane import GraphPane
@@ -29,12 +31,13 @@ from toolkit.ui.explorer.page_setup import PageSetup
 from toolkit.ui.explorer.pane import Pane
 from toolkit.ui.explorer.search_pane import SearchPane
 from toolkit.ui.explorer.session import Session, apart
-from toolkit.ui.explorer.surrounding_panes import TABS, ExplanationPane, Headline, LabelBar, Tabs
+from toolkit.ui.explorer.surrounding_panes import TABS, Headline, LabelBar, Tabs
 from toolkit.ui.explorer.table_pane import TABLES, TablePane
 from toolkit.ui.explorer.timeline_pane import TimelinePane
 from toolkit.ui.report.chapter import Chapter
 from toolkit.ui.report.page import write_report
 from toolkit.views import event_nodes
+from toolkit.views.pictures.outline import Way, nodes_of_module, outline_of
 
 
 class Explorer(widgets.VBox):
@@ -44,17 +47,21 @@ class Explorer(widgets.VBox):
     selection = traitlets.Unicode(None, allow_none=True, help="The name of the selected node.")
     view = traitlets.Unicode("graph", help="'graph', 'timeline', 'memory', 'optimize', 'export', or a table's name.")
 
-    def __init__(self, session: Session, trouble: str = "") -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(_dom_classes=["tk", "tk-explorer"])
         self.session = session
         self.lock: AbstractContextManager[Any] = threading.RLock()
         self.jobs: deque[Future[None]] = deque(maxlen=100)
+        self.layout_job: Future[None] | None = None
         self.refusals: Mapping[str, str] = {}
         """By option, why the value in its control is not applied."""
         self._failure = ""
+        self.way: Way = ()
+        """The folds that the user has opened; empty for the overview."""
         self.optimized: Plan | None = None
         """The optimiser's last result."""
         self._headline, self._tabs, self._why = Headline(self), Tabs(self), ExplanationPane(self)
+        self._diagnosis = DiagnosisPane(self)
         self._label_bar, self._options = LabelBar(self), OptionPanel(self._apply_edits)
         self._tables, self._search = TablePane(self), SearchPane(self)
         views = (GraphPane(self), TimelinePane(self), MemoryPane(self), self._tables, self._search, ExportPane(self))
@@ -62,12 +69,13 @@ class Explorer(widgets.VBox):
         self.controls = self._options.controls
         """The ipywidget of each option, by name."""
         self._current: set[Pane] = set()
-        self._main = widgets.Box([self._tabs, *views, self._why, self._label_bar])
-        self._update()
-        if trouble:
-            self._show_failure(trouble)
-        body = widgets.HBox([self._options, self._main], _dom_classes=["tk-body"])
-        self.children = [PageSetup(), self._headline, body]
+        self._main = widgets.Box([*views, self._label_bar])
+        with self.lock:
+            self._update()
+        answer = widgets.Box([self._diagnosis, self._why], _dom_classes=["tk-answer"])
+        options = widgets.Box([self._options], _dom_classes=["tk-side"])
+        body = widgets.Box([answer, options, self._main], _dom_classes=["tk-body"])
+        self.children = [PageSetup(), self._headline, self._tabs, body]
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.plan.graph.name!r}>"
@@ -87,6 +95,11 @@ class Explorer(widgets.VBox):
         return self.session.now.run
 
     @property
+    def diagnosis(self) -> pd.DataFrame:
+        """What is wrong with the current plan, as `Plan.diagnose` returns it."""
+        return self.session.now.diagnose(try_remedies=True)
+
+    @property
     def error(self) -> str:
         """Why the last action failed, or why the controls' values are refused, or nothing."""
         refused = " ".join(dict.fromkeys(self.refusals.values()))
@@ -104,6 +117,40 @@ class Explorer(widgets.VBox):
             return None
         schedule = self.session.plan.schedule
         return str(schedule.names.shown[event_nodes.find(schedule, self.selection).node])
+
+    @property
+    def module(self) -> str | None:
+        """What the graph and the timeline have open, such as "layers.3" or "layers.*". None is the overview."""
+        return self.way[-1].name if len(self.way) > 1 else None
+
+    @module.setter
+    def module(self, name: str | None) -> None:
+        with self.lock:
+            schedule = self.session.plan.schedule
+            self.go(() if name is None else outline_of(schedule).way_to(nodes_of_module(schedule, name)))
+
+    def go(self, way: Way) -> None:
+        """Open these folds."""
+        with self.lock:
+            self.way = way
+            for pane in self.panes.values():
+                pane.follow_module()
+            self._label_bar.follow_selection()
+            self._show_view()
+
+    def reveal(self, name: str) -> None:
+        """Select a node, and open the way to it even if it was selected before. A removed operator is explained."""
+        with self.lock:
+            schedule = self.session.plan.schedule
+            if event_nodes.gone(schedule, name) != NONE:
+                self.selection = None
+                self._why.show_removed(name)
+                return
+            self.way = outline_of(schedule).way_to(ints([event_nodes.find(schedule, name).node]))
+            is_new = self.selection != name
+            self.selection = name
+            if not is_new:
+                self._show_view()
 
     @property
     def code(self) -> str:
@@ -173,6 +220,10 @@ class Explorer(widgets.VBox):
     def optimize(self, **settings: Any) -> None:
         """Start `tk.optimize` in the background, with its keywords. Its result becomes the current plan."""
         self._search.optimize(**settings)
+
+    def stop(self) -> None:
+        """End the running search, and keep its best plan so far."""
+        self._search.on_stop()
 
     def wait(self) -> None:
         """Return when layouts, searches and exports are done. Raise what made one fail."""
@@ -248,12 +299,17 @@ class Explorer(widgets.VBox):
         self._headline.refresh()
         self._options.show(self.session.plan.schedule, self.refusals)
         if is_new:
+            if self.way and self.plan is not self.session.plan:
+                self.way = outline_of(self.session.plan.schedule).following(self.way, self.plan.schedule)
             self._headline.refresh_checks()
             self._current.clear()
             self.selection = self._surviving_selection()
             self._why.refresh()
+            self._label_bar.follow_selection()
             self.set_trait("plan", self.session.plan)
         self._show_view()
+        if is_new:
+            self._diagnosis.refresh()
 
     def _surviving_selection(self) -> str | None:
         """Return the selected node if the new plan still has it: unfolding removes a subgraph's call, for example.

@@ -12,14 +12,16 @@ from toolkit.analysis.costs.pricing import Pricing
 from toolkit.analysis.optimize.labelling import names_to_label
 from toolkit.api.arguments import given_options
 from toolkit.api.comparing import Comparison, compare
+from toolkit.api.diagnosing import diagnose
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan
-from toolkit.api.planning import plan_of_model, recorded
+from toolkit.api.planning import plan_of_model, recorded_of_model
 from toolkit.api.timing import Device
-from toolkit.errors import OptionError
+from toolkit.errors import OptionError, ToolkitError
 from toolkit.graph.arrays import NONE, ints
 from toolkit.pipeline.intake import is_assigned
 from toolkit.ui import reproduction
+from toolkit.ui.subject_costs import gear_rows
 
 UNDO_STEPS = 30
 
@@ -30,6 +32,22 @@ class Examined:
     def __init__(self, plan: Plan, pricing: Pricing, device: Device) -> None:
         self.plan = plan
         self.run = plan.simulate(pricing, device)
+        self._costs = pricing, device
+        self.diagnosis: pd.DataFrame | None = None
+        self.has_tried_remedies = False
+
+    def diagnose(self, try_remedies: bool) -> pd.DataFrame:
+        """Any thread may call it."""
+        if self.diagnosis is None or (try_remedies and not self.has_tried_remedies):
+            diagnosis = diagnose(apart(self.plan), *self._costs, try_remedies=try_remedies)
+            if not self.has_tried_remedies or self.diagnosis is None:
+                self.diagnosis = diagnosis
+                self.has_tried_remedies = try_remedies or diagnosis.empty
+        return self.diagnosis
+
+    @cached_property
+    def gears(self) -> pd.DataFrame:
+        return gear_rows(self.plan, *self._costs)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
@@ -54,7 +72,7 @@ class Session:
         self.now = self._examine(start)
         self.baselines = {"recorded" if start.is_recorded else "as opened": self.now}
         if is_assigned(start.graph.data) and not start.is_recorded:
-            self.baselines = {"recorded": self._examine(recorded(start.graph)), **self.baselines}
+            self.baselines = {"recorded": self._examine(recorded_of_model(start.graph)), **self.baselines}
         self.baseline_name = next(iter(self.baselines))
         self.history: deque[Plan] = deque(maxlen=UNDO_STEPS)
         sources = start.schedule.option_sources
@@ -82,6 +100,19 @@ class Session:
         if kept is None or kept.before is not self.baseline.plan or kept.after is not self.plan:
             kept = self._comparison = compare(self.baseline.plan, self.plan, self.pricing, self.device)
         return kept
+
+    @cached_property
+    def recorded(self) -> Plan | None:
+        """What GE did, if the file records it."""
+        return self.baselines["recorded"].plan if "recorded" in self.baselines else None
+
+    @cached_property
+    def prediction_differs(self) -> bool:
+        """With no option changed, the prediction is not the recorded plan."""
+        try:
+            return self.recorded is not None and not compare(self.recorded, self.recorded.replan()).same
+        except ToolkitError:
+            return False
 
     def is_current(self, comparison: Comparison) -> bool:
         return comparison is self._comparison

@@ -7,22 +7,31 @@ from typing import NamedTuple
 import pandas as pd
 
 from toolkit.analysis.costs.pricing import Pricing
+from toolkit.analysis.optimize.by_module.worth import Worth
 from toolkit.api.comparing import compare
+from toolkit.api.diagnosing import diagnose
+from toolkit.api.optimized_plan import OptimizedPlan
 from toolkit.api.plan import Plan
 from toolkit.api.timing import Device
 from toolkit.errors import ToolkitError
 from toolkit.graph.arrays import arange
 from toolkit.ui import reproduction
+from toolkit.ui.report.graph_pictures import GraphPicture, graph_pictures
+from toolkit.ui.subject_costs import gear_rows
 from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS, View
-from toolkit.views.pictures import plan_boxes, plan_picture
+from toolkit.views.pictures import timeline_modules, timeline_picture
 from toolkit.views.pictures.dot import Picture
+from toolkit.views.pictures.outline import outline_of
 from toolkit.views.tables.table_pages import Pages
-from toolkit.views.text import headline, option_text
+from toolkit.views.text import headline, option_text, problem_cards
 from toolkit.views.text.count_changes import count_changes
+from toolkit.views.text.summary import Summary, summarise
 from toolkit.words import counted
 
 MOST_ROWS = 2000
 _OPEN_ROWS = 12
+_MOST_NODES_FOR_REMEDIES = 10_000
+_READABLE_REPEATS = 4
 
 
 class Table(NamedTuple):
@@ -36,7 +45,7 @@ class Table(NamedTuple):
     constants: dict[str, str]
 
 
-def _table(name: str, table: pd.DataFrame) -> Table:
+def table_of(name: str, table: pd.DataFrame) -> Table:
     pages = Pages(table)
     size = counted(len(table), "row")
     if len(table) > MOST_ROWS:
@@ -52,10 +61,10 @@ def _table(name: str, table: pd.DataFrame) -> Table:
     )
 
 
-def _tables(owner: object, views: Iterable[View]) -> list[Table]:
+def tables_of(owner: object, views: Iterable[View]) -> list[Table]:
     """An empty table is left out."""
     frames = ((view.name, getattr(owner, view.name)) for view in views if view.in_report)
-    return [_table(view, frame) for view, frame in frames if not frame.empty]
+    return [table_of(view, frame) for view, frame in frames if not frame.empty]
 
 
 class Chapter:
@@ -92,7 +101,8 @@ class Chapter:
 
     @property
     def facts(self) -> str:
-        return " · ".join([headline.facts(self.plan.schedule), *headline.conditions(self._pricing, self.run.device)])
+        chip, *conditions = headline.conditions(self._pricing, self.run.device)
+        return " · ".join([headline.facts(self.plan.schedule), chip, f"CANN {self.plan.options.cann}", *conditions])
 
     @property
     def baseline_facts(self) -> str:
@@ -118,6 +128,11 @@ class Chapter:
         ]
 
     @property
+    def summary(self) -> Summary:
+        """The diagnosis has a section of its own, at this report's costs."""
+        return self.plan.schedule.derived(summarise)
+
+    @property
     def caveats(self) -> list[str]:
         return (self.changes or self.run).caveats
 
@@ -126,34 +141,61 @@ class Chapter:
         return count_changes(self._difference) if self._difference else []
 
     @property
+    def edits(self) -> list[Worth]:
+        return self.plan.report.edits if isinstance(self.plan, OptimizedPlan) else []
+
+    @property
     def findings(self) -> list[Table]:
-        return [] if self._findings.empty else [_table("findings", self._findings)]
+        return [] if self._findings.empty else [table_of("findings", self._findings)]
 
     @property
     def change_tables(self) -> list[Table]:
-        return _tables(self.changes, COMPARISON_VIEWS)
+        return tables_of(self.changes, COMPARISON_VIEWS)
 
     @property
     def run_tables(self) -> list[Table]:
-        return _tables(self.run, RUN_VIEWS)
+        return tables_of(self.run, RUN_VIEWS)
 
     @property
     def plan_tables(self) -> list[Table]:
-        return _tables(self.plan, PLAN_VIEWS)
+        return tables_of(self.plan, PLAN_VIEWS)
 
     @property
     def timeline(self) -> Picture:
         return self.run.plot(self._baseline_run)
 
     @property
-    def graph(self) -> Picture | str:
-        """The picture, or why there is none."""
-        schedule = self.plan.schedule
+    def repeat_timeline(self) -> Picture | None:
+        """The whole run of many layers shows no operator, so a layer from the middle gets a picture of its own."""
+        run = self.run.data
+        repeats = [fold for opened in outline_of(run.schedule).overview for fold in opened.parts if fold.repeats > 1]
+        largest = max(repeats, key=lambda fold: len(fold.nodes), default=None)
+        if largest is None or largest.repeats <= _READABLE_REPEATS:
+            return None
+        while largest.repeats > 1 and largest.parts:
+            largest = largest.parts[len(largest.parts) // 2]
+        if timeline_modules.span(run, largest.nodes) is None:
+            return None
+        baseline = self._baseline_run.data if self._baseline_run else None
+        return timeline_picture.plot_part(run, baseline, largest.name, largest.nodes)
+
+    @property
+    def graph(self) -> list[GraphPicture] | str:
+        """The pictures, or why there are none."""
         try:
-            boxes = plan_boxes.choose(schedule, None)
-            return plan_picture.drawing_of(schedule, boxes, "stream", self._difference).render()
+            return graph_pictures(self.run.data, self._difference)
         except ToolkitError as error:
             return str(error)
+
+    @property
+    def problems(self) -> list[problem_cards.Card]:
+        tries = len(self.plan.schedule.graph) <= _MOST_NODES_FOR_REMEDIES
+        return problem_cards.cards(diagnose(self.plan, self._pricing, self._device, try_remedies=tries))
+
+    @property
+    def gears(self) -> list[Table]:
+        rows = gear_rows(self.plan, self._pricing, self._device)
+        return [] if rows.empty else [table_of("gears", rows)]
 
     @property
     def code(self) -> str:

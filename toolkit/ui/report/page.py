@@ -17,25 +17,30 @@ from toolkit.api.plan import Plan
 from toolkit.errors import OptionError
 from toolkit.files import PathLike, check_destination, write_atomically
 from toolkit.ui.assets import prose, static
-from toolkit.ui.report.chapter import Chapter
+from toolkit.ui.report.chapter import Chapter, tables_of
 from toolkit.ui.reproduction import process_point_lines
 from toolkit.ui.subject_costs import costs_for
 from toolkit.views.catalogue import PLAN_VIEWS
+from toolkit.views.catalogue.flow import FLOW_VIEWS
+from toolkit.views.diagnosis import HEALTHY
 
 
 @cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+def template(name: str) -> jinja2.Template:
+    """Return a page of static/. It extends report_page.html, and can use the macros of report_parts.html."""
+    loader = jinja2.FunctionLoader(static)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["prose"] = prose
-    script = static("dom.js", "report.js")
-    constants = {
+    script = static("dom.js", "graph_boxes.js", "report.js")
+    environment.globals |= {
         "style": static("theme.css", "report.css"),
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "no_findings": next(view.empty for view in PLAN_VIEWS if view.name == "findings"),
+        "healthy": HEALTHY,
         "zip": zip,
     }
-    return environment.from_string(static("report.html"), constants)
+    return environment.get_template(name)
 
 
 def write_report(path: Path, chapters: Sequence[Chapter], flow: FlowPlan | None = None) -> Path:
@@ -44,7 +49,8 @@ def write_report(path: Path, chapters: Sequence[Chapter], flow: FlowPlan | None 
         inputs += flow.graph.data.source.files
     check_destination(path, inputs)
     title = (chapters[0].plan if flow is None else flow).summary().title
-    page = _template().render(title=title, chapters=chapters, flow=flow)
+    flow_tables = [] if flow is None else tables_of(flow, FLOW_VIEWS)
+    page = template("report.html").render(title=title, chapters=chapters, flow=flow, flow_tables=flow_tables)
     return write_atomically(path, page.encode(errors="replace"), inputs)
 
 

@@ -39,7 +39,8 @@ function copyChildren(element, model) {
 }
 
 function copyElement(element, model) {
-  for (const name of element.getAttributeNames()) if (!model.hasAttribute(name)) element.removeAttribute(name);
+  // What the user has opened stays open.
+  for (const name of element.getAttributeNames()) if (!model.hasAttribute(name) && name !== "open") element.removeAttribute(name);
   for (const { name, value } of model.attributes) element.setAttribute(name, value);
   for (const name of [...element.handlers, ...model.handlers]) element[name] = model[name];
   element.handlers = model.handlers;
@@ -51,13 +52,13 @@ function copyElement(element, model) {
 
 /** Keep the focus at this place, from where Tab goes on. */
 function holdFocus(element) {
-  if (!element.hasAttribute("tabindex")) element.tabIndex = -1;
+  if (element.tabIndex < 0) element.tabIndex = -1;
   element.focus({ preventScroll: true });
 }
 
 /** Show `code` in backticks as code. */
 function prose(text) {
-  return text.split(/`([\w.()]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+  return text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
 /** A button that is off keeps the focus, which a disabled one would drop. */
@@ -151,4 +152,42 @@ function legendKey(kind, text, color) {
   const sign = h(`i.tk-sign.${kind}`);
   if (color) sign.style.setProperty("--sign", color);
   return h("span.tk-key", {}, sign, text);
+}
+
+/** A node's name, which selects that node and opens the way to it. */
+function nodeLink(model, name) {
+  const onclick = (event) => {
+    event.stopPropagation();
+    act(model, "link", name);
+  };
+  // A button could not break across lines as the text around it does.
+  const onkeydown = (event) => void (event.key === "Enter" && onclick(event));
+  const text = name.length > 40 ? name.replace(/^.*?(\/[^/]*|\/.{1,30})$/, "…$1") : name;
+  return h("a.tk-link", { role: "link", tabIndex: 0, title: name, onclick, onkeydown }, text);
+}
+
+/** Like `prose`, with a link for each quoted name that `links` has. */
+function linked(model, text, links = {}) {
+  const quoted = Object.keys(links).filter((each) => text.includes(each));
+  if (!quoted.length) return prose(text);
+  const pattern = quoted.map((each) => each.replace(/[^\w\s]/g, "\\$&")).join("|");
+  // In `labels={'a': 'side'}` the quotes belong to the code.
+  const isKey = (pieces, index) => pieces[index + 1].startsWith(":") && /[{,] ?$/.test(pieces[index - 1]);
+  const part = (piece, index, pieces) => (index % 2 && !isKey(pieces, index) ? nodeLink(model, links[piece]) : piece);
+  // Code stays as it is, with its quotes, to be copied.
+  return prose(text).map((each) => (typeof each === "string" ? each.split(new RegExp(`(${pattern})`)).map(part) : each));
+}
+
+/** The open modules, outermost first. Each leads back to its level. */
+function breadcrumb(titles, onchoose) {
+  const crumb = (title, depth) => {
+    const state = depth === titles.length - 1 ? { "aria-current": "location" } : {};
+    return h("button.tk-crumb", { type: "button", title, onclick: () => onchoose(depth), ...state }, title);
+  };
+  return titles.map(crumb);
+}
+
+/** Remarks that take one line until they are opened. */
+function remark(kind, content) {
+  return h(`details.tk-remark.${kind}`, {}, h("summary", {}, content));
 }

@@ -1,18 +1,31 @@
-// Why the selected node is where it is.
+// Why the selected node is where it is, and what it reads and writes.
+
+function portRow(model, [tensor, nodes, more]) {
+  const names = nodes.map((name, index) => [index > 0 && ", ", nodeLink(model, name)]);
+  return h("p.tk-port", {}, h("code", {}, tensor), names, more > 0 && ` and ${more.toLocaleString("en")} more`);
+}
+
+function attributeList(attributes) {
+  const rows = attributes.map(([name, value]) => h("p", {}, h("code", {}, name), " ", value));
+  return h("details.tk-attributes", {}, h("summary", {}, "Attributes"), rows);
+}
 
 function render({ model, el }) {
-  watch(model, "data", ({ name, facts, topics }) => {
+  let shown;
+  watch(model, "data", ({ name, facts, topics, links, module, line, ports = [], attributes = [] }) => {
     if (name === undefined) return update(el);
     const close = button("×", () => act(model, "close"), { "aria-label": "Clear the selection" });
-    const topic = ([title, sentences]) => [
-      h("dt", {}, title),
-      h(
-        "dd",
-        {},
-        sentences.map((text) => h("p", {}, prose(text))),
-      ),
-    ];
-    const heading = h("header", {}, h("div", {}, h("b", {}, name), h("span.tk-quiet", {}, facts)), close);
-    update(el, h("section.tk-explanation", { "aria-label": "Explanation" }, heading, h("dl", {}, topics.map(topic))));
+    const entry = (title, rows) => rows.length > 0 && [h("dt", {}, title), h("dd", {}, rows)];
+    const sentence = (text) => h("p", {}, linked(model, text, links));
+    const [first, ...others] = topics.map(([title, sentences]) => entry(title, sentences.map(sentence)));
+    const tensors = ports.map(([title, rows]) => entry(title, rows.map((port) => portRow(model, port))));
+    const toModule = module && h("button.tk-link", { type: "button", onclick: () => act(model, "module", module) }, module);
+    const origin = (module || line) && h("p.tk-origin", {}, module && ["in ", toModule], module && line && " · ", line);
+    const heading = h("header", {}, h("b", { title: name }, name), close);
+    const lines = h("dl", {}, first, tensors, others);
+    const parts = [heading, h("p.tk-origin", {}, facts), origin, lines, attributes.length > 0 && attributeList(attributes)];
+    update(el, h("section.tk-explanation", { "aria-label": "Explanation" }, parts));
+    if (name !== shown) el.firstElementChild.scrollTop = 0;
+    shown = name;
   });
 }

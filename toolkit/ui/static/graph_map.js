@@ -1,6 +1,6 @@
-// A small map of the whole picture, with the part in view. Pressing on it goes there.
+// A map of the whole picture, with the part in view. It stands beside the picture, and pressing on it goes there.
 
-const MAP_SIZE = 130;
+const MAP_WIDTH = 56;
 const MAP_LEAST = 36;
 
 class GraphMap {
@@ -21,30 +21,25 @@ class GraphMap {
 
   /** A very long or wide picture is stretched, or its map would be a line. */
   draw() {
-    const { svg } = this.viewport;
-    const whole = svg?.getBoundingClientRect();
-    if (!whole?.width) return this.follow();
-    const shrink = MAP_SIZE / Math.max(whole.width, whole.height);
-    const [width, height] = [whole.width, whole.height].map((size) => Math.max(MAP_LEAST, Math.round(size * shrink)));
-    Object.assign(this.canvas, { width: 2 * width, height: 2 * height });
-    Object.assign(this.canvas.style, { width: `${width}px`, height: `${height}px` });
-    const [pen, across, down] = [this.canvas.getContext("2d"), (2 * width) / whole.width, (2 * height) / whole.height];
-    for (const shape of svg.querySelectorAll(".box path")) {
-      const at = shape.getBoundingClientRect();
+    const { svg, element } = this.viewport;
+    if (!svg || !element.clientHeight) return this.follow();
+    const whole = this.viewport.size;
+    const height = Math.round(Math.max(MAP_LEAST, Math.min(element.offsetHeight - 12, (MAP_WIDTH * whole.height) / whole.width)));
+    Object.assign(this.canvas, { width: 2 * MAP_WIDTH, height: 2 * height });
+    Object.assign(this.canvas.style, { width: `${MAP_WIDTH}px`, height: `${height}px` });
+    const [pen, across, down] = [this.canvas.getContext("2d"), (2 * MAP_WIDTH) / whole.width, (2 * height) / whole.height];
+    pen.globalAlpha = 0.7;
+    for (const shape of svg.querySelectorAll(".box .face")) {
+      const at = shape.getBBox(); // Graphviz counts upwards from the bottom
       pen.fillStyle = shape.getAttribute("stroke");
-      pen.fillRect(
-        (at.x - whole.x) * across,
-        (at.y - whole.y) * down,
-        Math.max(2, at.width * across),
-        Math.max(2, at.height * down),
-      );
+      pen.fillRect(at.x * across, (at.y + whole.height) * down, Math.max(2, at.width * across), Math.max(2, at.height * down));
     }
     this.follow();
   }
 
   follow() {
     const { scrollLeft, scrollTop, scrollWidth, scrollHeight, clientWidth, clientHeight } = this.viewport.element;
-    this.element.hidden = !(scrollWidth * scrollHeight > 1.5 * clientWidth * clientHeight);
+    this.element.hidden = !(scrollWidth * scrollHeight > 1.3 * clientWidth * clientHeight);
     const percent = (part, whole) => `${(100 * part) / whole}%`;
     Object.assign(this.window.style, {
       left: percent(scrollLeft, scrollWidth),

@@ -10,28 +10,52 @@ function tile(model, { key, title, value, change, trend, view, help }) {
   );
 }
 
+function planSwitch(model, isRecorded) {
+  const side = (text, isWanted, title) =>
+    button(text, () => act(model, "show_recorded", isWanted), { "aria-pressed": isWanted === isRecorded, title });
+  const sides = [side("Recorded", true, "What GE did, from the file"), side("Predicted", false, "What GE would do")];
+  return h("div.tk-joined", {}, sides);
+}
+
+/** Lift the explorer above the page. It stays where it is in the document, so that it loses nothing. */
+function fillWindow({ currentTarget }) {
+  const explorer = currentTarget.closest(".tk-explorer");
+  explorer.popover = explorer.popover ? null : "manual";
+  if (explorer.popover) explorer.showPopover();
+}
+
 function titleBar(model, data) {
+  const choice = ({ name, title, choices, value }) => {
+    const list = menu(title, choices, value, (chosen) => act(model, "choose", name, chosen));
+    return Object.assign(list, { title, className: "tk-input tk-target" });
+  };
+  const facts = h("span.tk-quiet", { title: data.facts }, data.facts);
+  const baselines = menu("Baseline", data.baselines, data.baseline, (name) => act(model, "use_baseline", name));
   return [
-    h("div.tk-title", {}, h("b", { title: data.name }, data.name), h("span.tk-quiet", {}, data.facts)),
-    field(
-      "Baseline",
-      menu("Baseline", data.baselines, data.baseline, (name) => act(model, "use_baseline", name)),
+    h("div.tk-title", {}, h("b", { title: data.name }, data.name), facts),
+    data.is_recorded !== null && planSwitch(model, data.is_recorded),
+    data.menus.map(choice),
+    h("label.tk-field.tk-baseline", { title: "The baseline, from which changes are counted" }, "vs", baselines),
+    h(
+      "div.tk-joined",
+      {},
+      button("Pin", () => act(model, "pin"), { title: "Make this plan the baseline", off: data.is_baseline }),
+      button("Reset", () => act(model, "reset"), { title: "Go to the baseline's plan", off: data.is_baseline }),
+      button("Undo", () => act(model, "undo"), { title: "Take back the last change", off: !data.can_undo }),
     ),
-    button("Pin", () => act(model, "pin"), { title: "Make this plan the baseline", off: data.is_baseline }),
-    button("Reset", () => act(model, "reset"), { title: "Go to the baseline's plan", off: data.is_baseline }),
-    button("Undo", () => act(model, "undo"), { title: "Take back the last change", off: !data.can_undo }),
+    h("button.tk-button.tk-expand", { type: "button", "aria-label": "Fill the window", title: "Fill the window, or leave it", onclick: fillWindow }),
   ];
 }
 
 function render({ model, el }) {
-  const [bar, caveats] = [h("div.tk-toolbar"), h("div.tk-caveats")];
+  const [bar, caveats] = [h("div.tk-toolbar.tk-line"), h("div")];
   const [figures, speedup, memory, checks] = [0, 1, 2, 3].map(() => h("div.tk-tile-group"));
   const tiles = (list) => list.map((figure) => tile(model, figure));
   fill(el, h("div.tk-headline", {}, bar, h("div.tk-tiles", {}, figures, speedup, memory, checks), caveats));
   watch(model, "data", (data) => {
     update(bar, titleBar(model, data));
     update(figures, tiles(data.figures));
-    update(caveats, prose(data.caveats.join(" ")));
+    update(caveats, data.caveats.length > 0 && remark("tk-caveats", prose(data.caveats.join(" "))));
   });
   watch(model, "speedup", (list) => update(speedup, tiles(list)));
   watch(model, "memory", (list) => update(memory, tiles(list)));

@@ -5,7 +5,7 @@ function bufferTable(model, buffers) {
     h(
       "tr",
       {},
-      h("td", {}, h("button.tk-link", { type: "button", onclick: () => act(model, "pick", maker) }, maker)),
+      h("td", {}, nodeLink(model, maker)),
       h("td.tk-number", {}, size),
       h("td.tk-prose", {}, life),
     );

@@ -13,6 +13,7 @@ function render() {
   listen("keydown", (event) => {
     const widget = event.target.closest(".tk");
     if (widget && !isForJupyter(event)) event.stopPropagation();
+    else if (widget?.popover && event.key === "Escape") (event.stopPropagation(), (widget.popover = null));
     else if (widget && event.key === "Escape") widget.closest(".jp-Cell")?.focus({ preventScroll: true });
   });
   // A click on the background would otherwise hand the focus, and the next key, to the cell.

@@ -1,4 +1,4 @@
-// Makes the report's tables sortable and searchable, and lets a click enlarge a picture.
+// Makes the report's tables sortable and searchable, lets a click open a module, and enlarges pictures.
 
 function sortBy(heading, body) {
   const descending = heading.ariaSort === "ascending";
@@ -33,19 +33,51 @@ function searchIn(table, search) {
   }
 }
 
-for (const frame of document.querySelectorAll(".tk-picture")) {
-  const svg = frame.querySelector("svg");
-  if (svg.width.baseVal.value <= frame.clientWidth) continue;
-  const enlarge = (x, y) => {
-    const before = svg.getBoundingClientRect();
-    enlarger.ariaPressed = frame.classList.toggle("tk-enlarged");
-    keepUnderPointer(frame, before, svg.getBoundingClientRect(), x ?? before.x, y ?? before.y);
+/** Without this script, the pictures of the modules stand below each other. With it, one takes the place of another. */
+function openModules(holder) {
+  const pictures = [...holder.children];
+  const way = h("nav.tk-way", { "aria-label": "Open modules" });
+  const show = (number) => {
+    pictures.forEach((picture, index) => Object.assign(picture, { open: true, hidden: index !== number }));
+    const levels = JSON.parse(pictures[number].dataset.way);
+    const titles = levels.map(([title]) => title);
+    update(way, breadcrumb(titles, (depth) => show(levels[depth][1])));
+    const frame = pictures[number].querySelector(".tk-picture");
+    frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
   };
-  const enlarger = button("Full size", () => enlarge(), { "aria-pressed": false });
-  svg.onclick = ({ clientX, clientY }) => enlarge(clientX, clientY);
-  frame.classList.add("tk-shrunk");
+  for (const picture of pictures) {
+    const opens = JSON.parse(picture.dataset.opens);
+    for (const box of picture.querySelectorAll(".fold")) {
+      const inside = opens[boxNumber(box)];
+      if (inside === undefined) continue;
+      const open = () => (show(inside), way.lastChild.focus());
+      Object.assign(box, { onclick: open, onkeydown: ({ key }) => void (key === "Enter" && open()), tabIndex: 0, role: "button" });
+    }
+  }
+  holder.prepend(h("div.tk-toolbar", {}, way, pictures.length > 1 && h("span.tk-caption", {}, "A click opens a module. Of repeats, the first one opens.")));
+  holder.classList.add("tk-scripted");
+  show(0);
+}
+
+/** A picture that is too wide is shrunk, though never so far that it cannot be read, and can be seen at full size. */
+function offerFullSize(frame) {
+  const svg = frame.querySelector("svg");
+  const width = svg.width.baseVal.value;
+  if (frame.matches(".tk-drawing")) svg.style.minWidth = `${LEAST_SIZE * width}px`;
+  if (width <= Math.min(document.body.clientWidth - 48, 1000)) return;
+  const enlarge = () => {
+    const [before, { x, y, width, height }] = [svg.getBoundingClientRect(), frame.getBoundingClientRect()];
+    enlarger.ariaPressed = frame.classList.toggle("tk-enlarged");
+    keepUnderPointer(frame, before, svg.getBoundingClientRect(), x + width / 2, y + height / 2);
+  };
+  const enlarger = button("Full size", enlarge, { "aria-pressed": false });
   frame.before(enlarger);
 }
+
+const LEAST_SIZE = 0.6;
+document.querySelectorAll(".tk-drawing svg").forEach(dressBoxes);
+document.querySelectorAll(".tk-picture").forEach(offerFullSize);
+document.querySelectorAll(".tk-modules").forEach(openModules);
 
 for (const table of document.querySelectorAll(".tk-table")) {
   const [body] = table.tBodies;

@@ -4,20 +4,24 @@ const TYPING_PAUSE_MS = 150;
 
 function headCell(model, data, { name, numeric }) {
   const order = name !== data.sort ? "none" : data.descending ? "descending" : "ascending";
-  const sort = h("button", { type: "button", onclick: () => act(model, "sort", name) }, name);
+  const sort = h("button", { type: "button", title: data.meanings?.[name] ?? "", onclick: () => act(model, "sort", name) }, name);
   return h(`th.${numeric ? "tk-number" : ""}`, { "aria-sort": order }, sort);
 }
 
-function bodyRow(model, { columns }, cells) {
+function bodyRow(model, { columns, links, picks_rows }, cells, place) {
   const nodes = cells.filter((text, index) => text && columns[index].is_node);
   const cell = (text, index) => {
-    const { numeric, is_node, is_prose } = columns[index];
+    const { numeric, is_node, is_module, is_prose } = columns[index];
     const kind = numeric ? "tk-number" : is_prose ? "tk-prose" : is_node && text ? "tk-node" : "";
-    const element = h(`td.${kind}`, kind === "tk-node" ? { tabIndex: -1 } : {}, is_prose ? prose(text) : text);
+    const open = (event) => (event.stopPropagation(), act(model, "module", text));
+    const toModule = is_module && text && h("button.tk-link", { type: "button", tabIndex: -1, onclick: open }, text);
+    const content = is_prose ? linked(model, text, links) : toModule || text;
+    const element = h(`td.${kind}`, kind === "tk-node" ? { tabIndex: -1 } : {}, content);
     if (text.length > 36 && !is_prose) element.title = text;
     return element;
   };
   const onclick = ({ target }) => act(model, "pick", target.matches(".tk-node") ? target.textContent : nodes[0]);
+  if (picks_rows) return h("tr", { onclick: () => act(model, "pick_row", place) }, cells.map(cell));
   return h("tr", nodes.length ? { onclick } : {}, cells.map(cell));
 }
 
@@ -41,7 +45,7 @@ function onNameKey(event) {
 function table(model, data) {
   if (!data.rows.length) return h("p.tk-empty", {}, prose(data.empty));
   const headings = data.columns.map((column) => headCell(model, data, column));
-  const rows = data.rows.map((cells) => bodyRow(model, data, cells));
+  const rows = data.rows.map((cells, place) => bodyRow(model, data, cells, place));
   const body = h("tbody", { onkeydown: onNameKey }, rows);
   body.querySelector(".tk-node")?.setAttribute("tabindex", 0);
   return h("table.tk-table", {}, h("thead", {}, h("tr", {}, headings)), body);
@@ -75,8 +79,9 @@ function render({ model, el }) {
     h("div.tk-rows"),
     h("span.tk-caption"),
   ];
-  const footer = h("div.tk-toolbar.tk-footer", {}, search, caption, paging);
-  fill(el, h("div.tk-pane", {}, chips, h("div.tk-stage", {}, frame), footer));
+  const footer = h("div.tk-toolbar.tk-line.tk-footer", {}, search, caption, paging);
+  const all = h("div.tk-fields");
+  fill(el, h("div.tk-pane", {}, h("div.tk-toolbar.tk-line", {}, chips, all), h("div.tk-stage", {}, frame), footer));
 
   const mark = () => {
     const isSelected = (name) => name.textContent === model.get("selected");
@@ -92,13 +97,13 @@ function render({ model, el }) {
     if (!data.columns) return;
     const chip = (name) =>
       button(name.replaceAll("_", " "), () => act(model, "open", name), { "aria-pressed": name === data.table });
-    const others = [["", "more…"], ...data.more.map((name) => [name, name.replaceAll("_", " ")])];
-    const shown = data.more.includes(data.table) ? data.table : "";
-    const more = menu("More tables", others, shown, (name) => name && act(model, "open", name));
-    update(chips, [...data.tables.map(chip), more]);
+    const names = [...data.tables, ...data.more].sort().map((name) => [name, name.replaceAll("_", " ")]);
+    update(chips, data.tables.map(chip));
+    update(all, menu("All tables", names, data.table, (name) => act(model, "open", name)));
     update(frame, table(model, data)).scrollTop = 0;
     update(paging, pager(model, data));
-    fill(caption, data.caption).title = data.caption;
+    const about = [data.about, data.caption].filter(Boolean).join(" ");
+    fill(caption, data.caption || prose(about)).title = about;
     if (document.activeElement !== search) search.value = data.search;
     mark();
   });

@@ -1,12 +1,25 @@
 // The timeline's frame: zoom, pan, hover and selection. The painting is in timeline_chart.js.
 
-function barCard({ track, bar }) {
-  const [start, length] = [track.start[bar], track.end[bar] - track.start[bar]];
-  const facts = `${timeText(length)} from ${timeText(start, start, start / 1e3)} · ${track.lanes[track.lane[bar]].name}`;
-  return [h("b", {}, track.names[bar]), h("div", {}, facts, track.critical[bar] ? " · critical path" : "")];
+function waitSentence(track, wait) {
+  const { length, cause, causes, blocker } = track.waits;
+  const until = blocker[wait] < 0 ? "" : `, until ${track.names[blocker[wait]]} ends`;
+  return `waits ${timeText(length[wait])} for ${causes[cause[wait]]}${until}`;
 }
 
-function followPointer(chart, frame, card, repaint, pick) {
+function spanText(start, end) {
+  return `${timeText(end - start)} from ${timeText(start, start, start / 1e3)}`;
+}
+
+function barCard({ track, bar, isInWait }) {
+  const facts = `${spanText(track.start[bar], track.end[bar])} · ${track.lanes[track.lane[bar]].name}`;
+  return [
+    h("b", {}, track.names[bar]),
+    !isInWait && h("div", {}, facts, track.critical[bar] ? " · critical path" : ""),
+    track.waitOf[bar] >= 0 && h("div", {}, isInWait ? "" : "It first ", waitSentence(track, track.waitOf[bar])),
+  ];
+}
+
+function followPointer(chart, frame, card, repaint, pick, enter) {
   const { canvas } = chart;
   const wheel = (event) => {
     const [span, sideways] = [chart.to - chart.from, Math.abs(event.deltaX) > Math.abs(event.deltaY)];
@@ -24,26 +37,31 @@ function followPointer(chart, frame, card, repaint, pick) {
   };
   canvas.addEventListener("wheel", wheel, { passive: false });
   onDrag(canvas, drag, ({ offsetX, offsetY }) => {
-    const found = chart.barAt(offsetX, offsetY);
-    if (found) pick(found.track.names[found.bar]);
+    const [hit, band] = [chart.barAt(offsetX, offsetY), chart.bandAt(offsetX, offsetY)];
+    if (hit) pick(hit);
+    else if (band >= 0) enter(band);
   });
-  canvas.onpointerleave = () => fill(card);
+  const hover = (band) => band !== chart.hovered && ((chart.hovered = band), repaint());
+  canvas.onpointerleave = () => void (fill(card), hover(-1));
   canvas.onpointermove = ({ offsetX: x, offsetY: y, buttons }) => {
-    const found = buttons ? null : chart.barAt(x, y);
-    fill(card, found && barCard(found));
-    canvas.style.cursor = found ? "pointer" : "grab";
+    hover(buttons ? -1 : chart.bandAt(x, y));
+    const [hit, band] = [buttons ? null : chart.barAt(x, y), chart.bands[chart.hovered]];
+    fill(card, hit && barCard(hit), band && [h("b", {}, band.title), h("div", {}, spanText(band.start, band.end))]);
+    canvas.style.cursor = hit ? "pointer" : band ? "zoom-in" : "grab";
     card.style.left = `${Math.max(0, Math.min(x + 12, chart.width - card.offsetWidth - 4))}px`;
-    card.style.top = `${y + 60 > chart.height ? y - card.offsetHeight - 10 : y + 16}px`;
+    card.style.top = `${y + 20 + card.offsetHeight > chart.height ? y - card.offsetHeight - 10 : y + 16}px`;
   };
 }
 
-/** Scroll and pan so that the selected bar of the first track can be seen. */
-function revealSelected(chart, frame) {
+/** Scroll and pan so that the selected bar of the first track can be seen. With `zooms`, a narrow one is widened. */
+function revealSelected(chart, frame, zooms) {
   const [track, bar] = [chart.tracks[0], chart.selected[0]];
   if (!(bar >= 0)) return;
   const [span, [top]] = [chart.to - chart.from, chart.band(track, track.lane[bar])];
-  if (track.end[bar] < chart.from || track.start[bar] > chart.to) chart.look(track.start[bar] - span / 3, span);
-  if (top < AXIS || top > chart.height - chart.pitch) frame.scrollBy(0, top - chart.height / 2);
+  const length = track.end[bar] - track.start[bar];
+  if (zooms && length > 0 && (length / span) * chart.plot < 4) chart.look(track.start[bar] - 12 * length, 25 * length);
+  else if (track.end[bar] < chart.from || track.start[bar] > chart.to) chart.look(track.start[bar] - span / 3, span);
+  if (top < chart.head || top > chart.height - chart.pitch) frame.scrollBy(0, top - chart.height / 2);
 }
 
 function render({ model, el }) {
@@ -51,6 +69,8 @@ function render({ model, el }) {
   const [content, card, status] = [h("div", {}, chart.canvas), h("div.tk-card"), h("div.tk-status")];
   const frame = h("div.tk-timeline", { tabIndex: 0 }, content);
   const [choices, caption] = [h("div.tk-fields"), h("span.tk-caption")];
+  const [way, modules, keys] = [h("nav.tk-way", { "aria-label": "Open modules" }), h("div.tk-fields"), h("div.tk-legend")];
+  let clicked = null;
   let waiting = false;
   const repaint = () => {
     if (waiting) return;
@@ -67,25 +87,40 @@ function render({ model, el }) {
     content.style.height = `${chart.arrange(frame.clientWidth, frame.clientHeight)}px`;
     repaint();
   };
+  let unshifted = [];
+  const align = (parts) => (chart.tracks = unshifted.map((track, index) => focused(track, parts[index])));
   const mark = () => {
-    chart.selected = chart.tracks.map((track) => track.names.indexOf(model.get("selected")));
-    if (chart.width) revealSelected(chart, frame);
+    // A selection is a name, or where names repeat, {bar} of the first track.
+    const selected = model.get("selected");
+    chart.selected = selected?.bar >= 0 ? [selected.bar] : chart.tracks.map((track) => track.names.indexOf(selected));
+    if (chart.width) revealSelected(chart, frame, chart.tracks[0]?.names[chart.selected[0]] !== clicked);
     repaint();
   };
   const toggle = (name, kind, text) => {
     const onchange = ({ target }) => ((chart.shows[name] = target.checked), repaint());
-    return h("label.tk-field", {}, h("input", { type: "checkbox", checked: true, onchange }), legendKey(kind, text));
+    return h("label.tk-field", {}, h("input", { type: "checkbox", checked: chart.shows[name], onchange }), legendKey(kind, text));
   };
   const zoom = zoomButtons(
     (factor) => (chart.zoomBy(factor), repaint()),
     () => (chart.look(0, Infinity), repaint()),
   );
-  const toggles = [toggle("events", "arrow", "events"), toggle("critical", "underline", "critical path")];
-  const keys = [legendKey("diamond", "profiling point"), legendKey("dashes", "lower bound"), caption];
+  const legend = () => {
+    const has = (holds) => chart.tracks.some(holds);
+    return [
+      has((track) => track.waits.bar.length) && toggle("waits", "hatch", "waits"),
+      has((track) => track.sender.length) && toggle("events", "arrow", "events"),
+      has((track) => track.critical.includes(1)) && toggle("critical", "underline", "critical path"),
+      has((track) => track.bound) && legendKey("dashes", "lower bound"),
+      has((track) => track.marks.length) && legendKey("diamond", "profiling point"),
+    ];
+  };
   const stage = h("div.tk-stage", {}, frame, card, status);
-  fill(el, h("div.tk-pane", {}, h("div.tk-toolbar", {}, choices, toggles, zoom), stage, h("div.tk-legend", {}, keys)));
+  const [top, bottom] = [h("div.tk-toolbar.tk-line", {}, way, modules, caption, zoom), h("div.tk-toolbar.tk-line", {}, choices, keys)];
+  fill(el, h("div.tk-pane", {}, top, stage, bottom));
 
-  followPointer(chart, frame, card, repaint, (name) => act(model, "pick", name));
+  const pick = ({ track, bar }) => act(model, "pick", (clicked = track.names[bar]), chart.tracks.indexOf(track), bar);
+  const enter = (band) => act(model, "enter", model.get("focus").serial, band);
+  followPointer(chart, frame, card, repaint, pick, enter);
   frame.onscroll = repaint;
   frame.onkeydown = (event) => {
     const [direction, span] = [{ ArrowLeft: -1, ArrowRight: 1 }[event.key], chart.to - chart.from];
@@ -96,18 +131,37 @@ function render({ model, el }) {
   };
   watch(model, "data", (data) => {
     const showsAll = !chart.tracks.length || chart.to - chart.from >= chart.total;
-    chart.tracks = (data.tracks ?? []).map(unpack);
+    unshifted = (data.tracks ?? []).map(unpack);
+    align(model.get("focus")?.tracks ?? []);
     chart.look(chart.from, showsAll ? Infinity : chart.to - chart.from);
     const choose = (name) => act(model, "beside", name);
-    update(choices, data.others && field("Compare with", menu("Compare with", data.others, data.beside, choose)));
+    update(choices, data.others && field("vs", menu("Compare with", data.others, data.beside, choose)));
+    fill(keys, legend());
     fill(status, prose(data.status ?? ""));
     fill(caption, data.caption).title = data.caption ?? "";
     arrange();
     mark();
   });
+  let focusedOn = "";
+  watch(model, "focus", ({ way: titles = [], window: times, tracks = [], bands = [] } = {}) => {
+    Object.assign(chart, { bands, hovered: -1 });
+    align(tracks);
+    // The whole run keeps its zoom when the plan changes.
+    if (times) chart.look(times[0], times[1] - times[0]);
+    else if (titles.length === 1 && focusedOn) chart.look(0, Infinity);
+    focusedOn = titles.slice(1).join();
+    const back = (depth) => (depth || chart.look(0, Infinity), act(model, "back", depth));
+    const inner = [["", "zoom to…"], ...bands.map(({ title }, index) => [String(index), title])];
+    update(way, breadcrumb(titles, back));
+    fill(card);
+    const hadFocus = modules.contains(document.activeElement);
+    fill(modules, bands.length > 0 && menu("Zoom to a module", inner, "", (band) => band && enter(Number(band))));
+    if (hadFocus) holdFocus(modules.firstElementChild ?? frame);
+    arrange();
+  });
   watch(model, "selected", mark);
 
-  const [resized, themed] = [new ResizeObserver(arrange), new MutationObserver(() => setTimeout(repaint, 300))];
+  const [resized, themed] = [new ResizeObserver(() => arrange()), new MutationObserver(() => setTimeout(repaint, 300))];
   resized.observe(frame);
   themed.observe(document.body, { attributes: true });
   return () => (resized.disconnect(), themed.disconnect());

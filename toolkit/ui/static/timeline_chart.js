@@ -1,22 +1,42 @@
 // Paints runs on a canvas: a lane per stream. One paint touches each visible bar once, and draws per pixel.
 
-const GUTTER = 146;
+const GUTTER = 128;
 const AXIS = 22;
+const BAND = 19;
 const HEADING = 24;
 const MARGIN = 14;
 const MOST_ARROWS = 300;
 const SHADES = 6;
+const FADED = 0.3;
 
 function typed(Type, view) {
   return new Type(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
 }
 
+function decoded(packed, columns) {
+  return { ...packed, ...Object.fromEntries(Object.entries(columns).map(([name, Type]) => [name, typed(Type, packed[name])])) };
+}
+
 /** Decode a track as `timeline_bars.packed` wrote it. */
-function unpack(track) {
-  const columns = { start: Float64Array, end: Float64Array, first: Int32Array, lane: Int32Array, critical: Uint8Array };
-  Object.assign(columns, { sender: Int32Array, receiver: Int32Array, redundant: Uint8Array });
-  const decoded = Object.entries(columns).map(([name, Type]) => [name, typed(Type, track[name])]);
-  return { ...track, ...Object.fromEntries(decoded), names: JSON.parse(new TextDecoder().decode(track.names)) };
+function unpack(packed) {
+  const bars = { start: Float64Array, end: Float64Array, first: Int32Array, lane: Int32Array, critical: Uint8Array };
+  const track = decoded(packed, { ...bars, sender: Int32Array, receiver: Int32Array, redundant: Uint8Array });
+  track.names = JSON.parse(new TextDecoder().decode(packed.names));
+  track.waits = decoded(packed.waits, { bar: Int32Array, length: Float64Array, cause: Int32Array, blocker: Int32Array });
+  track.waitOf = new Int32Array(track.names.length).fill(-1);
+  track.waits.bar.forEach((bar, wait) => (track.waitOf[bar] = wait));
+  return track;
+}
+
+/** Mark the bars of the open module, and shift the track so that the module starts together in all. */
+function focused(track, part) {
+  if (!part) return track;
+  const { shift, facts } = part;
+  const marked = { ...track, facts, own: typed(Uint8Array, part.own) };
+  if (!shift) return marked;
+  const [start, end] = [track.start, track.end].map((times) => times.map((time) => time + shift));
+  const marks = track.marks.map(([lane, time, text]) => [lane, time + shift, text]);
+  return { ...marked, start, end, marks, total: track.total + shift, bound: 0 };
 }
 
 /** Write a time in the unit that suits `scale`, with the digits that `step` needs. */
@@ -43,7 +63,8 @@ class Chart {
   to = 1;
   scrolled = 0;
   selected = [];
-  shows = { events: true, critical: true };
+  bands = [];
+  shows = { events: true, critical: true, waits: true };
 
   constructor(canvas) {
     this.canvas = canvas;
@@ -62,8 +83,9 @@ class Chart {
     Object.assign(this.canvas.style, { width: `${width}px`, height: `${height}px` });
     this.pen.scale(ratio, ratio);
     const lanes = this.tracks.reduce((sum, track) => sum + track.lanes.length, 0);
-    this.pitch = Math.max(20, Math.min(56, Math.floor((height - AXIS - HEADING * this.tracks.length - 4) / lanes)));
-    let top = AXIS;
+    this.head = AXIS + BAND * Math.max(0, ...this.bands.map(({ row }) => row + 1));
+    this.pitch = Math.max(22, Math.min(56, Math.floor((height - this.head - HEADING * this.tracks.length - 4) / lanes)));
+    let top = this.head;
     for (const track of this.tracks) {
       track.top = top + HEADING;
       top = track.top + track.lanes.length * this.pitch;
@@ -96,18 +118,27 @@ class Chart {
     this.look(pivot - ((x - GUTTER) / this.plot) * span, span);
   }
 
-  /** Return the bar under a point, or the nearest within a few pixels. */
+  /** Return the number of the module's band under a point, or -1. */
+  bandAt(x, y) {
+    const [time, row] = [this.time(x), Math.floor((y - AXIS) / BAND)];
+    return x < GUTTER ? -1 : this.bands.findIndex((band) => band.row === row && band.start <= time && time <= band.end);
+  }
+
+  /** Return the bar under a point, or the nearest within a few pixels, or the one that a wait there is for. */
   barAt(x, y) {
-    for (const track of x >= GUTTER && y >= AXIS ? this.tracks : []) {
+    for (const track of x >= GUTTER && y >= this.head ? this.tracks : []) {
       const lane = Math.floor((y + this.scrolled - track.top) / this.pitch);
       if (lane < 0 || lane >= track.lanes.length) continue;
       const last = barAfter(track, lane, this.time(x + 4));
-      let [found, nearest] = [null, 4];
+      let [hit, nearest] = [null, 4];
       for (let bar = Math.max(track.first[lane], barAfter(track, lane, this.time(x - 4)) - 1); bar < last; bar++) {
         const distance = Math.max(this.x(track.start[bar]) - x, x - this.x(track.end[bar]), 0);
-        if (distance < nearest && track.end[bar] > track.start[bar]) [found, nearest] = [{ track, bar }, distance];
+        if (distance < nearest && track.end[bar] > track.start[bar]) [hit, nearest] = [{ track, bar }, distance];
       }
-      return found;
+      const next = barAfter(track, lane, this.time(x));
+      const wait = next < track.first[lane + 1] ? track.waitOf[next] : -1;
+      const isInWait = wait >= 0 && this.time(x) >= track.start[next] - track.waits.length[wait];
+      return hit ?? (isInWait ? { track, bar: next, isInWait } : null);
     }
     return null;
   }
@@ -115,15 +146,21 @@ class Chart {
   paint() {
     const { pen, width, height } = this;
     const style = getComputedStyle(this.canvas);
-    for (const name of ["ink", "quiet", "line", "paper", "panel"]) this[name] = style.getPropertyValue(`--tk-${name}`);
+    // Only a property that takes a colour tells which of a light and a dark one is in force.
+    for (const name of ["ink", "quiet", "line", "paper", "panel", "accent", "warning"]) {
+      this.canvas.style.color = `var(--tk-${name})`;
+      this[name] = style.color;
+    }
     this.family = style.fontFamily;
     pen.clearRect(0, 0, width, height);
     pen.textBaseline = "middle";
     this.paintAxis();
+    this.paintBands();
     this.tracks.forEach((track, index) => {
       const lanes = this.visibleLanes(track);
       this.within(0, () => this.paintNames(track, lanes));
       this.within(GUTTER - 1, () => {
+        for (const lane of this.shows.waits ? lanes : []) this.paintWaits(track, lane);
         for (const lane of lanes) this.paintLane(track, lane);
         if (this.shows.events) this.paintArrows(track);
         this.paintMarks(track);
@@ -135,7 +172,7 @@ class Chart {
   within(left, paint) {
     this.pen.save();
     this.pen.beginPath();
-    this.pen.rect(left, AXIS, this.width, this.height);
+    this.pen.rect(left, this.head, this.width, this.height);
     this.pen.clip();
     paint();
     this.pen.restore();
@@ -173,6 +210,44 @@ class Chart {
     }
   }
 
+  paintBands() {
+    if (this.bands.length) this.write("modules", 8, AXIS + BAND / 2, this.quiet);
+    this.bands.forEach(({ title, start, end, row }, index) => {
+      const [left, right] = [Math.max(GUTTER, this.x(start)), Math.min(GUTTER + this.plot, this.x(end))];
+      const [top, width] = [AXIS + row * BAND, right - left];
+      if (width <= 0) return;
+      this.box(this.paper, left, top, width, BAND - 2);
+      this.box(this.accent, left, top, Math.max(1, width - 1), BAND - 2, index === this.hovered ? 0.45 : 0.18);
+      const number = title.match(/\d+$/)?.[0] ?? "";
+      const text = width > 6.5 * title.length + 6 || (width > 60 && !number) ? title : width > 7 * number.length + 2 && number;
+      if (text) this.write(text, left + width / 2, top + BAND / 2 - 1, this.ink, { align: "center", room: width - 2 });
+    });
+  }
+
+  /** A wait is a hatched strip before its bar, with its length and its cause where they fit. */
+  paintWaits(track, lane) {
+    const [top, height] = this.band(track, lane);
+    const { length, cause, causes } = track.waits;
+    const last = Math.min(track.first[lane + 1], barAfter(track, lane, this.to) + 1);
+    const least = (3 * (this.to - this.from)) / this.plot;
+    for (let bar = barAfter(track, lane, this.from); bar < last; bar++) {
+      const wait = track.waitOf[bar];
+      if (wait < 0 || length[wait] < least) continue;
+      const left = Math.max(GUTTER, this.x(track.start[bar] - length[wait]));
+      const right = Math.min(GUTTER + this.plot, this.x(track.start[bar]));
+      if (right <= left) continue;
+      const hatch = new Path2D();
+      for (let x = left; x + 3 <= right; x += 5) (hatch.moveTo(x, top + height), hatch.lineTo(x + 3, top + height - 4));
+      Object.assign(this.pen, { strokeStyle: this.warning, lineWidth: 1, font: `11px ${this.family}` });
+      this.pen.stroke(hatch);
+      if (right - left < 40) continue;
+      const time = timeText(length[wait]);
+      const fits = (text) => this.pen.measureText(text).width + 10 < right - left;
+      const text = [`waits ${time} for ${causes[cause[wait]]}`, `waits ${time}`, time].find(fits);
+      if (text) this.write(text, (left + right) / 2, top + (height - 4) / 2, this.quiet, { align: "center" });
+    }
+  }
+
   paintNames(track, lanes) {
     const y = track.top - HEADING - this.scrolled;
     this.box(this.panel, 0, y + 1, this.width, HEADING - 3);
@@ -184,40 +259,43 @@ class Chart {
       const [middle, hasTwoLines] = [top + height / 2, this.pitch >= 28 && detail];
       this.box(color, 8, top, 3, height);
       this.write(name, 16, middle - (hasTwoLines ? 6 : 0), this.ink, { room: GUTTER - 50 });
-      this.write(busy, GUTTER - 6, middle - (hasTwoLines ? 6 : 0), this.quiet, { align: "right", font: "10px" });
-      if (hasTwoLines) this.write(detail, 16, middle + 7, this.quiet, { font: "10px", room: GUTTER - 22 });
+      this.write(busy, GUTTER - 6, middle - (hasTwoLines ? 6 : 0), this.quiet, { align: "right" });
+      if (hasTwoLines) this.write(detail, 16, middle + 7, this.quiet, { room: GUTTER - 22 });
     }
   }
 
   /** Wide bars are drawn one by one. The others add up in their pixels, which are shaded by how busy they are. */
   paintLane(track, lane) {
     const [top, height] = this.band(track, lane);
-    const [{ start, end, critical }, { color }] = [track, track.lanes[lane]];
-    const [busy, onPath] = [new Float32Array(this.plot + 4), new Float32Array(this.plot + 4)];
+    const [{ start, end, critical, own }, { color }] = [track, track.lanes[lane]];
+    const [busy, faded, onPath] = [0, 1, 2].map(() => new Float32Array(this.plot + 4));
     const [scale, last] = [this.plot / (this.to - this.from), barAfter(track, lane, this.to)];
     for (let bar = Math.max(track.first[lane], barAfter(track, lane, this.from) - 1); bar < last; bar++) {
       const left = Math.max(0, (start[bar] - this.from) * scale);
       const right = Math.min(this.plot, (end[bar] - this.from) * scale);
       if (right <= left) continue;
       if (critical[bar]) for (let x = Math.floor(left); x < right; x++) onPath[x] = 1;
-      if (right - left >= 3) this.paintBar(track.names[bar], GUTTER + left, top, right - left - 1, height, color);
-      else for (let x = Math.floor(left); x < right; x++) busy[x] += Math.min(right, x + 1) - Math.max(left, x);
+      const isOwn = !own || own[bar];
+      const pixels = isOwn ? busy : faded;
+      if (right - left >= 3) this.paintBar(track.names[bar], GUTTER + left, top, right - left - 1, height, color, isOwn);
+      else for (let x = Math.floor(left); x < right; x++) pixels[x] += Math.min(right, x + 1) - Math.max(left, x);
     }
+    this.paintShades(faded, color, top, height, FADED);
     this.paintShades(busy, color, top, height);
     if (this.shows.critical) this.paintShades(onPath, this.ink, top + height + 1, 2);
   }
 
-  paintBar(name, x, y, width, height, color) {
-    this.box(color, x, y, width, height, 0.65);
-    if (width > 34) this.write(name, x + 3, y + height / 2 + 0.5, this.ink, { font: "10px", room: width - 6 });
+  paintBar(name, x, y, width, height, color, isOwn) {
+    this.box(color, x, y, width, height, isOwn ? 0.65 : 0.65 * FADED);
+    if (width > 38) this.write(name, x + 3, y + height / 2 + 0.5, isOwn ? this.ink : this.quiet, { room: width - 6 });
   }
 
-  paintShades(shares, color, top, height) {
+  paintShades(shares, color, top, height, strength = 1) {
     let [from, shade] = [0, 0];
     for (let x = 0; x < shares.length; x++) {
       const here = Math.ceil(Math.min(1, shares[x]) * SHADES);
       if (here === shade) continue;
-      if (shade) this.box(color, GUTTER + from, top, x - from, height, 0.33 + (0.4 * shade) / SHADES);
+      if (shade) this.box(color, GUTTER + from, top, x - from, height, strength * (0.33 + (0.4 * shade) / SHADES));
       [from, shade] = [x, here];
     }
   }
@@ -269,7 +347,7 @@ class Chart {
       this.pen.fill(new Path2D(`M${x} ${top + 2}l-4 -4l4 -4l4 4z`));
       if (!text || x < (taken.get(lane) ?? 0)) continue;
       const side = x > this.width - 40 ? -1 : 1;
-      const look = { font: "600 9px", align: side < 0 ? "right" : "left" };
+      const look = { font: "600 11px", align: side < 0 ? "right" : "left" };
       taken.set(lane, x + 10 + this.write(text, x + 6 * side, top - 4, this.ink, look));
     }
     if (!track.bound) return;

@@ -1,5 +1,6 @@
 """The colours of streams, engines and frames. Colour is never the only sign: pictures also write the name."""
 
+import colorsys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,13 +9,21 @@ import numpy as np
 from toolkit.graph.arrays import NONE, Ints, ints
 from toolkit.schedule.data import Schedule
 
-# Okabe and Ito's colours and three of Paul Tol's, so ordered that the first few differ most without red or green.
-PALETTE = ("#2f86d0", "#e69f00", "#009e73", "#cc79a7", "#7a68d8", "#d55e00", "#56b4e9", "#a89c24", "#aa4499")
+PALETTE = (
+    # Okabe and Ito's colours and three of Paul Tol's, so ordered that the first few differ most without red or green.
+    *("#2f86d0", "#e69f00", "#009e73", "#cc79a7", "#7a68d8", "#d55e00", "#56b4e9", "#a89c24", "#aa4499"),
+    *("#a0694b", "#66c21e", "#e5375f", "#1f7f8c", "#f2917a", "#4f7d2d", "#b98cf2", "#d9c400", "#20c5b5"),
+)
 GREY = "#8c959f"
+_GOLDEN_TURN = 0.381966
 
 
 def color(number: int) -> str:
-    return GREY if number == NONE else PALETTE[number % len(PALETTE)]
+    """Beyond the palette, hues go on round the circle in steps that never meet."""
+    if number < len(PALETTE):
+        return GREY if number == NONE else PALETTE[number]
+    channels = colorsys.hls_to_rgb(number * _GOLDEN_TURN % 1, (0.4, 0.52, 0.64)[number % 3], 0.55)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
 
 class Coloring(NamedTuple):
@@ -44,7 +53,9 @@ def by_stream(schedule: Schedule) -> Coloring:
         return f"model {parts[model]}, {own}" if model > 0 else own
 
     def shade(stream: int) -> str:
-        return color(stream if stream < base[1] else int(base[1] - stream - 1) % len(PALETTE))
+        if base[1] <= stream < len(PALETTE):
+            return color(len(PALETTE) - 1 - int(stream - base[1]))
+        return color(stream)
 
     return Coloring(schedule.global_stream, name, shade)
 

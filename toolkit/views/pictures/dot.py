@@ -1,5 +1,6 @@
 """Drawing with Graphviz: the one place that quotes text for DOT and lays DOT out."""
 
+import html
 import re
 import subprocess
 import sys
@@ -19,9 +20,11 @@ INK, LINE, PAPER = "#1f2328", "#6e7781", "#ffffff"
 
 _FONT = {"fontname": "Helvetica", "fontcolor": INK}
 _NOT_IN_XML = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_OUR_IDS = re.compile(r"(<!--.*?-->|<title>.*?</title>)\n?")  # a title would show them as tooltips
 _LAYOUT = """
 import sys, pygraphviz
-sys.stdout.buffer.write(pygraphviz.AGraph(string=sys.stdin.buffer.read().decode()).draw(format="svg", prog="dot"))
+for source in sys.stdin.buffer.read().decode().split("\\0"):
+    sys.stdout.buffer.write(pygraphviz.AGraph(string=source).draw(format="svg", prog="dot"))
 """
 
 
@@ -30,6 +33,11 @@ def text(*lines: object, width: int = MAX_LINE) -> str:
     # Graphviz reads backslash escapes, character entities and <...> in a label.
     shown = (_NOT_IN_XML.sub("\ufffd", _shortened(str(line), width)).replace("&", "&amp;") for line in lines)
     return graphviz.nohtml(r"\n".join(map(graphviz.escape, shown)))
+
+
+def markup(line: str, width: int = MAX_LINE) -> str:
+    """Like `text`, for one line within an HTML-like label."""
+    return html.escape(_NOT_IN_XML.sub("\ufffd", _shortened(line, width))).replace("\\", "\\\\") or " "
 
 
 def tooltip(*lines: object) -> str:
@@ -80,17 +88,28 @@ class Picture:
         return write_atomically(path, content, self.inputs)
 
 
-def render(drawing: graphviz.Digraph, description: str, timeout: float = TIMEOUT_SECONDS) -> Picture:
-    """Lay a drawing out. That happens in another process, because Graphviz cannot be interrupted."""
+def render_all(drawings: Sequence[tuple[graphviz.Digraph, str]], timeout: float = TIMEOUT_SECONDS) -> list[Picture]:
+    """Lay out drawings, each with its description. That happens in another process, as Graphviz cannot be stopped."""
     # Under -c, Python would import from the working directory; that is the user's.
     command = [sys.executable, "-c", _LAYOUT]
     folder = Path(sys.executable).parent
+    sources = [drawing.source for drawing, _ in drawings]
+    subject = drawings[0][1]
     try:
-        done = subprocess.run(command, input=drawing.source.encode(), capture_output=True, timeout=timeout, cwd=folder)
+        done = subprocess.run(
+            command, input="\0".join(sources).encode(), capture_output=True, timeout=timeout, cwd=folder
+        )
     except subprocess.TimeoutExpired:
-        raise PlanError(f"Drawing {description} took more than {timeout:g} s. Draw a smaller part.") from None
-    _, start, rest = done.stdout.decode(errors="replace").partition("<svg")
-    if done.returncode or not start:
+        raise PlanError(f"Drawing {subject} took more than {timeout:g} s. Draw a smaller part.") from None
+    svgs = re.findall(r"<svg.*?</svg>\n?", done.stdout.decode(errors="replace"), re.DOTALL)
+    if done.returncode or len(svgs) != len(drawings):
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise PlanError(f"Graphviz could not draw {description}: {cause or f'exit status {done.returncode}'}")
-    return Picture(description, start + re.sub(r"<!--.*?-->\n?", "", rest), drawing.source)
+        raise PlanError(f"Graphviz could not draw {subject}: {cause or f'exit status {done.returncode}'}")
+    return [
+        Picture(description, _OUR_IDS.sub("", svg), source)
+        for (_, description), svg, source in zip(drawings, svgs, sources, strict=True)
+    ]
+
+
+def render(drawing: graphviz.Digraph, description: str, timeout: float = TIMEOUT_SECONDS) -> Picture:
+    return render_all([(drawing, description)], timeout)[0]

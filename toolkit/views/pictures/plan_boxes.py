@@ -23,13 +23,13 @@ from toolkit.graph.arrays import (
 )
 from toolkit.graph.attributes import PARENT_INDEX
 from toolkit.graph.data import GraphData
+from toolkit.pipeline.intake import frame_bodies
 from toolkit.schedule.data import Schedule
 
 LEVELS = ("nodes", "partitions", "frames", "streams")
 MAX_BOXES = 500
 MAX_LINKS = 2000
 NEIGHBOURS = 40
-_READABLE_BOXES = 300
 _GE_WORDS = {"frame": "subgraph", "frames": "subgraphs by shape", "partitions": "engine subgraphs"}
 _HUB_LINKS = 12
 
@@ -43,9 +43,17 @@ class Links(NamedTuple):
         return Links(self.src[index], self.dst[index], self.is_control[index])
 
 
+class Scene(NamedTuple):
+    """The nodes that pictures show, and the links between all nodes."""
+
+    links: Links
+    visible: Bools
+    constants: int
+
+
 class Boxes(NamedTuple):
     level: str
-    """One of LEVELS, or "neighbourhood"."""
+    """One of LEVELS, "modules" or "neighbourhood"."""
     of_node: Ints
     """NONE for a node that is left out."""
     first: Ints
@@ -53,7 +61,7 @@ class Boxes(NamedTuple):
     links: Links
     """Between boxes, each pair once."""
     outside: Ints
-    """Per box, its links to nodes beyond a neighbourhood."""
+    """Per box, its links to nodes beyond a neighbourhood or a module."""
     constants: int
     """How many constants and variables are left out."""
 
@@ -131,47 +139,80 @@ def _frame_of_node(schedule: Schedule) -> Ints:
     return frame
 
 
-def _boxes(level: str, keys: Ints, shown: Bools, links: Links, visible: Bools, constants: int) -> Boxes:
-    members = rows(shown & (keys != NONE))
+def grouped(level: str, keys: Ints, scene: Scene) -> Boxes:
+    """Make a box of the nodes with each key. Those with NONE are left out."""
+    links, visible, constants = scene
+    members = rows(keys != NONE)
     of_node = filled(len(keys))
     of_node[members], first = classes(keys[members])
     src, dst = of_node[links.src], of_node[links.dst]
-    cut = ((src == NONE) != (dst == NONE)) & visible[links.src] & visible[links.dst] & (level == "neighbourhood")
+    cut = ((src == NONE) != (dst == NONE)) & visible[links.src] & visible[links.dst] & (level not in LEVELS)
     outside = ints(np.bincount(np.maximum(src, dst)[cut], minlength=len(first)))
     between = Links(src, dst, links.is_control).take((src != NONE) & (dst != NONE) & (src != dst))
     between = between.take(np.argsort(between.is_control, kind="stable"))  # a data edge hides a control edge
     return Boxes(level, of_node, members[first], between.take(classes(*between[:2]).first), outside, constants)
 
 
-def choose(schedule: Schedule, level: str | None, centre: int = NONE, size: int = NEIGHBOURS) -> Boxes:
-    """Make boxes at one of LEVELS, or of the "neighbourhood" of `centre`. None picks the finest that is readable."""
-    graph, events = schedule.graph, schedule.events
+def _marked(schedule: Schedule, centre: int = NONE) -> Bools:
+    events = schedule.events
     marked = np.concatenate([events.sender, events.receiver, schedule.points.node, [centre]])
-    wanted = mask_of(marked[marked != NONE], len(graph))
+    return mask_of(marked[marked != NONE], len(schedule.graph))
+
+
+def without_calls(schedule: Schedule, scene: Scene) -> Scene:
+    """Hide the PartitionedCall and NetOutput nodes with which GE frames subgraphs, unless they have events or points.
+
+    Each tensor then leads from its producer in one subgraph straight to its reader in the next.
+    """
+    graph = schedule.graph
+    bodies = rows(frame_bodies(graph))
+    output = graph.first_of_type(optypes.NET_OUTPUT)[bodies]
+    call = graph.graphs.parent[bodies]
+    marked = _marked(schedule)
+    is_plain = (output != NONE) & ~marked[output] & ~marked[call] & (graph.subgraphs.sizes[call] == 1)
+    is_plain &= graph.nodes.input_count[output] >= graph.nodes.output_count[call]
+    if not is_plain.any():
+        return scene
+    output_of_call = filled(len(graph))
+    output_of_call[call[is_plain]] = output[is_plain]
+    is_hidden = mask_of(np.concatenate([call[is_plain], output[is_plain]]), len(graph))
+
+    # Each edge that leaves a call or a subgraph's Data node continues another edge.
+    edges = graph.edges
+    before = graph.edges_into(output_of_call[edges.src], edges.port)
+    parent = graph.graphs.parent[graph.nodes.graph]
+    is_passed_on = ~scene.visible & graph.nodes.type.isin(optypes.DATA)
+    feed = graph.edges_into(np.where(is_passed_on, parent, NONE), graph.number(PARENT_INDEX))
+    before = np.where(before == NONE, feed[edges.src], before)
+    first_edge = chain_ends(np.where(before == NONE, arange(len(before)), before))
+    led_through = Links(edges.src[first_edge], edges.dst, edges.is_control).take(before != NONE)
+    links = Links(*map(np.concatenate, zip(scene.links, led_through, strict=True)))
+    return scene._replace(links=links, visible=scene.visible & ~is_hidden)
+
+
+def scene_of(schedule: Schedule, centre: int = NONE, hides_inputs: bool = False) -> Scene:
+    """Constants and the Data nodes of subgraphs are visible only with an event or a point, or as the `centre`."""
+    graph = schedule.graph
+    wanted = _marked(schedule, centre)
     links, bypassed = _node_links(graph, wanted)
-    is_constant = graph.is_input & ~graph.nodes.type.isin(optypes.DATA) & ~wanted
-    visible = ~bypassed & ~is_constant
-    constants = int(is_constant.sum())
+    is_constant = graph.is_input & ~wanted & ~bypassed & (hides_inputs | ~graph.nodes.type.isin(optypes.DATA))
+    return Scene(links, ~bypassed & ~is_constant, int(is_constant.sum()))
 
-    def at(level: str) -> Boxes:
-        shown = visible
-        if level == "neighbourhood":
-            start = centre if centre != NONE else int(np.argmax(visible & ~graph.is_input))
-            shown = _neighbourhood(schedule, links, visible, start, size) if len(graph) else visible
-        return _boxes(level, _group_keys(schedule, level), shown, links, visible, constants)
 
-    if level is None:
-        # A few huge partitions would show nothing of the node that was asked for.
-        for tried in ("nodes", "partitions")[: 2 if centre == NONE else 1]:
-            boxes = at(tried)
-            if len(boxes.first) <= _READABLE_BOXES and len(boxes.links.src) <= 2 * _READABLE_BOXES:
-                return boxes
-    boxes = at(level or "neighbourhood")
+def choose(schedule: Schedule, level: str, centre: int = NONE, size: int = NEIGHBOURS) -> Boxes:
+    """Make boxes at one of LEVELS, or of the "neighbourhood" of `centre`."""
+    graph = schedule.graph
+    scene = scene_of(schedule, centre)
+    shown = scene.visible
+    if level == "neighbourhood" and len(graph):
+        start = centre if centre != NONE else int(np.argmax(shown & ~graph.is_input))
+        shown = _neighbourhood(schedule, scene.links, shown, start, size)
+    boxes = grouped(level, ints(np.where(shown, _group_keys(schedule, level), NONE)), scene)
     if len(boxes.first) > MAX_BOXES or len(boxes.links.src) > MAX_LINKS:
         raise PlanError(
             f"{graph.place}: the {ge_word(boxes.level)} would take {len(boxes.first):,} boxes and "
-            f"{len(boxes.links.src):,} arrows, and a picture holds {MAX_BOXES} and {MAX_LINKS:,}. Draw a coarser "
-            "level, or around a node."
+            f"{len(boxes.links.src):,} arrows, and a picture holds {MAX_BOXES} and {MAX_LINKS:,}. Draw the modules, "
+            "or around a node."
         )
     return boxes
 

@@ -23,7 +23,7 @@ POINT_NAMES = {
     PointKind.GET_NEXT: "get-next",
 }
 _WIDTH = 30
-_TINT = "38"
+_TINT = "30"
 _EXACT_LAYOUT_LINKS = 300
 # Graphviz can take minutes to route long edges around everything else.
 _ROUGH_LAYOUT = {"nslimit": "2", "nslimit1": "2", "mclimit": "0.3", "splines": "line"}
@@ -86,52 +86,79 @@ def _clusters(schedule: Schedule, boxes: Boxes, drawing: graphviz.Digraph) -> di
     return clusters
 
 
-def _add_boxes(
-    drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes, by: str, moved: Bools, centre: int
-) -> list[tuple[str, str]]:
-    """Add the boxes, and return the legend."""
-    coloring = colors.COLORINGS[by](schedule)
-    marks = _point_marks(schedule, boxes)
-    clusters = _clusters(schedule, boxes, drawing)
-    legend = {}
-    owners = schedule.model if boxes.level == "streams" else schedule.graph.nodes.graph
-    groups = group_by(boxes.of_node, len(boxes.first), rows(boxes.of_node != NONE))
-    for box in range(len(boxes.first)):
-        members = groups.of(box)
-        kinds = np.unique(coloring.of_node[members])
-        kinds = kinds[kinds != NONE] if len(kinds) > 1 else kinds
-        kind = int(kinds[0]) if len(kinds) == 1 else NONE
-        shade = coloring.color(kind)
-        name = coloring.name(kind) if len(kinds) == 1 else counted(len(kinds), ge_word(by))
-        if kind != NONE:
-            legend[kind] = (name, shade)
-        heading, facts = _heading(schedule, boxes.level, members)
-        if name not in (heading, *facts, "no stream", "no subgraph", "input"):
-            facts.append(name)
-        remarks = marks.get(box, [])
-        style = {"class": "box" if shade == colors.GREY else "box colored", "penwidth": "1.2"}
-        if count := int(moved[members].sum()):
+class BoxLook(NamedTuple):
+    kinds: list[int]
+    """The streams, engines or frames of its nodes."""
+    kind_words: str
+    remarks: list[str]
+    style: dict[str, str]
+
+
+class Painter:
+    """Gives the boxes their colours and remarks, and collects the legend. Nodes that `changes` moves stand out."""
+
+    def __init__(self, schedule: Schedule, boxes: Boxes, by: str, changes: Difference | None) -> None:
+        self.schedule = schedule
+        self.boxes = boxes
+        self.coloring = colors.COLORINGS[by](schedule)
+        self.members = group_by(boxes.of_node, len(boxes.first), rows(boxes.of_node != NONE))
+        self._noun = ge_word(by)
+        self._marks = _point_marks(schedule, boxes)
+        self._moved = mask_of(changes.in_b[changes.moved] if changes else arange(0), len(schedule.graph))
+        self._seen: set[int] = set()
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        return [(self.coloring.name(kind), self.coloring.color(kind)) for kind in sorted(self._seen)]
+
+    def look(self, box: int) -> BoxLook:
+        members = self.members.of(box)
+        kinds = [kind for kind in np.unique(self.coloring.of_node[members]).tolist() if kind != NONE]
+        self._seen.update(kinds)
+        shade = self.coloring.color(kinds[0]) if len(kinds) == 1 else colors.GREY
+        words = counted(len(kinds), self._noun) if len(kinds) > 1 else "".join(map(self.coloring.name, kinds))
+        remarks = [*self._marks.get(box, ())]
+        style = {"id": f"box{box}", "color": shade, "fillcolor": shade + _TINT}
+        style |= {"class": "box colored" if kinds else "box", "penwidth": "1.2"}
+        if count := int(self._moved[members].sum()):
             remarks.append("moved" if len(members) == 1 else f"{count:,} moved")
-            style = {"class": "box moved", "penwidth": "3"}
-        if boxes.outside[box]:
-            remarks.append(f"+{boxes.outside[box]:,} more")
-        if boxes.level == "neighbourhood" and centre in members:
-            style["peripheries"] = "2"
-        label = dot.text(heading, width=_WIDTH) + r"\n" + dot.text(" · ".join(facts), width=_WIDTH + 14)
-        if remarks:
-            label += r"\n" + dot.text("  ".join(remarks))
-        clusters.get(int(owners[members[0]]), drawing).node(
-            f"box{box}",
-            graphviz.nohtml(label),
-            id=f"box{box}",
-            tooltip=dot.tooltip(heading, *facts),
-            color=shade,
-            fillcolor=shade + _TINT,
-            **style,
-        )
+            style |= {"class": "box moved", "penwidth": "3"}
+        if self.boxes.outside[box]:
+            remarks.append(f"+{self.boxes.outside[box]:,} more")
+        return BoxLook(kinds, words, remarks, style)
+
+    def add_box(
+        self,
+        frame: graphviz.Digraph,
+        box: int,
+        heading: str,
+        facts: list[str],
+        ending: list[str],
+        name: str,
+        **style: str,
+    ) -> None:
+        """Add a box of plain text. Its stream stands between `facts` and `ending`, and `name` is for the tooltip."""
+        look = self.look(box)
+        if look.kind_words not in ("", heading, *facts):
+            facts = [*facts, look.kind_words]
+        label = dot.text(heading, width=_WIDTH) + r"\n" + dot.text(" · ".join(facts + ending), width=_WIDTH + 14)
+        if look.remarks:
+            label += r"\n" + dot.text("  ".join(look.remarks))
+        frame.node(f"box{box}", graphviz.nohtml(label), tooltip=dot.tooltip(name, *facts), **look.style, **style)
+
+
+def _add_boxes(drawing: graphviz.Digraph, painter: Painter, centre: int) -> None:
+    schedule = painter.schedule
+    boxes = painter.boxes
+    clusters = _clusters(schedule, boxes, drawing)
+    owners = schedule.model if boxes.level == "streams" else schedule.graph.nodes.graph
+    for box in range(len(boxes.first)):
+        members = painter.members.of(box)
+        heading, facts = _heading(schedule, boxes.level, members)
+        style = {"peripheries": "2"} if boxes.level == "neighbourhood" and centre in members else {}
+        painter.add_box(clusters.get(int(owners[members[0]]), drawing), box, heading, facts, [], heading, **style)
     for row in sorted(clusters, reverse=True)[:-1]:
         clusters[int(schedule.graph.outer_graph[row])].subgraph(clusters[row])
-    return [legend[kind] for kind in sorted(legend)]
 
 
 def _event_style(schedule: Schedule, event_rows: list[int], redundant: Bools) -> dict[str, str]:
@@ -157,7 +184,7 @@ def _event_style(schedule: Schedule, event_rows: list[int], redundant: Bools) ->
     }
 
 
-def _add_links(drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes) -> None:
+def add_links(drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes) -> None:
     events = box_events(schedule, boxes)
     redundant = redundant_events(schedule)
     for src, dst, is_control in zip(*(column.tolist() for column in boxes.links), strict=True):
@@ -177,6 +204,14 @@ def _contents(schedule: Schedule, boxes: Boxes, centre: int) -> str:
     return f"{nodes} at the start" if centre == NONE else f"{nodes} around {schedule.names.shown[centre]!r}"
 
 
+def new_drawing(boxes: Boxes, across: bool) -> graphviz.Digraph:
+    rough = _ROUGH_LAYOUT if len(boxes.links.src) > _EXACT_LAYOUT_LINKS else {}
+    drawing = dot.new_graph(rankdir="LR" if across else "TB", ranksep="0.22", nodesep="0.16", tooltip=" ", **rough)
+    drawing.node_attr.update(fontsize="10.5", margin="0.09,0.04")
+    drawing.edge_attr.update(arrowsize="0.6", fontsize="10")
+    return drawing
+
+
 def drawing_of(
     schedule: Schedule,
     boxes: Boxes,
@@ -186,14 +221,11 @@ def drawing_of(
     across: bool = False,
 ) -> Drawing:
     """Describe the picture. The nodes that `changes` moves are highlighted, and `centre` gets a double border."""
-    rough = _ROUGH_LAYOUT if len(boxes.links.src) > _EXACT_LAYOUT_LINKS else {}
-    drawing = dot.new_graph(rankdir="LR" if across else "TB", ranksep="0.22", nodesep="0.16", tooltip=" ", **rough)
-    drawing.node_attr.update(fontsize="10", margin="0.09,0.04")
-    drawing.edge_attr.update(arrowsize="0.6")
-    moved = mask_of(changes.in_b[changes.moved] if changes else arange(0), len(schedule.graph))
-    legend = _add_boxes(drawing, schedule, boxes, by, moved, centre)
-    _add_links(drawing, schedule, boxes)
+    drawing = new_drawing(boxes, across)
+    painter = Painter(schedule, boxes, by, changes)
+    _add_boxes(drawing, painter, centre)
+    add_links(drawing, schedule, boxes)
     what = _contents(schedule, boxes, centre)
     hidden = f", without {counted(boxes.constants, 'constant')}" if boxes.constants and boxes.level == "nodes" else ""
     description = f"{what} of {schedule.graph.name!r}, coloured by {ge_word(by)}{hidden}"
-    return Drawing(drawing, description, what + hidden, legend)
+    return Drawing(drawing, description, what + hidden, painter.legend)

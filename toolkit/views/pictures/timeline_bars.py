@@ -5,8 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.simulate.simulation import Bars, Simulation, nearest_bars
-from toolkit.graph.arrays import NONE, Bools, Floats, Ints, Objects, arange, first_by, lookup, offsets, rows
+from toolkit.analysis.costs.device import POOLS
+from toolkit.analysis.simulate.simulation import Bars, Delay, Simulation, nearest_bars
+from toolkit.graph.arrays import (
+    NONE,
+    Bools,
+    Floats,
+    Ints,
+    Objects,
+    arange,
+    first_by,
+    ints,
+    lookup,
+    offsets,
+    positions_in,
+    rows,
+)
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.precedence import redundant_events
 from toolkit.schedule.rules import PointKind, PointRule
@@ -14,6 +28,36 @@ from toolkit.views.pictures import colors
 from toolkit.views.text_block import time_text
 
 _NAMED_POINTS = {PointKind.FP: "FP", PointKind.BP: "BP", PointKind.END: "end"}
+_CAUSES = {
+    Delay.NOTHING: "its subgraph to start",
+    Delay.DEPENDENCY: "its input",
+    Delay.STREAM: "the task before it",
+    Delay.EVENT: "an event",
+    Delay.CORES: "free cores",
+    Delay.HOST: "the host to launch it",
+}
+_FULL_POOLS = {
+    "cube": "cube cores",
+    "vector": "vector cores",
+    "aicpu": "AI CPU cores",
+    "link": "the link between chips",
+}
+
+
+class Waits(NamedTuple):
+    """One row per gap in which a stream stands idle before a bar, in the order of the bars."""
+
+    bar: Ints
+    length: Floats
+    cause: Ints
+    """A row of `causes`."""
+    blocker: Ints
+    """The bar whose end ends the wait, or NONE."""
+    causes: list[str]
+    """Each completes "It waits for"."""
+
+
+NO_WAITS = Waits(arange(0), np.zeros(0), arange(0), arange(0), [])
 
 
 class Lane(NamedTuple):
@@ -45,6 +89,7 @@ class Track(NamedTuple):
     redundant: Bools
     marks: list[tuple[int, float, str]]
     """The lane, time and caption of each profiling point."""
+    waits: Waits = NO_WAITS
 
 
 def _marks(
@@ -88,10 +133,43 @@ def _lanes(schedule: Schedule, bars: Bars, is_measured: bool) -> list[Lane]:
     return lanes
 
 
+def _by_lane(bars: Bars) -> Ints:
+    return ints(np.lexsort((bars.start_ns, bars.lane)))
+
+
+def _waits(run: Simulation) -> Waits:
+    task_of_bar = run.working[_by_lane(run.bars)]
+    bar = rows(run.wait_ns[task_of_bar] > 0)
+    tasks = task_of_bar[bar]
+    kind, blocker, pool = (column[tasks] for column in run.delays)
+    cause = np.where(pool == NONE, kind, len(Delay) + pool)
+    # A task queues for cores only once it is ready, and it may have waited longer for that.
+    was_late = rows((pool != NONE) & ((run.clock.start - run.clock.ready)[tasks] < run.wait_ns[tasks]))
+    if len(was_late):
+        cause[was_late] += len(POOLS) * np.where(run.awaited_event(tasks[was_late]) != NONE, 1, 2)
+    causes = [_CAUSES[delay] for delay in Delay]
+    causes += [
+        first + _FULL_POOLS[name] for first in ("", "an event, then for ", "its launch, then for ") for name in POOLS
+    ]
+    return Waits(
+        bar=bar,
+        length=run.wait_ns[tasks] / 1e3,
+        cause=ints(cause),
+        blocker=ints(lookup(positions_in(task_of_bar, len(run.wait_ns)), blocker)),
+        causes=causes,
+    )
+
+
+def wait_sentence(track: Track, wait: int) -> str:
+    bar, length, cause, blocker, causes = track.waits
+    until = "" if blocker[wait] == NONE else f", until {track.names[blocker[wait]]} ends"
+    return f"{track.names[bar[wait]]} waits {time_text(length[wait])} for {causes[cause[wait]]}{until}"
+
+
 def _track(schedule: Schedule, bars: Bars, title: str, total: float, bound: float | None) -> Track:
     """A run without a lower bound is a measured one."""
     is_measured = bound is None
-    order = np.lexsort((bars.start_ns, bars.lane))
+    order = _by_lane(bars)
     shown = bars.node[order]
     lane = bars.lane[order]
     start = bars.start_ns[order] / 1e3
@@ -122,7 +200,8 @@ def _track(schedule: Schedule, bars: Bars, title: str, total: float, bound: floa
 
 
 def simulated(run: Simulation, title: str = "Simulated") -> Track:
-    return _track(run.schedule, run.bars, title, run.makespan_ns / 1e3, run.lower_bound_ns / 1e3)
+    track = _track(run.schedule, run.bars, title, run.makespan_ns / 1e3, run.lower_bound_ns / 1e3)
+    return track._replace(waits=_waits(run))
 
 
 def measured(run: Simulation) -> Track | None:
@@ -131,11 +210,15 @@ def measured(run: Simulation) -> Track | None:
     return bars and _track(run.schedule, bars, "Profile", float(bars.finish_ns.max(initial=0)) / 1e3, None)
 
 
+def _as_bytes(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value.tobytes() if isinstance(value, np.ndarray) else value for name, value in fields.items()}
+
+
 def packed(track: Track) -> dict[str, Any]:
     """Return the track with its columns as bytes, which reach a browser far faster than JSON."""
-    fields = track._asdict()
-    numbers = {
-        name: column.tobytes() for name, column in fields.items() if isinstance(column, np.ndarray) and name != "names"
+    others = {
+        "names": json.dumps(track.names.tolist()).encode(),
+        "lanes": [lane._asdict() for lane in track.lanes],
+        "waits": _as_bytes(track.waits._asdict()),
     }
-    texts = {"names": json.dumps(track.names.tolist()).encode(), "lanes": [lane._asdict() for lane in track.lanes]}
-    return fields | numbers | texts
+    return _as_bytes(track._asdict() | others)

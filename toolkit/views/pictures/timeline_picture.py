@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +15,11 @@ import numpy as np
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.errors import FormatError, OptionError
 from toolkit.files import PathLike, as_path
-from toolkit.graph.arrays import Floats, rows, run_starts
+from toolkit.graph.arrays import Bools, Floats, Ints, rows, run_starts
 from toolkit.views.caveats import shared_caveats
-from toolkit.views.pictures import timeline_bars
+from toolkit.views.pictures import timeline_bars, timeline_modules
 from toolkit.views.pictures.dot import INK, LINE, PAPER, Picture
+from toolkit.views.pictures.outline import nodes_of_module
 from toolkit.views.pictures.timeline_bars import Track
 from toolkit.views.text.run_words import cost_shares
 from toolkit.views.text_block import time_text
@@ -29,9 +31,10 @@ _WIDTH, _GUTTER, _PLOT = 900, 150, 734
 _AXIS, _HEADING, _PITCH, _BAR = 24, 26, 34, 18
 _LETTER = 5.6
 _FOOTER_PITCH = 15
-_KEY = "underlined: critical path · arrow: event, dashed if redundant · ◆ profiling point · dashed line: lower bound"
+_FADED = 0.3
+_LEAST_WAIT = 6
 _SHADES = 6
-_PANEL, _GRID = "#f3f5f8", "#e1e5ea"
+_PANEL, _GRID, _WAIT = "#f3f5f8", "#e1e5ea", "#8c959f"
 
 
 class Plot(Picture):
@@ -96,7 +99,24 @@ def _runs(shades: Floats) -> Iterator[tuple[int, int, float]]:
             yield _GUTTER + start, width, float(shades[start])
 
 
-def _lane(svg: Element, track: Track, lane: int, top: float, window: _Window) -> None:
+def _waits(svg: Element, track: Track, lane: int, top: float, window: _Window) -> None:
+    waits = track.waits
+    own = rows(track.lane[waits.bar] == lane)
+    end = track.start[waits.bar[own]]
+    left, right = (window.x(time).clip(_GUTTER, _GUTTER + _PLOT) for time in (end - waits.length[own], end))
+    for place in rows(right - left >= _LEAST_WAIT).tolist():
+        wait = own[place]
+        x = float(left[place])
+        room = float(right[place]) - x
+        gap = _add(svg, "rect", x=x, y=top + _BAR - 4, width=room, height=4, fill=_WAIT, opacity=0.45)
+        SubElement(gap, "title").text = _printable(timeline_bars.wait_sentence(track, wait))
+        length = time_text(waits.length[wait])
+        texts = (f"waits {length} for {waits.causes[waits.cause[wait]]}", length)
+        if text := next((text for text in texts if len(text) * _LETTER + 8 < room), ""):
+            _write(svg, text, x + room - 6, top + 10, fill=LINE, text_anchor="end")
+
+
+def _lane(svg: Element, track: Track, lane: int, top: float, window: _Window, own: Bools | None) -> None:
     """Wide bars are drawn one by one. The others add up in their pixels, which are shaded by how busy they are."""
     name, detail, color, busy = track.lanes[lane]
     _add(svg, "rect", x=8, y=top, width=3, height=_BAR, fill=color)
@@ -106,11 +126,13 @@ def _lane(svg: Element, track: Track, lane: int, top: float, window: _Window) ->
     bars = np.arange(track.first[lane], track.first[lane + 1])
     left, right = (window.x(time[bars]).clip(_GUTTER, _GUTTER + _PLOT) for time in (track.start, track.end))
     width = right - left
+    _waits(svg, track, lane, top, window)
     for place in rows(width >= 2).tolist():
         bar = bars[place]
         x = float(left[place])
         room = float(width[place])
-        box = _add(svg, "rect", x=x, y=top, width=room - 0.6, height=_BAR, fill=color, opacity=0.65)
+        strength = 1 if own is None or own[bar] else _FADED
+        box = _add(svg, "rect", x=x, y=top, width=room - 0.6, height=_BAR, fill=color, opacity=0.65 * strength)
         SubElement(box, "title").text = _printable(
             f"{track.names[bar]}: {time_text(track.end[bar] - track.start[bar])}"
         )
@@ -155,7 +177,7 @@ def _height(track: Track) -> int:
     return _HEADING + min(len(track.lanes), MOST_LANES) * _PITCH
 
 
-def _track(svg: Element, track: Track, top: int, window: _Window) -> None:
+def _track(svg: Element, track: Track, top: int, window: _Window, own: Bools | None) -> None:
     work = np.bincount(track.lane, track.end - track.start)
     lanes = np.sort(np.argsort(-work, kind="stable")[:MOST_LANES])
     facts = track.facts
@@ -167,7 +189,7 @@ def _track(svg: Element, track: Track, top: int, window: _Window) -> None:
     tops = np.full(len(work), np.nan)
     tops[lanes] = top + _HEADING + 6 + np.arange(len(lanes)) * _PITCH
     for lane in lanes.tolist():
-        _lane(svg, track, lane, float(tops[lane]), window)
+        _lane(svg, track, lane, float(tops[lane]), window, own)
     _arrows(svg, track, tops, window)
     _marks(svg, track, tops, window)
     if window.start < track.bound <= window.end:
@@ -184,13 +206,32 @@ def _window(tracks: Sequence[Track], start_us: float, end_us: float | None) -> _
     return _Window(float(start_us), float(end))
 
 
+def _key(tracks: Sequence[Track]) -> str:
+    signs = {
+        "grey strip: wait": any(len(track.waits.bar) for track in tracks),
+        "underlined: critical path": any(track.critical.any() for track in tracks),
+        "arrow: event, dashed if redundant": any(len(track.sender) for track in tracks),
+        "◆ profiling point": any(track.marks for track in tracks),
+        "dashed line: lower bound": any(track.bound for track in tracks),
+    }
+    return " · ".join(sign for sign, is_used in signs.items() if is_used)
+
+
 def plot_tracks(
-    tracks: Sequence[Track], name: str, footnotes: Sequence[str], start_us: float = 0, end_us: float | None = None
+    tracks: Sequence[Track],
+    name: str,
+    footnotes: Sequence[str],
+    start_us: float = 0,
+    end_us: float | None = None,
+    own_bars: Sequence[Bools] = (),
 ) -> Plot:
-    """Draw runs of the graph `name` below each other, on one time axis. `footnotes` qualify their times."""
+    """Draw runs of the graph `name` below each other, on one time axis. `footnotes` qualify their times.
+
+    If `own_bars` marks some bars of each track, the others are faded.
+    """
     window = _window(tracks, start_us, end_us)
     bottom = _AXIS + sum(map(_height, tracks))
-    footer = [_KEY, *(line for note in footnotes for line in textwrap.wrap(note, int(_WIDTH / _LETTER)))]
+    footer = [_key(tracks), *(line for note in footnotes for line in textwrap.wrap(note, int(_WIDTH / _LETTER)))]
     height = bottom + _FOOTER_PITCH * len(footer) + 8
     size = {"width": str(_WIDTH), "height": str(height), "viewBox": f"0 0 {_WIDTH} {height}"}
     look = {"font-family": "Helvetica, Arial, sans-serif", "font-size": "10", "fill": INK}
@@ -198,13 +239,40 @@ def plot_tracks(
     _add(svg, "rect", width="100%", height="100%", fill=PAPER)
     _axis(svg, window, bottom)
     top = _AXIS
-    for track in tracks:
-        _track(svg, track, top, window)
+    for track, own in zip_longest(tracks, own_bars):
+        _track(svg, track, top, window, own)
         top += _height(track)
     for number, line in enumerate(footer, start=1):
         _write(svg, line, 8, bottom + _FOOTER_PITCH * number, fill=LINE)
     parts = (f"{track.title.lower()} on {counted(len(track.lanes), 'stream')}" for track in tracks)
     return Plot(f"timeline of {name!r}, {' and '.join(parts)}", tostring(svg, "unicode"), "")
+
+
+def _tracks(run: Simulation, baseline: Simulation | None, measured: bool) -> list[Track]:
+    tracks = [timeline_bars.simulated(run)]
+    if baseline is not None:
+        tracks.append(timeline_bars.simulated(baseline, "Baseline, simulated"))
+    if measured and (step := timeline_bars.measured(run)):
+        tracks.append(step)
+    return tracks
+
+
+def _footnotes(run: Simulation, baseline: Simulation | None) -> list[str]:
+    return [f"costs: {cost_shares(run)}", *shared_caveats([run] if baseline is None else [run, baseline])]
+
+
+def plot_part(run: Simulation, baseline: Simulation | None, name: str, nodes: Ints, measured: bool = True) -> Plot:
+    """Draw the time in which these nodes run. The other runs are shifted, so that the nodes start together in all."""
+    times = timeline_modules.span(run, nodes)
+    if times is None:
+        raise OptionError(f"No operator of the module {name!r} takes time in this run.")
+    tracks = _tracks(run, baseline, measured)
+    own_bars = [timeline_modules.own_bars(track, run, nodes) for track in tracks]
+    tracks = [timeline_modules.aligned(track, own, times[0]) for track, own in zip(tracks, own_bars, strict=True)]
+    footnotes = [f"This is {name}. The bars of other modules are faded.", *_footnotes(run, baseline)]
+    start, end = timeline_modules.window(tracks, own_bars) or times
+    picture = plot_tracks(tracks, run.schedule.graph.name, footnotes, start, end, own_bars)
+    return replace(picture, description=f"{name!r} in the {picture.description}")
 
 
 def plot(
@@ -214,14 +282,14 @@ def plot(
     measured: bool = True,
     start_us: float = 0,
     end_us: float | None = None,
+    module: str | None = None,
 ) -> Plot:
     """Draw a run, with a baseline's and the profile's measured step below it."""
-    tracks = [timeline_bars.simulated(run)]
-    if baseline is not None:
-        tracks.append(timeline_bars.simulated(baseline, "Baseline, simulated"))
-    if measured and (step := timeline_bars.measured(run)):
-        tracks.append(step)
-    runs = [run] if baseline is None else [run, baseline]
-    footnotes = [f"costs: {cost_shares(run)}", *shared_caveats(runs)]
-    picture = plot_tracks(tracks, run.schedule.graph.name, footnotes, start_us, end_us)
-    return replace(picture, inputs=[file for each in runs for file in each.input_files])
+    if module is None:
+        tracks = _tracks(run, baseline, measured)
+        picture = plot_tracks(tracks, run.schedule.graph.name, _footnotes(run, baseline), start_us, end_us)
+    elif start_us or end_us is not None:
+        raise OptionError("`module` says which time to draw, as `start_us` and `end_us` do. Pass one or the other.")
+    else:
+        picture = plot_part(run, baseline, module, nodes_of_module(run.schedule, module), measured)
+    return replace(picture, inputs=[*run.input_files, *(baseline.input_files if baseline else ())])

@@ -13,8 +13,8 @@ from toolkit.graph.column import objects
 PAGE_ROWS = 50
 
 _NODE_COLUMNS = {"name", "node", "other", "sender", "receiver", "first_node", "via", "operator", "blocker"}
-_NODE_COLUMNS |= {"maker", "last_reader", "kept_by", "kept_by_after", "peak_node"}
-_PROSE_COLUMNS = {"message", "reason", "advice"}
+_NODE_COLUMNS |= {"maker", "last_reader", "kept_by", "kept_by_after", "peak_node", "into"}
+_PROSE_COLUMNS = {"message", "reason", "advice", "remedy", "edit", "caveats"}
 _OFTEN_CONSTANT = {"model", "graph", "dynamic", "frame", "attached", "kind"}
 _LONGEST_CELL = 2000
 _FIGURE = re.compile(r"-?[0-9][0-9,]*(\.[0-9]*)?")
@@ -72,6 +72,7 @@ class Pages:
                 "name": name,
                 "numeric": _is_numeric(self.table[name]),
                 "is_node": name in _NODE_COLUMNS and (self._names_nodes or name != "name"),
+                "is_module": name == "module",
                 "is_prose": name in _PROSE_COLUMNS,
             }
             for name in self.table.columns

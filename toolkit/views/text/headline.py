@@ -59,10 +59,10 @@ def _time(key: str, title: str, now_ns: int, was_ns: int | None, help: str, is_c
     return Tile(key, title, time_text(now_ns / 1e3), *_change(now_ns, was_ns, share, is_cost), "timeline", help)
 
 
-def facts(schedule: Schedule) -> str:
+def facts(schedule: Schedule, with_kind: bool = True) -> str:
     """Say what kind of plan it is, and how large."""
     size = f"{counted(len(schedule.graph), 'node')}, {'dynamic' if schedule.graph.graphs.dynamic[0] else 'static'}"
-    return f"{'recorded' if schedule.is_recorded else 'predicted'} plan · {size}"
+    return f"{'recorded' if schedule.is_recorded else 'predicted'} plan · {size}" if with_kind else size
 
 
 def conditions(pricing: Pricing, device: Device) -> list[str]:
@@ -106,7 +106,7 @@ def counts(now: Summary, was: Summary | None, schedule: Schedule, baseline: Sche
     return [
         _stream_count(*streams, schedule, baseline),
         _count("events", "Events, notifies" if now.notifies else "Events", *syncs, "events", waits),
-        _count("redundant", "Redundant events", *redundant, "events", wasted, is_cost=True),
+        _count("redundant", "Redundant", *redundant, "events", wasted, is_cost=True),
     ]
 
 
@@ -127,7 +127,7 @@ def gain(speedup: Speedup | None, verdict: str = "") -> Tile:
     if speedup is None:
         return Tile("speedup", "Speedup", "…", "simulating", "same", "timeline", help)
     if math.isnan(speedup.mid):
-        return Tile("speedup", "Speedup", "unknown", "cannot be compared", "same", "timeline", help)
+        return Tile("speedup", "Speedup", "unknown", "incomparable", "same", "timeline", help)
     if speedup.low == speedup.high:
         return Tile("speedup", "Speedup", "1.00x", "no change", "same", "timeline", help)
     trend = "worse" if speedup.high < 1 else "better" if speedup.holds else "changed"
@@ -149,7 +149,7 @@ def memory(schedule: Schedule, baseline: Schedule | None) -> Tile:
     ratio = math.nan if baseline is None or is_alone else layout.times(predicted_map(baseline))
     if math.isnan(ratio):
         return tile._replace(change=layout.source)
-    change, trend = _change(ratio, 1, lambda _: f"{ratio:.2f}x", is_cost=True)
+    change, trend = _change(ratio, 1, lambda step: f"{ratio:.2f}x" if step >= 0.005 else "<1%", is_cost=True)
     return tile._replace(change=change, trend=trend)
 
 
@@ -176,17 +176,17 @@ def alerts(schedule: Schedule) -> list[Note]:
     return sorted(notes, key=lambda note: (not is_on_set_option(note), note.kind != "warning"))
 
 
-def notices(difference: Difference) -> list[str]:
+def notices(difference: Difference, prediction_differs: bool) -> list[str]:
     """Say why a change did nothing or went wrong, or that an unchanged prediction is not what the file records."""
     now = difference.b
     messages = [note.message for note in alerts(now)]
     lines = messages[:_NOTICES_SHOWN]
     if len(messages) > len(lines):
         lines[-1] += f" The notes table has {len(messages) - len(lines):,} more."
-    if difference.a.is_recorded and "call" not in now.option_sources.values() and not difference.same:
+    if prediction_differs:
         differs = (
-            "The prediction differs from the recorded plan. The build may have had an option that its file does not "
-            "record, such as `hcom_parallel`. Reset shows the recorded plan."
+            "Even with no option changed, the prediction differs from the recorded plan. The build may have had an "
+            "option that its file does not record, such as `hcom_parallel`."
         )
         lines.insert(0, differs)
     return lines

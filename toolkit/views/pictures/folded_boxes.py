@@ -1,0 +1,67 @@
+"""The boxes of a folded picture: one for each closed fold and each lone node, inside the folds that are open."""
+
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from toolkit.graph.arrays import NONE, Ints, filled, ints, rows
+from toolkit.views.pictures import plan_boxes
+from toolkit.views.pictures.outline import Fold, Outline, Way
+from toolkit.views.pictures.plan_boxes import Boxes, Links
+
+_MOST_BOXES = 100
+"""Beyond this, the outermost open folds are left out, so that each layout stays quick."""
+_LINKS_PER_BOX = 1.5
+
+
+class Folded(NamedTuple):
+    boxes: Boxes
+    way: Way
+    """The open folds. The first is the picture itself."""
+    folds: list[Fold | None]
+    """Per box; None for a node."""
+    depth: Ints
+    """Per box, the place in `way` of the fold that it lies in."""
+    implied: int
+    """How many links are left out, as others imply them."""
+
+
+def _in_view(way: Way) -> Way:
+    while len(way) > 1 and sum(fold.box_count for fold in way) > _MOST_BOXES:
+        way = way[1:]
+    return way
+
+
+def _without_implied(links: Links, folds: list[Fold | None]) -> Links:
+    """What every layer reads would bury the picture in arrows. A link between two nodes always stays."""
+    pairs = list(zip(links.src.tolist(), links.dst.tolist(), strict=True))
+    if len(pairs) <= _LINKS_PER_BOX * len(folds):
+        return links
+    forward = nx.DiGraph([(src, dst) for src, dst in pairs if src < dst])
+    needed = nx.transitive_reduction(forward)
+    stays = [src > dst or needed.has_edge(src, dst) or not (folds[src] or folds[dst]) for src, dst in pairs]
+    return links.take(rows(np.array(stays)))
+
+
+def fold(outline: Outline, way: Way, selected: int = NONE) -> Folded:
+    """`selected` gets a box even if it is a constant."""
+    way = _in_view(way)
+    count = len(outline.schedule.graph)
+    keys = filled(count)
+    depth = filled(count, len(way) - 1)
+    fold_of_key = {}
+    for level, opened in enumerate(way):
+        keys[opened.nodes] = opened.nodes
+        depth[opened.nodes] = level
+        for part in opened.parts:
+            if part not in way:
+                keys[part.nodes] = part.nodes[0]
+                fold_of_key[int(part.nodes[0])] = part
+    if selected != NONE and not outline.scene.visible[selected] and outline.way_to(ints([selected]))[-1] is way[-1]:
+        keys[selected] = selected
+    boxes = plan_boxes.grouped("modules", keys, outline.scene)
+    folds = [fold_of_key.get(first) for first in boxes.first.tolist()]
+    links = _without_implied(boxes.links, folds)
+    implied = len(boxes.links.src) - len(links.src)
+    return Folded(boxes._replace(links=links), way, folds, depth[boxes.first], implied)
