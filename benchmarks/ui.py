@@ -25,7 +25,8 @@ _UNTIL_CHANGED = f"""async (control, selector) => {{
     observer.observe(watched, {{ childList: true, characterData: true, subtree: true }});
   }});
   const start = performance.now();
-  control.click();
+  if (control.click) control.click();
+  else for (const type of ["pointerdown", "pointerup"]) control.dispatchEvent(new PointerEvent(type, {{ bubbles: true }}));
   await changed;
   await {_PAINTED};
   return performance.now() - start;
@@ -38,7 +39,17 @@ _ZOOM_STEP = f"""async (canvas, deltaY) => {{
   await {_PAINTED};
   return performance.now() - start;
 }}"""
+_UNTIL_OVERVIEW = f"""async () => {{
+  const start = performance.now();
+  const {{ widgets }} = jupyterapp.shell.currentWidget.content;
+  widgets[0].model.sharedModel.setSource("explorer = tk.explore(graph)\\nexplorer");
+  jupyterapp.commands.execute("notebook:run-all-cells");
+  while (!document.querySelector(".tk-graph .box")) await {_PAINTED};
+  await {_PAINTED};
+  return performance.now() - start;
+}}"""
 _TOGGLES = 7
+_OPENINGS = 3
 
 
 def _settle(notebook: Notebook) -> None:
@@ -73,6 +84,28 @@ def _toggles(lab: Lab, size: int, limit_ms: int) -> Iterator[Figure]:
         )
 
 
+def _overview(lab: Lab, size: int) -> Iterator[Figure]:
+    """The graph is loaded but has never been planned. A small one has been explored, so that the code is loaded."""
+    with _open(lab, "layered", 1000) as notebook:
+        page = notebook.page
+        page.wait_for_selector(".tk-graph svg")
+        _settle(notebook)
+        notebook.run(f"graph = shapes.build('layered', {size})")
+        page.wait_for_selector(".tk-graph", state="detached")
+        yield Figure(
+            f"`tk.explore` to the overview, {size:,} nodes", page.evaluate(_UNTIL_OVERVIEW), "ms", at_most=1500
+        )
+        times = []
+        for _ in range(_OPENINGS):
+            for words in ("block_500 …", "block_520"):
+                _settle(notebook)
+                box = page.locator(".tk-graph .fold", has_text=words)
+                times.append(box.evaluate(_UNTIL_CHANGED, ".tk-graph"))
+            page.locator(".tk-crumb").first.click()
+        yield Figure(f"A module opens, median of {len(times)}, {size:,} nodes", median(times), "ms", at_most=300)
+        yield Figure("A module opens, slowest", max(times), "ms", at_most=300)
+
+
 def _large_views(lab: Lab) -> Iterator[Figure]:
     with _open(lab, "layered", 140_000) as notebook:
         page = notebook.page
@@ -97,11 +130,12 @@ def _large_views(lab: Lab) -> Iterator[Figure]:
         yield Figure(f"Sorting it by name, {rows}", heading.evaluate(_UNTIL_CHANGED, ".tk-rows"), "ms")
         _settle(notebook)
         row = page.locator("td.tk-node").first
-        yield Figure(f"Selection to explanation, {rows}", row.evaluate(_UNTIL_CHANGED, ".tk-at-why"), "ms")
+        yield Figure(f"Selection to explanation, {rows}", row.evaluate(_UNTIL_CHANGED, ".tk-answer"), "ms")
 
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder, jupyter_lab(Path(folder)) as lab:
+        yield from _overview(lab, 100_000)
         yield from _toggles(lab, 1000, 200)
         yield from _toggles(lab, 100_000, 500)
         yield from _large_views(lab)

@@ -138,7 +138,7 @@ def test_an_upload_replaces_nothing_and_leaves_nothing_if_it_breaks_off(tmp_path
     (folder / "g-2.json").symlink_to(tmp_path / "nowhere")
     picker = tk.explore()
     upload(picker, "g.json", content, pieces=2)
-    assert sorted(os.listdir(folder)) == ["g-2.json", "g.json"]
+    assert sorted(file.name for file in folder.iterdir()) == ["g-2.json", "g.json"]
     upload(picker, "../g.json", content)
     assert (picker.file.value, picker.plan.graph.name) == ("g-3.json", "g")
     assert (folder / "g.json").read_text() == "mine" and not (tmp_path / "nowhere").exists()

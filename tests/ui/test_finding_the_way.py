@@ -169,7 +169,8 @@ def test_it_opens_on_the_diagnosis_and_tries_a_remedy():
     pane = part(explorer, "DiagnosisPane")
     worst = explorer.plan.diagnose().iloc[0]
     assert (
-        worst["message"].startswith(pane.data["problems"][0]["lead"]) and worst["node"] in pane.data["links"].values()
+        worst["message"].startswith(pane.data["problems"][0]["lead"])
+    assert worst["node"] in pane.data["links"].values()
     )
     explorer.wait()
     before = explorer.run.makespan_us

@@ -121,7 +121,7 @@ def test_a_report_has_the_diagnosis_at_its_costs_and_a_picture_for_each_module_o
     texts = Page(tk.report(plan, tmp_path / "r.html", scale={"MatMul": 3})).texts
     assert stake_text(plan.diagnose(scale={"MatMul": 3})["cost_us"][0]) in texts
     ways = [text.split(" › ")[2:] for text in texts if " › " in text]  # noqa: RUF001
-    assert ["layers.0", "shared"] in ways and ["layers.1"] not in ways
+    assert ["layers.0", "experts", "shared"] in ways and ["layers.1"] not in ways
     assert any(text.startswith("This is layers.3.") for text in texts)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import traitlets
 
 from toolkit.errors import ToolkitError
-from toolkit.ui import folders
 from toolkit.ui.assets import module
+from toolkit.ui.choosing import folders
 from toolkit.ui.explorer.pane import Scripted
 
 _MOST_ENTRIES = 300

@@ -1,4 +1,4 @@
-"""Widgets that choose what an explorer is opened on: a sample or file, or a process point of a data-flow graph."""
+"""The choice of a sample, or of the user's own graph and profile."""
 
 import os
 from collections.abc import Hashable, Sequence
@@ -11,33 +11,19 @@ import ipywidgets as widgets
 
 from toolkit.analysis.costs.pricing import Pricing
 from toolkit.api import samples, timing
-from toolkit.api.arguments import as_graph
-from toolkit.api.flow_plan import FlowPlan
-from toolkit.api.graph import Graph
 from toolkit.api.loading import load_profile
-from toolkit.api.plan import Plan
-from toolkit.api.planning import plan, recorded
 from toolkit.errors import ToolkitError
-from toolkit.files import PathLike, as_path
+from toolkit.files import as_path
 from toolkit.formats.ge import dump_folder
-from toolkit.pipeline.intake import is_assigned
-from toolkit.ui.assets import prose
-from toolkit.ui.explorer.file_browser import FileBrowser
-from toolkit.ui.explorer.flow_batching import BatchSettings
-from toolkit.ui.explorer.flow_overview import flow_overview
-from toolkit.ui.explorer.page_setup import PageSetup
+from toolkit.ui.choosing.chooser import LABEL_STYLE, Chooser
+from toolkit.ui.choosing.file_browser import FileBrowser
+from toolkit.ui.choosing.flow_explorer import FlowExplorer
+from toolkit.ui.choosing.screens import open_explorer
 from toolkit.ui.explorer.plan_explorer import Explorer
-from toolkit.ui.explorer.session import Session
-from toolkit.ui.reproduction import graph_lines, process_point_lines
 from toolkit.words import counted
-
-THE_FLOW = ""
-"""In the menu of process points. A Dropdown takes None for no choice."""
-THE_DEVICES = "<devices and queues>"
 
 _GRAPH_SUFFIXES = (".txt", ".pbtxt", ".om", ".air", ".onnx", ".json", ".gz")
 _FILES_OFFERED = 200
-_STYLE = {"description_width": "initial"}
 
 
 def _files_here(*suffixes: str) -> list[str]:
@@ -59,119 +45,7 @@ def _close(widget: widgets.Widget) -> None:
     widget.close()
 
 
-class _Chooser(widgets.VBox):
-    """A row of choices above `explorer`, whose attributes it shares."""
-
-    explorer: Any = None
-
-    def __init__(self, *choices: widgets.Widget) -> None:
-        self.status = widgets.HTML(_dom_classes=["tk-quiet"])
-        row = widgets.HBox(choices, layout={"flex_flow": "row wrap", "grid_gap": "0 6px"})
-        self._top = [PageSetup(), row, self.status]
-        super().__init__(self._top, _dom_classes=["tk", "tk-picker"])
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or self.explorer is None:
-            raise AttributeError(name)
-        return getattr(self.explorer, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("selection", "view", "module"):
-            setattr(self.explorer, name, value)
-        else:
-            super().__setattr__(name, value)
-
-    def _show(self, widget: widgets.Widget, status: str) -> None:
-        self.children = [*self._top, widget]
-        self.status.value = prose(status)
-
-    def _refuse(self, error: ToolkitError) -> None:
-        self.status.value = f'<div class="tk-message" role="alert"><b>Not opened.</b> {prose(str(error))}</div>'
-
-
-class FlowExplorer(_Chooser):
-    """Set `process_point.value` to a compute graph's name, or to "" for the flow and its batches."""
-
-    def __init__(self, plans: FlowPlan, pricing: Pricing, device: timing.Device) -> None:
-        self.plans = plans
-        self._pricing = pricing
-        self._device = device
-        self._explorers: dict[str, Explorer] = {}
-        self._batches: BatchSettings | None = None
-        choices = [*((name, name) for name in plans), ("the devices and queues", THE_DEVICES)]
-        if not plans.is_flow_model:
-            choices.append(("the flow and its batches", THE_FLOW))
-        self.process_point = widgets.Dropdown(options=choices, description="Process point", style=_STYLE)
-        super().__init__(self.process_point)
-        self._open()
-        self.process_point.observe(self._open, "value")
-
-    def __repr__(self) -> str:
-        return f"<Explorer of the data-flow graph {self.plans.graph.name!r}>"
-
-    @property
-    def graph(self) -> Graph:
-        """The data-flow graph, with the batches as they have been edited."""
-        return self.plans.graph if self._batches is None else self._batches.graph
-
-    @property
-    def has_work(self) -> bool:
-        return self.graph is not self.plans.graph or any(each.has_work for each in self._explorers.values())
-
-    def use_costs(self, costs: timing.CostsLike = None, device: timing.Device | None = None, **settings: Any) -> None:
-        """Give other costs to the compute graph in view, and to each that is chosen from now on."""
-        pricing = timing.as_pricing(costs, **settings)
-        device = timing.as_device(device or self._device)
-        if self.explorer is not None:
-            self.explorer.use_costs(pricing, device)
-        self._pricing = pricing
-        self._device = device
-
-    def _explorer_of(self, name: str) -> Explorer:
-        if name not in self._explorers:
-            graph_code = process_point_lines(self.plans.graph.data, name)
-            self._explorers[name] = Explorer(Session(self.plans[name], self._pricing, self._device, graph_code))
-        explorer = self._explorers[name]
-        if (explorer.session.pricing, explorer.session.device) != (self._pricing, self._device):
-            explorer.use_costs(self._pricing, self._device)
-        return explorer
-
-    def _open(self, _: Any = None) -> None:
-        name = self.process_point.value
-        try:
-            if name is None:
-                self.process_point.value = THE_DEVICES if self.plans.is_flow_model else THE_FLOW
-            elif name == THE_DEVICES:
-                self._show(flow_overview(self.plans), "")
-            elif name == THE_FLOW:
-                self._batches = self._batches or BatchSettings(self.plans.graph)
-                self._show(self._batches, "")
-            else:
-                self.explorer = self._explorer_of(name)
-                self._show(self.explorer, "")
-        except ToolkitError as error:
-            self._refuse(error)
-
-
-def _first_plan(graph: Graph, options: dict[str, Any]) -> Plan | FlowPlan:
-    """What GE did comes before any prediction, unless options ask for one."""
-    return recorded(graph) if is_assigned(graph.data) and not options else plan(graph, **options)
-
-
-def open_explorer(
-    subject: Graph | Plan | FlowPlan | PathLike, pricing: Pricing, device: timing.Device, options: dict[str, Any]
-) -> Explorer | FlowExplorer:
-    if isinstance(subject, Plan | FlowPlan):
-        start = subject.replan(**options) if options else subject
-    else:
-        start = _first_plan(as_graph(subject), options)
-    if isinstance(start, FlowPlan):
-        return FlowExplorer(start, pricing, device)
-    graph_code = () if isinstance(subject, Graph | Plan) else graph_lines(start.graph.data)
-    return Explorer(Session(start, pricing, device, graph_code))
-
-
-class Picker(_Chooser):
+class Picker(Chooser):
     """Set `sample.value` or `file.value`, and `profile.value`. It starts on the first sample.
 
     For a folder, `dump.value` and `stage.value` choose among its graphs and their stages.
@@ -186,16 +60,16 @@ class Picker(_Chooser):
         self._opened: dict[Hashable, Explorer | FlowExplorer] = {}
         self._profile_of: dict[Hashable, str] = {}
         self._is_setting = False
-        typed = {"continuous_update": False, "style": _STYLE, "layout": {"flex": "1 1 150px"}}
+        typed = {"continuous_update": False, "style": LABEL_STYLE, "layout": {"flex": "1 1 150px"}}
         self.sample = widgets.Dropdown(
-            options=samples.names(), description="Sample", style=_STYLE, layout={"width": "190px"}
+            options=samples.names(), description="Sample", style=LABEL_STYLE, layout={"width": "190px"}
         )
         self.file = widgets.Combobox(description="or file", placeholder="dump, folder, .om, .air, .onnx", **typed)
         self.profile = widgets.Combobox(description="with profile", placeholder="op_summary.csv", **typed)
         self.open_button = widgets.Button(description="Open", tooltip="Read the files again", layout={"width": "56px"})
         self.browser = FileBrowser(self._choose_path)
-        self.dump = widgets.Dropdown(description="Graph", style=_STYLE)
-        self.stage = widgets.Dropdown(description="Stage", style=_STYLE)
+        self.dump = widgets.Dropdown(description="Graph", style=LABEL_STYLE)
+        self.stage = widgets.Dropdown(description="Stage", style=LABEL_STYLE)
         self._in_folder = widgets.HBox([self.dump, self.stage], layout={"display": "none", "width": "100%"})
         self._folder = ""
         super().__init__(self.sample, self.file, self.profile, self.open_button, self.browser, self._in_folder)
