@@ -296,6 +296,7 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         by: str = "stream",
         *,
         show: str | None = None,
+        module: str | None = None,
         around: str | None = None,
         size: int = 40,
         baseline: Plan | None = None,
@@ -304,8 +305,9 @@ class Plan(Catalogued, views=PLAN_VIEWS):
         """Draw the plan with its events and profiling points. Constants are left out. `.save` writes SVG or DOT.
 
         by: colour by "stream", "engine" or "frame", which is the known-shape or unknown-shape subgraph.
-        show: a box for each of the "nodes", "partitions" (engine subgraphs), "frames" or "streams". The default is the
-            nodes. For a large graph it is the engine subgraphs, or the first nodes if those are too many.
+        show: a box for each of the "nodes", "modules", "partitions" (engine subgraphs), "frames" or "streams". The
+            default is the nodes, or for a large graph the modules, with repeats folded into one box.
+        module: draw only this module, such as ``"layers.3"``, or all that a pattern names.
         around: draw only the `size` nodes that are nearest to this one.
         baseline: another plan. The nodes that have moved from it are highlighted.
         across: from left to right instead of downwards.
@@ -318,7 +320,8 @@ class Plan(Catalogued, views=PLAN_VIEWS):
 
         if not isinstance(baseline, Plan | None):
             raise OptionError(f"baseline must be a plan, from tk.plan or tk.recorded; found {type(baseline).__name__}.")
-        return plan_drawing.draw(self.schedule, by, show, around, size, baseline.schedule if baseline else None, across)
+        before = baseline.schedule if baseline else None
+        return plan_drawing.draw(self.schedule, by, show, around, size, before, across, module)
 
     def _bench(self, costs: CostsLike, device: Device | None, *adjustments: Any) -> Bench:
         from toolkit.analysis.optimize.baselines import Bench

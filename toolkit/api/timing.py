@@ -180,13 +180,24 @@ class Run(TextBlock, Catalogued, views=RUN_VIEWS):
         return self.data.measured_bars
 
     def plot(
-        self, baseline: Run | None = None, *, measured: bool = True, start_us: float = 0, end_us: float | None = None
+        self,
+        baseline: Run | None = None,
+        *,
+        measured: bool = True,
+        start_us: float = 0,
+        end_us: float | None = None,
+        module: str | None = None,
     ) -> timeline_picture.Plot:
-        """Draw the timeline, or a window of it, with a baseline's and the measured step below."""
+        """Draw the timeline, or a window of it, with a baseline's and the measured step below.
+
+        module: draw only the time in which this module runs, such as ``"layers.3"``.
+        """
         if baseline is not None and not isinstance(baseline, Run):
             raise OptionError(f"`baseline` must be the result of simulate; found {type(baseline).__name__}.")
         below = baseline.data if baseline else None
-        return timeline_picture.plot(self.data, below, measured=measured, start_us=start_us, end_us=end_us)
+        return timeline_picture.plot(
+            self.data, below, measured=measured, start_us=start_us, end_us=end_us, module=module
+        )
 
     def save_trace(self, path: PathLike) -> Path:
         """Write a JSON trace for Perfetto, with a track per stream and an arrow per event."""
