@@ -24,9 +24,10 @@ _UNTIL_CHANGED = f"""async (control, selector) => {{
     const observer = new MutationObserver(() => watched.textContent !== before && (observer.disconnect(), done()));
     observer.observe(watched, {{ childList: true, characterData: true, subtree: true }});
   }});
+  const point = (type) => control.dispatchEvent(new PointerEvent(type, {{ bubbles: true }}));
   const start = performance.now();
   if (control.click) control.click();
-  else for (const type of ["pointerdown", "pointerup"]) control.dispatchEvent(new PointerEvent(type, {{ bubbles: true }}));
+  else ["pointerdown", "pointerup"].forEach(point);
   await changed;
   await {_PAINTED};
   return performance.now() - start;

@@ -168,10 +168,8 @@ def test_it_opens_on_the_diagnosis_and_tries_a_remedy():
     explorer = explore("torchair_moe")
     pane = part(explorer, "DiagnosisPane")
     worst = explorer.plan.diagnose().iloc[0]
-    assert (
-        worst["message"].startswith(pane.data["problems"][0]["lead"])
+    assert worst["message"].startswith(pane.data["problems"][0]["lead"])
     assert worst["node"] in pane.data["links"].values()
-    )
     explorer.wait()
     before = explorer.run.makespan_us
     press(explorer, "DiagnosisPane", "try", pane.data["serial"], 0)

@@ -32,8 +32,8 @@ def _shares(amounts: Floats, write: Callable[[float], str], meaning: str) -> Sha
 
 
 def of_time(run: Simulation) -> Shares:
-    bars = run.bars
-    ns = np.bincount(bars.node, bars.finish_ns - bars.start_ns, len(run.schedule.graph))
+    tasks = run.working
+    ns = np.bincount(run.tasks.node[tasks], (run.clock.finish - run.clock.start)[tasks], len(run.schedule.graph))
     return _shares(ns / 1e3, time_text, "the simulated time of all operators")
 
 
