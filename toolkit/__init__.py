@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from toolkit.api.planning import plan, recorded
     from toolkit.api.sweeping import sweep
     from toolkit.api.timing import Device
-    from toolkit.ui.explorer.opening import explore
+    from toolkit.ui.choosing.opening import explore
     from toolkit.ui.report.page import report
 
 _MODULES = {"dataflow": "api.flow", "samples": "api.samples"}
@@ -31,7 +31,7 @@ _HOMES = {
     "Graph": "api.graph",
     "Plan": "api.plan",
     "compare": "api.comparing",
-    "explore": "ui.explorer.opening",
+    "explore": "ui.choosing.opening",
     "info": "api.loading",
     "list_dumps": "api.loading",
     "load": "api.loading",
