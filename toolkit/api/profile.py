@@ -1,11 +1,18 @@
 """The public profile."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from toolkit.api.catalogued import Catalogued
 from toolkit.formats.profile.data import ProfileData
 from toolkit.views.catalogue import PROFILE_VIEWS, View
 from toolkit.views.profile.summary import ProfileSummary, summary, title
+
+if TYPE_CHECKING:
+    from toolkit.views.pictures.timeline_picture import Plot
 
 
 class Profile(Catalogued, views=PROFILE_VIEWS):
@@ -31,3 +38,9 @@ class Profile(Catalogued, views=PROFILE_VIEWS):
     def summary(self) -> ProfileSummary:
         """Say where the time went: the split of a step, the costliest operators and the longest waits."""
         return summary(self.data)
+
+    def plot(self, step: int | None = None, *, start_us: float = 0, end_us: float | None = None) -> Plot:
+        """Draw the timeline of the whole profile or of one step, with a lane for each stream."""
+        from toolkit.views.profile import timeline  # loading a profile does without the pictures
+
+        return timeline.plot(self.data, step, start_us, end_us)

@@ -22,7 +22,7 @@ NO_DEPENDENCIES = (
 )
 _SHOWN = 3
 _WORTH_SAYING = 0.02
-_CAUSES = {
+CAUSES = {
     Cause.EVENT: "an event",
     Cause.HOST: "the host",
     Cause.COPY: "a memory copy",
@@ -52,22 +52,19 @@ class MeanStep(NamedTuple):
         return f"{us / (self.total or 1):.0%}"
 
 
-def cause_words(cause: int) -> str:
-    return _CAUSES[Cause(cause)]
-
-
-def mean_step(profile: ProfileData) -> MeanStep | None:
+def mean_step(profile: ProfileData, number: int = NONE) -> MeanStep | None:
+    """Return the mean of all steps, or the one with this number; None if the profile does not tell."""
     if not is_stated(profile) and not has_timeline(profile):
         return None
     device, step, *times = step_split(profile)
     own = device == (profile.devices[0] if profile.devices[0] in device else device[0])
-    own &= ~np.isnan(times).any(axis=0)
+    own &= ~np.isnan(times).any(axis=0) & ((step == number) | (number == NONE))
     if not own.any():
         return None
     return MeanStep(int((step[own] != NONE).sum()), *(float(column[own].mean()) for column in times))
 
 
-def title(profile: ProfileData) -> str:
+def facts(profile: ProfileData) -> str:
     listed = profile.rows
     work = is_work(listed)
     parts = []
@@ -80,7 +77,11 @@ def title(profile: ProfileData) -> str:
         parts.append(f"the split of {counted(len(profile.stated_split.step), 'step')}")
     if profile.chip:
         parts.append(f"on {profile.chip}")
-    return f"Profile {profile.path.name!r}: {', '.join(parts)}"
+    return ", ".join(parts)
+
+
+def title(profile: ProfileData) -> str:
+    return f"Profile {profile.path.name!r}: {facts(profile)}"
 
 
 def _step_lines(profile: ProfileData, step: MeanStep) -> Iterator[tuple[str, str]]:
@@ -109,7 +110,7 @@ def _costliest_lines(profile: ProfileData) -> Iterator[str]:
 def _wait_lines(profile: ProfileData) -> Iterator[str]:
     for wait in tables.waits(profile).head(_SHOWN).to_dict("records"):
         cause = Cause[wait["cause"].upper()]
-        words = _CAUSES[cause]
+        words = CAUSES[cause]
         if wait["waited_for"] is not None and cause == Cause.EVENT:
             words = f"{wait['waited_for']} on stream {wait['from_stream']}"
         elif wait["waited_for"] is not None:
@@ -132,6 +133,8 @@ def _free_time_lines(profile: ProfileData) -> Iterator[str]:
 def caveats(profile: ProfileData) -> list[str]:
     """Return what qualifies the figures of a profile alone."""
     sentences = list(with_all_tasks(profile).notes)
+    if any(file.name.startswith("synthetic_") for file in profile.files):
+        sentences.append("By its file names, this profile is synthetic, and was not measured on an NPU.")
     if not has_timeline(profile):
         if is_work(profile.rows).any():
             sentences.append("The file has no start times, so there is no timeline, no overlap and no wait.")
