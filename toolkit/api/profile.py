@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from toolkit.api.catalogued import Catalogued
+from toolkit.errors import OptionError
 from toolkit.formats.profile.data import ProfileData
 from toolkit.views.catalogue import PROFILE_VIEWS, View
-from toolkit.views.profile.summary import ProfileSummary, summary, title
+from toolkit.views.profile.summary import NO_DEPENDENCIES, ProfileSummary, summary, title
 
 if TYPE_CHECKING:
     from toolkit.views.pictures.timeline_picture import Plot
@@ -44,3 +45,9 @@ class Profile(Catalogued, views=PROFILE_VIEWS):
         from toolkit.views.profile import timeline  # loading a profile does without the pictures
 
         return timeline.plot(self.data, step, start_us, end_us)
+
+
+def refuse_plan_arguments(*arguments: object) -> None:
+    """Check that a call on a profile alone has none of the arguments that change or time a plan."""
+    if any(argument is not None for argument in arguments):
+        raise OptionError(f"Costs, a device and options apply to a plan, but this is a profile. {NO_DEPENDENCIES}")

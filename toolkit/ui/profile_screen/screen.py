@@ -1,5 +1,6 @@
 """The explorer of a profile alone: its figures, its timeline, and a table whose rows lead into the timeline."""
 
+import os
 from pathlib import Path
 
 import ipywidgets as widgets
@@ -9,9 +10,11 @@ import traitlets
 
 from toolkit.analysis.profile.recording import full_recording, has_timeline
 from toolkit.analysis.profile.waits import longest_waits
+from toolkit.api.loading import load_profile
 from toolkit.api.profile import Profile
 from toolkit.errors import OptionError, ProfileError, did_you_mean
-from toolkit.files import PathLike
+from toolkit.files import PathLike, as_path
+from toolkit.formats.profile.recognizing import is_profile
 from toolkit.graph.arrays import NONE, rows
 from toolkit.ui.explorer.page_setup import PageSetup
 from toolkit.ui.profile_screen.panes import VIEWS, ProfileHeadline, ProfileTables, ProfileTimeline
@@ -19,6 +22,13 @@ from toolkit.ui.report.page import report
 from toolkit.views.pictures.timeline_bars import packed
 from toolkit.views.profile import summary, timeline
 from toolkit.views.profile.tiles import tiles
+
+
+def profile_alone(subject: object) -> Profile | None:
+    """Return the profile that `subject` is, or is the path of; None for anything else."""
+    if isinstance(subject, str | os.PathLike) and is_profile(as_path(subject)):
+        return load_profile(subject)
+    return subject if isinstance(subject, Profile) else None
 
 
 class ProfileExplorer(widgets.VBox):
