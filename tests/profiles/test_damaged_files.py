@@ -79,6 +79,8 @@ def use_mutant(seed, folder):
         assert str(path) in str(error)
         return "refused"
     assert repr(profile.summary()).startswith("Profile")
+    with suppress(tk.ProfileError):
+        assert profile.plot().svg.startswith("<svg")
     for view in PROFILE_VIEWS:
         with suppress(tk.ProfileError):
             table = getattr(profile, view.name)

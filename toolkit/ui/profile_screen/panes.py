@@ -61,6 +61,10 @@ class ProfileTables(PagedTables):
         self.load(Pages(self.frame))
         self.on_turn(0)
 
+    def mark(self, name: str | None) -> None:
+        """Elsewhere a name has many rows, of which only one is the selected call."""
+        self.selected = name if self.table in ("costliest", "ops") else None
+
     def on_turn(self, page: int) -> None:
         with self.hold_sync():
             super().on_turn(page)

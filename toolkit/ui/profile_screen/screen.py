@@ -89,6 +89,7 @@ class ProfileExplorer(widgets.VBox):
     @traitlets.observe("view")
     def _follow_view(self, _: traitlets.Bunch) -> None:
         self._tables.show(self.view)
+        self._tables.mark(self.selection)
 
     def _open_part(self, number: int) -> None:
         part = self._parts[number] if self._parts else None
@@ -105,7 +106,11 @@ class ProfileExplorer(widgets.VBox):
         if part:
             self._bars = timeline.bars(self._data, part)
             with self._timeline.hold_sync():
-                self._timeline.data = {"tracks": [packed(self._bars.track)], "caption": "Measured", "status": ""}
+                self._timeline.data = {
+                    "tracks": [packed(self._bars.track)],
+                    "caption": "From the profile",
+                    "status": "",
+                }
                 self._mark()
 
     def _mark(self) -> None:
@@ -142,7 +147,7 @@ class ProfileExplorer(widgets.VBox):
 
     @traitlets.observe("selection")
     def _follow_selection(self, _: traitlets.Bunch) -> None:
-        self._tables.selected = self.selection
+        self._tables.mark(self.selection)
         if self._task != NONE and full_recording(self._data).tasks.name[self._task] == self.selection:
             return
         self._task = NONE if self.selection is None else self._longest_call(self.selection)

@@ -19,7 +19,7 @@ def _of_step(step: MeanStep, number: int) -> list[Tile]:
         return f"{step.share(us)} of the time"
 
     title = "Step" if number == NONE else f"Step {number}"
-    remark = f"mean of {step.steps:,}" if step.steps > 1 else "measured"
+    remark = f"mean of {step.steps:,}" if step.steps > 1 else "from the profile"
     hidden = f"{step.overlapped / (step.communication or 1):.0%} of all HCCL"
     tiles = [
         tile("total", title if step.steps else "Run", step.total, remark, "split", "Computing, exposed and free time."),

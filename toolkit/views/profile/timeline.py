@@ -10,7 +10,7 @@ from toolkit.analysis.profile.recording import Recording, full_recording
 from toolkit.analysis.profile.waits import Cause, longest_waits
 from toolkit.errors import ProfileError
 from toolkit.formats.profile.data import ProfileData, Role, is_collective, is_work
-from toolkit.graph.arrays import NONE, Ints, ints, lookup, offsets, positions_in, rows, run_starts
+from toolkit.graph.arrays import NONE, Ints, filled, ints, lookup, offsets, positions_in, rows, run_starts
 from toolkit.views.pictures import colors
 from toolkit.views.pictures.timeline_bars import Lane, Track, Waits
 from toolkit.views.pictures.timeline_picture import Plot, plot_tracks
@@ -74,9 +74,7 @@ def _lane(recording: Recording, task: int, number: int, share: float) -> Lane:
     name = "no stream" if stream == NONE else f"stream {stream}"
     if recording.tasks.role[task] == Role.COMMUNICATION:
         return Lane("HCCL", "" if stream == NONE else name, colors.color(number), f"{share:.0%}")
-    if recording.tasks.role[task] == Role.COPY:
-        return Lane(name, "copies", colors.GREY, f"{share:.0%}")
-    return Lane(name, "", colors.color(number), f"{share:.0%}")
+    return Lane(name, "only copies" if number == NONE else "", colors.color(number), f"{share:.0%}")
 
 
 def _waits(profile: ProfileData, recording: Recording, shown: Ints, origin: int) -> Waits:
@@ -101,22 +99,24 @@ def _waits(profile: ProfileData, recording: Recording, shown: Ints, origin: int)
 
 
 def bars(profile: ProfileData, part: Part) -> Bars:
-    """Copies are no work, so each stream's have a grey lane of their own."""
+    """Copies are drawn too, but do not count towards a lane's busy share."""
     recording = full_recording(profile)
     tasks = recording.tasks
     is_copy = tasks.role == Role.COPY
     shown = part.first + rows((is_work(tasks) | is_copy)[part.first : part.end])
     # Numbered over the whole recording, so that a stream keeps its colour from step to step.
-    color = np.zeros(len(is_copy), np.int64)
+    color = filled(len(is_copy))
     color[recording.work] = recording.lanes(recording.work).of_row
-    shown = ints(shown[np.lexsort((is_copy[shown], tasks.stream[shown], is_collective(tasks)[shown]))])
-    opens_lane = run_starts(is_copy[shown], tasks.stream[shown], is_collective(tasks)[shown])
+    shown = ints(shown[np.lexsort((tasks.stream[shown], is_collective(tasks)[shown]))])
+    opens_lane = run_starts(tasks.stream[shown], is_collective(tasks)[shown])
     lane = ints(np.cumsum(opens_lane) - 1)
     origin = int(recording.start[part.first])
     start = (recording.start[shown] - origin) / 1000
     end = (recording.end[shown] - origin) / 1000
     total = float(end.max())
-    shares = (np.bincount(lane, end - start) / (total or 1)).clip(max=1)
+    shares = (np.bincount(lane, (end - start) * ~is_copy[shown]) / (total or 1)).clip(max=1)
+    lane_colors = np.maximum.reduceat(color[shown], rows(opens_lane)).tolist()
+    lanes = [_lane(recording, *each) for each in zip(shown[opens_lane], lane_colors, shares, strict=True)]
     waits = _waits(profile, recording, shown, origin)
     arrows = rows(waits.blocker != NONE)
     facts = f"{time_text(total)} · {counted(int((~is_copy[shown]).sum()), 'call')} of operators"
@@ -127,9 +127,7 @@ def bars(profile: ProfileData, part: Part) -> Bars:
         facts=facts,
         total=total,
         bound=0,
-        lanes=[
-            _lane(recording, task, color[task], share) for task, share in zip(shown[opens_lane], shares, strict=True)
-        ],
+        lanes=lanes,
         first=offsets(np.bincount(lane)),
         lane=lane,
         start=start,
