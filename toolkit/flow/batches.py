@@ -114,6 +114,8 @@ IGNORED_ATTRS = (
 
 def read_batch(tensor_attrs: Attrs) -> Batch | None:
     """Return the batch that the attributes of an input ask for, checked."""
+    if not tensor_attrs:
+        return None
     asked = [kind for kind in KINDS if next(iter(kind.TENSOR_ATTRS.values())) in tensor_attrs]
     if not asked:
         return None

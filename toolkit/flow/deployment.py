@@ -134,8 +134,9 @@ class Deployer:
 
     def _deploy_level(self, level: _Level, file: DeployFile | None) -> None:
         points = self._points_in[level.row]
+        default = Entry(level.default)
         for loaded in points:
-            entry = self._entry(file, loaded.node) if file and file.entries else Entry(level.default)
+            entry = self._entry(file, loaded.node) if file and file.entries else default
             if loaded.invoked_by:
                 with at(f"flow node {self._deploy_name(loaded.node)!r}, key {loaded.key!r}"):
                     self._deploy_invoked(loaded, entry, file)

@@ -31,6 +31,8 @@ class Settings(NamedTuple):
     policy: str | None = None
 
     def over(self, default: Queue) -> Queue:
+        if self.depth is None and self.policy is None:
+            return default
         return Queue(self.depth or default.depth, self.policy or default.policy)
 
     def attrs(self) -> Attrs:
@@ -44,6 +46,7 @@ class Port(NamedTuple):
 
 
 _UNSET = Settings()
+_DEFAULT = Queue()
 
 
 def read_settings(attrs: Attrs) -> Settings:
@@ -108,7 +111,7 @@ class Queues:
 
     def _spread_along_edges(self) -> None:
         """An output without settings takes those of its first consumer that has some."""
-        default = self._of_graph.over(Queue())
+        default = self._of_graph.over(_DEFAULT)
         for consumer, producer in self.producer.items():
             of_node = self._of_node[consumer.node]
             if of_node.switch:
@@ -132,8 +135,8 @@ class Queues:
         of_port = self._settings(self._of_output, Port(node, number))
         for settings in (of_port, self._of_node[node], self._of_graph):
             if settings.switch is not None:
-                return settings.over(Queue())
-        return Queue()
+                return settings.over(_DEFAULT)
+        return _DEFAULT
 
     def of_input(self, node: int, number: int) -> Queue:
         return self.of_output(*self.producer[Port(node, number)])

@@ -49,7 +49,7 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"JSON has no {name}")
 
 
-def parse_object(content: str | bytes) -> Config:
+def parse_object(content: str) -> Config:
     try:
         parsed = json.loads(content, parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
@@ -74,7 +74,10 @@ def read_file(name: str, beside: Path | None) -> Config:
         raise FormatError(f"The file cannot be read: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise FormatError(f"The file is larger than {MAX_BYTES:,} bytes, the limit.")
-    return parse_object(content)
+    try:
+        return parse_object(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise FormatError("The content is not JSON in UTF-8, which is the only encoding that GE reads.") from None
 
 
 def _ports(entry: Config, key: str, count: int) -> tuple[int, ...]:

@@ -68,8 +68,15 @@ class _Survey:
     def skip(self, what: str, error: ToolkitError) -> None:
         self.skipped.append(f"The toolkit skipped {what}: {str(error).removeprefix(f'{self.file.place}: ')}")
 
+    def _family(self) -> Family:
+        try:
+            return family_of(self.file)
+        except FormatError:
+            self.file.encoding = "latin-1"  # in which no byte is invalid
+            return family_of(self.file)
+
     def run(self) -> None:
-        family = family_of(self.file)
+        family = self._family()
         if family == Family.ZIP:
             self._package()
             return

@@ -12,7 +12,7 @@ from toolkit.flow.configuration.deploy_file import full_id, in_order
 from toolkit.flow.deployment import Placement, placements_in
 from toolkit.flow.process_point import INNER
 from toolkit.formats.ge.om.compiled import FlowModel
-from toolkit.graph.arrays import NONE, ints
+from toolkit.graph.arrays import NONE, ints, lookup
 from toolkit.graph.column import objects
 from toolkit.graph.names import NodeNames
 from toolkit.views.cells import frame, optional
@@ -49,18 +49,17 @@ def process_points(flow: Flow, names: NodeNames) -> pd.DataFrame:
 
 def ports(flow: Flow, names: NodeNames) -> pd.DataFrame:
     listed = flow.ports
-    edges = flow.graph.edges.take(~flow.graph.edges.is_control)
-    feeds = dict(zip(zip(edges.dst.tolist(), edges.slot.tolist(), strict=True), edges.src.tolist(), strict=True))
+    consumers = ints([p.node if p.side == INPUT else NONE for p in listed])
+    numbers = ints([p.port for p in listed])
+    producers = lookup(flow.graph.edges.src, flow.graph.edges_into(consumers, numbers))
     return frame(
         {
             "node": names.of(ints([p.node for p in listed])),
             "direction": objects([p.side for p in listed]),
-            "port": ints([p.port for p in listed]).astype("int64"),
+            "port": numbers.astype("int64"),
             "process_point": objects([p.target.process_point for p in listed]),
             "point_port": ints([p.target.port for p in listed]).astype("int64"),
-            "producer": names.of(
-                ints([feeds.get((p.node, p.port), NONE) if p.side == INPUT else NONE for p in listed])
-            ),
+            "producer": names.of(producers),
             "batch": objects([str(p.batch) if p.batch else None for p in listed]),
             "queue_depth": objects([p.queue.depth for p in listed]).astype("int64"),
             "queue_policy": objects([p.queue.policy for p in listed]),
