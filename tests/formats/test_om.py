@@ -6,6 +6,9 @@ import toolkit as tk
 from tests.formats import files
 from tests.formats.compiled_files import listing
 from tests.formats.files import as_om, built_model, built_tasks, graph, model, op, write
+from toolkit.formats import weights
+from toolkit.formats.ge.schema import WEIGHTS, ge
+from toolkit.formats.input_file import open_input
 from toolkit.graph.source import TaskKind
 
 
@@ -49,6 +52,22 @@ def test_weights_are_stepped_over(tmp_path):
         file.write(wire)
     assert len(tk.load(tmp_path / "huge.om")) == 6
     (tmp_path / "huge.om").unlink()
+
+
+@pytest.mark.parametrize("piece_bytes", [5000, 2**24])
+def test_a_long_graph_is_copied_whole_and_without_its_large_weights(piece_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(weights, "_PIECE_BYTES", piece_bytes)
+
+    def long_model(weight_bytes):
+        ops = [op(f"n{index}", attrs={"text": "x" * (index % 50 * 100)}) for index in range(1500)]
+        for each in ops[::70]:
+            files.write_attrs(each.attr, files.weight(9000))
+            each.attr["value"].t.data = bytes(weight_bytes)
+        return model(graph("g", *ops))
+
+    with open_input(write(tmp_path, "m.air", long_model(9000).SerializeToString())) as file, file.mapped() as data:
+        wire = weights.without_weights("m", data, ge.ModelDef.DESCRIPTOR, [WEIGHTS])
+    assert ge.ModelDef.FromString(wire) == long_model(0)
 
 
 def changed(at, layout, value):

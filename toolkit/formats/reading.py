@@ -84,6 +84,8 @@ def family_of(file: InputFile) -> Family:
 
 
 def _read_json(file: InputFile, weights: bool) -> GraphData:
+    if (graph := graph_json.read_if_regular(file)) is not None:
+        return graph
     document = read_json(file)
     if isinstance(document, list) or "traceEvents" in document:
         raise FormatError(f"{file.place}: is a JSON list or trace, not a graph. For a profile, use tk.load_profile.")

@@ -8,6 +8,7 @@ from typing import Any
 from toolkit.errors import FormatError
 from toolkit.formats import limits
 from toolkit.formats.wire import Buffer, WireError, read_field
+from toolkit.formats.wire_scan import length_of_short_fields
 from toolkit.graph.builder import MAX_NODES
 
 SMALL_BYTES = 4096
@@ -17,6 +18,9 @@ _PIECE_BYTES = 2**24
 _MAX_DEPTH = 100
 _MAX_FIELDS = 4 * MAX_NODES
 _PADDED_BYTES = 5
+# After so many fields, a kernel steps over each run of small ones.
+_FIELDS_IN_PYTHON = 1000
+_WINDOW_BYTES = 2**17
 
 
 def _varint(value: int) -> bytes:
@@ -72,12 +76,13 @@ class _Stripper:
     def strip(self, descriptor: Any, start: int, stop: int, depth: int) -> None:
         if depth > _MAX_DEPTH:
             raise self.fault(start, f"messages are nested more than {_MAX_DEPTH} deep, the limit")
-        # No large field starts near the end. The outermost message is walked in full, to tell where it is cut off.
-        last_start = stop - SMALL_BYTES if depth else stop
         at = start
-        while at < last_start:
+        while at < stop:
             tag, content, end = self.next_field(at, stop)
-            field = descriptor.fields_by_number.get(tag >> 3) if end - content > SMALL_BYTES else None
+            is_small = end - content <= SMALL_BYTES
+            if is_small and self.fields > _FIELDS_IN_PYTHON:
+                end += length_of_short_fields(self.data[end : min(end + _WINDOW_BYTES, stop)], SMALL_BYTES)
+            field = None if is_small else descriptor.fields_by_number.get(tag >> 3)
             if field and (field in self.weights or field.message_type):
                 self.copy_up_to(at)
                 self.strip_field(field, tag, content, end, depth)
