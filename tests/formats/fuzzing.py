@@ -7,6 +7,7 @@ runs COUNT of each kind under a memory and a time cap. The separate cache keeps 
 
 import faulthandler
 import gzip
+import json
 import pickle
 import random
 import re
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import traceback
 import warnings
+import zipfile
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -22,9 +24,12 @@ from pathlib import Path
 from google.protobuf import text_format
 
 import toolkit as tk
-from tests.formats import files
+from tests.formats import compiled_files, files
+from toolkit.formats.ge.om.compiled import flow_model_of
 from toolkit.formats.ge.schema import ge
 from toolkit.formats.prototext.reader import to_wire
+from toolkit.views.catalogue.flow import FLOW_VIEWS
+from toolkit.views.text.info_text import info_lines
 
 MEMORY_CAP, SECONDS_CAP = 4 * 2**30, 60
 
@@ -47,6 +52,19 @@ _WORDS = [
     *(b"null", b"true", b"[]", b"{}", b'""', b"N/A", b"\\x", b"\\400", b"\\ud800", b"\\377", b"op", b"i: 1", b"s"),
     *(b"\0", b"\xff\xff\xff\xff\x0f", b"\xff" * 8, b"\xef\xbb\xbf"),
 ]
+_DEPLOY = {
+    "dynamic_schedule_enable": True,
+    "keep_logic_device_order": False,
+    "deploy_info": [{"flow_node_name": "b", "logic_device_id": "0:0:1"}],
+    "batch_deploy_info": [
+        {
+            "flow_node_list": ["a"],
+            "logic_device_list": "0:0:0~1:0",
+            "redundant_logic_device_list": "0:0:2:0",
+            "invoke_list": [{"invoke_name": "k", "logic_device_list": "0:1:0,0:1:1"}],
+        }
+    ],
+}
 _TOKEN = re.compile(rb'"[^"\n]*"|[\w.+-]+')
 # text_format takes letters of any script for names and re-reads what an escape produced; neither is in the language.
 _ITS_QUIRKS = re.compile(r"\\N|\\u005[cC]|\\U0000005[cC]|[^\x00-\x7f]|\[\s*[A-Za-z_][\w.+\-/\s]*\]\s*[:{<]")
@@ -96,6 +114,11 @@ def samples():
         "weights.air": source.SerializeToString(deterministic=True),
         "wide.om": files.as_om({0: nested}, part),
         "narrow.om": files.as_om(part, wide=False),
+        "flow.om": compiled_files.flow_om(compiled_files.submodel("net", om_data=files.as_om(part))),
+        "package.om2": compiled_files.as_om2(),
+        "stored.om2": compiled_files.as_om2(method=zipfile.ZIP_STORED),
+        "visual.json": compiled_files.visual_json(compiled_files.compiled_model()),
+        "deploy.json": json.dumps(_DEPLOY),
         "atc.json": files.as_atc_json(built),
         "torchair.txt": files.as_text(files.source_model().graph[0]),
         "torchair.pbtxt": files.as_torchair_pbtxt(files.source_model().graph[0]),
@@ -111,6 +134,26 @@ def samples():
     return {name: content.encode() if isinstance(content, str) else content for name, content in found.items()}
 
 
+@cache
+def _data_flow_graph():
+    flow = tk.dataflow
+    net = tk.Graph.from_dict({"name": "net", "nodes": [{"name": "x", "type": "Data"}]})
+    code = {"built_in_flow_func": True, "input_num": 1, "output_num": 1, "func_list": [{"func_name": "F"}]}
+    builder = flow.Builder("pipe")
+    first = builder.node("a", builder.input("x"), flow.function("f", code, invokes={"k": flow.graph("net", net)}))
+    return builder.build(builder.node("b", first, flow.function("g", code)))
+
+
+def _check_info(path):
+    """It may raise only where it cannot tell the format, and must never name the folder."""
+    try:
+        info = tk.info(path)
+        told = json.dumps(info) + "".join(info_lines(info))
+    except tk.ToolkitError as error:
+        told = str(error)
+    assert path.parent.name not in told, f"info names the folder: {told}"
+
+
 def load_mutant(seed, folder):
     """Load a mutated file and use the result. Anything but a ToolkitError is a fault."""
     rng = random.Random(seed)
@@ -120,8 +163,14 @@ def load_mutant(seed, folder):
         if name.startswith("profile"):
             profile = tk.load_profile(path)
             repr((profile, len(profile.ops), len(profile.rows), len(profile.steps), len(profile.reduces)))
+        elif name.startswith("deploy"):
+            flow = tk.dataflow.compile(_data_flow_graph(), deploy=path)
+            repr((flow.deployment, flow.devices, flow.notes))
         else:
+            _check_info(path)
             graph = tk.Graph(pickle.loads(pickle.dumps(tk.load(path).data)))
+            if flow_model := flow_model_of(graph.data):
+                repr([view.table(flow_model) for view in FLOW_VIEWS])
             graph.save(folder / "saved.json")
             graph.save(folder / "saved.air")
     except tk.ToolkitError as error:

@@ -151,7 +151,7 @@ class _Survey:
         self.add({"tasks": count_types(task_lists)})
 
     def _package(self) -> None:
-        if b"/data/" in self.file.head[:400]:  # the name of the first file, which outlasts a truncation
+        if b"/data/model_" in self.file.head[:400]:  # the name of the first file, which outlasts a truncation
             self.info["format"] = om.PACKAGE_FORMAT
         with package.open_package(self.file) as opened:
             self.add({"format": om.PACKAGE_FORMAT, "parts": facts.of_parts(opened.parts)})

@@ -21,6 +21,8 @@ MAGIC = b"PK\x03\x04"
 MANIFEST = re.compile(r"(?:^|/)manifest\.json$")
 MODEL_META = re.compile(r"(?:^|/)data/model_\d+/model_meta\.json$")
 _GRAPH = re.compile(r"(?:^|/)debug/(?:ge_visual_[^/]*|visual)\.json$")
+_NO_PART = re.compile(r"/$|^__MACOSX/")
+"""Folders, and what a Mac adds when a package is zipped again."""
 _PART_TYPES = {
     "graph": _GRAPH,
     "runtime": re.compile(r"(?:^|/)data/model_\d+/runtime/"),
@@ -39,10 +41,7 @@ class Package:
     def __init__(self, file: InputFile, archive: zipfile.ZipFile) -> None:
         self._file = file
         self._archive = archive
-        # Zipping a folder again on a Mac adds these.
-        self._members = [
-            member for member in archive.infolist() if not (member.is_dir() or member.filename.startswith("__MACOSX/"))
-        ]
+        self._members = [member for member in archive.infolist() if not _NO_PART.search(member.filename)]
         if not self.named(_GRAPH) and not self.named(MODEL_META):
             raise FormatError(
                 f"{file.place}: is a ZIP archive, but not an .om2 package. If it holds dumps or a model, unpack it."
