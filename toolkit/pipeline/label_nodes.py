@@ -174,7 +174,9 @@ class _LabelNodes:
         graph = self.graph
         data = graph.edges.take(~graph.edges.is_control)
         computes = ~graph.nodes.type.isin(optypes.INPUT)
-        is_first = computes & mask_of(data.dst, len(graph)) & ~mask_of(data.dst[computes[data.src]], len(graph))
+        is_first = (
+            computes & mask_of(data.dst, len(graph)) & ~mask_of(data.dst.compress(computes.take(data.src)), len(graph))
+        )
         head = filled(len(graph.graphs.name))
         head[self.body[self.is_head]] = self.id[self.is_head]
         first = rows(is_first & (head != NONE)[graph.nodes.graph])

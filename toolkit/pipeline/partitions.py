@@ -146,7 +146,8 @@ def partitions_of(graph: GraphData, labels: Labels, wanted: Bools, stable: bool)
         number = np.maximum(number, merge(graph, chosen, kind, labels, why))
     members = np.flatnonzero(listed)
     of_node = filled(len(graph))
-    of_node[members], first = sorted_classes(graph.nodes.graph[members], number[members])
+    keys = (graph.nodes.graph, number) if given.any() else (number,)  # only a file's numbers restart in each graph
+    of_node[members], first = sorted_classes(*(key[members] for key in keys))
     return Partitions(of_node, ints(members[first]), engine.take(members[first]), why)
 
 

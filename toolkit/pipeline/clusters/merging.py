@@ -91,8 +91,9 @@ def _sort(items: Longs, count: int) -> None:
 
 @inner_kernel
 def _bucket(state: State, source: int, target: int) -> int:
-    """Links of one length get neighbouring buckets, so that a sweep finds them in the processor's cache."""
-    return (np.int64(target - source) * 40503 + target) & (len(state.buckets) - 1)  # type: ignore[return-value]
+    """Links that lie close together get buckets that do too, so that a sweep finds them in the processor's cache."""
+    spread = (np.int64(target - source) >> 3) * 40501
+    return (spread + source + target) & (len(state.buckets) - 1)  # type: ignore[return-value]
 
 
 @inner_kernel

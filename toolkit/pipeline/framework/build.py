@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, lookup, positions_in, rows
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, lookup, positions_in
 from toolkit.graph.column import Text
 from toolkit.graph.data import GraphData
 from toolkit.graph.engines import ENGINES, EngineTable
@@ -35,15 +35,15 @@ from toolkit.schedule.rules import EngineRule, ShapeRule
 class Renumbering(NamedTuple):
     """Carries arrays over to a graph whose nodes a stage has moved, added or removed."""
 
-    old: Ints
+    old: Array
     """Per new node; NONE if it was added."""
     new: Ints
     """Per old node; NONE if it was removed."""
 
     @classmethod
     def of(cls, old: Ints, old_count: int) -> Renumbering:
-        kept = rows(old != NONE)
-        return cls(old, lookup(kept, positions_in(old[kept], old_count)))
+        index = old.astype(np.intp)  # or numpy converts it again for every array
+        return cls(index, positions_in(index, old_count + 1)[:-1])  # the added nodes land in the spare last row
 
     def per_node(self, values: Array, added: int = NONE) -> Array:
         return lookup(values, self.old, added)

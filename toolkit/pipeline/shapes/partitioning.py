@@ -66,7 +66,8 @@ def _frames(graph: GraphData, bodies: Ints, why: Decisions, is_member: Bools) ->
     of_node = positions_in(bodies, len(graph.graphs.name))[graph.nodes.graph]
     members = rows((of_node != NONE) & is_member)
     dynamic = graph.graphs.dynamic[bodies]
-    own = members[(why.rule[members] >= ShapeRule.UNKNOWN_SHAPE) & (why.rule[members] <= ShapeRule.NO_TILING_REVOKED)]
+    own_rules = range(ShapeRule.UNKNOWN_SHAPE, ShapeRule.NO_TILING_REVOKED + 1)
+    own = members.compress(is_among(why.rule, own_rules).take(members))
     first = first_by(of_node[members], members, len(bodies))
     cause = first_by(of_node[own], own, len(bodies))
     cause = np.where(cause == NONE, first, cause)
