@@ -10,6 +10,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+from numba.core import caching
 from numba.core.codegen import JITCodeLibrary
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
@@ -187,7 +188,7 @@ import importlib, pkgutil, toolkit
 from numba.extending import is_jitted
 from toolkit.jit.fingerprint import fingerprint
 for module in pkgutil.walk_packages(toolkit.__path__, "toolkit."):
-    if not module.name.startswith("toolkit.ui"):
+    if not module.name.startswith("toolkit.ui") and not module.name.endswith("__main__"):
         for name, value in vars(importlib.import_module(module.name)).items():
             if is_jitted(value):
                 print(module.name, name, fingerprint(value).hex())
@@ -203,3 +204,14 @@ def test_every_kernel_has_the_same_fingerprint_in_every_process():
     first = fingerprints("1")
     assert len(first) > 50
     assert first == fingerprints("2")
+
+
+def test_code_that_was_compiled_into_an_install_serves_a_user_who_cannot_write_there(package, monkeypatch):
+    package.run()
+
+    def refuse(_):
+        raise PermissionError
+
+    monkeypatch.setattr(caching.CompileResultCacheImpl._locator_classes[1], "ensure_cache_path", refuse)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(package.folder.parent / "own"))
+    assert package.run() == (TOTAL, True)

@@ -12,12 +12,13 @@ from numba.core import event
 from toolkit.gc_pause import gc_paused
 from toolkit.jit.cache import KernelCache
 from toolkit.jit.display import DISPLAY
+from toolkit.jit.interpreting import InnerDispatcher, choosing_interpreter, interpreted_if_small
 from toolkit.jit.interrupts import interruptible
 from toolkit.jit.inventory import IMPORTED_KERNELS
 from toolkit.jit.linking import InnerCompiler
 from toolkit.jit.signatures import Longs, Octets, Signature, Table, widened, widened_from_python
 
-__all__ = ["Longs", "Octets", "Table", "inner_kernel", "kernel"]
+__all__ = ["Longs", "Octets", "Table", "inner_kernel", "interpreted_if_small", "kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _njit: Any = numba.njit  # its type hints leave out the flags that shorten compilation
@@ -32,6 +33,7 @@ def kernel(function: Function) -> Function:
     if dispatcher is not function:  # it is, under NUMBA_DISABLE_JIT
         dispatcher._cache = KernelCache(dispatcher, compiled_with=widened)
         dispatcher.compile = interruptible(gc_paused()(_sharing_code(dispatcher)))
+        dispatcher._compile_for_args = choosing_interpreter(dispatcher)
         IMPORTED_KERNELS.append(dispatcher)
     return cast(Function, dispatcher)
 
@@ -58,6 +60,7 @@ def inner_kernel(function: Function) -> Function:
         pipeline_class=InnerCompiler, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
     )(function)
     if helper is not function:  # it is, under NUMBA_DISABLE_JIT
+        helper.__class__ = InnerDispatcher
         # numba would compile the helper again for each mix of int32, int64 and constant arguments.
         resolve = helper.get_call_template
         helper.get_call_template = lambda types, keywords: resolve(tuple(map(widened, types)), keywords)
