@@ -29,6 +29,8 @@ def int_columns(table: ArrayLike, width: int) -> list[Ints]:
 
 def record(**types: Any) -> np.dtype[Any]:
     """Return a dtype whose items have their fields as attributes, with and without numba."""
+    if taken := sorted(types.keys() & dir(np.record)):
+        raise TypeError(f"Without numba, {taken} would give numpy's own attributes and not the fields.")
     return np.dtype((np.record, np.dtype(list(types.items()), align=True)))
 
 

@@ -26,7 +26,7 @@ from toolkit.pipeline.memory.buffers import ALIGNMENT
 
 _DEEPEST = 100
 _BLOCK = record(
-    size=np.int64,
+    bytes=np.int64,
     used=np.int64,  # the sizes of the blocks directly inside it
     inner=np.int64,  # their extents
     first=np.int32,
@@ -124,7 +124,7 @@ def _split(tenants: Tenants, state: _State, host: int, guest: int, behind: int) 
     blocks = state.blocks
     new = state.counters[_BLOCK_COUNT]
     state.counters[_BLOCK_COUNT] += 1
-    blocks[new].size = blocks[guest].size
+    blocks[new].bytes = blocks[guest].bytes
     blocks[new].next = blocks[behind].next
     blocks[behind].next = new
     other = blocks[host].first
@@ -161,8 +161,8 @@ def _admit(tenants: Tenants, state: _State, host: int, guest: int, behind: int) 
 def _move_in(blocks: Array, host: int, guest: int) -> bool:
     """GE lets the guests exceed their host by one unit, for the padding that each of them has."""
     outer = blocks[host]
-    size = blocks[guest].size
-    if outer.used + size > outer.size + (0 if size == ALIGNMENT else ALIGNMENT):
+    size = blocks[guest].bytes
+    if outer.used + size > outer.bytes + (0 if size == ALIGNMENT else ALIGNMENT):
         return False
     outer.used += size
     blocks[guest].parent = host
@@ -225,7 +225,7 @@ def _nest(tenants: Tenants, state: _State, heads: Ints, moved_in: Ints, block_of
             host = blocks[host].next
     for place in range(moved - 1, -1, -1):
         inner = blocks[moved_in[place]]
-        blocks[inner.parent].inner += max(inner.size, inner.inner)
+        blocks[inner.parent].inner += max(inner.bytes, inner.inner)
     for block in range(state.counters[_BLOCK_COUNT]):
         row = blocks[block].first
         while row != NONE:
@@ -250,7 +250,7 @@ def nest(tenants: Tenants, block: Ints, size: Array, area: Ints, budget: int) ->
     blocks = np.zeros(count, _BLOCK)  # a split never leaves a block empty
     for name in ("first", "next", "parent", "first_child", "sibling"):
         blocks[name] = NONE
-    blocks["size"][:block_count] = size[first]
+    blocks["bytes"][:block_count] = size[first]
     blocks["first"][:block_count] = first
     blocks["last"][:block_count] = last
     order = np.lexsort((tenants.begin[first], members.sizes, -size[first], area[first])).astype(np.int32)
@@ -263,4 +263,4 @@ def nest(tenants: Tenants, block: Ints, size: Array, area: Ints, budget: int) ->
     if block_of[0] == NONE:
         return None
     host = chain_ends(np.where(blocks["parent"] == NONE, arange(count), blocks["parent"]))[block_of]
-    return host, np.maximum(blocks["size"], blocks["inner"])[host]
+    return host, np.maximum(blocks["bytes"], blocks["inner"])[host]
