@@ -9,17 +9,16 @@ from functools import cached_property
 from typing import Any
 
 from toolkit.errors import OptionError
-from toolkit.graph.attributes import OPTION_SCOPES
 from toolkit.graph.chips import DEFAULT_CHIP, FAMILIES, chip_family, find_chip
 from toolkit.graph.data import GraphData
 from toolkit.graph.source import InputKind
 from toolkit.notes import Note
 from toolkit.options import DECLARATIONS, Options
 from toolkit.options.atc_call import AtcCall, read_atc_call
+from toolkit.options.recorded import recorded_options
 from toolkit.options.releases import DEFAULT_RELEASE, OLDEST, RELEASES, counts_as, is_at_least, release_named
 from toolkit.options.support import ATC, COMMAND_LINE, Target
 
-MODE_KEY = DECLARATIONS["multi_stream_mode"].key
 EVENT_LISTS = ("_send_event_ids", "_recv_event_ids")
 # Not every Apply... is one: inference models have ApplyRotaryPosEmb.
 _OPTIMISER = re.compile(
@@ -29,18 +28,6 @@ _OPTIMISER = re.compile(
 
 ModeProfile = Mapping[str, tuple[float, int, int]]
 """By operator name: microseconds, cube cores and vector cores."""
-
-
-def recorded_options(graph: GraphData) -> dict[str, Any]:
-    """Return the options of the build, by GE's keys."""
-    attrs = graph.graphs.attrs[0]
-    recorded: dict[str, Any] = dict(graph.source.options)
-    for scope in OPTION_SCOPES:
-        if isinstance(attrs.get(scope), Mapping):
-            recorded |= attrs[scope]
-    if MODE_KEY in attrs:
-        recorded[MODE_KEY] = attrs[MODE_KEY]
-    return recorded
 
 
 def _options_of(call: AtcCall) -> dict[str, str]:
