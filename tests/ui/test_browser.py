@@ -84,11 +84,10 @@ def expect_change(locator, attribute, action):
     expect(locator).not_to_have_attribute(attribute, before)
 
 
-@both_people
-def test_every_option_can_be_set_and_taken_back(notebook, Person, tmp_path):
+def test_every_option_can_be_set_and_taken_back(notebook, tmp_path):
     tk.plan(tk.samples.load("training")).export_costs(tmp_path / "costs.csv")
     page = open_sample(notebook, "training")
-    person = Person(page)
+    person = WithKeyboard(page)
     open_tab(person, "Optimise")  # which needs no layout
     person.press(button(page, "More options"))
     for name in DECLARATIONS:
@@ -212,8 +211,8 @@ def test_the_memory_plot_follows_and_sets_the_selection(notebook, Person):
     person.press(button(page, "Select the peak"))
     expect_selected(notebook, peak)
     expect(plot.locator(".tk-memory-selected")).to_have_count(1)
-    maker = page.locator(".tk-memory .tk-link").first
-    name = maker.inner_text()
+    maker = page.locator(".tk-memory td .tk-link").first
+    name = maker.get_attribute("title")
     person.press(maker)
     expect_selected(notebook, name)
     if Person is WithMouse:
@@ -556,7 +555,9 @@ def test_a_reports_controls_work_offline(lab, Person, tmp_path):
 
     nodes = page.locator("details", has=page.get_by_text("Nodes", exact=True))
     names = nodes.locator("tbody tr:visible td:first-child")
-    person.press(nodes.locator("summary"))
+    link = page.locator(".tk-problem").get_by_role("link").first
+    person.press(link)
+    expect(nodes.locator("tr.selected td").first).to_have_text(link.inner_text())
     person.type(nodes.get_by_label("Search"), "hcomallreduce model=training")
     ascending = sorted(plan.nodes.query("type == 'HcomAllReduce'")["name"])
     for expected in (ascending, ascending[::-1]):

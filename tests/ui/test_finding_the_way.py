@@ -1,6 +1,7 @@
 """Modules, the search, links, the title and the diagnosis, as the page asks for them."""
 
 import pytest
+from onnx import TensorProto, helper, save
 
 import toolkit as tk
 from benchmarks import shapes
@@ -150,6 +151,33 @@ def test_the_title_sets_the_chip_and_the_release():
     press(explorer, "Headline", "choose", "cann", "9.0")
     assert [menu["value"] for menu in part(explorer, "Headline").data["menus"]] == ["Ascend310P3", "9.0"]
     assert explorer.run.device.chip == "Ascend310P3" and explorer.plan.options.cann == "9.0"
+
+
+def open_batch_model(path):
+    tensors = [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 4096]) for name in "xy"]
+    nodes = [helper.make_node("Relu", ["x"], ["y"], name="relu")]
+    save(helper.make_model(helper.make_graph(nodes, "g", tensors[:1], tensors[1:])), path)
+    return path
+
+
+def test_the_title_sets_the_gear_and_a_table_has_all_gears(tmp_path):
+    explorer = tk.explore(tk.load(open_batch_model(tmp_path / "g.onnx"), gears=[[1], [512]]))
+    for number, gear in enumerate(([1], [512])):
+        press(explorer, "Headline", "choose", "gear", str(number))
+        assert explorer.run.gear == gear and part(explorer, "Headline").data["menus"][-1]["value"] == str(number)
+    explorer.view = "gears"
+    assert [row[0] for row in explorer.panes["tables"].data["rows"]] == ["1", "512"]
+    assert "<b>Gears</b>" in explorer.export(tmp_path / "r.html").read_text("utf-8")
+
+
+def test_the_title_takes_the_sizes_of_a_dynamic_model(tmp_path):
+    explorer = tk.explore(open_batch_model(tmp_path / "g.onnx"))
+    assert part(explorer, "Headline").data["sizes"]["template"] == "{'x': [-1, 4096]}"
+    press(explorer, "Headline", "sizes", "{'x': [512, 4096]}")
+    expected = explorer.plan.simulate(input_shapes={"batch": 512}).makespan_us
+    for mistake in ("x:1", "{'y': [1]}", "{'x': 'many'}"):
+        press(explorer, "Headline", "sizes", mistake)
+        assert explorer.error and explorer.run.makespan_us == expected
 
 
 def test_rare_options_are_folded_away_until_they_are_set():

@@ -40,7 +40,7 @@ def labels(fold):
 
 def test_repeats_are_one_box_that_opens_into_each():
     outline = outline_of(tk.plan(layers(61)).schedule)
-    assert outline.overview == (outline.root,) and labels(outline.root) == ["layer_* × 61"]  # noqa: RUF001
+    assert outline.overview == (outline.root,) and labels(outline.root) == ["layer_* × 61"]
     assert labels(outline.root.parts[0]) == [f"layer_{layer}" for layer in range(61)]
 
 
@@ -121,14 +121,15 @@ def test_a_box_shows_its_streams_and_its_share_of_the_time():
     times = shares.of_time(plan.simulate({"embed": 490}).data)
     drawing = folded_picture.drawing_of(plan.schedule, folded_boxes.fold(outline, (outline.root,)), "stream", times)
     shown = {text.strip() for text in texts(drawing.render())}
-    assert {"layer_* × 10", "streams 0, 1", "20 events", "50% · 500 µs"} <= shown  # noqa: RUF001
+    assert {"layer_* × 10", "streams 0, 1", "20 events", "50% · 500 µs"} <= shown
 
 
 def test_the_shares_of_memory_are_those_of_the_buffers_at_the_peak():
     plan = tk.plan(tk.samples.load("inception"))
     memory = shares.of_memory(plan.simulate().data)
     alive = plan.buffers.query("at_peak").groupby("maker")["bytes"].sum()
-    for maker, size in alive.items():
+    assert memory.total == alive.sum() and not memory.of(plan.schedule.graph.inputs)
+    for maker, size in alive.drop(plan.nodes.query("type == 'Data'")["name"]).items():
         assert memory.of(plan.schedule.names.find(maker)) == pytest.approx(size / alive.sum())
 
 

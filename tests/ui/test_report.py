@@ -120,7 +120,7 @@ def test_a_report_has_the_diagnosis_at_its_costs_and_a_picture_for_each_module_o
     plan = tk.plan(tk.samples.load("torchair_moe"))
     texts = Page(tk.report(plan, tmp_path / "r.html", scale={"MatMul": 3})).texts
     assert stake_text(plan.diagnose(scale={"MatMul": 3})["cost_us"][0]) in texts
-    ways = [text.split(" › ")[2:] for text in texts if " › " in text]  # noqa: RUF001
+    ways = [text.split(" › ")[2:] for text in texts if " › " in text]
     assert ["layers.0", "experts", "shared"] in ways and ["layers.1"] not in ways
     assert any(text.startswith("This is layers.3.") for text in texts)
 
@@ -128,4 +128,4 @@ def test_a_report_has_the_diagnosis_at_its_costs_and_a_picture_for_each_module_o
 def test_a_name_that_a_table_may_cut_has_a_tooltip(tmp_path):
     name = "scope/" * 20 + "a"
     plan = tk.plan(tk.Graph.from_dict({"name": "g", "nodes": [{"name": name, "type": "Relu"}]}))
-    assert f'<td title="{name}">' in tk.report(plan, tmp_path / "r.html").read_text("utf-8")
+    assert f'<td class="tk-node" title="{name}">' in tk.report(plan, tmp_path / "r.html").read_text("utf-8")

@@ -96,8 +96,10 @@ class Picker(Chooser):
 
     def _choose_path(self, path: Path, is_profile: bool) -> None:
         is_near = path.is_relative_to(Path.cwd())
+        # The profile of the file in view is not that of the next one. One that was chosen in advance is.
+        drops_profile = not is_profile and bool(self.file.value) and not self._has_failed
         self._set(self.profile if is_profile else self.file, str(path.relative_to(Path.cwd()) if is_near else path))
-        if not is_profile:
+        if drops_profile:
             self._set(self.profile, self._profile_of.get(_version(str(path)), ""))
         self._open()
 

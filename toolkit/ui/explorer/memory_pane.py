@@ -9,6 +9,7 @@ from toolkit.ui.explorer.pane import Pane
 from toolkit.views import event_nodes
 from toolkit.views.pictures import memory_picture
 from toolkit.views.text import memory_words
+from toolkit.views.text.links import links_in
 from toolkit.words import counted, size_text
 
 _BUFFERS_SHOWN = 30
@@ -36,10 +37,12 @@ class MemoryPane(Pane):
         if len(largest) < len(alive):
             heading += f". These are the {len(largest)} largest."
         no_size = [] if layout.total_bytes is not None else [f"The plan has {memory_words.size_words(layout)}"]
+        buffers = [memory_words.buffer_row(layout, buffer) for buffer in largest.tolist()]
         self.data = {
+            "links": links_in(schedule, [heading, *(life for *_, life in buffers)]),
             "svg": memory_picture.draw(layout, selected).svg,
             "heading": heading,
-            "buffers": [memory_words.buffer_row(layout, buffer) for buffer in largest.tolist()],
+            "buffers": buffers,
             "text": " ".join([*no_size, *memory_words.memory_caveats(layout)]),
         }
 

@@ -11,7 +11,7 @@ from toolkit.errors import GraphError
 from toolkit.graph.arrays import NONE
 from toolkit.ui.assets import module
 from toolkit.ui.explorer.pane import MOST_NODES_AT_ONCE, Pane
-from toolkit.views.text import headline, option_text
+from toolkit.views.text import headline, input_sizes, option_text
 from toolkit.views.text.count_changes import count_changes
 from toolkit.views.text.links import links_in
 from toolkit.views.text.name_search import Matches
@@ -50,6 +50,7 @@ class Headline(Pane):
             "facts": " · ".join([headline.facts(schedule, with_kind=session.recorded is None), *conditions]),
             "is_recorded": None if session.recorded is None else now.plan.is_recorded,
             "menus": self._menus(),
+            "sizes": input_sizes.form(schedule, session.pricing),
             "caveats": now.run.caveats,
             "baselines": [(name, name) for name in session.baselines],
             "baseline": session.baseline_name,
@@ -104,6 +105,9 @@ class Headline(Pane):
             self.explorer.use_costs(replace(self.session.pricing, gear=gear, input_shapes=None))
         else:
             self.explorer.controls[name].value = value
+
+    def on_sizes(self, text: str) -> None:
+        self.explorer.use_costs(replace(self.session.pricing, gear=None, input_shapes=input_sizes.from_text(text)))
 
     def on_show_recorded(self, is_wanted: bool) -> None:
         """The way back leads to the last prediction, with its options."""

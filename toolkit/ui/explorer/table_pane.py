@@ -17,6 +17,7 @@ from toolkit.views.diagnosis import HEALTHY
 from toolkit.views.event_nodes import gone, locate
 from toolkit.views.tables.table_pages import PAGE_ROWS, Pages
 from toolkit.views.text.links import links_in
+from toolkit.words import counted
 
 _FIRST = ("diagnosis", "nodes", "streams", "events", "module_times", "waits", "scopes", "gears")
 
@@ -91,7 +92,7 @@ class PagedTables(Scripted):
         page_count = max(1, -(-count // PAGE_ROWS))
         self._page = min(max(page, 0), page_count - 1)
         first, end = self._page * PAGE_ROWS, min(count, (self._page + 1) * PAGE_ROWS)
-        size = f"{count:,} {'rows' if count == total else 'found'}"
+        size = counted(count, "row") if count == total else f"{count:,} found"
         rows = pages.rows(self._order[first:end])
         prose = [place for place, column in enumerate(pages.columns) if column["is_prose"]]
         view = self.views[self.table]

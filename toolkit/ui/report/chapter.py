@@ -1,8 +1,8 @@
 """What a report says about one plan, as plain values for static/report.html."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -30,6 +30,7 @@ from toolkit.words import counted
 
 MOST_ROWS = 2000
 _OPEN_ROWS = 12
+_KINDS = {"numeric": "tk-number", "is_prose": "tk-prose", "is_node": "tk-node"}
 _MOST_NODES_FOR_REMEDIES = 10_000
 _READABLE_REPEATS = 4
 
@@ -45,6 +46,10 @@ class Table(NamedTuple):
     constants: dict[str, str]
 
 
+def _kind(column: Mapping[str, Any]) -> str:
+    return next((kind for flag, kind in _KINDS.items() if column[flag]), "")
+
+
 def table_of(name: str, table: pd.DataFrame) -> Table:
     pages = Pages(table)
     size = counted(len(table), "row")
@@ -55,7 +60,7 @@ def table_of(name: str, table: pd.DataFrame) -> Table:
         remark=" · ".join(filter(None, (size, pages.caption))),
         is_open=len(table) <= _OPEN_ROWS,
         headings=[column["name"] for column in pages.columns],
-        kinds=["tk-number" if each["numeric"] else "tk-prose" if each["is_prose"] else "" for each in pages.columns],
+        kinds=[_kind(column) for column in pages.columns],
         rows=pages.rows(arange(min(len(table), MOST_ROWS))),
         constants=pages.constants,
     )

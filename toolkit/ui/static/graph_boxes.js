@@ -1,5 +1,13 @@
 // Finishes a picture that Graphviz laid out, in the explorer and in a report.
 
+/** Graphviz only guesses how wide bold text is. */
+function centreTitle(outline) {
+  const xs = outline.getAttribute("d").match(/[-\d.]+(?=,)/g).map(Number);
+  const title = outline.parentNode.querySelector("text");
+  title.setAttribute("x", (Math.min(...xs) + Math.max(...xs)) / 2);
+  title.setAttribute("text-anchor", "middle");
+}
+
 /** Give each box an opaque back, so that edges pass behind it, and draw repeats as a stack of cards. */
 function dressBoxes(svg) {
   for (const outline of svg.querySelectorAll(".box a > path:first-child")) {
@@ -11,6 +19,7 @@ function dressBoxes(svg) {
       outline.before(card);
     }
     outline.classList.add("face");
+    if (outline.closest(".fold")) centreTitle(outline);
   }
 }
 

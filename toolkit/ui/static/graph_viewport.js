@@ -1,6 +1,6 @@
 // The picture that Graphviz laid out, in a scrolling frame with zoom.
 
-const [LEAST_SCALE, FAR_SCALE, USUAL_SCALE] = [0.42, 0.8, 1.1];
+const [LEAST_SCALE, FAR_SCALE, READABLE_SCALE, USUAL_SCALE] = [0.42, 0.8, 0.92, 1.1];
 const [ROOM, NEAR_TOP] = [14, 130];
 const GLIDE = { duration: 220, easing: "ease-out" };
 
@@ -19,6 +19,7 @@ class Viewport {
       this.zoomBy(Math.exp(-Math.max(-40, Math.min(40, event.deltaY)) / 150), event);
     };
     this.element.addEventListener("wheel", wheel, { passive: false });
+    this.element.onpointerover = ({ target }) => this.markEdges(target.closest(".box") ?? undefined);
   }
 
   get boxes() {
@@ -66,10 +67,19 @@ class Viewport {
     this.svg.querySelectorAll(".edge, .cluster").forEach(fadeIn);
   }
 
+  /** The edges of the box under the pointer stand out, or else those of the selected node. */
+  markEdges(box = this.svg?.querySelector(".selected:not(.fold)")) {
+    const number = box && String(boxNumber(box));
+    for (const edge of this.svg?.querySelectorAll(".edge") ?? []) {
+      edge.classList.toggle("near", edge.id.split("_").includes(number));
+    }
+  }
+
   mark(number) {
     this.svg?.querySelector(".selected")?.classList.remove("selected");
     const box = this.svg?.getElementById(`box${number}`);
     box?.classList.add("selected");
+    this.markEdges();
     return box;
   }
 
@@ -84,7 +94,7 @@ class Viewport {
     const across = (stage.clientWidth - MAP_WIDTH - 2 * ROOM) / width;
     // A long chain is read by scrolling. A wide picture is seen from afar, unless a node in it was asked for.
     const whole = Math.min(opened ? across : full, down);
-    const scale = whole >= FAR_SCALE ? whole : across >= FAR_SCALE ? across : Math.max(whole, Math.min(across, 0.55));
+    const scale = whole >= READABLE_SCALE ? whole : across >= FAR_SCALE ? across : Math.max(whole, Math.min(across, 0.55));
     const least = this.innermostBoxes.some((box) => box.matches(".selected:not(.fold)")) ? 1 : LEAST_SCALE;
     this.resize(Math.max(least, Math.min(USUAL_SCALE, scale)));
     this.element.scrollTo(0, 0);

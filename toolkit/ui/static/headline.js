@@ -24,6 +24,16 @@ function fillWindow({ currentTarget }) {
   if (explorer.popover) explorer.showPopover();
 }
 
+/** It starts from the model's open shapes, in which the user replaces each -1. */
+function sizeBox(model, { given, template }) {
+  const onfocus = ({ target }) => void (target.value ||= template);
+  const onblur = ({ target }) => void (target.value === template && (target.value = given));
+  const title = "The sizes at which this dynamic plan is timed. Replace each -1, and press Enter";
+  const box = textBox("Input shapes", (text) => act(model, "sizes", text), { title, onfocus, onblur, defaultValue: given });
+  box.classList.add("tk-sizes");
+  return box;
+}
+
 function titleBar(model, data) {
   const choice = ({ name, title, choices, value }) => {
     const list = menu(title, choices, value, (chosen) => act(model, "choose", name, chosen));
@@ -34,6 +44,7 @@ function titleBar(model, data) {
   return [
     h("div.tk-title", {}, h("b", { title: data.name }, data.name), facts),
     data.is_recorded !== null && planSwitch(model, data.is_recorded),
+    data.sizes && sizeBox(model, data.sizes),
     data.menus.map(choice),
     h("label.tk-field.tk-baseline", { title: "The baseline, from which changes are counted" }, "vs", baselines),
     h(

@@ -1,13 +1,13 @@
 // The plot of live bytes, which Python draws, and the buffers that are alive at the selected node.
 
-function bufferTable(model, buffers) {
+function bufferTable(model, buffers, links) {
   const row = ([maker, size, life]) =>
     h(
       "tr",
       {},
       h("td", {}, nodeLink(model, maker)),
       h("td.tk-number", {}, size),
-      h("td.tk-prose", {}, life),
+      h("td.tk-prose", {}, linked(model, life, links)),
     );
   const headings = h("tr", {}, h("th", {}, "maker"), h("th.tk-number", {}, "size"), h("th", {}, "life"));
   return h("table.tk-table", {}, h("thead", {}, headings), h("tbody", {}, buffers.map(row)));
@@ -29,10 +29,10 @@ function render({ model, el }) {
     event.preventDefault();
     act(model, "move", direction);
   };
-  watch(model, "data", ({ svg = "", heading, buffers, text = "" }) => {
+  watch(model, "data", ({ svg = "", heading, buffers, links, text = "" }) => {
     plot.innerHTML = svg; // it holds figures and fixed words only
     plot.hidden = !svg;
-    update(bar, svg && [button("Select the peak", () => act(model, "move", 0)), h("span.tk-caption", { title: heading }, heading)]);
-    update(below, buffers && bufferTable(model, buffers), h("p.tk-quiet", {}, prose(text)));
+    update(bar, svg && [button("Select the peak", () => act(model, "move", 0)), h("span.tk-caption", { title: heading }, linked(model, heading, links))]);
+    update(below, buffers && bufferTable(model, buffers, links), h("p.tk-quiet", {}, prose(text)));
   });
 }

@@ -74,9 +74,35 @@ function offerFullSize(frame) {
   frame.before(enlarger);
 }
 
+/** Make each name a link to its row in the table of nodes, if the table reaches that far. */
+function linkNames(chapter) {
+  const nodes = chapter.querySelector("[data-table=Nodes]");
+  const rows = new Map([...(nodes?.querySelectorAll("tbody tr") ?? [])].map((row) => [row.cells[0].textContent, row]));
+  const link = (name, tabIndex) => {
+    const onclick = () => {
+      nodes.open = true;
+      nodes.querySelector(".selected")?.classList.remove("selected");
+      Object.assign(rows.get(name), { hidden: false, className: "selected" }).scrollIntoView({ block: "center" });
+    };
+    return h("a.tk-link", { role: "link", tabIndex, onclick, onkeydown: ({ key }) => void (key === "Enter" && onclick()) }, name);
+  };
+  // Tab would take for ever through the names of a table.
+  for (const cell of chapter.querySelectorAll(":is(td, span).tk-node")) {
+    if (rows.has(cell.textContent) && !nodes.contains(cell)) fill(cell, link(cell.textContent, cell.matches("td") ? -1 : 0));
+  }
+  for (const sentences of chapter.querySelectorAll(".tk-problem p, .tk-lines dd, td.tk-prose")) {
+    for (const text of [...sentences.childNodes].filter((part) => part.nodeType === Node.TEXT_NODE)) {
+      const parts = text.data.split(/(?<![\w{])'([^']+)'/);
+      const part = (piece, index) => (index % 2 ? (rows.has(piece) ? link(piece, 0) : `'${piece}'`) : piece);
+      if (parts.length > 1) text.replaceWith(...parts.map(part));
+    }
+  }
+}
+
 const LEAST_SIZE = 0.6;
 document.querySelectorAll(".tk-drawing svg").forEach(dressBoxes);
 document.querySelectorAll(".tk-picture").forEach(offerFullSize);
+document.querySelectorAll(".tk-chapter").forEach(linkNames);
 document.querySelectorAll(".tk-modules").forEach(openModules);
 
 for (const table of document.querySelectorAll(".tk-table")) {

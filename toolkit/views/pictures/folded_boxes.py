@@ -5,7 +5,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from toolkit.graph.arrays import NONE, Ints, filled, ints, rows
+from toolkit.graph.arrays import NONE, Bools, Ints, filled, ints
 from toolkit.views.pictures import plan_boxes
 from toolkit.views.pictures.outline import Fold, Outline, Way
 from toolkit.views.pictures.plan_boxes import Boxes, Links
@@ -33,15 +33,20 @@ def _in_view(way: Way) -> Way:
     return way
 
 
-def _without_implied(links: Links, folds: list[Fold | None]) -> Links:
-    """What every layer reads would bury the picture in arrows. A link between two nodes always stays."""
+def _without_implied(links: Links, is_node: Bools, is_innermost: Bools) -> Links:
+    """What every layer reads would bury the picture in arrows.
+
+    A link stays if it joins two nodes, or touches a node of the fold that was opened last.
+    """
     pairs = list(zip(links.src.tolist(), links.dst.tolist(), strict=True))
-    if len(pairs) <= _LINKS_PER_BOX * len(folds):
+    if len(pairs) <= _LINKS_PER_BOX * len(is_node):
         return links
     forward = nx.DiGraph([(src, dst) for src, dst in pairs if src < dst])
     needed = nx.transitive_reduction(forward)
-    stays = [src > dst or needed.has_edge(src, dst) or not (folds[src] or folds[dst]) for src, dst in pairs]
-    return links.take(rows(np.array(stays)))
+    stays = np.array([src > dst or needed.has_edge(src, dst) for src, dst in pairs])
+    is_looked_at = is_node & is_innermost
+    stays |= (is_node[links.src] & is_node[links.dst]) | is_looked_at[links.src] | is_looked_at[links.dst]
+    return links.take(stays)
 
 
 def fold(outline: Outline, way: Way, selected: int = NONE) -> Folded:
@@ -62,6 +67,7 @@ def fold(outline: Outline, way: Way, selected: int = NONE) -> Folded:
         keys[selected] = selected
     boxes = plan_boxes.grouped("modules", keys, outline.scene)
     folds = [fold_of_key.get(first) for first in boxes.first.tolist()]
-    links = _without_implied(boxes.links, folds)
+    is_node = np.array([part is None for part in folds], np.bool_)
+    links = _without_implied(boxes.links, is_node, depth[boxes.first] == len(way) - 1)
     implied = len(boxes.links.src) - len(links.src)
     return Folded(boxes._replace(links=links), way, folds, depth[boxes.first], implied)

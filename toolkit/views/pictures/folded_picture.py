@@ -6,7 +6,7 @@ import graphviz
 import numpy as np
 
 from toolkit.analysis.compare.difference import Difference
-from toolkit.graph.arrays import NONE, Ints, lookup
+from toolkit.graph.arrays import NONE, Ints, lookup, mask_of, rows
 from toolkit.schedule.data import Schedule
 from toolkit.views.pictures import colors, dot, plan_picture
 from toolkit.views.pictures.folded_boxes import Folded
@@ -17,8 +17,11 @@ from toolkit.views.pictures.shares import Shares, percent
 from toolkit.words import counted
 
 _WIDTH = 34
-_BAR = 72
+_BAR = 64
+_SHARE_WIDTH = 92
+_MOST_SIDE_BY_SIDE = 6
 _NOTABLE_SHARE = 0.01
+_GRID_COLUMNS = 3
 _MOST_COLORS = 6
 _MOST_NAMED = 3
 _PLAIN_TABLE = 'BORDER="0" CELLBORDER="0" CELLSPACING="0"'
@@ -26,7 +29,7 @@ _FAINT = colors.GREY + "40"
 
 
 def _row(content: str) -> str:
-    return f'<TR><TD COLSPAN="2">{content}</TD></TR>'
+    return f"<TR><TD>{content}</TD></TR>"
 
 
 def _small(content: str) -> str:
@@ -68,7 +71,9 @@ def _fold_label(painter: Painter, look: BoxLook, fold: Fold, shares: Shares | No
     if shares:
         share = dot.markup(f" {percent(shares.of(fold.nodes))} · {shares.amount(fold.nodes)}")
         bar = _bar(painter, shares, fold.nodes)
-        lines.append(f'<TR><TD>{bar}</TD><TD ALIGN="RIGHT"><FONT POINT-SIZE="10">{share}</FONT></TD></TR>')
+        cells = f'<TD>{bar}</TD><TD><FONT POINT-SIZE="10">{share}</FONT></TD>'
+        size = f'WIDTH="{_BAR + _SHARE_WIDTH}" HEIGHT="13" FIXEDSIZE="TRUE"'
+        lines.append(_row(f'<TABLE {_PLAIN_TABLE} CELLPADDING="0" {size}><TR>{cells}</TR></TABLE>'))
     if look.remarks:
         lines.append(_row(f'<FONT POINT-SIZE="10"><B>{dot.markup(" · ".join(look.remarks))}</B></FONT>'))
     return f'<<TABLE {_PLAIN_TABLE} CELLPADDING="1">{"".join(lines)}</TABLE>>'
@@ -115,6 +120,18 @@ def _frames(drawing: graphviz.Digraph, folded: Folded) -> list[graphviz.Digraph]
     return frames
 
 
+def _stack_unlinked(drawing: graphviz.Digraph, folded: Folded) -> None:
+    """Many boxes of one fold that do not depend on each other would make one long row. Hidden edges make a grid."""
+    src, dst, _ = folded.boxes.links
+    within = folded.depth[src] <= folded.depth[dst], folded.depth[dst] <= folded.depth[src]
+    is_linked = mask_of(np.concatenate([src[within[0]], dst[within[1]]]), len(folded.folds))
+    for depth in range(len(folded.way)):
+        boxes = rows(~is_linked & (folded.depth == depth)).tolist()
+        if len(boxes) > _MOST_SIDE_BY_SIDE:
+            for upper, lower in zip(boxes, boxes[_GRID_COLUMNS:], strict=False):
+                drawing.edge(f"box{upper}", f"box{lower}", style="invis", weight="20")
+
+
 def _caption(folded: Folded, shares: Shares | None) -> str:
     boxes = folded.boxes
     parts = [f"{counted(int(np.count_nonzero(boxes.of_node != NONE)), 'node')}"]
@@ -147,6 +164,7 @@ def drawing_of(
     for outer, inner in reversed(list(pairwise(frames))):
         outer.subgraph(inner)
     plan_picture.add_links(drawing, schedule, folded.boxes)
+    _stack_unlinked(drawing, folded)
     caption = _caption(folded, shares)
     subject = f"{folded.way[-1].name!r} in " if folded.way[-1].name else ""
     description = f"{subject}{schedule.graph.name!r}, coloured by {ge_word(by)}: {caption}"

@@ -42,6 +42,7 @@ MOST_REPEATS = 64
 _MOST_INPUTS = 16
 """A model with more inputs has its weights among them, and they are left out as constants are."""
 _TYPES_NAMED = 3
+_BRIEF = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ class Fold:
 
     @property
     def label(self) -> str:
-        return f"{self.title} × {self.repeats:,}" if self.repeats > 1 else self.title  # noqa: RUF001
+        return f"{self.title} × {self.repeats:,}" if self.repeats > 1 else self.title
 
     @property
     def box_count(self) -> int:
@@ -107,6 +108,11 @@ class _Items(NamedTuple):
 
 def _within(name: str, outer: str) -> str:
     return name.removeprefix(outer).lstrip("./") or name
+
+
+def _brief(name: str) -> str:
+    """A scoped name differs from others at its end, and a fused one at its start."""
+    return name if len(name) <= _BRIEF else name.rpartition("/")[2][:_BRIEF]
 
 
 def _round_size(count: int) -> int:
@@ -316,7 +322,7 @@ class Outline:
             name if child == NONE else self._tree.path[child]
             for name, child in zip(self.schedule.names.of(ends), self._child(module, ends).tolist(), strict=True)
         ]
-        title = " … ".join(_within(name, self._tree.path[module]) for name in names)
+        title = " … ".join(_brief(_within(name, self._tree.path[module])) for name in names)
         types = self.schedule.graph.nodes.type
         counts = np.bincount(types.codes[nodes])
         commonest = np.argsort(-counts, kind="stable")[: min(_TYPES_NAMED, np.count_nonzero(counts))]

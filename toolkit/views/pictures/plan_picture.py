@@ -190,9 +190,10 @@ def add_links(drawing: graphviz.Digraph, schedule: Schedule, boxes: Boxes) -> No
     for src, dst, is_control in zip(*(column.tolist() for column in boxes.links), strict=True):
         if (src, dst) not in events:
             style = "dotted" if is_control else "solid"
-            drawing.edge(f"box{src}", f"box{dst}", style=style, tooltip="control edge" if is_control else "data edge")
+            tooltip = "control edge" if is_control else "data edge"
+            drawing.edge(f"box{src}", f"box{dst}", id=f"link_{src}_{dst}", style=style, tooltip=tooltip)
     for (src, dst), event_rows in events.items():
-        drawing.edge(f"box{src}", f"box{dst}", **_event_style(schedule, event_rows, redundant))
+        drawing.edge(f"box{src}", f"box{dst}", id=f"link_{src}_{dst}", **_event_style(schedule, event_rows, redundant))
 
 
 def _contents(schedule: Schedule, boxes: Boxes, centre: int) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.simulate.simulation import Simulation
-from toolkit.graph.arrays import NONE, Floats, Ints
+from toolkit.graph.arrays import NONE, Floats, Ints, first_by
 from toolkit.pipeline.memory.recorded import feature_map_of
 from toolkit.views.text_block import time_text
 from toolkit.words import size_text
@@ -38,11 +38,15 @@ def of_time(run: Simulation) -> Shares:
 
 
 def of_memory(run: Simulation) -> Shares:
-    """A buffer counts for the node that makes it."""
+    """A buffer counts for the node that makes it. An input or a weight counts for its first reader."""
     layout = feature_map_of(run.schedule)
     size = np.zeros(len(run.schedule.graph))
     if layout.peak != NONE:
-        np.add.at(size, layout.buffers.maker, layout.buffers.bytes * layout.alive_at(layout.peak))
+        graph = run.schedule.graph
+        maker = layout.buffers.maker
+        reader = first_by(graph.edges.src, graph.edges.dst, len(graph))[maker]
+        owner = np.where(graph.is_input[maker] & (reader != NONE), reader, maker)
+        np.add.at(size, owner, layout.buffers.bytes * layout.alive_at(layout.peak))
     return _shares(size, size_text, "the bytes that are alive at the peak")
 
 
