@@ -167,7 +167,8 @@ Numbers = TypeVar("Numbers", Steps, Reduces, Split, Spans)
 
 
 def _part(table: Numbers, index: Bools | slice) -> Numbers:
-    return type(table)(*(column[index] for column in table))
+    columns: list[Any] = [column[index] for column in table]
+    return type(table)(*columns)
 
 
 @dataclass(frozen=True, eq=False)

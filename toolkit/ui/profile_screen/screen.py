@@ -15,7 +15,7 @@ from toolkit.api.profile import Profile
 from toolkit.errors import OptionError, ProfileError, did_you_mean
 from toolkit.files import PathLike, as_path
 from toolkit.formats.profile.recognizing import is_profile
-from toolkit.graph.arrays import NONE, rows
+from toolkit.graph.arrays import NONE, arange, rows
 from toolkit.ui.explorer.page_setup import PageSetup
 from toolkit.ui.profile_screen.panes import VIEWS, ProfileHeadline, ProfileTables, ProfileTimeline
 from toolkit.ui.report.page import report
@@ -114,7 +114,7 @@ class ProfileExplorer(widgets.VBox):
                 self._mark()
 
     def _mark(self) -> None:
-        bar = rows(self._bars.task == self._task) if self._bars else ()
+        bar = rows(self._bars.task == self._task) if self._bars else arange(0)
         self._timeline.selected = {"bar": int(bar[0])} if len(bar) else None
 
     def _select(self, task: int) -> None:
