@@ -65,7 +65,7 @@ def large_om(folder: Path, operators: int, copies: int) -> Iterator[Figure]:
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        yield from large_om(folder, 200_000, 17)
+        yield from large_om(folder, 228_000, 17)
         path = write_om(folder / "medium.om", 100_000, 0)
         graph = tk.load(path)
         yield Figure("`graph.info` of an .om of 100,000 operators", best_seconds(lambda: graph.info, repeats=2), "s")

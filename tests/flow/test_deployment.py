@@ -194,6 +194,7 @@ def test_utf_16_is_refused_as_by_ge(tmp_path):
 def test_devices_and_queues_need_no_configuration():
     plans = tk.plan(df.with_deploy(pipeline("lost.json"), deploy()))
     assert plans.deployment["instances"].tolist() == [1, 1, 1]
+    assert plans.deployment["runs_on"].tolist() == [None, "device", "device"]
     assert plans.queues["queue"].tolist() == ["x:0", "a:0", "b:0", "b__BuiltIn_CountBatch_0:0"]
 
 

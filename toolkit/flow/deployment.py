@@ -32,7 +32,8 @@ class Placement(NamedTuple):
     node: str | None
     alias: str | None
     devices: Devices
-    on_host: bool
+    on_host: bool | None
+    """None for user code whose configuration is missing, as that may have `heavy_load`."""
 
 
 class Deployment(NamedTuple):
@@ -172,7 +173,8 @@ class Deployer:
         if not loaded.is_flow:  # only its own process points run
             node = self._graph.nodes.name[loaded.node]
             alias = self._nodes[loaded.node].alias or None
-            on_host = loaded.is_heavy_load or devices.is_host
+            is_unknown = loaded.lacks_config and loaded.point.type == FUNCTION and not devices.is_host
+            on_host = None if is_unknown else loaded.is_heavy_load or devices.is_host
             self._placements.append(Placement(loaded.name, loaded.point.type, node, alias, devices, on_host))
 
     def _unused_entries(self, file: DeployFile, points: list[Loaded]) -> Iterator[str]:

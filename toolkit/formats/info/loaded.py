@@ -151,7 +151,8 @@ def raw_info(graph: GraphData) -> Info:
     try:
         info["inputs"] = _inputs(graph)
         info["gears"] = [list(gear) for gear in gears.gears_of(graph).branches]
-        if source.kind == InputKind.GE_DUMP:
+        # A compute graph that was cut out of a data-flow graph shares that graph's source.
+        if source.kind == InputKind.GE_DUMP and len(source.details) == len(graph):
             info |= {"conversions": _conversions(graph), "fusions": _fusions(graph)}
     except FormatError as error:  # attributes are decoded only now
         cause = str(error).removeprefix(f"{graph.place}: ")

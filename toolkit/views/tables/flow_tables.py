@@ -18,6 +18,8 @@ from toolkit.graph.names import NodeNames
 from toolkit.views.cells import frame, optional
 from toolkit.words import counted
 
+_RUNS_ON = {True: "host", False: "device", None: None}
+
 
 def headline(flow: Flow) -> str:
     nodes = int(flow.graph.nodes.type.equals(vocabulary.FLOW_NODE).sum())
@@ -79,7 +81,7 @@ def deployment(flow: Flow | FlowModel) -> pd.DataFrame:
             "type": objects([each.type for each in placed]),
             "node": objects([each.node for each in placed]),
             "alias": objects([each.alias for each in placed]),
-            "runs_on": objects(["host" if each.on_host else "device" for each in placed]),
+            "runs_on": objects([_RUNS_ON[each.on_host] for each in placed]),
             "instances": optional(ints([len(each.devices.regular) or NONE for each in placed])),
             "devices": objects([each.devices.regular for each in placed]),
             "redundant_devices": objects([each.devices.redundant for each in placed]),
