@@ -128,9 +128,15 @@ def test_the_shares_of_memory_are_those_of_the_buffers_at_the_peak():
     plan = tk.plan(tk.samples.load("inception"))
     memory = shares.of_memory(plan.simulate().data)
     alive = plan.buffers.query("at_peak").groupby("maker")["bytes"].sum()
-    assert memory.total == alive.sum() and not memory.of(plan.schedule.graph.inputs)
-    for maker, size in alive.drop(plan.nodes.query("type == 'Data'")["name"]).items():
+    assert memory.total == alive.sum()
+    for maker, size in alive.items():
         assert memory.of(plan.schedule.names.find(maker)) == pytest.approx(size / alive.sum())
+
+
+def test_the_memory_of_a_weight_counts_for_the_module_that_reads_it():
+    plan = tk.plan(tk.samples.load("torchair_moe"))
+    memory = shares.of_memory(plan.simulate().data)
+    assert memory.of(outline_of(plan.schedule).root.nodes) == pytest.approx(1)
 
 
 def test_only_implied_edges_of_folds_are_left_out():

@@ -8,9 +8,9 @@ from toolkit.graph.arrays import NONE
 from toolkit.ui.assets import module
 from toolkit.ui.explorer.pane import MOST_NODES_AT_ONCE, Pane
 from toolkit.ui.explorer.session import Examined
-from toolkit.views import event_nodes
+from toolkit.views import event_nodes, problem_cards
 from toolkit.views.diagnosis import HEALTHY
-from toolkit.views.text import headline, node_facts, problem_cards
+from toolkit.views.text import headline, node_facts
 from toolkit.views.text.links import links_in
 from toolkit.words import counted
 

@@ -78,7 +78,7 @@ class GraphPane(Pane):
         drawing = folded_picture.drawing_of(schedule, folded, self._by, amounts, self.session.comparison.data)
         outermost = len(way) - len(folded.way)
         depths = (folded.depth + outermost).tolist()
-        ways = [fold and (*way[: depth + 1], fold) for fold, depth in zip(folded.folds, depths, strict=True)]
+        ways = [(*way[: depth + 1], fold) if fold else None for fold, depth in zip(folded.folds, depths, strict=True)]
         return _Request(self._serial, schedule.names, folded.boxes, drawing, f"in {way[-1].name}", ways, outermost)
 
     def _request(self) -> _Request:

@@ -18,12 +18,13 @@ from toolkit.graph.arrays import arange
 from toolkit.ui import reproduction
 from toolkit.ui.report.graph_pictures import GraphPicture, graph_pictures
 from toolkit.ui.subject_costs import gear_rows
+from toolkit.views import problem_cards
 from toolkit.views.catalogue import COMPARISON_VIEWS, PLAN_VIEWS, RUN_VIEWS, View
 from toolkit.views.pictures import timeline_modules, timeline_picture
 from toolkit.views.pictures.dot import Picture
 from toolkit.views.pictures.outline import outline_of
 from toolkit.views.tables.table_pages import Pages
-from toolkit.views.text import headline, option_text, problem_cards
+from toolkit.views.text import headline, option_text
 from toolkit.views.text.count_changes import count_changes
 from toolkit.views.text.summary import Summary, summarise
 from toolkit.words import counted

@@ -186,7 +186,7 @@ def without_calls(schedule: Schedule, scene: Scene) -> Scene:
     before = np.where(before == NONE, feed[edges.src], before)
     first_edge = chain_ends(np.where(before == NONE, arange(len(before)), before))
     led_through = Links(edges.src[first_edge], edges.dst, edges.is_control).take(before != NONE)
-    links = Links(*map(np.concatenate, zip(scene.links, led_through, strict=True)))
+    links = Links._make(np.concatenate(columns) for columns in zip(scene.links, led_through, strict=True))
     return scene._replace(links=links, visible=scene.visible & ~is_hidden)
 
 

@@ -80,7 +80,7 @@ class Matches:
         for word in text.lower().split():
             chosen = [row for row in chosen if word in index.text[row]]
         # Among equals, a node comes before a module.
-        self._rows = sorted(chosen, key=lambda row: 2 * _distance(index.name[row], text) + (row < index.modules))
+        self._rows = sorted(chosen, key=lambda row: 2 * _distance(str(index.name[row]), text) + (row < index.modules))
         self._event = None
         if not self._rows and text.strip() and event_nodes.locate(schedule, text.strip()):
             self._event = Match(text.strip(), "a Send or Recv that GE inserts")
