@@ -7,7 +7,19 @@ from importlib import import_module
 
 from benchmarks import scaling
 
-AREAS = ("planning", "prepare", "modules", "startup", "formats", "analysis", "memory", "optimize", "flow", "ui")
+AREAS = (
+    "planning",
+    "prepare",
+    "modules",
+    "startup",
+    "formats",
+    "profiles",
+    "analysis",
+    "memory",
+    "optimize",
+    "flow",
+    "ui",
+)
 
 
 def main() -> None:
