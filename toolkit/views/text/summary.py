@@ -9,6 +9,7 @@ import numpy as np
 
 from toolkit.analysis.diagnose.wanted_points import wants_points
 from toolkit.graph.arrays import NONE, rows
+from toolkit.jit import interpreted_if_small
 from toolkit.pipeline.memory.recorded import feature_map_of
 from toolkit.pipeline.notes import all_notes
 from toolkit.pipeline.tasks.listing import totals
@@ -106,6 +107,7 @@ def _diagnosis(schedule: Schedule, run: Simulation | None = None) -> list[str]:
         return [f"not available: {_shortened(str(error) or type(error).__name__)}; `plan.diagnose()` has the details"]
 
 
+@interpreted_if_small()
 def summary_with_memory(schedule: Schedule, run: Simulation | None = None) -> Summary:
     """Add the diagnosis and the memory, which take longer than a toggle may. `run` gives the costs."""
     summary = schedule.derived(summarise)
