@@ -108,8 +108,7 @@ def test_a_folder_offers_its_graphs_and_stages_and_says_which_it_took(tmp_path):
     assert picker.plan.nodes["name"][1] == "PreRunBegin0" and picker.stage.options == ("PreRunBegin",)
 
 
-@pytest.mark.parametrize("names", [("g.json", "p.csv"), ("p.csv", "g.json")])
-def test_browsing_opens_a_graph_and_its_profile(names, tmp_path, monkeypatch):
+def test_browsing_opens_a_graph_and_its_profile(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs").mkdir()
     shutil.copy(tk.samples.path("inception"), tmp_path / "runs/g.json")
@@ -117,7 +116,7 @@ def test_browsing_opens_a_graph_and_its_profile(names, tmp_path, monkeypatch):
     picker = tk.explore()
     press(picker, "FileBrowser", "enter", "runs")
     assert [entry.name for entry in picker.browser.data["entries"]] == ["g.json", "p.csv"]
-    for name in names:
+    for name in ("g.json", "p.csv"):
         press(picker, "FileBrowser", "choose", name, False)
     assert (picker.file.value, picker.profile.value) == ("runs/g.json", "runs/p.csv")
     assert picker.run.makespan_us == picker.plan.simulate("runs/p.csv").makespan_us

@@ -93,11 +93,11 @@ def given_to(plan: Plan) -> Mapping[str, Any] | None:
     return None if plan.is_recorded else plan.given.given
 
 
-def _profile(profile: ProfileData) -> str:
+def profile_line(variable: str, profile: ProfileData) -> str:
     for name, sample in samples.SAMPLES.items():
         if sample.profile and samples.path(name, "profile").parent == profile.path:
-            return f"costs = tk.samples.profile({name!r})"
-    return call("costs = tk.load_profile", [repr(str(profile.path)), *_keywords(profile.load_arguments)])
+            return f"{variable} = tk.samples.profile({name!r})"
+    return call(f"{variable} = tk.load_profile", [repr(str(profile.path)), *_keywords(profile.load_arguments)])
 
 
 def priced_call(start: str, leading: Sequence[str], pricing: Pricing, device: Device) -> list[str]:
@@ -105,7 +105,7 @@ def priced_call(start: str, leading: Sequence[str], pricing: Pricing, device: De
     lines = []
     arguments = list(leading)
     if pricing.profile:
-        lines.append(_profile(pricing.profile))
+        lines.append(profile_line("costs", pricing.profile))
         arguments.append("costs")
     if changes := device.changes | ({"chip": device.chip} if device.chip else {}):
         arguments.append(f"device=tk.Device({', '.join(_keywords(changes))})")

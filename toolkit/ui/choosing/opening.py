@@ -7,15 +7,17 @@ from typing import Any, cast
 from toolkit.api import timing
 from toolkit.api.graph import Graph
 from toolkit.api.plan import Plan
+from toolkit.api.profile import Profile, refuse_plan_arguments
 from toolkit.files import PathLike
 from toolkit.ui.choosing.picker import Picker
 from toolkit.ui.choosing.screens import open_explorer
 from toolkit.ui.explorer.plan_explorer import Explorer
+from toolkit.ui.profile_screen.screen import ProfileExplorer, profile_alone
 from toolkit.ui.subject_costs import costs_for
 
 
 def explore(
-    graph: Graph | Plan | PathLike | None = None,
+    graph: Graph | Plan | Profile | PathLike | None = None,
     costs: timing.CostsLike = None,
     device: timing.Device | None = None,
     *,
@@ -26,7 +28,7 @@ def explore(
     input_shapes: timing.InputShapes | None = None,
     **options: Any,
 ) -> Explorer:
-    """Open the explorer on a graph, a file or a plan. The other keywords are the options to start from.
+    """Open the explorer on a graph, a file, a plan or a profile. The other keywords are the options to start from.
 
     costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
     An optimised plan brings its own.
@@ -44,6 +46,10 @@ def explore(
     plan = tk.plan(graph, single_stream=True)
     run = plan.simulate()
     """
+    if (profile := profile_alone(graph)) is not None:
+        refuse_plan_arguments(costs, device, steps, overrides, scale, gear, input_shapes, options or None)
+        return cast(Explorer, ProfileExplorer(profile))
+    assert not isinstance(graph, Profile)
     pricing, device = costs_for(graph, costs, device, steps, overrides, scale, gear, input_shapes)
     widget = Picker(pricing, device, options) if graph is None else open_explorer(graph, pricing, device, options)
     return cast(Explorer, widget)

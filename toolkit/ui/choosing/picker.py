@@ -20,6 +20,7 @@ from toolkit.ui.choosing.file_browser import FileBrowser
 from toolkit.ui.choosing.flow_explorer import FlowExplorer
 from toolkit.ui.choosing.screens import open_explorer
 from toolkit.ui.explorer.plan_explorer import Explorer
+from toolkit.ui.profile_screen.screen import ProfileExplorer, profile_alone
 from toolkit.words import counted
 
 _GRAPH_SUFFIXES = (".txt", ".pbtxt", ".om", ".air", ".onnx", ".json", ".gz")
@@ -57,14 +58,16 @@ class Picker(Chooser):
         self._pricing = pricing
         self._device = device
         self._options = options
-        self._opened: dict[Hashable, Explorer | FlowExplorer] = {}
+        self._opened: dict[Hashable, Explorer | FlowExplorer | ProfileExplorer] = {}
         self._profile_of: dict[Hashable, str] = {}
         self._is_setting = False
         typed = {"continuous_update": False, "style": LABEL_STYLE, "layout": {"flex": "1 1 150px"}}
         self.sample = widgets.Dropdown(
             options=samples.names(), description="Sample", style=LABEL_STYLE, layout={"width": "190px"}
         )
-        self.file = widgets.Combobox(description="or file", placeholder="dump, folder, .om, .air, .onnx", **typed)
+        self.file = widgets.Combobox(
+            description="or file", placeholder="dump, folder, .om, .air, .onnx, profile", **typed
+        )
         self.profile = widgets.Combobox(description="with profile", placeholder="op_summary.csv", **typed)
         self.open_button = widgets.Button(description="Open", tooltip="Read the files again", layout={"width": "56px"})
         self.browser = FileBrowser(self._choose_path)
@@ -95,8 +98,10 @@ class Picker(Chooser):
         self._is_setting = False
 
     def _choose_path(self, path: Path, is_profile: bool) -> None:
+        # Without a graph of the user's own, a profile opens alone.
+        is_profile = is_profile and bool(self.file.value.strip()) and not isinstance(self.explorer, ProfileExplorer)
         is_near = path.is_relative_to(Path.cwd())
-        # The profile of the file in view is not that of the next one. One that was chosen in advance is.
+        # The profile of the file in view is not that of the next one. One that was typed in advance is.
         drops_profile = not is_profile and bool(self.file.value) and not self._has_failed
         self._set(self.profile if is_profile else self.file, str(path.relative_to(Path.cwd()) if is_near else path))
         if drops_profile:
@@ -151,15 +156,18 @@ class Picker(Chooser):
             return timing.as_pricing(samples.profile(sample))
         return base
 
-    def _explorer_of(self, path: str, sample: str | None) -> Explorer | FlowExplorer:
+    def _explorer_of(self, path: str, sample: str | None) -> Explorer | FlowExplorer | ProfileExplorer:
         key = sample or _version(path)
         profile = self.profile.value.strip()
-        if key not in self._opened:
+        opened = self._opened.get(key)
+        if opened is None and not sample and (alone := profile_alone(path)) is not None:
+            self._opened[key] = ProfileExplorer(alone)
+        elif opened is None:
             pricing = self._costs(sample, profile)
             graph = samples.load(sample) if sample else path
             self._opened[key] = open_explorer(graph, pricing, self._device, self._options)
-        elif profile or self._profile_of[key]:
-            self._opened[key].use_costs(self._costs(sample, profile))
+        elif not isinstance(opened, ProfileExplorer) and (profile or self._profile_of[key]):
+            opened.use_costs(self._costs(sample, profile))
         self._profile_of[key] = profile
         return self._opened[key]
 

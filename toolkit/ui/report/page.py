@@ -14,10 +14,12 @@ from toolkit.api import timing
 from toolkit.api.comparing import Comparison
 from toolkit.api.flow_plan import FlowPlan
 from toolkit.api.plan import Plan
+from toolkit.api.profile import Profile, refuse_plan_arguments
 from toolkit.errors import OptionError
 from toolkit.files import PathLike, check_destination, write_atomically
 from toolkit.ui.assets import prose, static
 from toolkit.ui.report.chapter import Chapter, tables_of
+from toolkit.ui.report.profile_page import ProfilePage
 from toolkit.ui.reproduction import process_point_lines
 from toolkit.ui.subject_costs import costs_for
 from toolkit.views.catalogue import PLAN_VIEWS
@@ -54,8 +56,15 @@ def write_report(path: Path, chapters: Sequence[Chapter], flow: FlowPlan | None 
     return write_atomically(path, page.encode(errors="replace"), inputs)
 
 
+def _write_profile_report(profile: Profile, path: PathLike) -> Path:
+    path = check_destination(path, profile.data.files)
+    content = ProfilePage(profile)
+    page = template("profile_report.html").render(title=content.summary.title, page=content)
+    return write_atomically(path, page.encode(errors="replace"), profile.data.files)
+
+
 def report(
-    subject: Plan | Comparison | FlowPlan,
+    subject: Plan | Comparison | FlowPlan | Profile,
     path: PathLike,
     costs: timing.CostsLike = None,
     device: timing.Device | None = None,
@@ -66,11 +75,14 @@ def report(
     gear: timing.GearLike = None,
     input_shapes: timing.InputShapes | None = None,
 ) -> Path:
-    """Write one self-contained HTML page about a plan or a comparison, and return its path.
+    """Write one self-contained HTML page about a plan, a comparison or a profile, and return its path.
 
     costs, device, steps, overrides, scale, gear, input_shapes: as for `Plan.simulate`.
     A comparison and an optimised plan keep their own costs and device unless you give others.
     """
+    if isinstance(subject, Profile):
+        refuse_plan_arguments(costs, device, steps, overrides, scale, gear, input_shapes)
+        return _write_profile_report(subject, path)
     pricing, device = costs_for(subject, costs, device, steps, overrides, scale, gear, input_shapes)
     if isinstance(subject, Comparison):
         path = check_destination(path, [file for run in subject.runs for file in run.data.input_files])
@@ -79,7 +91,9 @@ def report(
     if isinstance(subject, Plan):
         return write_report(path, [Chapter(subject, pricing, device)])
     if not isinstance(subject, FlowPlan):
-        raise OptionError(f"report takes a plan or the result of tk.compare; found {type(subject).__name__}.")
+        raise OptionError(
+            f"report takes a plan, a profile or the result of tk.compare; found {type(subject).__name__}."
+        )
     chapters = []
     for name in subject:
         graph_code = process_point_lines(subject.graph.data, name)

@@ -191,3 +191,24 @@ function breadcrumb(titles, onchoose) {
 function remark(kind, content) {
   return h(`details.tk-remark.${kind}`, {}, h("summary", {}, content));
 }
+
+function tile(model, { key, title, value, change, trend, view, help }) {
+  return h(
+    `button.tk-tile.${trend}`,
+    { type: "button", title: help, "data-figure": key, onclick: () => act(model, "open", view) },
+    h("span.tk-tile-title", {}, title),
+    h("span.tk-tile-value", {}, value),
+    h("span.tk-tile-change", {}, change),
+  );
+}
+
+/** Lift the explorer above the page. It stays where it is in the document, so that it loses nothing. */
+function fillWindow({ currentTarget }) {
+  const explorer = currentTarget.closest(".tk-explorer");
+  explorer.popover = explorer.popover ? null : "manual";
+  if (explorer.popover) explorer.showPopover();
+}
+
+function expandButton() {
+  return h("button.tk-button.tk-expand", { type: "button", "aria-label": "Fill the window", title: "Fill the window, or leave it", onclick: fillWindow });
+}

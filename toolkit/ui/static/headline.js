@@ -1,27 +1,10 @@
 // The title, the baseline, and the figures with their changes.
 
-function tile(model, { key, title, value, change, trend, view, help }) {
-  return h(
-    `button.tk-tile.${trend}`,
-    { type: "button", title: help, "data-figure": key, onclick: () => act(model, "open", view) },
-    h("span.tk-tile-title", {}, title),
-    h("span.tk-tile-value", {}, value),
-    h("span.tk-tile-change", {}, change),
-  );
-}
-
 function planSwitch(model, isRecorded) {
   const side = (text, isWanted, title) =>
     button(text, () => act(model, "show_recorded", isWanted), { "aria-pressed": isWanted === isRecorded, title });
   const sides = [side("Recorded", true, "What GE did, from the file"), side("Predicted", false, "What GE would do")];
   return h("div.tk-joined", {}, sides);
-}
-
-/** Lift the explorer above the page. It stays where it is in the document, so that it loses nothing. */
-function fillWindow({ currentTarget }) {
-  const explorer = currentTarget.closest(".tk-explorer");
-  explorer.popover = explorer.popover ? null : "manual";
-  if (explorer.popover) explorer.showPopover();
 }
 
 /** It starts from the model's open shapes, in which the user replaces each -1. */
@@ -54,7 +37,7 @@ function titleBar(model, data) {
       button("Reset", () => act(model, "reset"), { title: "Go to the baseline's plan", off: data.is_baseline }),
       button("Undo", () => act(model, "undo"), { title: "Take back the last change", off: !data.can_undo }),
     ),
-    h("button.tk-button.tk-expand", { type: "button", "aria-label": "Fill the window", title: "Fill the window, or leave it", onclick: fillWindow }),
+    expandButton(),
   ];
 }
 
