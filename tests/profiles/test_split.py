@@ -10,7 +10,6 @@ from tests.formats.files import write
 from tests.profiles import runs
 from tests.profiles.runs import FORMS, STEP_TRACE_TIME, TRAINING, TRAINING_SPLIT, Run, Task, write_run
 from tests.shared import SHARED, needs_shared
-from toolkit.api.profile import Profile
 
 TIMES = ["computing_us", "communication_us", "overlapped_us", "free_us"]
 
@@ -66,7 +65,37 @@ def test_devices_do_not_hide_each_other(form, tmp_path):
     profile = tk.load_profile(write_run(tmp_path, run, form))
     assert profile.split[["device", "computing_us"]].values.tolist() == [[0, 10], [1, 30]]
     assert "holds 2 devices" in repr(profile.summary())
-    assert Profile(profile.data.of_device(1)).overlap["busy_us"].tolist() == [30]
+    assert tk.load_profile(tmp_path, device=1).overlap["busy_us"].tolist() == [30]
+
+
+def test_devices_without_a_number_in_their_label_are_told_apart(tmp_path):
+    text = runs.trace(Run([Task("a", 1, 0, 10, "Op"), Task("a", 1, 5, 30, "Op", device=1)]))
+    unnumbered = text.replace("NPU 0", "NPU").replace("NPU 1", "NPU")
+    assert [row[1] for row in split_of(write(tmp_path, "trace.json", unnumbered))] == [10, 30]
+
+
+def test_an_hccl_operator_without_a_device_ran_on_the_only_one(tmp_path):
+    text = runs.kernel_details(TRAINING).replace(f",0,{runs.NO_ID},N/A", f",N/A,{runs.NO_ID},N/A")
+    assert split_of(write(tmp_path, "kernel_details.csv", text)) == TRAINING_SPLIT
+
+
+@pytest.mark.parametrize("form", FORMS[1:])
+def test_replays_of_a_captured_graph_belong_to_the_steps_that_run_them(form, tmp_path):
+    def replay(at):
+        return [
+            Task("MODEL_EXECUTE", 0, at, 1),
+            Task("NOTIFY_WAIT", 0, at + 1, 160),
+            Task("attention", 5, at + 5, 40, "Op", launch=-900),
+            Task("shared", 6, at + 5, 100, "Op", launch=-890),
+            Task("CAPTURE_RECORD", 6, at + 105, 0),
+            Task("CAPTURE_WAIT", 5, at + 45, 60.5),
+            Task("combine", 5, at + 106, 54, "Op", launch=-880),
+            Task("NOTIFY_RECORD", 5, at + 160, 0),
+        ]
+
+    path = write_run(tmp_path, Run([*replay(10), *replay(210)], steps=((1, 0, 200), (2, 200, 400))), form)
+    assert split_of(path) == [[1, 154, 0, 0, 46], [2, 154, 0, 0, 1]]
+    assert tk.load_profile(path).waits[["name", "waited_for"]].values.tolist()[0] == ["combine", "shared"]
 
 
 @pytest.mark.parametrize("seed", range(20))

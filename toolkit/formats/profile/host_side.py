@@ -26,10 +26,9 @@ def launch_times(contents: Contents) -> Array:
 def _queue_times(contents: Contents, tasks: Rows) -> Array:
     """Return when Python asked for each task. Another thread launches it, perhaps after the step has ended."""
     starts, ends = contents.flow_starts, contents.flow_ends
-    if not len(ends.id):
-        return tasks.launch_ns
     asked = lookup(starts.time_ns, first_with(starts.id, ends.id), NO_TIME)
-    return lookup(asked, first_with(ends.time_ns, tasks.start_ns), NO_TIME)
+    asked = lookup(asked, first_with(ends.time_ns, tasks.start_ns), NO_TIME)
+    return asked if (asked != NO_TIME).any() else tasks.launch_ns
 
 
 def device_steps(contents: Contents, tasks: Rows) -> Spans:

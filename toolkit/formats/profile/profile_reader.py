@@ -54,6 +54,12 @@ def _with_one_step_trace(files: Sequence[Contents]) -> list[Contents]:
     ]
 
 
+def _on_their_device(tasks: Rows) -> Rows:
+    """If only one device is named, the tasks that name none ran on it too."""
+    named = np.unique(tasks.device[tasks.device != NONE])
+    return tasks._replace(device=np.full(len(tasks.device), named[0])) if len(named) == 1 else tasks
+
+
 def _operators_in_order(tasks: Rows) -> Rows:
     operators = rows(is_work(tasks))
     return tasks.take(operators[np.argsort(tasks.start_ns[operators], kind="stable")])
@@ -63,7 +69,7 @@ def _operators_in_order(tasks: Rows) -> Rows:
 def _read_run(path: Path, files: RunFiles, encoding: str | None) -> ProfileData:
     parts = _with_one_step_trace([_read_file(file, encoding) for file in files.main])
     contents = combined([*parts, *(_read_extra(file, encoding) for file in files.split)])
-    tasks, notes = with_roles(contents.tasks._replace(launch_ns=host_side.launch_times(contents)))
+    tasks, notes = with_roles(_on_their_device(contents.tasks)._replace(launch_ns=host_side.launch_times(contents)))
     device_steps = host_side.device_steps(contents, tasks)
     if len(device_steps.number):
         tasks = tasks._replace(step=device_steps.number_at(tasks.start_ns))

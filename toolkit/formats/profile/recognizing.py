@@ -14,6 +14,7 @@ WHERE_TO_OPEN = (
     "is a profile, and holds no graph. Open it with tk.load_profile, tk.explore or `ge-toolkit profile`. "
     "To time a plan with it, load the model's GE dump or .om, and pass the profile as its costs."
 )
+_ARCHIVES = (".tar", ".tar.gz", ".tgz")
 _TRACE = re.compile(r'\s*(\[\s*\{.*"ph"\s*:|\{.*"traceEvents"\s*:)', re.DOTALL)
 
 
@@ -22,6 +23,8 @@ def is_profile(path: Path, encoding: str | None = None) -> bool:
     try:
         if os.path.isdir(path):  # noqa: PTH112 (pathlib raises on a long name)
             return holds_profile(path) and not find_dumps(path)
+        if path.name.lower().endswith(_ARCHIVES):  # opening one reads it to its end
+            return False
         with open_input(path, encoding) as file:
             if file.head.startswith(database.MAGIC):
                 return True

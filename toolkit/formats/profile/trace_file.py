@@ -24,6 +24,7 @@ _HCCL = ("hccl", "communication")
 _DEVICE_LABEL = re.compile(r"NPU ([0-9]{1,9})")
 _MODEL_OF_THREAD = re.compile(r"Model ID: ?(\d+)")
 _HOST_STEP = re.compile(r"ProfilerStep#(\d{1,9})")
+_DEVICE_BITS = 0b11111
 _DIGITS = re.compile(r"([0-9]{1,18})(?:\.0*)?")
 _TORCH_FLOW = "async_npu"
 
@@ -50,6 +51,10 @@ class _Layout:
                     self.model[pid, event.tid] = model[1]
                 elif event.name == "thread_name" and title.startswith("Plane"):
                     self.planes.add((pid, event.tid))
+        pids = [pid for pid in self.process if isinstance(pid, int)]
+        if not self.device and sum(self.process[pid] == _DEVICE for pid in pids) > 1:
+            # Older releases label every device "NPU", but keep its id in the lowest bits of the pid.
+            self.device = {pid: str(pid & _DEVICE_BITS) for pid in pids}
 
 
 def _whole(value: Any) -> Any:
