@@ -184,11 +184,14 @@ class Chart {
     return Array.from({ length: Math.max(0, end - first) }, (_, index) => first + index);
   }
 
-  /** Write text, cut to `room` pixels by dropping its start, since the ends of node names differ most. */
+  /** Write text, cut to `room` pixels by dropping its scopes, or else its end. */
   write(text, x, y, color, { align = "left", font = "11px", room = Infinity } = {}) {
     Object.assign(this.pen, { fillStyle: color, textAlign: align, font: `${font} ${this.family}` });
     const width = this.pen.measureText(text).width;
-    const shown = width > room ? `…${text.slice(-Math.max(1, Math.floor((text.length * room) / width) - 2))}` : text;
+    const letters = Math.max(1, Math.floor((text.length * room) / width) - 1);
+    const last = text.slice(text.lastIndexOf("/") + 1);
+    const cut = last.length > letters ? `${last.slice(0, letters)}…` : `…${text.slice(-letters)}`;
+    const shown = width > room ? cut : text;
     this.pen.fillText(shown, x, y, Math.min(room, 1e4));
     return Math.min(width, room);
   }

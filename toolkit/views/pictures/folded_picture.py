@@ -115,7 +115,7 @@ def _frames(drawing: graphviz.Digraph, folded: Folded) -> list[graphviz.Digraph]
     for depth, fold in enumerate(folded.way[1:], start=1):
         frame = graphviz.Digraph(f"cluster_{depth}")
         frame.attr(id=f"open{depth}", label=f"<<B>{dot.markup(fold.label, _WIDTH + 14)}</B>>", labeljust="l")
-        frame.attr(tooltip=dot.tooltip(fold.name), style="rounded,filled", fillcolor=colors.GREY + "0c", margin="10")
+        frame.attr(tooltip=dot.tooltip(fold.name), style="rounded,filled", fillcolor=colors.GREY + "09", margin="10")
         frames.append(frame)
     return frames
 

@@ -65,12 +65,17 @@ def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
 
 
+def _cut(text: str, letters: int) -> str:
+    """A name that is too long loses its scopes, or else its end."""
+    if len(text) <= letters:
+        return text
+    last = text.rpartition("/")[2]
+    return f"{last[: letters - 1]}…" if len(last) >= letters else f"…{text[1 - letters :]}"
+
+
 def _write(svg: Element, text: str, x: float, y: float, room: float = _WIDTH, **style: object) -> None:
-    """Text that is too long loses its start, since the ends of node names differ most."""
     letters = max(2, int(room / (_LETTER if text.isascii() or room == _WIDTH else 2 * _LETTER)))
-    _add(svg, "text", x=float(x), y=float(y), **style).text = _printable(
-        text if len(text) <= letters else f"…{text[1 - letters :]}"
-    )
+    _add(svg, "text", x=float(x), y=float(y), **style).text = _printable(_cut(text, letters))
 
 
 def _axis(svg: Element, window: _Window, bottom: float) -> None:

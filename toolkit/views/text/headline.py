@@ -150,6 +150,10 @@ def memory(schedule: Schedule, baseline: Schedule | None) -> Tile:
     if math.isnan(ratio):
         return tile._replace(change=layout.source)
     change, trend = _change(ratio, 1, lambda step: f"{ratio:.2f}x" if step >= 0.005 else "<1%", is_cost=True)
+    if baseline is not None and baseline.is_recorded:
+        against = "The change is from the prediction for the baseline, and not from the size that its file records."
+        tile = tile._replace(help=f"{tile.help} {against}")
+        change = "predicted" if trend == "same" else f"{change}, predicted"
     return tile._replace(change=change, trend=trend)
 
 
