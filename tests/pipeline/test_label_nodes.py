@@ -150,6 +150,27 @@ def test_a_plan_with_races_around_label_nodes_always_has_a_warning():
     assert racing
 
 
+def scattering_pass(rng):
+    def scatter(graph, context):
+        streams = [0, context.allocate_next_stream_id(), context.allocate_next_stream_id()]
+        for node in graph:
+            if context.get_stream_id(node) >= 0 and not node.type.startswith("StreamActive") and rng.random() < 0.15:
+                context.set_stream_id(node, rng.choice(streams))
+
+    return scatter
+
+
+def test_a_pass_that_makes_a_subgraph_unsafe_always_gets_a_warning():
+    unsafe = 0
+    for seed in range(80):
+        rng = random.Random(seed)
+        plan = tk.plan(tk.Graph.from_dict(random_graph(rng, 10, depth=2)), stream_passes=[scattering_pass(rng)])
+        if not plan.verify().empty:
+            unsafe += 1
+            assert "stream_passes" in set(plan.notes.query("kind == 'warning'")["subject"]), seed
+    assert unsafe
+
+
 def test_label_nodes_take_no_time():
     costs = {"x": 1, "a": 3, "b": 7}
     run = plan_of("data>x>p>out", p=parent("If", "a", "b")).simulate(costs)
