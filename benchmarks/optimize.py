@@ -11,6 +11,7 @@ import numpy as np
 import toolkit as tk
 from benchmarks.measure import Figure, best_seconds
 from benchmarks.optimize_graphs import FAMILIES, network
+from benchmarks.optimize_traced import decoder
 from benchmarks.shapes import unplanned
 from tests.shared import SHARED
 from toolkit.options.values import AUTO_MODES
@@ -102,11 +103,36 @@ def _large(family: str) -> Iterator[Figure]:
     yield Figure(f"{title}: makespan over GE's best mode", 1 - reports[0].gain_over_best_mode, "x", at_most=0.99)
 
 
+def _edits_for_layers(layers: int, target: float) -> Figure:
+    graph = decoder(layers)
+    seconds = best_seconds(lambda plan: repr(tk.optimize(plan, by="module")), lambda: tk.plan(unplanned(graph)), 2)
+    return Figure(f'tk.optimize(by="module"), {layers} layers, {len(graph.data):,} nodes', seconds, "s", at_most=target)
+
+
+def _share_of_gain(graph: tk.Graph, title: str) -> Figure:
+    by_module = tk.optimize(graph, by="module").report
+    by_operator = tk.optimize(graph, seconds=SECONDS).report
+    share = by_module.gain_over_default / by_operator.gain_over_default
+    title = f"{title}: gain of {len(by_module.edits)} edits over that of labels on single operators"
+    return Figure(title, share, "x", at_least=0.95)
+
+
+def _edits() -> Iterator[Figure]:
+    tk.optimize(decoder(2), by="module")  # loads the kernels
+    yield _edits_for_layers(61, 3)
+    yield _edits_for_layers(610, 15)
+    for name in ("training", "inception", "llm_decode"):
+        yield _share_of_gain(tk.samples.load(name), f"Sample {name}")
+    for name in ("moe_61_plain", "recsys_static") if SHARED.is_dir() else ():
+        yield _share_of_gain(tk.load(SHARED / "real" / "torchair" / f"{name}.txt.gz"), f"torchair's {name}")
+
+
 def figures() -> Iterator[Figure]:
     small = network("cells", UNSEEN_SEED, 2)
     tk.optimize(small, trials=10, max_memory=math.inf)  # loads the kernels
     seconds = best_seconds(lambda: tk.rank_modes(small))
     yield Figure(f"tk.rank_modes, 11 settings, {len(small.schedule.graph):,} nodes", seconds, "s", at_most=1)
+    yield from _edits()
     for streams in TARGETS:
         if SHARED.is_dir():
             yield from _corpus(streams)

@@ -27,7 +27,7 @@ class Node:
     def __init__(self, name, type="Relu", shape=None, stored_shape=None, **attrs):
         self.name, self.type, self.attrs = name, type, attrs
         self.shape, self.stored_shape = shape, stored_shape or shape
-        self.producers, self.consumers = [], []
+        self.producers, self.consumers, self.awaited = [], [], []
 
     def read(self, producer):
         """Connect the next input. None is an optional one that stays open."""
@@ -46,6 +46,9 @@ class Node:
     def set_attr(self, key, value):
         assert isinstance(value, str) and value
         self.attrs[key] = value
+
+    def get_in_control_nodes(self):
+        return list(self.awaited)
 
     def get_inputs_size(self):
         return len(self.producers)
@@ -73,6 +76,10 @@ class Graph:
 
     def get_direct_nodes(self):
         return list(self.nodes)
+
+    def add_control_edge(self, src_node, dst_node):
+        assert src_node in self.nodes and dst_node in self.nodes and src_node is not dst_node
+        dst_node.awaited.append(src_node)
 
     def get_all_subgraphs(self):
         return list(self.nested)

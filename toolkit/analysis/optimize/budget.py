@@ -1,5 +1,6 @@
 """How long a search may go on: seconds, or a number of trials, and until it is told to stop."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,3 +43,7 @@ class Budget:
         """Return a new budget, from now on, of a share of this one."""
         trials = None if self.trials is None else max(int(self.trials * share), 1)
         return Budget(self.seconds * share, trials, self._stop)
+
+    def without_limit(self) -> "Budget":
+        """Return a budget that ends only when it is told to stop."""
+        return Budget(math.inf, None, self._stop)

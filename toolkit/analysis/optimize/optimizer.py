@@ -97,13 +97,25 @@ def _starts(opened: Candidate, given: Candidate, modes: list[ModeRun]) -> list[I
     return [*(stream[nodes] for stream in of_node if len(stream) == count), filled(len(nodes), 0)]
 
 
+def _scope_starts(attempt: Attempt, budget: Budget) -> list[Ints]:
+    """Return the streams of the best scopes, whose plan also becomes a candidate."""
+    if len(attempt.default.schedule.modules) == 1:
+        return []
+    # That search has a bound of its own on its work, so it needs no share of the trials.
+    own = budget.part(_SHARE_FOR_SCOPES) if budget.trials is None else budget.without_limit()
+    scopes = EditSearch(attempt, EditedPlans(attempt.bench, attempt.default), own, USUAL_SCOPES)
+    starts = scopes.try_scopes_alone()
+    attempt.candidates += scopes.finalists()[:1]
+    return starts
+
+
 def _by_operator(attempt: Attempt, starts: list[Ints], budget: Budget, reserve: float) -> tuple[Candidate, Speedup]:
-    if len(attempt.default.schedule.modules) > 1 and not budget.has_less_left(_RESERVES_FOR_SCOPES * reserve):
-        scopes = EditSearch(
-            attempt, EditedPlans(attempt.bench, attempt.default), budget.part(_SHARE_FOR_SCOPES), USUAL_SCOPES
-        )
-        starts = [*starts, *scopes.try_scopes_alone()]
-        attempt.candidates += scopes.finalists()[:1]
+    if not budget.has_less_left(_RESERVES_FOR_SCOPES * reserve):
+        try:
+            starts = [*starts, *_scope_starts(attempt, budget)]
+        except KeyboardInterrupt:
+            attempt.interrupted = True
+            budget = budget.part(0)
     attempt.search(starts, budget, reserve + seconds_for_memory(attempt.memory, budget, reserve))
     search_for_less_memory(attempt, starts, budget, reserve)
     return attempt.with_a_gain_that_holds(attempt.best(), attempt.cautious_plans())

@@ -78,7 +78,7 @@ class SearchPane(Pane):
                 "figures": worth.figures,
                 "how": " ".join(worth.wording.sentences),
                 "code": worth.wording.code,
-                "can_use": worth.plan is not None and worth is not best.report.edits[-1],
+                "can_use": worth.plan is not None and not worth.is_last,
                 "is_current": self._tried.get(place) is self.session.plan,
             }
             for place, worth in enumerate(best.report.edits)

@@ -11,10 +11,11 @@ import numpy as np
 from toolkit.analysis.optimize.labelling import can_be_labelled, label_leaders
 from toolkit.analysis.optimize.pieces import solitary_tasks
 from toolkit.analysis.simulate.simulation import Simulation
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, lookup, rows
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, lookup, rows
 from toolkit.graph.attributes import MODULE_STACK
 from toolkit.graph.flattening import dependents
 from toolkit.graph.modules.calls import CALL
+from toolkit.graph.modules.matching import operator_pattern, ordinals
 from toolkit.graph.modules.tree import ROOT
 from toolkit.pipeline.labels import with_input_labels
 from toolkit.pipeline.patterns import glob_matches
@@ -24,6 +25,7 @@ _SEPARATOR = re.compile("[./]")
 _SEQUENTIAL = "torch.nn.modules.container.Sequential"
 _MOST_SPELLINGS = 4
 """Of one module: with and without an index, for the outermost two repeats that run side by side."""
+_MOST_SINGLE_OPERATORS = 16
 _SHARES = (2, 3, 4)
 _MOST_REPEATS_TO_SHARE = 64
 _PLAIN_PART = re.compile(r"[./]?[\w-]+")
@@ -36,7 +38,7 @@ class Scope(NamedTuple):
     pattern: str
     nodes: Bools
     """Per node of the input."""
-    is_last_name: bool = False
+    picks_operators: bool = False
 
     def tasks_in(self, run: Simulation) -> Ints:
         schedule = run.schedule
@@ -141,6 +143,30 @@ def _last_names(run: Simulation) -> Counter[str]:
     return Counter({pattern: int(sum(each)) for pattern, each in times.items() if len(each) > 1})
 
 
+def _single_operators(run: Simulation) -> Counter[str]:
+    """Return the overlappable time of each operator that a module has beside its inner modules, in all repeats.
+
+    torchair's names have no last part, so a type and an ordinal take its place.
+    """
+    schedule = run.schedule
+    loaded = schedule.input
+    if not loaded.has(MODULE_STACK).any():
+        return Counter()
+    tree = schedule.modules
+    work = overlappable_ns(run)
+    has_inner_modules = tree.end[schedule.module] > schedule.module + 1
+    nodes = rows((work > 0) & has_inner_modules & (schedule.module != ROOT) & (schedule.graph.nodes.origin != NONE))
+    operators = schedule.input_of_node[nodes]
+    ordinal = filled(len(loaded))
+    for code in np.unique(loaded.nodes.type.codes[operators]).tolist():
+        of_type = rows(loaded.nodes.type.codes == code)
+        ordinal[of_type] = ordinals(loaded, of_type)
+    kind, first = classes(tree.pattern[schedule.module[nodes]], loaded.nodes.type.codes[operators], ordinal[operators])
+    total = np.bincount(kind, work[nodes])
+    heaviest = np.argsort(-total, kind="stable")[:_MOST_SINGLE_OPERATORS].tolist()
+    return Counter({operator_pattern(loaded, int(operators[first[each]])): int(total[each]) for each in heaviest})
+
+
 def _module_scopes(schedule: Schedule, pattern: str) -> Iterator[Scope]:
     """Yield the modules, and their whole calls if the file has the order of the source."""
     names = schedule.input_names
@@ -156,19 +182,19 @@ def _module_scopes(schedule: Schedule, pattern: str) -> Iterator[Scope]:
 def _nesting(scope: Scope) -> tuple[float, int]:
     """In the source, ``towers.*.mlp`` stands inside ``towers.1``, and a single operator inside every module."""
     depth = len(_SEPARATOR.findall(scope.pattern.removesuffix(CALL).rstrip("/")))
-    return np.inf if scope.is_last_name else depth, -int(scope.nodes.sum())
+    return np.inf if scope.picks_operators else depth, -int(scope.nodes.sum())
 
 
 def scopes_of(run: Simulation, least_ns: float) -> list[Scope]:
     """Return the scopes with at least this much work that could overlap. One inside another comes after it."""
     schedule = run.schedule
     of_modules = _module_patterns(run)
-    of_names = _last_names(run)
+    of_names = _last_names(run) + _single_operators(run)
     affordable = min(max(_NODES_TO_MATCH // len(schedule.input), _FEWEST_SCOPES), _MOST_SCOPES)
     heaviest = {pattern for pattern, ns in (of_modules + of_names).most_common(affordable) if ns >= least_ns}
     scopes = chain(
         (scope for pattern in of_modules if pattern in heaviest for scope in _module_scopes(schedule, pattern)),
-        (Scope(name, picked_by(schedule, name), is_last_name=True) for name in of_names if name in heaviest),
+        (Scope(name, picked_by(schedule, name), picks_operators=True) for name in of_names if name in heaviest),
     )
     listens = ~schedule.is_dynamic | schedule.options.dynamic_multi_stream
     is_out_of_bounds = (listens & ~can_be_labelled(schedule))[run.tasks.node] & ~run.tasks.is_free

@@ -38,6 +38,8 @@ _NODES_TO_BUILD = 40_000
 _FEWEST_BUILDS, _MOST_BUILDS = 2, 12
 _MISJUDGED = 1.01
 """A proposal is built unless it promises this many times the best time so far."""
+_SHARE_FOR_SEARCHING = 0.8
+"""Of a limited time. The rest is for choosing among the plans, and ranking the edits."""
 _SORTS_FOR_WAITS = 2
 _SHARE_OF_GAIN_FOR_SAFETY = 0.02
 _MOST_FINALISTS = 6
@@ -46,6 +48,11 @@ _MOST_FINALISTS = 6
 class _Judged(NamedTuple):
     edits: Edits
     plan: Candidate
+    size: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, edits: Edits, plan: Candidate) -> "_Judged":
+        return cls(edits, plan, size_of(plan))
 
 
 class _Proposals(NamedTuple):
@@ -68,6 +75,7 @@ class EditSearch:
         if attempt.opened is not default:
             self._switch = (Edit(Kind.OPTION, MULTI_STREAM, True),)
             self._plans.remember(self._switch, attempt.opened)
+        self._opened = _Judged.of(self._switch, attempt.opened)
         self._price_ns = _SHARE_PER_EDIT * default.run.makespan_ns
         self._builds = min(max(_NODES_TO_BUILD // len(default.schedule.graph), _FEWEST_BUILDS), _MOST_BUILDS)
         self._scopes = scopes_of(attempt.opened.run, self._price_ns) if max_scopes else []
@@ -82,13 +90,17 @@ class EditSearch:
 
     def _is_over(self) -> bool:
         budget = self._budget
-        return self._attempt.interrupted or budget.has_used(1) or self.trials >= (budget.trials or np.inf)
+        return (
+            self._attempt.interrupted
+            or budget.has_used(_SHARE_FOR_SEARCHING)
+            or self.trials >= (budget.trials or np.inf)
+        )
 
     def _price_of(self, edits: Edits) -> float:
         return self._price_ns * sum(_TROUBLE[edit.kind] for edit in edits)
 
     def _rank(self, judged: _Judged) -> tuple[float, ...]:
-        makespan_ns, *others = size_of(judged.plan)
+        makespan_ns, *others = judged.size
         return makespan_ns + self._price_of(judged.edits), *others
 
     def _judge(self, edits: Edits) -> _Judged | None:
@@ -97,7 +109,7 @@ class EditSearch:
         plan = self._plans.of(edits)
         if plan is None:
             return None
-        judged = _Judged(edits, plan)
+        judged = _Judged.of(edits, plan)
         is_within = fits(plan.schedule, attempt.max_streams) and excess(plan.schedule, attempt.default.schedule) <= 1
         if is_within and attempt.keeps_pins(plan):
             gain_ns = attempt.default.run.makespan_ns - plan.run.makespan_ns
@@ -225,14 +237,14 @@ class EditSearch:
 
     def try_scopes_alone(self) -> list[Ints]:
         """Search with neither a wait nor another sort mode. Return the streams of the tasks under the best scopes."""
-        proposals = self._try_scopes(_Judged(self._switch, self._attempt.opened), _EFFORT // 3, 1)
+        proposals = self._try_scopes(self._opened, _EFFORT // 3, 1)
         return [proposals.search.streams(each.placings) for each in proposals.sets[:1]]
 
     def try_everything(self) -> None:
         with progress_bar(
             "Searching", len(_SORT_MODES) + _SORTS_FOR_WAITS + 1, bar_format="{desc}: {percentage:3.0f}%|{bar}|"
         ) as bar:
-            by_sort = [self._try_scopes(_Judged(self._switch, self._attempt.opened), _EFFORT, self._builds)]
+            by_sort = [self._try_scopes(self._opened, _EFFORT, self._builds)]
             bar.update()
             for start in self._other_sorts():
                 by_sort.append(self._try_scopes(start, _EFFORT // 3, self._builds // 2))

@@ -25,6 +25,7 @@ class Worth(NamedTuple):
     """What this edit saves after those before it."""
     gain_low_us: float
     gain_high_us: float
+    is_last: bool = False
 
     @property
     def figures(self) -> str:
@@ -32,6 +33,9 @@ class Worth(NamedTuple):
             return "It is only safe together with the next edit."
         if math.isnan(self.gain_us):
             return "Its gain is unknown, because some sizes are."
+        if self.gain_us <= 0:
+            verdict = "It saves nothing" if self.is_last else "It saves nothing without the next edits"
+            return f"{verdict}. The step is then {self.makespan_us:,.1f} us."
         interval = f"({self.gain_low_us:,.1f} to {self.gain_high_us:,.1f})"
         return (
             f"It saves {self.gain_us:,.1f} us {interval}. The step is then {self.makespan_us:,.1f} us: {self.speedup}."
@@ -80,4 +84,4 @@ class RankedEdits:
             rows.append(Worth(edit, wording, plan, plan.run.makespan_ns / 1000, speedup, gain_us, low_us, high_us))
             before = plan.run
             previous = Baseline(before)
-        return rows
+        return [row._replace(is_last=row is rows[-1]) for row in rows]
