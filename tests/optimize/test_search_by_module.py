@@ -124,10 +124,10 @@ def blocked_by_order(edges):
 
 def test_the_sort_mode_is_an_edit_unless_the_call_has_set_it():
     plan = blocked_by_order("data>side>early data>late>out early>out")
-    edits = by_module(plan).edits
+    edits = by_module(plan, max_scopes=0).edits
     assert edits["kind"].tolist() == ["topo_sort"]
     assert "topology_sorting_strategy" in edits["code"][0]
-    assert by_module(plan.replan(topo_sort="stable")).options.topo_sort == "stable"
+    assert by_module(plan.replan(topo_sort="stable"), max_scopes=0).options.topo_sort == "stable"
 
 
 def test_no_sort_mode_or_wait_changes_the_order_of_collectives():
@@ -139,7 +139,7 @@ def test_no_sort_mode_or_wait_changes_the_order_of_collectives():
 
 
 def test_a_scope_never_parts_collectives():
-    plan = tk.plan(layered("IN>#/left/inner/a>#/left/reduce>#/end IN>#/right/a>#/right/reduce>#/end"))
+    plan = tk.plan(layered("IN>#/l/m/a>#/l/m/b>#/l/reduce>#/end IN>#/r/a>#/r/b>#/r/reduce>#/end"))
     best = by_module(plan, device=tk.Device(link=2))
     assert best.report.gain_over_default > 0
     assert best.nodes.loc[best.nodes["type"] == "HcomAllReduce", "stream"].nunique() == 1
@@ -151,6 +151,15 @@ def test_a_scope_around_the_authors_label_keeps_that_label():
     assert [labels[f"layer_1/{name}"] for name in ("left/own_x", "right/own_y", "right/own_z")] == ["x", "y", "z"]
     repaired = by_module(tk.samples.load("llm_decode"))
     assert scopes(repaired) == {"layer_*/moe/shared_expert": "shared_expert"}
+
+
+def test_an_operator_that_blocks_the_authors_scope_joins_it():
+    plan = tk.plan(tk.samples.load("torchair_moe"))
+    first = by_module(plan).edits.iloc[0]
+    assert (first["kind"], first["module"], first["value"]) == ("scope", "layers.*.experts:Cast", "shared")
+    assert first["makespan_us"] == plan.replan(**plan.scopes["options"][0]).simulate().makespan_us
+    without_modules = blocked_by_order("data>side>early data>late>out early>out").replan(topo_sort="stable")
+    assert scopes(by_module(without_modules)) == {"early": "side"}
 
 
 def test_a_scope_that_the_user_has_written_is_theirs_in_the_next_dump():

@@ -24,7 +24,7 @@ _HOW_TO_READ = (
     "The edits stand in the order of their worth, so you can stop after any of them. All times are simulated. In "
     "brackets is the range if the costs are wrong. A speedup is that of all edits so far."
 )
-_CHECK = "Dump the graph again, and check it: tk.plan(dump).scopes says whether each scope took effect. Then measure."
+_CHECK = "Dump the graph again: tk.plan(dump).scopes says whether each scope took effect. Then measure."
 
 
 def _fenced(text: str, language: str) -> str:
@@ -87,11 +87,9 @@ def write(request: Request, path: Path) -> tuple[Export, str]:
     for edit in assumed:
         sections += _section("### ", wording_of(whole.schedule, edit, assumed), "", language)
 
-    how = (
-        f"Make the edits that {path.name} lists, in their order.",
-        steps.compile_step(own_labels(whole.schedule, request.given)),
-        _CHECK,
-    )
+    settings = without(start.given, IN_THE_GRAPH)
+    compiling = [steps.compile_step(own_labels(whole.schedule, request.given))] if settings else []
+    how = (f"Make the edits that {path.name} lists, in their order.", *compiling, _CHECK)
     with_us, without_us = (
         None if whole.run.has_unknown_sizes else plan.run.makespan_ns / 1000 for plan in (whole, start)
     )

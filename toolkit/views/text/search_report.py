@@ -76,7 +76,7 @@ class SearchReport(TextBlock):
     def _why_no_scopes(self) -> str:
         outcome = self._outcome
         reason = why_no_modules(outcome.best.schedule.input) if outcome.is_by_module else ""
-        return reason and f"No scope was tried. {reason}"
+        return reason and f"No module was tried as a scope. {reason}"
 
     @property
     def memory_bytes(self) -> int | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.optimize.by_module.edits import Edit, Kind
-from toolkit.analysis.optimize.by_module.scopes import overlappable_ns, runs_side_by_side, work_by_module
+from toolkit.analysis.optimize.by_module.scopes import is_in_module, overlappable_ns, runs_side_by_side, work_by_module
 from toolkit.analysis.optimize.pieces import some_tasks
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.simulation import Simulation
@@ -37,7 +37,7 @@ def _layers(run: Simulation) -> list[int]:
     work = work_by_module(run)
     repeats = rows(tree.is_repeat & (work > 0))
     work_of_pattern = np.bincount(tree.pattern[repeats], work[repeats])
-    layers = []
+    layers: list[int] = []
     for pattern in np.argsort(-work_of_pattern, kind="stable")[: np.count_nonzero(work_of_pattern)].tolist():
         if len(layers) < _MOST_KINDS_OF_LAYER and not runs_side_by_side(run, pattern):
             alike = repeats[tree.pattern[repeats] == pattern]
@@ -61,15 +61,15 @@ class _Layer:
     def __init__(self, run: Simulation, module: int) -> None:
         schedule = run.schedule
         whole = run.dependencies
-        inside = (schedule.module >= module) & (schedule.module < schedule.modules.end[module])
-        self._run = run
-        self.origin, self._src, self._dst = bypassed(whole.producers, queueing.waiting_tasks(whole), inside[whole.node])
+        inside = is_in_module(schedule, module)[whole.node]
+        self.origin, self._src, self._dst = bypassed(whole.producers, queueing.waiting_tasks(whole), inside)
+        # A task outside stays only if it has too many links to bypass, and then just passes them on.
         self._whole = whole._replace(
-            is_join=whole.is_join | ~inside[whole.node],
-            is_free=whole.is_free | ~inside[whole.node],
-            ns=whole.ns * inside[whole.node],
-            memory_ns=whole.memory_ns * inside[whole.node],
-            needs=ints(whole.needs * inside[whole.node, None]),
+            is_join=whole.is_join | ~inside,
+            is_free=whole.is_free | ~inside,
+            ns=whole.ns * inside,
+            memory_ns=whole.memory_ns * inside,
+            needs=ints(whole.needs * inside[:, None]),
         )
         self.nodes = whole.node[self.origin]
 
@@ -81,10 +81,11 @@ class _Layer:
         return reach
 
     def makespans(self, streams: Sequence[Ints], order: Ints, link: tuple[int, int] | None = None) -> list[int]:
-        """Time the tasks in this order under each assignment of the whole model's tasks."""
-        src, dst = (
-            (self._src, self._dst) if link is None else (np.append(self._src, link[0]), np.append(self._dst, link[1]))
-        )
+        """Time the tasks in this order under each assignment of the whole model's tasks, with one more link."""
+        src, dst = self._src, self._dst
+        if link is not None:
+            src = np.append(src, link[0])
+            dst = np.append(dst, link[1])
         place = positions_in(order, len(order))
         origin = self.origin[order]
         launched = self._whole.launched[origin]

@@ -10,9 +10,11 @@ import numpy as np
 
 from toolkit.analysis.optimize.labelling import can_be_labelled, label_leaders
 from toolkit.analysis.optimize.pieces import solitary_tasks
+from toolkit.analysis.simulate.queueing import waiting_tasks
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, lookup, rows
 from toolkit.graph.attributes import MODULE_STACK
+from toolkit.graph.arrays import mask_of
 from toolkit.graph.flattening import dependents
 from toolkit.graph.modules.calls import CALL
 from toolkit.graph.modules.matching import operator_pattern, ordinals
@@ -63,18 +65,21 @@ def work_by_module(run: Simulation) -> Array:
     return tree.totals(np.bincount(run.schedule.module, overlappable_ns(run), len(tree)))
 
 
+def is_in_module(schedule: Schedule, module: int) -> Bools:
+    """Mark the nodes in and below a module."""
+    return np.asarray((schedule.module >= module) & (schedule.module < schedule.modules.end[module]))
+
+
 def runs_side_by_side(run: Simulation, pattern: int) -> bool:
     """Tell whether the first two repeats of a module are independent of one another, as towers are and layers not."""
     schedule = run.schedule
     tree = schedule.modules
-    repeats = rows(tree.pattern == pattern)
+    repeats = tree.by_pattern.of(pattern)
     siblings = repeats[tree.parent[repeats] == np.bincount(tree.parent[repeats]).argmax()][:2]
     if len(siblings) < 2:
         return False
     works = run.task_of_node != NONE
-    one, other = (
-        rows(works & (schedule.module >= module) & (schedule.module < tree.end[module])) for module in siblings
-    )
+    one, other = (rows(works & is_in_module(schedule, module)) for module in siblings)
     return not (dependents(schedule.graph, one)[other].any() or dependents(schedule.graph, other)[one].any())
 
 
@@ -143,28 +148,43 @@ def _last_names(run: Simulation) -> Counter[str]:
     return Counter({pattern: int(sum(each)) for pattern, each in times.items() if len(each) > 1})
 
 
-def _single_operators(run: Simulation) -> Counter[str]:
-    """Return the overlappable time of each operator that a module has beside its inner modules, in all repeats.
+def _readers_of_labelled(run: Simulation) -> Bools:
+    """Mark the nodes without a label that wait for one with the user's. They often hold up their own stream."""
+    tasks = run.dependencies
+    has_label = run.schedule.user_label.present[tasks.node]
+    reader = waiting_tasks(tasks)
+    return mask_of(tasks.node[reader[has_label[tasks.producers] & ~has_label[reader]]], len(run.schedule.graph))
 
-    torchair's names have no last part, so a type and an ordinal take its place.
+
+def _single_operators(run: Simulation) -> Counter[str]:
+    """Return the overlappable time, in all repeats, of the operators that are worth a scope of their own.
+
+    These are the readers of the user's scopes, and as torchair's names have no last part, those beside inner modules.
     """
     schedule = run.schedule
     loaded = schedule.input
-    if not loaded.has(MODULE_STACK).any():
-        return Counter()
     tree = schedule.modules
     work = overlappable_ns(run)
-    has_inner_modules = tree.end[schedule.module] > schedule.module + 1
-    nodes = rows((work > 0) & has_inner_modules & (schedule.module != ROOT) & (schedule.graph.nodes.origin != NONE))
+    is_reader = _readers_of_labelled(run)
+    is_beside_modules = (tree.end[schedule.module] > schedule.module + 1) & (schedule.module != ROOT)
+    is_wanted = is_reader | (is_beside_modules & loaded.has(MODULE_STACK).any())
+    nodes = rows(is_wanted & (work > 0) & (schedule.graph.nodes.origin != NONE))
     operators = schedule.input_of_node[nodes]
     ordinal = filled(len(loaded))
     for code in np.unique(loaded.nodes.type.codes[operators]).tolist():
         of_type = rows(loaded.nodes.type.codes == code)
         ordinal[of_type] = ordinals(loaded, of_type)
     kind, first = classes(tree.pattern[schedule.module[nodes]], loaded.nodes.type.codes[operators], ordinal[operators])
-    total = np.bincount(kind, work[nodes])
-    heaviest = np.argsort(-total, kind="stable")[:_MOST_SINGLE_OPERATORS].tolist()
-    return Counter({operator_pattern(loaded, int(operators[first[each]])): int(total[each]) for each in heaviest})
+    total = np.bincount(kind, work[nodes], len(first))
+    # A reader gains by what it holds up, however short it is.
+    total[is_reader[nodes[first]]] = work.sum()
+    patterns: Counter[str] = Counter()
+    for each in np.argsort(-total, kind="stable")[:_MOST_SINGLE_OPERATORS].tolist():
+        operator = operators[first[each : each + 1]]
+        is_in_root = tree.of_node[operator[0]] == ROOT
+        pattern = schedule.input_names.of(operator)[0] if is_in_root else operator_pattern(loaded, int(operator[0]))
+        patterns[pattern] = int(total[each])
+    return patterns
 
 
 def _module_scopes(schedule: Schedule, pattern: str) -> Iterator[Scope]:

@@ -232,7 +232,7 @@ class EditSearch:
                 self._judge(tuple(edit for edit in best.edits if edit != dropped))
 
     def _promise(self, proposals: _Proposals) -> float:
-        makespan_ns = min(each.makespan_ns for each in [proposals.start.plan.run, *proposals.sets[:1]])
+        makespan_ns = min([proposals.start.plan.run.makespan_ns, *(each.makespan_ns for each in proposals.sets[:1])])
         return makespan_ns + self._price_of(proposals.start.edits)
 
     def try_scopes_alone(self) -> list[Ints]:

@@ -6,7 +6,7 @@ Users' text enters a sentence only through `literal`, and code only as a string 
 import keyword
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,7 +70,7 @@ def _is_index(part: str) -> bool:
     return part.isascii() and part.isdigit() and len(part) < 10
 
 
-def _setting(plan: Schedule, name: str, value: object) -> str:
+def _setting(plan: Schedule, name: str, value: Any) -> str:
     target = target_of(plan)
     switches = Options(**{name: value})
     return switches.of_plan(switches, target).commands(target.front_end or TORCHAIR).in_short()
