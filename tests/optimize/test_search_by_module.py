@@ -142,7 +142,9 @@ def test_a_scope_never_parts_collectives():
     plan = tk.plan(layered("IN>#/l/m/a>#/l/m/b>#/l/reduce>#/end IN>#/r/a>#/r/b>#/r/reduce>#/end"))
     best = by_module(plan, device=tk.Device(link=2))
     assert best.report.gain_over_default > 0
-    assert best.nodes.loc[best.nodes["type"] == "HcomAllReduce", "stream"].nunique() == 1
+    before, after = (each.nodes.set_index("name")["stream"][collectives(plan)] for each in (plan, best))
+    assert (after.groupby(before).nunique() == 1).all()
+    assert list(scopes(best).values()) == ["tk_scope_1"]
 
 
 def test_a_scope_around_the_authors_label_keeps_that_label():

@@ -27,13 +27,11 @@ def test_searching_for_edits_and_stopping_after_the_first(notebook, Person):  # 
     person.press(button(page, "Optimise"))
     first = page.locator(".tk-edit").first
     expect(first).to_contain_text("Run layers.*.experts:Cast on the stream shared")
-    page.screenshot(path="/tmp/w-search/a.png")
     person.press(first.locator("summary"))
     expect(first.locator("pre")).to_contain_text("npu_stream_switch('shared')")
     person.press(button(page, "Stop after this edit"))
     expect(first.get_by_role("button", name="Current")).to_be_visible()
     notebook.expect("list(explorer.plan.given.given)", ["labels"])
-    page.screenshot(path="/tmp/w-search/b.png")
 
 
 def test_stopping_a_long_search(notebook):  # noqa: F811

@@ -107,11 +107,11 @@ def _try_placings(
         trials.makespan_ns[row] = run_tasks(tasks, trial, clock, 0, len(trial), 0)
 
 
-def _companions(group: Ints, model: Ints) -> Ints:
-    """Return, per task, the first of its group in its model. A task without a group gets itself."""
+def _companions(group: Ints, stream: Ints) -> Ints:
+    """Return, per task, the first of its group on its stream. A task without a group gets itself."""
     companion = arange(len(group))
     grouped = rows(group != NONE)
-    of_task, first = classes(group[grouped], model[grouped])
+    of_task, first = classes(group[grouped], stream[grouped])
     companion[grouped] = grouped[first][of_task]
     return companion
 
@@ -122,7 +122,7 @@ class ScopeSearch:
     def __init__(
         self, run: Simulation, scopes: Sequence[Scope], group: Ints, max_streams: int, max_scopes: int
     ) -> None:
-        """Nodes of one `group` must share a stream."""
+        """Nodes of one `group` that share a stream must go on sharing one."""
         self._run = run
         self._tasks = run.dependencies
         self._max_scopes = min(max_scopes, len(scopes))
@@ -186,7 +186,7 @@ class ScopeSearch:
             model=ints(model),
             model_of_stream=model_of_stream,
             room=ints(max_streams - without_tasks),
-            companion=_companions(np.where(tasks.is_join, NONE, group[tasks.node]), ints(model)),
+            companion=_companions(np.where(tasks.is_join, NONE, group[tasks.node]), run.stream),
         )
 
     def _assignment(self, placings: Sequence[Placing]) -> tuple[Ints, Ints]:

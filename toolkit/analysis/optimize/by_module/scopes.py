@@ -12,9 +12,8 @@ from toolkit.analysis.optimize.labelling import can_be_labelled, label_leaders
 from toolkit.analysis.optimize.pieces import solitary_tasks
 from toolkit.analysis.simulate.queueing import waiting_tasks
 from toolkit.analysis.simulate.simulation import Simulation
-from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, lookup, rows
+from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, lookup, mask_of, rows
 from toolkit.graph.attributes import MODULE_STACK
-from toolkit.graph.arrays import mask_of
 from toolkit.graph.flattening import dependents
 from toolkit.graph.modules.calls import CALL
 from toolkit.graph.modules.matching import operator_pattern, ordinals

@@ -15,8 +15,9 @@ from toolkit.analysis.optimize.by_module.scope_sets import ScopeSearch, ScopeSet
 from toolkit.analysis.optimize.by_module.scopes import Scope, scopes_of
 from toolkit.analysis.optimize.groups import groups
 from toolkit.analysis.optimize.search import AS_GOOD
-from toolkit.graph.arrays import Ints
+from toolkit.graph.arrays import NONE, Ints
 from toolkit.pipeline.order import sort_mode
+from toolkit.pipeline.waits import communicates
 from toolkit.progress import progress_bar
 from toolkit.schedule.availability import can_set
 
@@ -139,6 +140,7 @@ class EditSearch:
         attempt = self._attempt
         run = start.plan.run
         group = groups(run.schedule, attempt.given.schedule, attempt.pinned)
+        group[communicates(run.schedule.graph) & (group == NONE)] = 0
         search = ScopeSearch(run, scopes, group, max_streams, self._max_scopes)
         self._searches.append(search)
         sets = search.best_sets(effort, self._price_ns, self._is_over)
@@ -223,13 +225,24 @@ class EditSearch:
         if start := self._judge(tuple(dict.fromkeys([*self._switch, *others]))):
             self._try_scopes(start, _EFFORT // 3, self._builds // 2)
 
+    def _without(self, edits: Edits, dropped: Edit) -> Edits:
+        """Drop an edit, and leave no gap in the numbers of the new labels."""
+        kept = [edit for edit in edits if edit != dropped]
+        own = set(self._attempt.default.schedule.user_label.values)
+        before, after = (
+            dict.fromkeys(edit.value for edit in each if edit.kind == Kind.SCOPE and edit.value not in own)
+            for each in (edits, kept)
+        )
+        renamed = dict(zip(after, before, strict=False))
+        return tuple(edit._replace(value=renamed.get(edit.value, edit.value)) for edit in kept)
+
     def _drop_idle_edits(self) -> None:
         """Try the best plan without each of its edits, for as long as that gives a better one."""
         tried = None
         while (best := next(self._allowed(), None)) and best.plan is not tried and not self._is_over():
             tried = best.plan
             for dropped in best.edits:
-                self._judge(tuple(edit for edit in best.edits if edit != dropped))
+                self._judge(self._without(best.edits, dropped))
 
     def _promise(self, proposals: _Proposals) -> float:
         makespan_ns = min([proposals.start.plan.run.makespan_ns, *(each.makespan_ns for each in proposals.sets[:1])])
