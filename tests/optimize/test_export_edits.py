@@ -82,6 +82,7 @@ def test_a_scope_on_some_repeats_applies_to_those_alone():
     assert [bool(torchair_calls(code, i=i)) for i in range(4)] == [False, True, False, True]
     (code,) = python_blocks(page_of(plan.replan(labels={"towers.*.tables.*": "all"})))
     assert "self.tables[i](...)" in code and all(torchair_calls(code, i=i) for i in range(4))
+    assert python_blocks(page_of(plan.replan(labels={"towers.*.tables": "all"}))) == [code]
     page = page_of(plan.replan(labels={"towers.2.mlp": "one"}))
     assert "self.has_scope" in page and "True in `towers.2`" in page
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from toolkit.analysis.optimize import robustness
 from toolkit.analysis.optimize.attempt import Attempt, Request, fits, switches_on
@@ -105,7 +106,7 @@ def _scope_starts(attempt: Attempt, budget: Budget) -> list[Ints]:
     own = budget.part(_SHARE_FOR_SCOPES) if budget.trials is None else budget.without_limit()
     scopes = EditSearch(attempt, EditedPlans(attempt.bench, attempt.default), own, USUAL_SCOPES)
     starts = scopes.try_scopes_alone()
-    attempt.candidates += scopes.finalists()[:1]
+    attempt.candidates += islice(scopes.contest.finalists(), 1)
     return starts
 
 
@@ -129,7 +130,7 @@ def _by_module(attempt: Attempt, plans: EditedPlans, max_scopes: int, budget: Bu
         attempt.interrupted = True
     attempt.interrupted = attempt.interrupted or budget.is_stopped
     attempt.trials = search.trials
-    finalists = search.finalists()
+    finalists = list(search.contest.finalists())
     # The labels of an earlier search are no edits, and `dynamic_multi_stream` alone is among the finalists if it pays.
     is_searched = any(map(is_from_a_search, attempt.given.schedule.options.labels.values()))
     attempt.candidates = [attempt.default, *finalists] if is_searched else [attempt.default, attempt.given, *finalists]

@@ -17,6 +17,8 @@ Given = Mapping[str, Any]
 MULTI_STREAM = "dynamic_multi_stream"
 MOST_EDITS = 21
 """More than these are no longer written by hand."""
+_NODES_KEPT = 1_000_000
+_FEWEST_PLANS_KEPT = 2
 
 
 class Kind(Enum):
@@ -87,28 +89,32 @@ def edits_between(before: Given, after: Candidate) -> Edits | None:
 
 
 class EditedPlans:
-    """Builds the plans that edits make of one plan, each once."""
+    """Builds the plans that edits make of one plan, and keeps those that were used last."""
 
     def __init__(self, bench: Bench, start: Candidate, predict: Callable[[Given], Schedule] | None = None) -> None:
         self._bench = bench
         self._predict = predict or bench.planner.plan
         self.start = start
-        self._built: dict[frozenset[Edit], Candidate | None] = {frozenset(): start}
-
-    def __len__(self) -> int:
-        return len(self._built)
+        self.built = 0
+        self._room = max(_NODES_KEPT // len(start.schedule.graph), _FEWEST_PLANS_KEPT)
+        self._known = {frozenset[Edit](): start}
+        self._recent: dict[frozenset[Edit], Candidate | None] = {}
 
     def remember(self, edits: Edits, plan: Candidate) -> None:
-        self._built[frozenset(edits)] = plan
+        self._known[frozenset(edits)] = plan
 
     def of(self, edits: Edits) -> Candidate | None:
         """Return None if GE would refuse the edits, if they add a race, or if they disturb the collectives."""
         key = frozenset(edits)
-        if key not in self._built:
-            self._built[key] = self._build(edits)
-        return self._built[key]
+        if key in self._known:
+            return self._known[key]
+        self._recent[key] = self._recent.pop(key) if key in self._recent else self._build(edits)
+        if len(self._recent) > self._room:
+            del self._recent[next(iter(self._recent))]
+        return self._recent[key]
 
     def _build(self, edits: Edits) -> Candidate | None:
+        self.built += 1
         given = with_edits(self.start.given, edits)
         try:
             plan = self._bench.simulate(given, self._predict(given))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.optimize.by_module.scopes import picked_by
-from toolkit.graph.arrays import NONE, Bools, Ints, ints, mask_of, rows
+from toolkit.graph.arrays import Bools, Ints, ints, mask_of, rows
 from toolkit.graph.attributes import SOURCE_LINE
 from toolkit.graph.modules.calls import CALL
 from toolkit.graph.modules.lines import SourceLine, parse_source_line
@@ -13,6 +13,8 @@ from toolkit.graph.modules.matching import match_modules, module_part
 from toolkit.graph.modules.tree import ROOT, ModuleTree, is_operator
 from toolkit.pipeline.patterns import search
 from toolkit.schedule.data import Schedule
+
+_DEEPEST_LIST = 4
 
 
 class Place(NamedTuple):
@@ -42,7 +44,7 @@ def place_of(plan: Schedule, pattern: str, by_type: bool = False) -> Place:
     in_modules, holder = match_modules(loaded, pattern)
     holder = holder[is_picked[in_modules]]
     picks_types = ":" in pattern and module_part(pattern) == module_part(pattern.rpartition(":")[0])
-    is_module = 0 < len(holder) == len(operators) and not picks_types
+    is_module = 0 < len(holder) == len(operators) and not picks_types and ROOT not in holder
     modules = np.unique(holder if is_module else plan.modules.of_node[operators])
     column = loaded.attr(SOURCE_LINE).take(operators)
     texts = column.values[list(dict.fromkeys(column.codes[column.present].tolist()))]
@@ -54,11 +56,15 @@ def is_whole_call(pattern: str) -> bool:
     return pattern.endswith(CALL)
 
 
+def is_list(tree: ModuleTree, module: int) -> bool:
+    """A ModuleList or ModuleDict is never called, so torchair records no class for it, but does for its items."""
+    inner = tree.python_class[module + 1 : tree.end[module]][:_DEEPEST_LIST]
+    return module != ROOT and tree.python_class[module] is None and any(inner)
+
+
 def caller_of(tree: ModuleTree, module: int) -> int:
-    """Return the module whose `forward` calls this one. A ModuleList has none, and so has no class in the dump."""
+    """Return the module whose `forward` calls this one."""
     caller = int(tree.parent[module])
-    is_list = tree.python_class[module] is not None and tree.python_class[caller] is None
-    while caller not in (ROOT, NONE) and is_list:
+    while is_list(tree, caller):
         caller = int(tree.parent[caller])
-        is_list = tree.python_class[caller] is None
     return caller

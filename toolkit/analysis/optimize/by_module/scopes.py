@@ -16,7 +16,7 @@ from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, look
 from toolkit.graph.attributes import MODULE_STACK
 from toolkit.graph.flattening import dependents
 from toolkit.graph.modules.calls import CALL
-from toolkit.graph.modules.matching import operator_pattern, ordinals
+from toolkit.graph.modules.matching import matching_modules, operator_pattern, ordinals
 from toolkit.graph.modules.tree import ROOT
 from toolkit.pipeline.labels import with_input_labels
 from toolkit.pipeline.patterns import glob_matches
@@ -189,10 +189,12 @@ def _single_operators(run: Simulation) -> Counter[str]:
 def _module_scopes(schedule: Schedule, pattern: str) -> Iterator[Scope]:
     """Yield the modules, and their whole calls if the file has the order of the source."""
     names = schedule.input_names
+    tree = schedule.modules
+    names_a_list = not all(tree.python_class[matching_modules(tree, pattern)])
     # A pattern that fits a node's name means that node, unless it ends in a slash.
     is_name = names.get(pattern) != NONE or names.fused_into(pattern) != NONE
     spellings = [f"{pattern}/" if is_name or glob_matches(schedule.input, pattern).any() else pattern]
-    if schedule.input.has(MODULE_STACK).any():
+    if schedule.input.has(MODULE_STACK).any() and not names_a_list:
         spellings.append(pattern + CALL)
     for spelling in spellings:
         yield Scope(spelling, picked_by(schedule, spelling))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolkit.analysis.optimize.by_module.edits import MULTI_STREAM, Edit, Edits, Kind
-from toolkit.analysis.optimize.by_module.places import Place, caller_of, is_whole_call, place_of
+from toolkit.analysis.optimize.by_module.places import Place, caller_of, is_list, is_whole_call, place_of
 from toolkit.graph.attributes import MODULE_STACK, USER_LABEL
 from toolkit.graph.modules.lines import SourceLine
 from toolkit.graph.modules.tree import ROOT
@@ -96,48 +96,53 @@ class _Writer:
         text = f"{counted(len(place.operators), 'operator')} ({_listed(types)})"
         return f"{text}, from {_listed(place.lines)}" if place.lines else text
 
+    def _call(self, modules: list[int], callers: list[int]) -> tuple[list[str], list[str]]:
+        """Return how their callers reach these modules, and the condition on a loop's `i` if they are only some."""
+        tree = self._tree
+        paths = [
+            re.split("[./]", tree.path[module].removeprefix(tree.path[caller]).strip("./"))
+            for module, caller in zip(modules, callers, strict=True)
+        ]
+        *holder, _ = paths[0]
+        if not tree.is_repeat[modules[0]] or not all(_is_index(path[-1]) and path[:-1] == holder for path in paths):
+            return list(dict.fromkeys(map(_access, paths))), []
+        calls = [f"{_access(holder)}[i]"]
+        indices = sorted({int(path[-1]) for path in paths})
+        alike = tree.by_pattern.of(tree.pattern[modules[0]])
+        if len(indices) >= (tree.parent[alike] == tree.parent[modules[0]]).sum():
+            return calls, []
+        return calls, [f"i == {indices[0]}" if len(indices) == 1 else f"i in {tuple(indices)}"]
+
+    def _is_in_some_repeats(self, modules: list[int], callers: list[int]) -> bool:
+        tree = self._tree
+        alike = tree.by_pattern.of(tree.pattern[modules[0]]).tolist()
+        return not {caller_of(tree, module) for module in alike} <= set(callers)
+
     def _around_call(self, pattern: str, place: Place, scope: str) -> tuple[list[str], list[str]]:
         """Return the sentences and the lines that put the modules of a place into a scope."""
         tree = self._tree
         modules = place.modules.tolist()
         callers = [caller_of(tree, module) for module in modules]
-        inner = [
-            re.split("[./]", tree.path[module].removeprefix(tree.path[caller]).strip("./"))
-            for module, caller in zip(modules, callers, strict=True)
-        ]
-        calls = list(dict.fromkeys(map(_access, inner)))
-        siblings = [
-            each
-            for each in tree.by_pattern.of(tree.pattern[modules[0]]).tolist()
-            if caller_of(tree, each) == callers[0]
-        ]
-        conditions = []
-        call = calls[0]
-        if tree.is_repeat[modules[0]] and all(_is_index(parts[-1]) and parts[:-1] == inner[0][:-1] for parts in inner):
-            call = f"{_access(inner[0][:-1])}[i]"
-            indices = sorted({int(parts[-1]) for parts in inner})
-            if len(indices) < len(siblings):
-                conditions.append(f"i == {indices[0]}" if len(indices) == 1 else f"i in {tuple(indices)}")
-            calls = [call]
+        calls, conditions = self._call(modules, callers)
         forwards = " and ".join(dict.fromkeys(map(self._forward_of, dict.fromkeys(callers))))
-        sentences = [f"In {forwards}, put the scope around the call of {_listed(calls)}."]
+        if is_list(tree, modules[0]):
+            sentences = [f"In {forwards}, put the scope around each call of an item of {_listed(calls)}."]
+            statement = f"    y = {calls[0]}[i](...)"
+        else:
+            sentences = [f"In {forwards}, put the scope around the call of {_listed(calls)}."]
+            statement = f"    y = {calls[0]}(...)"
         if is_whole_call(pattern):
             sentences.append("The statements right before the call that only compute its arguments go inside too.")
         else:
             sentences.append("Compute its arguments before the scope.")
-        chosen = list(dict.fromkeys(callers))
-        if (
-            len(chosen) < tree.by_pattern.sizes[tree.pattern[chosen[0]]]
-            and len(modules) < tree.by_pattern.sizes[tree.pattern[modules[0]]]
-        ):
+        if self._is_in_some_repeats(modules, callers):
             conditions.insert(0, "self.has_scope")
-            sentences.append(
-                f"Set `has_scope` to True in {_listed(tree.path[chosen].tolist())}, and to False in the other repeats."
-            )
-        if conditions:
-            lines = [f"scope = {scope} if {' and '.join(conditions)} else contextlib.nullcontext()", "with scope:"]
-            return sentences, ["import contextlib", "", *lines, f"    y = {call}(...)"]
-        return sentences, [f"with {scope}:", f"    y = {call}(...)"]
+            chosen = _listed(tree.path[list(dict.fromkeys(callers))].tolist())
+            sentences.append(f"Set `has_scope` to True in {chosen}, and to False in the other repeats.")
+        if not conditions:
+            return sentences, [f"with {scope}:", statement]
+        choice = f"scope = {scope} if {' and '.join(conditions)} else contextlib.nullcontext()"
+        return sentences, ["import contextlib", "", choice, "with scope:", statement]
 
     def _within(self, title: str, pattern: str, place: Place, scope: str, remarks: Sequence[str]) -> Wording:
         sentences = ["Put the scope around each statement that makes one of them."]
