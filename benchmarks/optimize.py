@@ -113,7 +113,7 @@ def _share_of_gain(graph: tk.Graph, title: str) -> Figure:
     by_module = tk.optimize(graph, by="module").report
     by_operator = tk.optimize(graph, seconds=SECONDS).report
     share = by_module.gain_over_default / by_operator.gain_over_default
-    title = f"{title}: gain of {len(by_module.edits)} edits over that of labels on single operators"
+    title = f"{title}: gain of the edits ({len(by_module.edits)}) over that of labels on single operators"
     return Figure(title, share, "x", at_least=0.95)
 
 

@@ -15,7 +15,7 @@ from toolkit.graph.arrays import Ints, arange, mask_of
 _SHARE_FOR_A_NARROWER_TRY = 0.06
 _SHARE_TO_SAVE_MEMORY = 0.15
 _SHARE_TO_FIT_MEMORY = 0.4
-_STRETCHES = (2, 4, 8, 16)
+_STRETCHES = (2, 4, 8, 16, 32)
 
 
 def _overlap_in_parts(attempt: Attempt, stream: Ints, is_late: Callable[[], bool]) -> None:

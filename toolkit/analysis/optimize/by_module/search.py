@@ -104,7 +104,10 @@ class EditSearch:
         """Build the promising sets. Return how many streams too many the first of them has."""
         too_many = 0
         # The best sets may all need more streams or memory than is allowed, so more modest ones are tried too.
-        for number, scopes in enumerate([*proposals.sets[:builds], *_first_of_each_size(proposals.sets)]):
+        modest = _first_of_each_size(proposals.sets)
+        if self._attempt.memory.may_forbid:
+            modest += [each for each in proposals.sets if len(each.placings) == 1][: 2 * builds]
+        for number, scopes in enumerate([*proposals.sets[:builds], *modest]):
             edits = self._with_scopes(proposals, scopes)
             if (number and self._is_over()) or not self.contest.is_worth_building(scopes.makespan_ns, edits):
                 continue
