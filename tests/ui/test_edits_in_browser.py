@@ -3,22 +3,11 @@
 from playwright.sync_api import expect
 
 from tests.ui.people import WithMouse
-from tests.ui.test_browser import (  # noqa: F401 (three are fixtures, and one is a mark)
-    both_people,
-    button,
-    control,
-    lab,
-    notebook,
-    one_notebook,
-    open_explorer,
-    open_sample,
-    open_tab,
-    pytestmark,
-)
+from tests.ui.test_browser import both_people, button, control, open_explorer, open_sample, open_tab
 
 
 @both_people
-def test_searching_for_edits_and_stopping_after_the_first(notebook, Person):  # noqa: F811
+def test_searching_for_edits_and_stopping_after_the_first(notebook, Person):
     page = open_sample(notebook, "torchair_moe")
     person = Person(page)
     open_tab(person, "Optimise")
@@ -34,7 +23,7 @@ def test_searching_for_edits_and_stopping_after_the_first(notebook, Person):  # 
     notebook.expect("list(explorer.plan.given.given)", ["labels"])
 
 
-def test_stopping_a_long_search(notebook):  # noqa: F811
+def test_stopping_a_long_search(notebook):
     notebook.run("from benchmarks.optimize_graphs import network")
     page = open_explorer(notebook, "network('cells', 0, 3)")
     person = WithMouse(page)

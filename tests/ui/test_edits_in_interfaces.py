@@ -1,5 +1,6 @@
-"""The search for edits in the explorer and on the command line."""
+"""The search for edits in the explorer, in the report and on the command line."""
 
+import html
 import json
 import threading
 
@@ -55,6 +56,12 @@ def test_stop_ends_the_search_and_keeps_its_best_plan(monkeypatch):
         may_go_on.set()
     assert not shown(explorer).get("can_stop")
     assert explorer.plan is explorer.optimized and explorer.optimized.report.interrupted
+
+
+def test_the_report_of_a_search_has_its_edits():
+    best = tk.optimize(tk.samples.load("torchair_moe"), by="module")
+    page = html.unescape(tk.report(best, "report.html").read_text())
+    assert len(best.edits) == 2 and all(code in page for code in best.edits["code"])
 
 
 def test_the_command_line_prints_and_writes_the_edits(capsys, tmp_path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from toolkit.analysis.optimize.baselines import Bench, faults, ungrouped
+from toolkit.analysis.optimize.baselines import Bench, faults, tie_in, ungrouped
 from toolkit.analysis.optimize.labelling import is_own_label
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.verify.memory_safety import refusal
@@ -149,18 +149,14 @@ def _candidates(request: Request, runs: _Runs) -> Iterator[Labelled]:
         yield own_labels(request.schedule, request.given)
 
 
-def _tie(schedule: Schedule) -> str | None:
-    return next((note.message for note in schedule.notes if note.kind == "tie"), None)
-
-
 def _without_ties(request: Request, runs: _Runs, read_back: ReadBack, plan: Labelled) -> tuple[Labelled, Simulation]:
     """Where GE would choose a stream by memory address, label every stream, so that it builds this very plan."""
     run = runs.of(read_back(plan))
-    if not plan.changes_the_model or not _tie(run.schedule):
+    if not plan.changes_the_model or not tie_in(run.schedule):
         return plan, run
     pinned = label_per_stream(request.predict, run.schedule, plan.given)
     pinned_run = runs.of(read_back(pinned))
-    if _tie(pinned_run.schedule) == _tie(run.schedule) or pinned_run.makespan_ns > run.makespan_ns:
+    if tie_in(pinned_run.schedule) == tie_in(run.schedule) or pinned_run.makespan_ns > run.makespan_ns:
         return plan, run
     note = "Every stream gets a label. With fewer labels, GE would choose some streams by memory address."
     return pinned._replace(notes=(*pinned.notes, note)), pinned_run
@@ -206,7 +202,7 @@ def choose(request: Request, read_back: ReadBack) -> Choice:
     if faults(run.schedule):
         notes.append("The build with this file has races or a deadlock. `verify` lists them.")
     notes += [note.message for note in run.schedule.notes if (note.kind, note.subject) == ("warning", "labels")]
-    if plan.changes_the_model and (tie := _tie(run.schedule)):
+    if plan.changes_the_model and (tie := tie_in(run.schedule)):
         remedy = "The C++ stream pass is exact for static models."
         notes.append(f"{tie} No label can settle that, so GE may build another plan. {remedy}")
     plain = runs.of(with_labels(without(request.start, BESIDE_LABELS), loaded, model_labels(loaded)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from toolkit.analysis.optimize.baselines import Candidate
+from toolkit.analysis.optimize.baselines import Candidate, tie_in
 from toolkit.analysis.optimize.by_module.edits import MOST_EDITS, EditedPlans, added_entries, edits_between
 from toolkit.analysis.optimize.by_module.wording import Wording, literal, wording_of
 from toolkit.analysis.optimize.by_module.worth import RankedEdits
@@ -57,6 +57,8 @@ def _section(heading: str, wording: Wording, figures: str, language: str) -> Ite
 
 def _notes(schedule: Schedule, has_edits: bool) -> Iterator[str]:
     target = target_of(schedule)
+    if has_edits and (tie := tie_in(schedule)):
+        yield tie
     as_a_pass = f"export the plan as a pass ({target.pass_suffix})"
     if not has_edits:
         yield "This plan has no edits, so there is nothing to change in the source."

@@ -108,6 +108,11 @@ def faults(schedule: Schedule) -> int:
     return schedule.derived(_count_faults)
 
 
+def tie_in(schedule: Schedule) -> str | None:
+    """Say where GE chooses a stream by memory address, if it does anywhere."""
+    return next((note.message for note in schedule.notes if note.kind == "tie"), None)
+
+
 def ungrouped(given: Mapping[str, Any], schedule: Schedule) -> dict[str, Any]:
     """Return these options with the modes, the custom passes and single-stream off."""
     on = {name: off for name, off in _GROUPING_OPTIONS.items() if getattr(schedule.options, name) != off}

@@ -25,11 +25,6 @@ function factList(lines) {
   return h("dl.tk-lines", {}, lines.map(fact));
 }
 
-/** In an edit's words, all that stands in backticks is code, such as a pattern. */
-function withCode(text) {
-  return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
-}
-
 function editCard(model, { title, figures, how, code, can_use, is_current }, place) {
   const stopHere = () => act(model, "use_edits", place);
   const use = can_use && button(is_current ? "Current" : "Stop after this edit", stopHere, { off: is_current });
@@ -37,9 +32,9 @@ function editCard(model, { title, figures, how, code, can_use, is_current }, pla
   return h(
     "div.tk-edit",
     {},
-    h("p", {}, h("b", {}, `${place + 1}. `, withCode(title))),
+    h("p", {}, h("b", {}, `${place + 1}. `, prose(title))),
     h("p", {}, figures, " ", use),
-    h("details", {}, h("summary", {}, "How to write it"), h("p", {}, withCode(how)), lines),
+    h("details", {}, h("summary", {}, "How to write it"), h("p", {}, prose(how)), lines),
   );
 }
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from toolkit.analysis.optimize.baselines import Candidate, size_of
+from toolkit.analysis.optimize.baselines import Candidate, size_of, tie_in
 from toolkit.analysis.optimize.by_module.wording import literal
 from toolkit.analysis.optimize.by_module.worth import Worth
 from toolkit.analysis.optimize.optimizer import Outcome
@@ -195,6 +195,8 @@ class SearchReport(TextBlock):
                 f"{mode} is faster. Unlike the search, it may split HCCL operators, move nodes that {movable} "
                 "cannot, and exceed the chip's limits: check it with `verify`."
             )
+        if self.edits and (tie := tie_in(outcome.best.schedule)):
+            yield tie
         yield from self._doubts
         yield from outcome.notes
         yield from (note.message for note in obstacle_notes(outcome.best.schedule))
