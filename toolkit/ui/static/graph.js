@@ -4,7 +4,7 @@ function graphLegend({ legend }, svg) {
   return [
     svg?.querySelector(".event") && legendKey("arrow", "event"),
     svg?.querySelector(".moved") && legendKey("outline", "moved"),
-    legend.slice(0, 64).map(([name, color]) => legendKey("swatch", name, color)),
+    legend.map(([name, color]) => legendKey("swatch", name, color)),
   ];
 }
 

@@ -12,6 +12,8 @@ from toolkit.views.pictures.plan_boxes import Boxes, Links
 
 _MOST_BOXES = 100
 """Beyond this, the outermost open folds are left out, so that each layout stays quick."""
+_MOST_PASSINGS = 1500
+"""Likewise if arrows pass by more boxes than this, as routing those takes Graphviz longest."""
 _LINKS_PER_BOX = 1.5
 
 
@@ -25,6 +27,7 @@ class Folded(NamedTuple):
     """Per box, the place in `way` of the fold that it lies in."""
     implied: int
     """How many links are left out, as others imply them."""
+    is_tangled: bool
 
 
 def _in_view(way: Way) -> Way:
@@ -49,9 +52,7 @@ def _without_implied(links: Links, is_node: Bools, is_innermost: Bools) -> Links
     return links.take(stays)
 
 
-def fold(outline: Outline, way: Way, selected: int = NONE) -> Folded:
-    """`selected` gets a box even if it is a constant."""
-    way = _in_view(way)
+def _fold(outline: Outline, way: Way, selected: int) -> Folded:
     count = len(outline.schedule.graph)
     keys = filled(count)
     depth = filled(count, len(way) - 1)
@@ -70,4 +71,17 @@ def fold(outline: Outline, way: Way, selected: int = NONE) -> Folded:
     is_node = np.array([part is None for part in folds], np.bool_)
     links = _without_implied(boxes.links, is_node, depth[boxes.first] == len(way) - 1)
     implied = len(boxes.links.src) - len(links.src)
-    return Folded(boxes._replace(links=links), way, folds, depth[boxes.first], implied)
+    arrows = {
+        *zip(links.src.tolist(), links.dst.tolist(), strict=True),
+        *plan_boxes.box_events(outline.schedule, boxes),
+    }
+    is_tangled = sum(abs(dst - src) - 1 for src, dst in arrows) > _MOST_PASSINGS
+    return Folded(boxes._replace(links=links), way, folds, depth[boxes.first], implied, is_tangled)
+
+
+def fold(outline: Outline, way: Way, selected: int = NONE) -> Folded:
+    """`selected` gets a box even if it is a constant."""
+    folded = _fold(outline, _in_view(way), selected)
+    while folded.is_tangled and len(folded.way) > 1:
+        folded = _fold(outline, folded.way[1:], selected)
+    return folded

@@ -38,9 +38,10 @@ def _small(content: str) -> str:
 
 def _bar(painter: Painter, shares: Shares, nodes: Ints) -> str:
     """Its length is the share, and its colours tell whose that is."""
-    by_kind = np.bincount(painter.coloring.of_node[nodes] + 1, shares.of_node[nodes])
+    kinds, kind_of_node = np.unique(painter.coloring.of_node[nodes], return_inverse=True)
+    by_kind = np.bincount(kind_of_node, shares.of_node[nodes])
     largest = np.argsort(-by_kind, kind="stable")[: min(_MOST_COLORS, np.count_nonzero(by_kind))]
-    pieces = [(painter.coloring.color(place - 1), by_kind[place]) for place in sorted(largest.tolist())]
+    pieces = [(painter.coloring.color(int(kinds[place])), by_kind[place]) for place in sorted(largest.tolist())]
     pieces.append((colors.GREY, by_kind.sum() - by_kind[largest].sum()))
     cells = [(color, max(1, round(share * _BAR))) for color, share in pieces if share > 1e-9]
     cells.append((_FAINT, _BAR - sum(width for _, width in cells)))
@@ -153,7 +154,7 @@ def drawing_of(
     changes: Difference | None = None,
     across: bool = False,
 ) -> Drawing:
-    drawing = plan_picture.new_drawing(folded.boxes, across)
+    drawing = plan_picture.new_drawing(folded.boxes, across, folded.is_tangled)
     painter = Painter(schedule, folded.boxes, by, changes)
     frames = _frames(drawing, folded)
     for box, (fold, depth) in enumerate(zip(folded.folds, folded.depth.tolist(), strict=True)):

@@ -23,6 +23,7 @@ POINT_NAMES = {
     PointKind.GET_NEXT: "get-next",
 }
 _WIDTH = 30
+_MOST_KEYS = 64
 _TINT = "30"
 _EXACT_LAYOUT_LINKS = 300
 # Graphviz can take minutes to route long edges around everything else.
@@ -109,12 +110,12 @@ class Painter:
 
     @property
     def legend(self) -> list[tuple[str, str]]:
-        return [(self.coloring.name(kind), self.coloring.color(kind)) for kind in sorted(self._seen)]
+        return [(self.coloring.name(kind), self.coloring.color(kind)) for kind in sorted(self._seen)[:_MOST_KEYS]]
 
     def look(self, box: int) -> BoxLook:
         members = self.members.of(box)
         kinds = [kind for kind in np.unique(self.coloring.of_node[members]).tolist() if kind != NONE]
-        self._seen.update(kinds)
+        self._seen.update(kinds[:_MOST_KEYS])
         shade = self.coloring.color(kinds[0]) if len(kinds) == 1 else colors.GREY
         words = counted(len(kinds), self._noun) if len(kinds) > 1 else "".join(map(self.coloring.name, kinds))
         remarks = [*self._marks.get(box, ())]
@@ -205,8 +206,8 @@ def _contents(schedule: Schedule, boxes: Boxes, centre: int) -> str:
     return f"{nodes} at the start" if centre == NONE else f"{nodes} around {schedule.names.shown[centre]!r}"
 
 
-def new_drawing(boxes: Boxes, across: bool) -> graphviz.Digraph:
-    rough = _ROUGH_LAYOUT if len(boxes.links.src) > _EXACT_LAYOUT_LINKS else {}
+def new_drawing(boxes: Boxes, across: bool, is_tangled: bool = False) -> graphviz.Digraph:
+    rough = _ROUGH_LAYOUT if is_tangled or len(boxes.links.src) > _EXACT_LAYOUT_LINKS else {}
     drawing = dot.new_graph(rankdir="LR" if across else "TB", ranksep="0.22", nodesep="0.16", tooltip=" ", **rough)
     drawing.node_attr.update(fontsize="10.5", margin="0.09,0.04")
     drawing.edge_attr.update(arrowsize="0.6", fontsize="10")
