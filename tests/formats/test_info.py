@@ -59,6 +59,8 @@ def test_a_dump_hides_its_zeros_and_counts_its_streams_and_events(tmp_path):
     assert [info[key] for key in ("stage", "chip", "streams", "events")] == ["Build", "Ascend910B4", 2, 1]
     assert (info["options"], info["fusions"]) == ({"ge.hcomParallel": "1"}, {"P": 1, "Q": 1, "Q2": 1})
     assert not {"memory", "cann", "tasks"} & info.keys()
+    assert tk.info(tk.load(tmp_path).save(tmp_path / "saved.json"))["fusions"] == info["fusions"]
+    assert tk.info(write(tmp_path, "m.om", as_om({0: files.compress(model)})))["fusions"] == info["fusions"]
 
 
 def test_inputs_stand_in_the_order_of_their_index():

@@ -10,16 +10,16 @@ from toolkit.formats.ge.model_def import ModelSource
 from toolkit.formats.ge.om.compiled import CompiledSource, FlowModel, Submodel
 from toolkit.formats.info import facts
 from toolkit.formats.info.facts import Info
+from toolkit.formats.info.fusions import count_fusions
 from toolkit.graph import gears, optypes
 from toolkit.graph.arrays import rows
 from toolkit.graph.column import Text
 from toolkit.graph.data import UNSET, GraphData
-from toolkit.graph.source import InputKind, skimmed
+from toolkit.graph.source import InputKind
 from toolkit.options.recorded import recorded_options
 
 OUTPUT_NAMES = "attr_model_out_nodes_name"
 _GEAR_SELECTOR = "_is_multi_batch_shape_data"
-_FUSION_ATTRS = frozenset({"pass_name", "pass_name_ub"})
 
 
 def _inputs(graph: GraphData) -> list[Info]:
@@ -69,17 +69,6 @@ def _streams_and_events(graph: GraphData) -> Info:
     senders = graph.nodes.type.isin(optypes.SEND)
     events, notifies = (np.unique(graph.number(attr)[senders & graph.has(attr)]) for attr in ("event_id", "notify_id"))
     return {"streams": len(np.unique(streams[streams >= 0])), "events": len(events), "notifies": len(notifies) or None}
-
-
-def _fusions(graph: GraphData) -> dict[str, int]:
-    """Count the nodes that each fusion pass has made or changed."""
-    passes: Counter[str] = Counter()
-    for details in skimmed(graph.source.details, _FUSION_ATTRS):
-        for attr in sorted(_FUSION_ATTRS & details.attrs.keys()):
-            value = details.attrs[attr]
-            passes.update(set(map(facts.text_of, value if isinstance(value, list) else [value])))
-    del passes[""]
-    return dict(sorted(passes.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _conversions(graph: GraphData) -> dict[str, int]:
@@ -153,7 +142,7 @@ def raw_info(graph: GraphData) -> Info:
         info["gears"] = [list(gear) for gear in gears.gears_of(graph).branches]
         # A compute graph that was cut out of a data-flow graph shares that graph's source.
         if source.kind == InputKind.GE_DUMP and len(source.details) == len(graph):
-            info |= {"conversions": _conversions(graph), "fusions": _fusions(graph)}
+            info |= {"conversions": _conversions(graph), "fusions": count_fusions(source.details)}
     except FormatError as error:  # attributes are decoded only now
         cause = str(error).removeprefix(f"{graph.place}: ")
         info["skipped"].append(f"The toolkit skipped the facts that come from the attributes of nodes: {cause}")
