@@ -22,7 +22,7 @@ from tests.ui.widgets import explore, press
 from toolkit.options import DECLARATIONS
 from toolkit.options.atc_call import read_atc_call
 from toolkit.options.releases import RELEASES
-from toolkit.options.support import SUPPORT
+from toolkit.options.support import SUPPORT, Target
 from toolkit.ui import cli
 
 # The table of settings lists GE's name for every option, so a variable counts only where it is set.
@@ -352,3 +352,10 @@ def test_by_default_the_explorer_names_no_flag_that_9_1_lacks():
 def test_a_command_says_that_it_does_not_set_core_limits():
     plan = tk.plan(tk.samples.load("training"), core_limits={"MatMulV2": (8, 16)})
     assert "Core limits" in plan.given.command("torchair")
+
+
+def test_an_om2_cannot_take_two_switches():
+    target = Target("9.2", "Ascend910B1", "atc")
+    settings = {"ac_parallel": True, "tiling_sink": True, "single_stream": True}
+    assert not target.obstacles(settings)
+    assert list(target._replace(is_om2=True).obstacles(settings)) == ["ac_parallel", "tiling_sink"]

@@ -56,3 +56,15 @@ def test_loading_a_profile_as_a_graph_says_where_it_opens(form, tmp_path):
     for place in (path, tmp_path) if form in FORMS else (path,):
         with pytest.raises(tk.FormatError, match=r"is a profile.*tk\.load_profile, tk\.explore"):
             tk.load(place)
+
+
+def test_the_chip_of_the_profile_replaces_an_assumed_one(tmp_path):
+    profile = write_run(tmp_path, TRAINING._replace(chip="Ascend910A"), FORMS[2])
+    run = chain_plan(tmp_path).simulate(profile)
+    assert run.device.chip == "Ascend910A" and "Set `chip` to plan for that" in " ".join(run.caveats)
+    assert chain_plan(tmp_path, chip="Ascend910B1").simulate(profile).device.chip == "Ascend910B1"
+
+
+def test_planning_a_profile_says_where_it_opens(tmp_path):
+    with pytest.raises(tk.GraphError, match=r"tk\.explore"):
+        tk.plan(tk.load_profile(write_run(tmp_path, TRAINING, FORMS[0])))

@@ -8,9 +8,11 @@ import pandas as pd
 
 from toolkit.api.graph import Graph
 from toolkit.api.loading import load
+from toolkit.api.profile import Profile
 from toolkit.errors import GraphError, OptionError
 from toolkit.files import PathLike, as_path
 from toolkit.formats.label_table import read_labels
+from toolkit.formats.profile.recognizing import WHERE_TO_OPEN
 from toolkit.options import Options
 from toolkit.options.values import LabelTable
 
@@ -19,6 +21,8 @@ def as_graph(graph: Graph | PathLike) -> Graph:
     """Load a graph that is given by its path."""
     if isinstance(graph, (str, os.PathLike)):
         return load(graph)
+    if isinstance(graph, Profile):
+        raise GraphError(f"{graph.data.path}: {WHERE_TO_OPEN}")
     if not isinstance(graph, Graph):
         raise GraphError(
             f"Expected a Graph or a path, not {type(graph).__name__}. See tk.load, tk.Graph.from_dict and "

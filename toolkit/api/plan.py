@@ -187,8 +187,9 @@ class Plan(Catalogued, views=PLAN_VIEWS):
             ).data
             relation = pair_order.relate(precedence_of(self.schedule), run, row, other_row)
             return order_views.PairExplanation(run, relation)
-        chosen = timing.as_device(device)
-        priced = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes).apply(self.schedule, chosen)
+        pricing = timing.as_pricing(costs, steps, overrides, scale, gear, input_shapes)
+        chosen = pricing.device_for(self.schedule, timing.as_device(device))
+        priced = pricing.apply(self.schedule, chosen)
         of_node = self._explain_node(row).with_topic("memory", memory_words.explain_memory(self.schedule, row))
         of_node = of_node.with_topic("cost", cost_views.explain_cost(self.schedule, priced.costs, chosen, row))
         if place.is_member:

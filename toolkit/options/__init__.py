@@ -304,6 +304,11 @@ class Options:
         """These options, and those that their plan took from its file."""
         return Options(**vars(self).get("_of_plan", self).changed | self.given)
 
+    def in_short(self, target: Target) -> str:
+        """Return only what sets these switches, for the target's front end or else the first that has them all."""
+        front_end = target.front_end or next(iter(target.front_ends_for(self.changed)), ATC)
+        return self.of_plan(self, target).commands(front_end).in_short()
+
     def commands(self, front_end: str) -> Commands:
         if not isinstance(front_end, str) or front_end.lower() not in FRONT_ENDS:
             raise OptionError(

@@ -53,6 +53,7 @@ SUPPORT = {
     "exclude_engines": Support(),
     "host_placement": Support(),
 }
+_NOT_IN_OM2 = ("ac_parallel", "tiling_sink")
 MODES_SINCE = {"cv": OLDEST, "LoadBalance": "9.1", "MainStream": "9.1", "WeightedLoadBalance": "9.2-beta.1"}
 DYNAMIC_MODES_SINCE = "9.2-beta.1"
 """Before it, GE refuses to compile a dynamic multi-stream graph with any mode."""
@@ -76,6 +77,7 @@ class Target(NamedTuple):
     """False only if the root graph is known to be static."""
     size_flags: tuple[str, ...] = ()
     """atc's flags for the sizes of the inputs, and for gears."""
+    is_om2: bool = False
 
     @property
     def release(self) -> str:
@@ -115,6 +117,8 @@ class Target(NamedTuple):
         support = SUPPORT[name]
         if CHIPS[self.chip].family in support.not_on:
             return f"GE's manual does not support `{name}` on {self.chip}"
+        if self.is_om2 and name in _NOT_IN_OM2:
+            return f"atc refuses `{name}` for an .om2"
         if not is_at_least(self.cann, support.since):
             return f"{self.release} does not read `{name}`, which came with {support.since}"
         if name == MODE and (reason := self._mode_obstacle(settings)):

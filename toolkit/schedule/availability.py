@@ -9,21 +9,23 @@ from toolkit.options.support import ATC, COMMAND_LINE, TORCHAIR, Target
 from toolkit.schedule.data import Schedule
 from toolkit.schedule.size_flags import size_flags
 
+_OM2 = "OM2"
+
 
 def front_end_of(source: Source) -> str | None:
     """Return the front end that compiles this file, or None if any might."""
     if source.kind == InputKind.TORCHAIR:
         return TORCHAIR
-    is_from_atc = source.format in ("OM", "atc JSON") or COMMAND_LINE in source.model_attrs
+    is_from_atc = source.format in ("OM", _OM2, "atc JSON") or COMMAND_LINE in source.model_attrs
     return ATC if source.kind == InputKind.ONNX or is_from_atc else None
 
 
 def target_of(schedule: Schedule) -> Target:
     options = schedule.options
     is_dynamic = bool(schedule.graph.graphs.dynamic[0])
-    return Target(
-        options.cann, options.chip, front_end_of(schedule.input.source), is_dynamic, size_flags(schedule.input)
-    )
+    source = schedule.input.source
+    flags = size_flags(schedule.input)
+    return Target(options.cann, options.chip, front_end_of(source), is_dynamic, flags, source.format == _OM2)
 
 
 def obstacles(schedule: Schedule) -> dict[str, str]:

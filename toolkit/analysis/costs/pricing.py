@@ -18,10 +18,12 @@ from toolkit.analysis.costs.profile_steps import StepChoice
 from toolkit.analysis.costs.work import Assumed
 from toolkit.errors import OptionError, ProfileError
 from toolkit.formats.input_shapes import InputShapes, upper_bounds
+from toolkit.formats.profile.chip import is_same_chip
 from toolkit.formats.profile.data import ProfileData
 from toolkit.formats.sized_reading import has_open_sizes, read_at_size
 from toolkit.graph import engines, gears, resizing
 from toolkit.graph.arrays import NONE, Bools, Floats, Objects, lookup, rows
+from toolkit.graph.chips import find_chip
 from toolkit.graph.data import GraphData
 from toolkit.pipeline.patterns import hits_in_plan
 from toolkit.schedule.data import Schedule
@@ -142,6 +144,14 @@ class Pricing:
             return None
         return _cached_join(self.profile, _Columns(schedule.graph), self.steps)
 
+    def device_for(self, schedule: Schedule, device: Device) -> Device:
+        """Fill in the plan's chip. If that is only assumed, the chip that the profile names comes first."""
+        chip = schedule.options.chip
+        profiled = self.profile.chip if self.profile and schedule.option_sources["chip"] == "default" else None
+        if profiled and not is_same_chip(profiled, chip) and (known := find_chip(profiled)):
+            chip = known.name
+        return device.on(chip)
+
     def apply(self, schedule: Schedule, device: Device) -> Priced:
         """Return the cost of each node of `schedule.graph`."""
         if not self.input_shapes and self.profile is None and (largest := upper_bounds(schedule.input)):
@@ -152,7 +162,7 @@ class Pricing:
         taken = self._taken_branch(schedule)
         schedule = self._at_size(schedule)
         join = self._join(schedule)
-        device = device.on(schedule.options.chip)
+        device = self.device_for(schedule, device)
         calibrated = _calibrated(schedule, device, join) if join else None
         costs = node_costs(schedule, device, calibrated, taken=taken)
         skipped = None

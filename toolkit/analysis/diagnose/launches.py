@@ -62,7 +62,7 @@ def fixed_shapes(case: Case) -> Iterator[Remedy]:
     def at_fixed_shapes() -> Simulation:
         static = Planner(read_at_size(schedule.input, shapes)).plan(schedule.given, read_mode_profile)
         costs, join = replace(case.pricing, input_shapes=None).apply(static, case.device)
-        return Simulation(static, costs, case.device, join)
+        return Simulation(static, costs, case.device, join, case.pricing)
 
     yield Remedy("fixing the input shapes", how_to_fix_shapes(case), what_if=at_fixed_shapes)
 

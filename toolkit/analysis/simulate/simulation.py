@@ -88,7 +88,7 @@ class Simulation:
     ) -> None:
         self.schedule = schedule
         self.costs = costs
-        self.device = device.on(schedule.options.chip)
+        self.device = (pricing or Pricing()).device_for(schedule, device)
         self.join = join
         self.pricing = pricing
         """What the costs came from, so that a changed plan can be costed alike."""

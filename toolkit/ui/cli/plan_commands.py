@@ -46,7 +46,7 @@ def _print_gears(arguments: Namespace) -> None:
     pricing, device = inputs.costs(arguments)
     chosen = inputs.one_model(inputs.chosen_plan(arguments, arguments.file, predicts=True))
     print_table(chosen.gears(pricing, device), arguments)
-    announce(f"These times are simulated on {device.on(chosen.options.chip).chip}.")
+    announce(f"These times are simulated on {pricing.device_for(chosen.schedule, device).chip}.")
 
 
 def plan(arguments: Namespace) -> int:

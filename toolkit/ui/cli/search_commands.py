@@ -115,9 +115,7 @@ def _print_ranking(ranking: pd.DataFrame, start: Plan, arguments: Namespace) -> 
     print_text("", f"{first['mode']}: {first['advice']}")
     if first["mode"] != "default":
         switches = switches_of(Options(**first["options"] | {"dynamic_multi_stream": first["dynamic_multi_stream"]}))
-        target = target_of(start.schedule)
-        front_end = target.front_end or target.front_ends_for(switches.changed)[0]
-        print_text(switches.of_plan(switches, target).commands(front_end).in_short())
+        print_text(switches.in_short(target_of(start.schedule)))
     if not ranking["available"].all():
         print_text("Why a row is not available, and the way around, is in the column `advice` of --csv or --json.")
     print_text("", f"These times are simulated on {first['chip']}. {first['caveats']}".rstrip())

@@ -69,4 +69,4 @@ def edit(schedule: Schedule, label: str, repair: Repair) -> str:
     switches = Options(**repair.changes)
     if target.front_end is None:
         return f"Set {', '.join(f'`{key}={text}`' for key, text in switches.to_ge().items())}."
-    return f"Set `{switches.of_plan(switches, target).commands(target.front_end).in_short()}`."
+    return f"Set `{switches.in_short(target)}`."
