@@ -6,9 +6,8 @@ the owner lists in `subgraphs`.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import chain, count, repeat
-from operator import methodcaller
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -57,8 +56,9 @@ def _node_fields(data: GraphData, listed: ListedInputs) -> list[dict[str, Any]]:
     fields = writer.NodeFields(data, Column.absent(len(data)))
     texts = writer.joined(Column(data.nodes.graph, graph_names), writer.quoted_names(data), fields.type, *fields.others)
     nodes: list[dict[str, Any]] = parse_json(f"[{'}, '.join(texts)}}}]") if texts else []
-    for row, parent in enumerate(data.graphs.parent[1:].tolist(), 1):
-        nodes[parent].setdefault("subgraphs", []).append(writer.encode(writer.graph_fields(data, row)))
+    subgraphs = writer.encode([writer.graph_fields(data, row) for row in range(1, len(data.graphs.name))])
+    for parent, subgraph in zip(data.graphs.parent[1:].tolist(), subgraphs, strict=True):
+        nodes[parent].setdefault("subgraphs", []).append(subgraph)
     count = data.nodes.input_count
     with_inputs = rows(count > 0)
     for node in with_inputs[listed.edge[(listed.start[:-1] + count - 1)[with_inputs]] == NONE].tolist():
@@ -120,9 +120,9 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if depth > 2 * MAX_ATTR_NESTING:
         return None  # which the reader refuses
     if isinstance(value, (list, tuple)):
-        return [_plain(item, depth + 1) for item in value]
-    if isinstance(value, Mapping):
-        return {key: _plain(item, depth + 1) for key, item in value.items()}
+        return [item if type(item) in _PLAIN_TYPES else _plain(item, depth + 1) for item in value]
+    if isinstance(value, (dict, Mapping)):
+        return {key: item if type(item) in _PLAIN_TYPES else _plain(item, depth + 1) for key, item in value.items()}
     return value
 
 
@@ -132,7 +132,18 @@ def _is_memory(value: Any) -> bool:
 
 
 def _values(items: list[Any], key: str) -> list[Any]:
-    return list(map(methodcaller("get", key), items))
+    return list(map(dict.get, items, repeat(key)))
+
+
+def _plain_values(items: list[Any], key: str) -> list[Any]:
+    values = _values(items, key)
+    return values if set(map(type, values)) <= _PLAIN_TYPES else list(map(_plain, values))
+
+
+def _dicts(mappings: Iterable[Any]) -> list[Any]:
+    """A subclass of a networkx graph may hold other mappings."""
+    items = list(mappings)
+    return items if set(map(type, items)) <= {dict} else list(map(dict, items))
 
 
 class _Links(NamedTuple):
@@ -145,21 +156,22 @@ class _Links(NamedTuple):
 
 class _Reader:
     def __init__(self, graph: Any) -> None:
-        self.ids: list[Hashable] = list(graph)
-        self.fields: list[Any] = [fields for _, fields in graph.nodes(data=True)]
+        # These are the dicts behind `graph.nodes` and `graph.pred`, which would wrap each entry in a view.
+        self.ids: list[Hashable] = list(graph._node)
+        self.fields: list[Any] = _dicts(graph._node.values())
         self.keys = set(chain.from_iterable(self.fields))
-        self.names = [str(name or id) for name, id in zip(_values(self.fields, "name"), self.ids, strict=True)]
-        # `graph.pred` would wrap each of these dicts in a view.
-        producers = list(map(graph._pred.__getitem__, self.ids))
+        names = [name.tolist() if isinstance(name, np.ndarray) else name for name in _values(self.fields, "name")]
+        self.names = [str(name or id) for name, id in zip(names, self.ids, strict=True)]
+        producers = _dicts(map(graph._pred.__getitem__, self.ids))
         row_of = dict(zip(self.ids, count()))
         src = ints(list(map(row_of.__getitem__, chain.from_iterable(producers))))
         dst = np.repeat(arange(len(self.ids)), ints(list(map(len, producers))))
-        fields = list(chain.from_iterable(map(methodcaller("values"), producers)))
+        fields = _dicts(chain.from_iterable(map(dict.values, producers)))
         if graph.is_multigraph():
             parallel = ints(list(map(len, fields)))
             src = np.repeat(src, parallel)
             dst = np.repeat(dst, parallel)
-            fields = list(chain.from_iterable(map(methodcaller("values"), fields)))
+            fields = _dicts(chain.from_iterable(map(dict.values, fields)))
         self.edges = _Links(src, dst, fields)
 
     def error(self, node: Any, cause: str) -> FormatError:
@@ -167,9 +179,7 @@ class _Reader:
 
     def _numbers(self, items: list[Any], key: str, nodes: Array, default: int = NONE) -> Ints:
         """Read a field of edges or nodes. `nodes` holds the node to blame for each item."""
-        values = _values(items, key)
-        if not set(map(type, values)) <= {int, type(None)}:
-            values = [int(value) if isinstance(value, np.integer) else value for value in values]
+        values = _plain_values(items, key)
         distinct = recurring.by_identity(values)
         is_wrong = distinct.where(lambda value: value is not None and not is_int(value, 0, MAX_PORT))
         if is_wrong.any():
@@ -204,7 +214,7 @@ class _Reader:
     def inputs(self) -> tuple[list[list[str]], Ints, Ints]:
         """Return each node's Graph JSON inputs, the link of every input, and where each node's start among those."""
         src, dst, fields = self.edges
-        is_control: Bools = np.fromiter(map(bool, _values(fields, "control")), np.bool_, len(fields))
+        is_control: Bools = np.fromiter(map(bool, _plain_values(fields, "control")), np.bool_, len(fields))
         data = rows(~is_control)
         control = rows(is_control)
         texts = objects(self.names)[src]
@@ -232,13 +242,11 @@ class _Reader:
     def _column(self, key: str) -> Any:
         if key not in self.keys:
             return repeat(ABSENT)
-        values = _values(self.fields, key)
-        if key == "subgraphs":  # each list gets its own nodes
-            return [ABSENT if value is None else _plain(value) for value in values]
+        # The reader converts recurring fields, each distinct value once.
+        values = _values(self.fields, key) if key in RECURRING_FIELDS else _plain_values(self.fields, key)
         if key == "memory":
             values = [value if _is_memory(value) else None for value in values]
-        distinct = recurring.by_content(values) if key in RECURRING_FIELDS else recurring.by_identity(values)
-        return recurring.converted(distinct, lambda value: ABSENT if value is None else _plain(value)).decode().tolist()
+        return [ABSENT if value is None else value for value in values]
 
     def nodes(self) -> list[Any]:
         if "inputs" in self.keys:
@@ -251,8 +259,8 @@ class _Reader:
         link_orders = recurring.runs(links.tolist(), start) if has_links.any() else []
         for row in rows(has_links).tolist():
             attrs = {} if nodes[row].attrs is ABSENT else nodes[row].attrs
-            if isinstance(attrs, dict):
-                nodes[row].attrs = attrs | {attributes.LINK_ORDER: link_orders[row]}
+            if isinstance(attrs, Mapping):
+                nodes[row].attrs = {**attrs, attributes.LINK_ORDER: link_orders[row]}
         return nodes
 
     def _nested_lists(self, nodes: list[Any], root: dict[str, Any]) -> dict[str, list[Any]]:
@@ -272,7 +280,7 @@ class _Reader:
     def nest(self, nodes: list[Any], root: dict[str, Any]) -> None:
         """Put each node into the list of its graph."""
         lists = self._nested_lists(nodes, root)
-        names = [str(name or root["name"]) for name in _values(self.fields, "graph")]
+        names = [str(name or root["name"]) for name in _plain_values(self.fields, "graph")]
         homes = recurring.by_key(names, names)
         unlisted = set(homes.values) - lists.keys()
         if len(unlisted) == 1 and root["name"] not in set(homes.values):  # the root was renamed
@@ -321,6 +329,6 @@ def from_networkx(graph: nx.DiGraph[Any]) -> GraphData:
     reader = _Reader(graph)
     reader.nest(reader.nodes(), root)
     try:
-        return graph_json.from_dict(root)
+        return graph_json.from_dict(root, plain=_plain)
     except ToolkitError as error:
         raise type(error)(f"{PLACE}: {str(error).removeprefix('Graph JSON: ')}") from None

@@ -6,8 +6,10 @@ from itertools import chain, count, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from toolkit.graph.arrays import (
+    NONE,
     Array,
     Groups,
     Ints,
@@ -16,6 +18,7 @@ from toolkit.graph.arrays import (
     ints,
     lookup,
     offsets,
+    rows,
 )
 from toolkit.graph.column import Column, objects
 from toolkit.graph.data import GraphData
@@ -35,11 +38,13 @@ def by_key(values: Sequence[Any], keys: Iterable[Hashable]) -> Column:
     first_row: dict[Hashable, int] = {}
     first_rows = np.fromiter(map(first_row.setdefault, keys, count()), np.int32, len(values))
     codes = offsets(first_rows == arange(len(values)))[first_rows]
-    return Column(codes, objects([values[row] for row in first_row.values()]))
+    return Column(codes, objects(list(map(values.__getitem__, first_row.values()))))
 
 
 def by_identity(values: Sequence[Any]) -> Column:
-    return by_key(values, map(id, values))
+    codes, _ = pd.factorize(np.fromiter(map(id, values), np.int64, len(values)))
+    first_rows = rows(codes > np.maximum.accumulate(np.append(NONE, codes[:-1])))
+    return Column(ints(codes), objects(list(map(values.__getitem__, first_rows.tolist()))))
 
 
 def by_content(values: Sequence[Any]) -> Column:

@@ -24,6 +24,7 @@ from toolkit.graph.arrays import (
     lookup,
     mask_of,
     offsets,
+    positions_in,
     rank_in_run,
     rows,
     run_starts,
@@ -219,16 +220,25 @@ class GraphBuilder:
             columns[name] = Column(codes, values[own_values])
         return columns
 
-    def _producers(self, name: Text, graph: Ints, readers: Ints, is_control: Bools) -> Ints:
+    def _coded_names(self) -> tuple[Text, Ints]:
+        """Return the names, and the code of each input's producer. This is `Text.of`, with one dict for both."""
+        names = self._names
+        row_of = dict(zip(names, range(len(names)), strict=True))
+        in_order = ints(sorted(row_of.values(), key=names.__getitem__))
+        codes = positions_in(in_order, len(names))
+        if len(row_of) < len(names):
+            codes = codes[list(map(row_of.__getitem__, names))]
+        row_of[""] = _UNCONNECTED
+        producers = map(row_of.get, map(itemgetter(0), self._inputs), repeat(NONE))
+        producer_codes = np.append(codes, [_UNCONNECTED, NONE])[np.fromiter(producers, np.int32, len(self._inputs))]
+        return Text(codes, objects(names)[in_order]), ints(producer_codes)
+
+    def _producers(self, name: Text, codes: Ints, graph: Ints, readers: Ints, is_control: Bools) -> Ints:
         """Look up each input's producer in its reader's graph. An unconnected input gets NONE."""
         in_order = sort_order(graph, name.codes)
         is_repeat = ~run_starts(graph[in_order], name.codes[in_order])
         if is_repeat.any():
             raise self._fault(in_order[is_repeat].min(), "is listed twice. Names must be unique within a graph.")
-        code_of = dict(zip(name.values.tolist(), range(len(name.values)), strict=True))
-        code_of[""] = _UNCONNECTED
-        names = map(itemgetter(0), self._inputs)
-        codes = np.fromiter(map(code_of.get, names, repeat(NONE)), np.int32, len(readers))
         first_key = graph.astype(np.int64) * len(name.values)
         place = np.searchsorted((first_key + name.codes)[in_order], first_key[readers] + codes)
         producers = in_order.take(place, mode="clip")
@@ -262,11 +272,11 @@ class GraphBuilder:
         links = lookup(np.fromiter(chain.from_iterable(orders.values), np.int64), index)
         return np.where((links >= 0) & (links < MAX_PORT), links, NONE)
 
-    def _edges(self, name: Text, graph: Ints) -> tuple[Edges, Ints]:
+    def _edges(self, name: Text, producer_codes: Ints, graph: Ints) -> tuple[Edges, Ints]:
         """Return the edges, and each node's number of data inputs."""
         dst = np.array(self._readers, np.int32)
         port = self._ports()
-        src = self._producers(name, graph, dst, port == CONTROL)
+        src = self._producers(name, producer_codes, graph, dst, port == CONTROL)
         data = rows(port != CONTROL)
         control = rows(port == CONTROL)
         control = control[classes(dst[control], src[control]).first]
@@ -295,10 +305,10 @@ class GraphBuilder:
         `engine` and `columns` are further fields of `Nodes`, by origin. A given engine outranks a recorded one.
         """
         count = len(self._names)
-        name = Text.of(self._names)
+        name, producer_codes = self._coded_names()
         node_graph = np.array(self._node_graph, np.int32)
         attrs = self._attr_columns()
-        edges, input_count = self._edges(name, node_graph)
+        edges, input_count = self._edges(name, producer_codes, node_graph)
         engines = _recorded_engines(attrs, count)
         if engine is not None:
             engines = engines.assigned(rows(engine.present), engine.take(rows(engine.present)))

@@ -32,7 +32,7 @@ def kernel(function: Function) -> Function:
     dispatcher = _njit(nogil=True, no_cfunc_wrapper=True)(function)
     if dispatcher is not function:  # it is, under NUMBA_DISABLE_JIT
         dispatcher._cache = KernelCache(dispatcher, compiled_with=widened)
-        dispatcher.compile = interruptible(gc_paused()(_sharing_code(dispatcher)))
+        dispatcher.compile = interruptible(gc_paused(makes_garbage=True)(_sharing_code(dispatcher)))
         dispatcher._compile_for_args = choosing_interpreter(dispatcher)
         IMPORTED_KERNELS.append(dispatcher)
     return cast(Function, dispatcher)

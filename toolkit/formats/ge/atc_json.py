@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from google.protobuf import text_encoding
 
 from toolkit.errors import FormatError
+from toolkit.formats.ge.attr_values import Unwritable, checked
 from toolkit.formats.ge.dump_names import is_build_dump
 from toolkit.formats.ge.model_def import Model, ModelSource, convert
 from toolkit.formats.ge.schema import WEIGHTS, ge
@@ -23,6 +24,10 @@ class _Fault(Exception):
     """The cause, then the steps that lead to it from the inside out."""
 
 
+def _invalid(value: Any) -> _Fault:
+    return _Fault(f"{value!r:.60} is not a valid value")
+
+
 class _Job(NamedTuple):
     weights: bool
     bar: Any
@@ -33,16 +38,16 @@ def _unescaped(text: str) -> bytes:
     try:
         return text_encoding.CUnescape(text)
     except ValueError:
-        return text.encode()
+        return checked(text, str.encode, text)
 
 
 def _scalar(field: Any, value: Any, in_list: bool) -> Any:
     if field.type == field.TYPE_BYTES:
         if not isinstance(value, str):
-            raise TypeError
-        return _unescaped(value) if "\\" in value and not in_list else value.encode()
+            raise _invalid(value)
+        return _unescaped(value) if "\\" in value and not in_list else checked(value, str.encode, value)
     if field.type == field.TYPE_FLOAT:
-        return float("nan" if value is None else value)  # JSON has no NaN or infinity
+        return checked(value, float, "nan" if value is None else value)  # JSON has no NaN or infinity
     if field.enum_type and isinstance(value, str):
         known = field.enum_type.values_by_name.get(value) if value.isascii() else None
         return known.number if known else 0
@@ -56,17 +61,20 @@ def _fields_of(descriptor: Any) -> dict[str, tuple[Any, bool]]:
 
 def _fill_repeated(target: Any, field: Any, items: Any, job: _Job, depth: int) -> None:
     if not isinstance(items, list):
-        raise TypeError
+        raise _invalid(items)
     if not field.message_type:
-        target.extend([_scalar(field, item, True) for item in items])
+        checked(items, target.extend, [_scalar(field, item, True) for item in items])
         return
     is_map = field.message_type.GetOptions().map_entry
     for position, item in enumerate(items):
         try:
             if not is_map:
                 _fill(target.add(), item, job, depth + 1)
+            elif isinstance(item, dict):
+                entry = checked(item, target.__getitem__, item.get("key", ""))
+                _fill(entry, item.get("value"), job, depth + 2)
             elif item is not None:
-                _fill(target[item.get("key", "")], item.get("value"), job, depth + 2)
+                raise _invalid(item)
         except _Fault as fault:
             raise _Fault(*fault.args, f"[{position}]") from None
 
@@ -92,11 +100,11 @@ def _fill(message: Any, fields: Any, job: _Job, depth: int) -> None:
             elif field.message_type:
                 _fill(getattr(message, name), value, job, depth + 1)
             else:
-                setattr(message, name, _scalar(field, value, False))
+                checked(value, setattr, message, name, _scalar(field, value, False))
         except _Fault as fault:
             raise _Fault(*fault.args, f".{name}") from None
-        except (TypeError, ValueError, AttributeError, OverflowError):
-            raise _Fault(f"{value!r:.60} is not a valid value", f".{name}") from None
+        except Unwritable:
+            raise _Fault(*_invalid(value).args, f".{name}") from None
 
 
 def read(file: InputFile, document: dict[str, Any], weights: bool) -> GraphData:

@@ -36,11 +36,11 @@ def _no_type_for(value: Any) -> Unwritable:
     return Unwritable(f"GE has no attribute type for {value!r:.60}")
 
 
-def _message(kind: Any, value: Any, **fields: Any) -> Any:
-    """Make a protobuf message for an attribute's value."""
+def checked(value: Any, library_call: Callable[..., Any], /, *arguments: Any, **fields: Any) -> Any:
+    """Hand a user's value to protobuf or to a conversion of Python's, which refuse it in many ways."""
     try:
-        return kind(**fields)
-    except (TypeError, ValueError, OverflowError):
+        return library_call(*arguments, **fields)
+    except (TypeError, ValueError, OverflowError, RecursionError):
         raise _no_type_for(value) from None
 
 
@@ -147,7 +147,7 @@ def _descriptor(described: Mapping[str, Any]) -> Any:
     if dtype not in DATA_TYPES:
         raise _no_type_for(described)
     fields = {"shape": {"dim": described.get("shape", ())}, "layout": described.get("format", "")}
-    return _message(ge.TensorDescriptor, described, dtype=DATA_TYPES.index(dtype), **fields)
+    return checked(described, ge.TensorDescriptor, dtype=DATA_TYPES.index(dtype), **fields)
 
 
 def _encoded(value: Any, field: str) -> Any:
@@ -158,7 +158,7 @@ def _encoded(value: Any, field: str) -> Any:
     if field == "t":
         if "data" not in value["tensor"]:
             raise Unwritable("a tensor lacks its data. Load the original file with weights=True to keep it")
-        return _message(ge.TensorDef, value, desc=_descriptor(value["tensor"]), data=value["tensor"]["data"])
+        return checked(value, ge.TensorDef, desc=_descriptor(value["tensor"]), data=value["tensor"]["data"])
     if field == "td":
         return _descriptor(value["tensor_desc"])
     if field == "dt":
@@ -169,8 +169,8 @@ def _encoded(value: Any, field: str) -> Any:
 def _list_attr(items: Any, name: str) -> Any:
     if items and all(isinstance(item, (list, tuple)) for item in items):
         if any(isinstance(number, float) for item in items for number in item):
-            return _message(ge.AttrDef, items, list_list_float={"list_list_f": [{"list_f": item} for item in items]})
-        return _message(ge.AttrDef, items, list_list_int={"list_list_i": [{"list_i": item} for item in items]})
+            return checked(items, ge.AttrDef, list_list_float={"list_list_f": [{"list_f": item} for item in items]})
+        return checked(items, ge.AttrDef, list_list_int={"list_list_i": [{"list_i": item} for item in items]})
     # GE drops a list that has no val_type, so an empty one is given the commonest.
     fields = {_field_for(item, name) for item in items} or {"i"}
     for mixed, wider in (({"i", "f"}, "f"), ({"s", "bt"}, "s")):
@@ -179,7 +179,7 @@ def _list_attr(items: Any, name: str) -> Any:
         raise Unwritable(f"the items of a list must have one type, unlike {items!r:.60}")
     field = fields.pop()
     values = [_encoded(item, field) for item in items]
-    return _message(ge.AttrDef, items, list={field: values, "val_type": _LIST_FIELDS.index(field) + 1})
+    return checked(items, ge.AttrDef, list={field: values, "val_type": _LIST_FIELDS.index(field) + 1})
 
 
 def write_value(attr: Any, value: Any, name: str = "") -> None:
@@ -188,7 +188,7 @@ def write_value(attr: Any, value: Any, name: str = "") -> None:
         attr.CopyFrom(_list_attr(value, name))
     else:
         field = _field_for(value, name)
-        attr.CopyFrom(_message(ge.AttrDef, value, **{"func" if field == "na" else field: _encoded(value, field)}))
+        attr.CopyFrom(checked(value, ge.AttrDef, **{"func" if field == "na" else field: _encoded(value, field)}))
 
 
 def write_attrs(attr_map: Any, attrs: Attrs) -> None:

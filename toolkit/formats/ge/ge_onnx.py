@@ -7,12 +7,13 @@ translated on its own into a piece of an operator or of a descriptor, and recurr
 import json
 import re
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import onnx
 
 from toolkit.errors import FormatError
-from toolkit.formats.ge.attr_values import SHAPE_RANGE, text_or_bytes, write_value
+from toolkit.formats.ge.attr_values import SHAPE_RANGE, Unwritable, checked, text_or_bytes, write_value
 from toolkit.formats.ge.dump_names import is_build_dump
 from toolkit.formats.ge.ge_onnx_nesting import link_nested_graphs
 from toolkit.formats.ge.model_def import Model, ModelSource, convert
@@ -79,14 +80,14 @@ def _value(attribute: Any) -> Any:
     )
 
 
-def _descriptor(fields: dict[str, Any]) -> bytes:
-    descriptor = ge.TensorDescriptor(layout=fields.get("layout"))
-    descriptor.dtype = DATA_TYPES.index(dtype_named(fields.get("dtype")))
-    if "shape" in fields:
-        descriptor.shape.dim[:] = fields["shape"] or ()
-    for field in _MEMORY_FIELDS:
-        if fields.get(field):
-            setattr(descriptor, field, fields[field])
+def _descriptor(fields: Any) -> bytes:
+    if not isinstance(fields, dict):
+        raise Unwritable(f"{fields!r:.60} is no tensor descriptor")
+    known = {field: fields[field] for field in ("layout", *_MEMORY_FIELDS) if fields.get(field)}
+    if fields.get("shape"):
+        known["shape"] = {"dim": fields["shape"]}
+    dtype = DATA_TYPES.index(dtype_named(fields.get("dtype")))
+    descriptor = checked(fields, ge.TensorDescriptor, dtype=dtype, **known)
     # An empty origin shape is written whether or not it was ever set.
     for field, name in _ORIGIN_FIELDS.items():
         if fields.get(field):
@@ -105,17 +106,19 @@ def _piece(raw: bytes) -> _Piece:
     if value is None or _DROPPED.fullmatch(name):
         return _Piece(b"")
     if name in _OP_FIELDS:
-        return _Piece(ge.OpDef(**{name: value}).SerializeToString())
-    found = _OF_PORT.fullmatch(name)
-    if not found:
+        return _Piece(checked(value, ge.OpDef, **{name: value}).SerializeToString())
+    of_port = _OF_PORT.fullmatch(name)
+    if not of_port:
         return _Piece(_with_attr(ge.OpDef(), name, value))
-    side, is_attr, field, port, dimension = found.groups()
+    side, is_attr, field, port, dimension = of_port.groups()
     if dimension:
-        return _Piece(b"", side, int(port), (int(dimension), tuple(value)) if field == SHAPE_RANGE else None)
+        return _Piece(
+            b"", side, int(port), (int(dimension), checked(value, tuple, value)) if field == SHAPE_RANGE else None
+        )
     if is_attr:
         return _Piece(_with_attr(ge.TensorDescriptor(), field, value), side, int(port))
     # With twenty ports or more, each descriptor is one JSON string.
-    return _Piece(_descriptor({field: value} if field else json.loads(value or "{}")), side, int(port))
+    return _Piece(_descriptor({field: value} if field else checked(value, json.loads, value or "{}")), side, int(port))
 
 
 class _Translator:
@@ -132,8 +135,9 @@ class _Translator:
             wire[side][port] += piece
             if bounds:
                 ranges[side, port].append(bounds)
-        for (side, port), found in ranges.items():
-            wire[side][port] += _with_attr(ge.TensorDescriptor(), SHAPE_RANGE, [pair for _, pair in sorted(found)])
+        for (side, port), by_dimension in ranges.items():
+            pairs = [pair for _, pair in sorted(by_dimension, key=itemgetter(0))]
+            wire[side][port] += _with_attr(ge.TensorDescriptor(), SHAPE_RANGE, pairs)
         descriptors = {
             f"{side}_desc": [wire[side][port] for port in range(len(wire[side]))] for side in ("input", "output")
         }
@@ -147,7 +151,7 @@ class _Translator:
             try:
                 if node.op_type != "subgraph":
                     translated.op.append(self.op(node))
-            except (TypeError, ValueError, AttributeError, RecursionError) as error:
+            except (Unwritable, RecursionError) as error:
                 raise FormatError(f"{self.place}: node {node.name!r} has an invalid attribute: {error}.") from error
         return translated
 

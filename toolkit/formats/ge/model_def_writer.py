@@ -5,6 +5,7 @@ Messages in wire format merge when they are joined. So an operator is its own he
 
 import pickle
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,10 @@ def _attr_field(pickled: bytes) -> bytes:
     return bytes(op.SerializeToString(deterministic=True))
 
 
-def _descriptor_field(pickled: bytes) -> bytes:
-    field, shape, attrs = pickle.loads(pickled)
-    tensor = Tensor(*shape)
+def _descriptor_field(described: tuple[str, Tensor | None, bytes]) -> bytes:
+    field, tensor, pickled = described
+    tensor = tensor or _UNDESCRIBED
+    attrs = pickle.loads(pickled) if pickled else {}
     op = ge.OpDef()
     descriptor = getattr(op, field).add()
     write_attrs(descriptor.attr, tensor.origin_attrs(attrs))
@@ -56,8 +58,8 @@ class _Tails:
         self._descriptor = Memo(_descriptor_field).__getitem__
 
     def _descriptors(self, field: str, tensors: Sequence[Tensor | None], attrs: Any) -> list[bytes]:
-        described = ((field, tuple(tensor or _UNDESCRIBED), attrs.get(port, {})) for port, tensor in enumerate(tensors))
-        return list(map(self._descriptor, map(pickle.dumps, described)))
+        pickles = [pickle.dumps(attrs.get(port, {})) for port in range(len(tensors))] if attrs else repeat(b"")
+        return list(map(self._descriptor, zip(repeat(field), tensors, pickles)))
 
     def write(self, details: Any, engine: str | None, links: Any, inputs: Any, outputs: Any, ports: int) -> bytes:
         attrs = {name: value for name, value in details.attrs.items() if name not in (attributes.LINK_ORDER, MEMBERS)}

@@ -13,7 +13,7 @@ from toolkit.errors import FormatError
 from toolkit.formats.ge.compressed_attrs import Codebook
 from toolkit.formats.ge.schema import ge, numbers_of, outline
 from toolkit.formats.recurring import RecurringStore
-from toolkit.formats.wire_scan import Damage, Spans
+from toolkit.formats.wire_scan import NOT_PROTOBUF, Damage, Spans
 from toolkit.graph.arrays import Ints, ints, offsets
 from toolkit.graph.column import Column
 from toolkit.graph.source import Attrs, NodeDetails, NodeMemory
@@ -136,7 +136,8 @@ class OpStore(RecurringStore):
             return NodeDetails(_attrs(op, read), inputs, _by_port(op.output_desc[:], read), _memory_of(op))
         except (DecodeError, Damage) as error:
             name = outline.Named.FromString(raw).name
-            raise FormatError(f"{self.place}: the attributes of node {name!r} are damaged: {error}.") from None
+            cause = error if isinstance(error, Damage) else NOT_PROTOBUF
+            raise FormatError(f"{self.place}: the attributes of node {name!r} are damaged: {cause}.") from None
 
     def skim(self, names: frozenset[str]) -> Iterator[NodeDetails]:
         readers = {id(book): Memo(partial(_attr_if_named, names, book)).__getitem__ for _, book in self.batches}

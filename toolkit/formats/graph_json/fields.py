@@ -3,6 +3,7 @@
 import base64
 import binascii
 from collections.abc import Collection, Mapping
+from itertools import repeat
 from typing import Any, TypeGuard
 
 import msgspec
@@ -86,7 +87,7 @@ def read_attr(value: Any, depth: int = 0) -> Any:
         raise Fault(f"an attribute is nested more than {MAX_ATTR_NESTING} deep, the limit.")
     if isinstance(value, (list, tuple)):
         return [item if type(item) in _SCALARS else read_attr(item, depth + 1) for item in value]
-    if not isinstance(value, dict) or not all(issubclass(kind, str) for kind in set(map(type, value))):
+    if not isinstance(value, dict) or not all(map(isinstance, value, repeat(str))):
         raise Fault(f"{value!r:.60} is not an attribute value.")
     if depth and len(value) == 1 and isinstance(value.get("bytes"), str):
         try:
@@ -147,7 +148,7 @@ def read_input_attrs(by_port: dict[Any, Any]) -> dict[int, Attrs]:
 
 
 def _is_time(us: Any) -> TypeGuard[float]:
-    return isinstance(us, (int, float)) and not isinstance(us, bool) and 0 <= us <= 1e9
+    return isinstance(us, (float, int)) and type(us) is not bool and 0 <= us <= 1e9
 
 
 def read_cost(cost: dict[str, Any]) -> tuple[float, int, int, float]:

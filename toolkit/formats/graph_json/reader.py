@@ -27,9 +27,13 @@ from toolkit.graph.engines import ENGINES
 from toolkit.graph.source import InputKind, NodeDetails, Source
 from toolkit.progress import progress_bar
 
-_BATCH_NODES = 200_000
+_BATCH_NODES = 10_000
+"""Few enough to stay in the processor's cache from one field to the next."""
 _NO_COST = (float("nan"), 0, 0, 0.0)
 _AbsentType = type(ABSENT)
+
+Plain = Callable[[Any], Any]
+"""Turns the value of a recurring field into the types of JSON."""
 
 
 def _read_input(text: str) -> Input:
@@ -58,7 +62,8 @@ class _Listed(NamedTuple):
 class _Batch:
     """Nodes that are read together, from one graph or several."""
 
-    def __init__(self, nodes: list[Any], locate: Callable[[int, Any], str]) -> None:
+    def __init__(self, nodes: list[Any], locate: Callable[[int, Any], str], plain: Plain) -> None:
+        self._plain = plain
         self._locate = locate
         self.nodes = nodes
         if set(map(type, nodes)) != {Node}:
@@ -91,9 +96,9 @@ class _Batch:
             return present[:0], []
         if _AbsentType in kinds:
             is_given = list(map(is_not, values, repeat(ABSENT)))
-            present = rows(np.array(is_given))
+            present = rows(np.frombuffer(bytes(is_given), np.bool_))
             values = list(compress(values, is_given))
-        if not kinds <= {fields.NODE_FIELDS[key], _AbsentType, msgspec.Raw}:
+        if key not in fields.RECURRING_FIELDS and not kinds <= {fields.NODE_FIELDS[key], _AbsentType}:
             for row, value in zip(present, values, strict=True):
                 self.check(row, fields.check_type, key, value, fields.NODE_FIELDS[key])
         return present, values
@@ -121,11 +126,13 @@ class _Batch:
         if values and isinstance(values[0], msgspec.Raw):
             distinct = recurring.converted(recurring.by_key(values, map(bytes, values)), msgspec.json.decode)
         else:
-            distinct = recurring.by_content(values)
+            distinct = recurring.converted(recurring.by_content(values), self._plain)
+        kind = fields.NODE_FIELDS[key]
         results: list[Any] = []
         try:
             for value in distinct.values.tolist():
-                fields.check_type(key, value, fields.NODE_FIELDS[key])
+                if type(value) is not kind:
+                    fields.check_type(key, value, kind)
                 results.append(read(value))
         except Fault as fault:
             raise self.error(present[(distinct.codes == len(results)).argmax()], fault) from None
@@ -135,8 +142,9 @@ class _Batch:
 
 
 class _Reader:
-    def __init__(self, place: str, engines: Collection[str]) -> None:
+    def __init__(self, place: str, engines: Collection[str], plain: Plain) -> None:
         self.place = place
+        self.plain = plain
         self.known_engines = engines
         self.builder = GraphBuilder(place)
         self.details: list[NodeDetails] = []
@@ -172,7 +180,7 @@ class _Reader:
         names: list[str] = []
         for first in range(0, len(nodes), _BATCH_NODES):
             span = slice(first, first + _BATCH_NODES)
-            batch = _Batch(nodes[span], partial(locate, first))
+            batch = _Batch(nodes[span], partial(locate, first), self.plain)
             names += batch.required_text("name")
             origin = self.builder.add_nodes(graph_rows[span].tolist(), names[span], batch.required_text("type"))
             self._add_inputs(batch, origin)
@@ -230,7 +238,7 @@ class _Reader:
         self.columns["partition"].append(batch.numbers("partition", UNSET))
         self.columns["stream"].append(batch.numbers("stream", NONE))
         costs = batch.recurring("cost", fields.read_cost, _NO_COST)
-        table = np.array(costs.values.tolist(), np.float64)
+        table = np.fromiter(chain.from_iterable(costs.values), np.float64).reshape(-1, len(_NO_COST))
         for name, column in zip(fields.COST_FIELDS.values(), table.T, strict=True):
             self.columns[name].append((column if name.endswith("_us") else ints(column))[costs.codes])
 
@@ -263,9 +271,11 @@ def _read_source(root: dict[str, Any], place: str, path: Path | None, details: l
 
 
 @gc_paused()
-def from_dict(root: Any, path: Path | None = None, engines: Collection[str] = ENGINES) -> GraphData:
+def from_dict(
+    root: Any, path: Path | None = None, engines: Collection[str] = ENGINES, plain: Plain = lambda value: value
+) -> GraphData:
     """Read a Graph JSON object. The result shares nothing with it."""
-    reader = _Reader(str(path) if path else "Graph JSON", engines)
+    reader = _Reader(str(path) if path else "Graph JSON", engines, plain)
     level = [reader.add_graph(root, NONE)]
     with progress_bar("nodes", None, unit_scale=True) as bar:
         while level:

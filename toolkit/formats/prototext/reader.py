@@ -108,9 +108,10 @@ class _Transcoder:
             word = str(characters[first:last], "ascii")
             self.converted += 1
             try:
-                wire[start:stop] = _slot(word, field)
+                slot = _slot(word, field)
             except ValueError:
                 raise self._error(line, f"expected {self._value_of(row)}, found {word[:40]!r}") from None
+            wire[start:stop] = slot
 
     def _check_limits(self, line: int) -> None:
         if self.fields["uses"][self.node_rows].max(initial=0) > MAX_NODES:
