@@ -13,6 +13,11 @@ function attributeList(attributes) {
 function render({ model, el }) {
   let shown;
   watch(model, "data", ({ name, facts, topics, links, module, line, ports = [], attributes = [] }) => {
+    // The explanation and the diagnosis take each other's place, and what is hidden would drop the focus.
+    const answer = el.closest(".tk-answer");
+    if ((name === undefined) !== (shown === undefined) && answer?.contains(document.activeElement)) holdFocus(answer);
+    const isNew = name !== shown;
+    shown = name;
     if (name === undefined) return update(el);
     const close = button("×", () => act(model, "close"), { "aria-label": "Clear the selection" });
     const entry = (title, rows) => rows.length > 0 && [h("dt", {}, title), h("dd", {}, rows)];
@@ -25,7 +30,6 @@ function render({ model, el }) {
     const lines = h("dl", {}, first, tensors, others);
     const parts = [heading, h("p.tk-origin", {}, facts), origin, lines, attributes.length > 0 && attributeList(attributes)];
     update(el, h("section.tk-explanation", { "aria-label": "Explanation" }, parts));
-    if (name !== shown) el.firstElementChild.scrollTop = 0;
-    shown = name;
+    if (isNew) el.firstElementChild.scrollTop = 0;
   });
 }

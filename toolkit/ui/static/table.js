@@ -13,7 +13,11 @@ function bodyRow(model, { columns, links, picks_rows }, cells, place) {
   const cell = (text, index) => {
     const { numeric, is_node, is_module, is_prose } = columns[index];
     const kind = numeric ? "tk-number" : is_prose ? "tk-prose" : is_node && text ? "tk-node" : "";
-    const open = (event) => (event.stopPropagation(), act(model, "module", text));
+    const open = (event) => {
+      event.stopPropagation();
+      holdFocus(event.target.closest(".tk")); // as the graph takes the table's place
+      act(model, "module", text);
+    };
     const toModule = is_module && text && h("button.tk-link", { type: "button", tabIndex: -1, onclick: open }, text);
     const content = is_prose ? linked(model, text, links) : toModule || text;
     const element = h(`td.${kind}`, kind === "tk-node" ? { tabIndex: -1 } : {}, content);
