@@ -71,8 +71,7 @@ class RankedModes:
         if not row["available"]:
             return ""
         switches = switches_of(Options(**row["options"] | {"dynamic_multi_stream": row["dynamic_multi_stream"]}))
-        front_end = self._target.front_end or self._target.front_ends_for(switches.changed)[0]
-        return switches.of_plan(switches, self._target).commands(front_end).in_short()
+        return switches.in_short(self._target)
 
     def _details(self, row: Mapping[Any, Any]) -> dict[str, Any]:
         details = {"advice": row["advice"], "available": row["available"], "command": self._command(row)}

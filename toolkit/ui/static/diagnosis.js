@@ -4,7 +4,11 @@ function problemCard(model, { serial, links }, problem, place) {
   const { title, stake, is_fatal, node, lead, rest, remedy, gain } = problem;
   const heading = h("header", {}, h("b", {}, title), h(`span.${is_fatal ? "tk-fatal" : "tk-quiet"}`, {}, stake));
   const more = [rest && h("p", {}, linked(model, rest, links)), h("p", {}, linked(model, remedy, links))];
-  const trial = gain !== null && button(`Try it${gain && `: ${gain}`}`, () => act(model, "try", serial, place), { title: "Apply the remedy's options" });
+  const trial =
+    gain !== null &&
+    button(`Try it${gain && `: ${gain}`}`, () => act(model, "try", serial, place), {
+      title: "Apply the remedy's options",
+    });
   return h(
     "article",
     {},

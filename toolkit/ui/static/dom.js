@@ -40,7 +40,8 @@ function copyChildren(element, model) {
 
 function copyElement(element, model) {
   // What the user has opened stays open.
-  for (const name of element.getAttributeNames()) if (!model.hasAttribute(name) && name !== "open") element.removeAttribute(name);
+  for (const name of element.getAttributeNames())
+    if (!model.hasAttribute(name) && name !== "open") element.removeAttribute(name);
   for (const { name, value } of model.attributes) element.setAttribute(name, value);
   for (const name of [...element.handlers, ...model.handlers]) element[name] = model[name];
   element.handlers = model.handlers;
@@ -175,7 +176,9 @@ function linked(model, text, links = {}) {
   const isKey = (pieces, index) => pieces[index + 1].startsWith(":") && /[{,] ?$/.test(pieces[index - 1]);
   const part = (piece, index, pieces) => (index % 2 && !isKey(pieces, index) ? nodeLink(model, links[piece]) : piece);
   // Code stays as it is, with its quotes, to be copied.
-  return prose(text).map((each) => (typeof each === "string" ? each.split(new RegExp(`(${pattern})`)).map(part) : each));
+  return prose(text).map((each) =>
+    typeof each === "string" ? each.split(new RegExp(`(${pattern})`)).map(part) : each,
+  );
 }
 
 /** The open modules, outermost first. Each leads back to its level. */
@@ -210,5 +213,10 @@ function fillWindow({ currentTarget }) {
 }
 
 function expandButton() {
-  return h("button.tk-button.tk-expand", { type: "button", "aria-label": "Fill the window", title: "Fill the window, or leave it", onclick: fillWindow });
+  return h("button.tk-button.tk-expand", {
+    type: "button",
+    "aria-label": "Fill the window",
+    title: "Fill the window, or leave it",
+    onclick: fillWindow,
+  });
 }

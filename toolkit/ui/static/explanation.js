@@ -23,12 +23,24 @@ function render({ model, el }) {
     const entry = (title, rows) => rows.length > 0 && [h("dt", {}, title), h("dd", {}, rows)];
     const sentence = (text) => h("p", {}, linked(model, text, links));
     const [first, ...others] = topics.map(([title, sentences]) => entry(title, sentences.map(sentence)));
-    const tensors = ports.map(([title, rows]) => entry(title, rows.map((port) => portRow(model, port))));
-    const toModule = module && h("button.tk-link", { type: "button", onclick: () => act(model, "module", module) }, module);
+    const tensors = ports.map(([title, rows]) =>
+      entry(
+        title,
+        rows.map((port) => portRow(model, port)),
+      ),
+    );
+    const toModule =
+      module && h("button.tk-link", { type: "button", onclick: () => act(model, "module", module) }, module);
     const origin = (module || line) && h("p.tk-origin", {}, module && ["in ", toModule], module && line && " · ", line);
     const heading = h("header", {}, h("b", { title: name }, name), close);
     const lines = h("dl", {}, first, tensors, others);
-    const parts = [heading, h("p.tk-origin", {}, facts), origin, lines, attributes.length > 0 && attributeList(attributes)];
+    const parts = [
+      heading,
+      h("p.tk-origin", {}, facts),
+      origin,
+      lines,
+      attributes.length > 0 && attributeList(attributes),
+    ];
     update(el, h("section.tk-explanation", { "aria-label": "Explanation" }, parts));
     if (isNew) el.firstElementChild.scrollTop = 0;
   });

@@ -6,7 +6,11 @@ function render({ model, el }) {
   let [asProfile, upload] = [false, null];
   const [way, rows, roles] = [h("nav.tk-way", { "aria-label": "Folders" }), h("div.tk-entries"), h("div.tk-joined")];
   const [message, sent] = [h("div.tk-message", { role: "alert" }), h("span.tk-caption", { role: "status" })];
-  const filter = textBox("Filter", () => {}, { type: "search", size: 12, oninput: () => act(model, "list", filter.value) });
+  const filter = textBox("Filter", () => {}, {
+    type: "search",
+    size: 12,
+    oninput: () => act(model, "list", filter.value),
+  });
   const show = (isOpen) => {
     const hadFocus = panel.contains(document.activeElement);
     panel.hidden = !isOpen;
@@ -21,12 +25,19 @@ function render({ model, el }) {
     upload = { file, id: Date.now(), asProfile };
     act(model, "start_upload", upload.id, file.name, file.size);
   };
-  const picker = h("input", { type: "file", hidden: true, onchange: () => (send(picker.files[0]), (picker.value = "")) });
+  const picker = h("input", {
+    type: "file",
+    hidden: true,
+    onchange: () => (send(picker.files[0]), (picker.value = "")),
+  });
   const showRoles = () => {
-    const role = (text, value) => button(text, () => ((asProfile = value), showRoles()), { "aria-pressed": asProfile === value });
+    const role = (text, value) =>
+      button(text, () => ((asProfile = value), showRoles()), { "aria-pressed": asProfile === value });
     update(roles, role("as the graph", false), role("as the profile", true));
   };
-  const uploader = button("Upload…", () => picker.click(), { title: "Or drop a file here. It is saved in this folder, and replaces nothing" });
+  const uploader = button("Upload…", () => picker.click(), {
+    title: "Or drop a file here. It is saved in this folder, and replaces nothing",
+  });
   const whole = button("Open this folder", () => choose(""), { title: "A folder of dumps, or a profiler's folder" });
   const panel = h(
     "div.tk-browser",
@@ -54,10 +65,20 @@ function render({ model, el }) {
   watch(model, "data", ({ way: folders = [], entries = [], more = 0, error = "" }) => {
     const row = ([name, isFolder, size]) => {
       const onclick = () => (isFolder ? move("enter", name) : choose(name));
-      return h(`button.${isFolder ? "tk-folder" : ""}`, { type: "button", onclick }, h("span", {}, name), h("small", {}, size));
+      return h(
+        `button.${isFolder ? "tk-folder" : ""}`,
+        { type: "button", onclick },
+        h("span", {}, name),
+        h("small", {}, size),
+      );
     };
-    const rest = more ? `${more.toLocaleString("en")} more. Type in the filter to find them.` : !entries.length && "Nothing here.";
-    update(way, breadcrumb(folders, (depth) => move("back", depth)));
+    const rest = more
+      ? `${more.toLocaleString("en")} more. Type in the filter to find them.`
+      : !entries.length && "Nothing here.";
+    update(
+      way,
+      breadcrumb(folders, (depth) => move("back", depth)),
+    );
     update(rows, entries.map(row), rest && h("p.tk-empty", {}, rest)).scrollTop = 0;
     update(message, error);
   });
@@ -65,7 +86,10 @@ function render({ model, el }) {
     const { id, received, saved } = model.get("progress");
     if (id !== upload?.id) return;
     const { file } = upload;
-    fill(sent, saved ? `Saved as ${saved}` : received >= 0 && `${Math.round((100 * received) / (file.size || 1))}% sent`);
+    fill(
+      sent,
+      saved ? `Saved as ${saved}` : received >= 0 && `${Math.round((100 * received) / (file.size || 1))}% sent`,
+    );
     if (saved) show(false);
     if (!(received >= 0)) return;
     try {

@@ -4,7 +4,11 @@ const SUGGESTION_PAUSE_MS = 120;
 
 /** Long names differ at their ends, so the text around the match is kept. */
 function highlighted(name, text) {
-  const word = text.trim().split(/\s+/).find((each) => name.toLowerCase().includes(each.toLowerCase())) ?? "";
+  const word =
+    text
+      .trim()
+      .split(/\s+/)
+      .find((each) => name.toLowerCase().includes(each.toLowerCase())) ?? "";
   const at = name.toLowerCase().indexOf(word.toLowerCase());
   return [name.slice(0, at), h("mark", {}, name.slice(at, at + word.length)), name.slice(at + word.length)];
 }

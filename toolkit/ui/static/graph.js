@@ -37,7 +37,10 @@ function render({ model, el }) {
     () => viewport.fit(),
   );
   const stage = h("div.tk-stage.tk-mapped", {}, h("div", {}, viewport.element), map.element, status);
-  const [top, bottom] = [h("div.tk-toolbar.tk-line", {}, way, caption, zoom), h("div.tk-toolbar.tk-line", {}, choices, legend)];
+  const [top, bottom] = [
+    h("div.tk-toolbar.tk-line", {}, way, caption, zoom),
+    h("div.tk-toolbar.tk-line", {}, choices, legend),
+  ];
   fill(el, h("div.tk-pane", {}, top, stage, bottom));
 
   const mark = () => viewport.reveal(viewport.mark(model.get("selected")));
@@ -54,7 +57,10 @@ function render({ model, el }) {
   watch(model, "data", ({ menus = [], way: titles = [], status: text = "" }) => {
     const choice = ([name, title, options, value]) => menu(title, options, value, (chosen) => act(model, name, chosen));
     update(choices, menus.map(choice));
-    update(way, breadcrumb(titles, (depth) => act(model, "back", depth)));
+    update(
+      way,
+      breadcrumb(titles, (depth) => act(model, "back", depth)),
+    );
     fill(status, prose(text));
     stage.classList.toggle("tk-stale", Boolean(text));
   });
@@ -67,7 +73,9 @@ function render({ model, el }) {
     map.draw();
   });
   // A box that is still gliding has been placed already, and is not where it will be.
-  model.on("change:selected", () => (viewport.svg?.getAnimations({ subtree: true }).length ? viewport.mark(model.get("selected")) : mark()));
+  model.on("change:selected", () =>
+    viewport.svg?.getAnimations({ subtree: true }).length ? viewport.mark(model.get("selected")) : mark(),
+  );
   const resized = new ResizeObserver(() => (viewport.place(), map.draw()));
   resized.observe(viewport.element);
   return () => resized.disconnect();

@@ -2,7 +2,10 @@
 
 /** Graphviz only guesses how wide bold text is. */
 function centreTitle(outline) {
-  const xs = outline.getAttribute("d").match(/[-\d.]+(?=,)/g).map(Number);
+  const xs = outline
+    .getAttribute("d")
+    .match(/[-\d.]+(?=,)/g)
+    .map(Number);
   const title = outline.parentNode.querySelector("text");
   title.setAttribute("x", (Math.min(...xs) + Math.max(...xs)) / 2);
   title.setAttribute("text-anchor", "middle");
@@ -38,7 +41,9 @@ function addFarLabels(svg) {
     const share = isFold && others.join(" ").match(/<?[\d.]+%/)?.[0];
     const name = isFold ? title : title.replace(/^.*\/(?=.)/, "");
     const letters = Math.floor(width / 10);
-    const lines = [name.length > letters ? `${name.slice(0, letters - 6)}…${name.slice(-5)}` : name, share].filter(Boolean);
+    const lines = [name.length > letters ? `${name.slice(0, letters - 6)}…${name.slice(-5)}` : name, share].filter(
+      Boolean,
+    );
     lines.forEach((line, row) => {
       const label = document.createElementNS(svg.namespaceURI, "text");
       const size = row ? 18 : Math.min(isFold ? 24 : 18, (1.6 * width) / line.length);

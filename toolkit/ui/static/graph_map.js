@@ -24,15 +24,26 @@ class GraphMap {
     const { svg, element } = this.viewport;
     if (!svg || !element.clientHeight) return this.follow();
     const whole = this.viewport.size;
-    const height = Math.round(Math.max(MAP_LEAST, Math.min(element.offsetHeight - 12, (MAP_WIDTH * whole.height) / whole.width)));
+    const height = Math.round(
+      Math.max(MAP_LEAST, Math.min(element.offsetHeight - 12, (MAP_WIDTH * whole.height) / whole.width)),
+    );
     Object.assign(this.canvas, { width: 2 * MAP_WIDTH, height: 2 * height });
     Object.assign(this.canvas.style, { width: `${MAP_WIDTH}px`, height: `${height}px` });
-    const [pen, across, down] = [this.canvas.getContext("2d"), (2 * MAP_WIDTH) / whole.width, (2 * height) / whole.height];
+    const [pen, across, down] = [
+      this.canvas.getContext("2d"),
+      (2 * MAP_WIDTH) / whole.width,
+      (2 * height) / whole.height,
+    ];
     pen.globalAlpha = 0.7;
     for (const shape of svg.querySelectorAll(".box .face")) {
       const at = shape.getBBox(); // Graphviz counts upwards from the bottom
       pen.fillStyle = shape.getAttribute("stroke");
-      pen.fillRect(at.x * across, (at.y + whole.height) * down, Math.max(2, at.width * across), Math.max(2, at.height * down));
+      pen.fillRect(
+        at.x * across,
+        (at.y + whole.height) * down,
+        Math.max(2, at.width * across),
+        Math.max(2, at.height * down),
+      );
     }
     this.follow();
   }

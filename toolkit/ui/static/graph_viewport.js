@@ -12,7 +12,12 @@ class Viewport {
 
   constructor() {
     const help = "Graph. The arrow keys go from box to box, Enter opens one, and Backspace leads back.";
-    this.element = h("div.tk-graph.tk-drawing", { tabIndex: 0, role: "group", "aria-label": "Graph", "aria-description": help });
+    this.element = h("div.tk-graph.tk-drawing", {
+      tabIndex: 0,
+      role: "group",
+      "aria-label": "Graph",
+      "aria-description": help,
+    });
     const wheel = (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
@@ -40,7 +45,9 @@ class Viewport {
   show({ svg = "", keys = [] }, keepsPlace, selected) {
     const { scrollLeft, scrollTop } = this.element;
     const before = new Map(this.boxes.map((box) => [this.keys[boxNumber(box)], box.getBoundingClientRect()]));
-    const closed = [...(this.svg?.querySelectorAll(".cluster") ?? [])].map((frame) => frame.querySelector("text")?.textContent);
+    const closed = [...(this.svg?.querySelectorAll(".cluster") ?? [])].map(
+      (frame) => frame.querySelector("text")?.textContent,
+    );
     this.element.innerHTML = svg;
     this.svg = this.element.querySelector("svg");
     this.keys = keys;
@@ -58,7 +65,8 @@ class Viewport {
   glide(before) {
     const fadeIn = (part) => part.animate({ opacity: [0, 1] }, GLIDE);
     const moves = this.boxes.map((box) => [box, before.get(this.keys[boxNumber(box)]), box.getBoundingClientRect()]);
-    if (moves.length > 150 || moves.every(([, was, now]) => was && Math.hypot(was.x - now.x, was.y - now.y) < 1)) return;
+    if (moves.length > 150 || moves.every(([, was, now]) => was && Math.hypot(was.x - now.x, was.y - now.y) < 1))
+      return;
     for (const [box, was, now] of moves) {
       const from = was && `translate(${(was.x - now.x) / this.scale}px, ${(was.y - now.y) / this.scale}px)`;
       if (was) box.animate({ transform: [from, "none"] }, GLIDE);
@@ -94,14 +102,16 @@ class Viewport {
     const across = (stage.clientWidth - MAP_WIDTH - 2 * ROOM) / width;
     // A long chain is read by scrolling. A wide picture is seen from afar, unless a node in it was asked for.
     const whole = Math.min(opened ? across : full, down);
-    const scale = whole >= READABLE_SCALE ? whole : across >= FAR_SCALE ? across : Math.max(whole, Math.min(across, 0.55));
+    const scale =
+      whole >= READABLE_SCALE ? whole : across >= FAR_SCALE ? across : Math.max(whole, Math.min(across, 0.55));
     const least = this.innermostBoxes.some((box) => box.matches(".selected:not(.fold)")) ? 1 : LEAST_SCALE;
     this.resize(Math.max(least, Math.min(USUAL_SCALE, scale)));
     this.element.scrollTo(0, 0);
     this.centre(opened ?? this.svg);
     if (this.element.scrollTop < NEAR_TOP && down < this.scale) this.element.scrollTop = 0;
     const inside = this.innermostBoxes;
-    const first = inside.find((box) => box.matches(".moved")) ?? inside.find((box) => box.matches(".colored")) ?? inside[0];
+    const first =
+      inside.find((box) => box.matches(".moved")) ?? inside.find((box) => box.matches(".colored")) ?? inside[0];
     this.reveal(inside.find((box) => box.matches(".selected")) ?? justClosed ?? first);
   }
 
@@ -123,7 +133,8 @@ class Viewport {
 
   resize(scale) {
     this.scale = scale;
-    if (scale < FAR_SCALE && this.svg && this.element.clientWidth && !this.svg.querySelector(".far")) addFarLabels(this.svg);
+    if (scale < FAR_SCALE && this.svg && this.element.clientWidth && !this.svg.querySelector(".far"))
+      addFarLabels(this.svg);
     this.element.classList.toggle("tk-far", scale < FAR_SCALE);
     this.svg?.setAttribute("width", this.size.width * scale);
     this.svg?.setAttribute("height", this.size.height * scale);

@@ -12,7 +12,12 @@ function sizeBox(model, { given, template }) {
   const onfocus = ({ target }) => void (target.value ||= template);
   const onblur = ({ target }) => void (target.value === template && (target.value = given));
   const title = "The sizes at which this dynamic plan is timed. Replace each -1, and press Enter";
-  const box = textBox("Input shapes", (text) => act(model, "sizes", text), { title, onfocus, onblur, defaultValue: given });
+  const box = textBox("Input shapes", (text) => act(model, "sizes", text), {
+    title,
+    onfocus,
+    onblur,
+    defaultValue: given,
+  });
   box.classList.add("tk-sizes");
   return box;
 }

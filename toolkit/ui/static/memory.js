@@ -14,7 +14,11 @@ function bufferTable(model, buffers, links) {
 }
 
 function render({ model, el }) {
-  const plot = h("div.tk-memory-plot", { tabIndex: 0, role: "group", "aria-label": "Live bytes. Arrow keys move the selection." });
+  const plot = h("div.tk-memory-plot", {
+    tabIndex: 0,
+    role: "group",
+    "aria-label": "Live bytes. Arrow keys move the selection.",
+  });
   const [bar, below] = [h("div.tk-toolbar"), h("div")];
   fill(el, h("div.tk-pane", {}, bar, h("div.tk-stage", {}, h("div.tk-sheet.tk-memory", {}, plot, below))));
 
@@ -32,7 +36,13 @@ function render({ model, el }) {
   watch(model, "data", ({ svg = "", heading, buffers, links, text = "" }) => {
     plot.innerHTML = svg; // it holds figures and fixed words only
     plot.hidden = !svg;
-    update(bar, svg && [button("Select the peak", () => act(model, "move", 0)), h("span.tk-caption", { title: heading }, linked(model, heading, links))]);
+    update(
+      bar,
+      svg && [
+        button("Select the peak", () => act(model, "move", 0)),
+        h("span.tk-caption", { title: heading }, linked(model, heading, links)),
+      ],
+    );
     update(below, buffers && bufferTable(model, buffers, links), h("p.tk-quiet", {}, prose(text)));
   });
 }

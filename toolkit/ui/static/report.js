@@ -41,7 +41,10 @@ function openModules(holder) {
     pictures.forEach((picture, index) => Object.assign(picture, { open: true, hidden: index !== number }));
     const levels = JSON.parse(pictures[number].dataset.way);
     const titles = levels.map(([title]) => title);
-    update(way, breadcrumb(titles, (depth) => show(levels[depth][1])));
+    update(
+      way,
+      breadcrumb(titles, (depth) => show(levels[depth][1])),
+    );
     const frame = pictures[number].querySelector(".tk-picture");
     frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
   };
@@ -51,10 +54,22 @@ function openModules(holder) {
       const inside = opens[boxNumber(box)];
       if (inside === undefined) continue;
       const open = () => (show(inside), way.lastChild.focus());
-      Object.assign(box, { onclick: open, onkeydown: ({ key }) => void (key === "Enter" && open()), tabIndex: 0, role: "button" });
+      Object.assign(box, {
+        onclick: open,
+        onkeydown: ({ key }) => void (key === "Enter" && open()),
+        tabIndex: 0,
+        role: "button",
+      });
     }
   }
-  holder.prepend(h("div.tk-toolbar", {}, way, pictures.length > 1 && h("span.tk-caption", {}, "A click opens a module. Of repeats, the first one opens.")));
+  holder.prepend(
+    h(
+      "div.tk-toolbar",
+      {},
+      way,
+      pictures.length > 1 && h("span.tk-caption", {}, "A click opens a module. Of repeats, the first one opens."),
+    ),
+  );
   holder.classList.add("tk-scripted");
   show(0);
 }
@@ -84,11 +99,16 @@ function linkNames(chapter) {
       nodes.querySelector(".selected")?.classList.remove("selected");
       Object.assign(rows.get(name), { hidden: false, className: "selected" }).scrollIntoView({ block: "center" });
     };
-    return h("a.tk-link", { role: "link", tabIndex, onclick, onkeydown: ({ key }) => void (key === "Enter" && onclick()) }, name);
+    return h(
+      "a.tk-link",
+      { role: "link", tabIndex, onclick, onkeydown: ({ key }) => void (key === "Enter" && onclick()) },
+      name,
+    );
   };
   // Tab would take for ever through the names of a table.
   for (const cell of chapter.querySelectorAll(":is(td, span).tk-node")) {
-    if (rows.has(cell.textContent) && !nodes.contains(cell)) fill(cell, link(cell.textContent, cell.matches("td") ? -1 : 0));
+    if (rows.has(cell.textContent) && !nodes.contains(cell))
+      fill(cell, link(cell.textContent, cell.matches("td") ? -1 : 0));
   }
   for (const sentences of chapter.querySelectorAll(".tk-problem p, .tk-lines dd, td.tk-prose")) {
     for (const text of [...sentences.childNodes].filter((part) => part.nodeType === Node.TEXT_NODE)) {

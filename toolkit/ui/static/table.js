@@ -4,7 +4,11 @@ const TYPING_PAUSE_MS = 150;
 
 function headCell(model, data, { name, numeric }) {
   const order = name !== data.sort ? "none" : data.descending ? "descending" : "ascending";
-  const sort = h("button", { type: "button", title: data.meanings?.[name] ?? "", onclick: () => act(model, "sort", name) }, name);
+  const sort = h(
+    "button",
+    { type: "button", title: data.meanings?.[name] ?? "", onclick: () => act(model, "sort", name) },
+    name,
+  );
   return h(`th.${numeric ? "tk-number" : ""}`, { "aria-sort": order }, sort);
 }
 
@@ -103,7 +107,10 @@ function render({ model, el }) {
       button(name.replaceAll("_", " "), () => act(model, "open", name), { "aria-pressed": name === data.table });
     const names = [...data.tables, ...data.more].sort().map((name) => [name, name.replaceAll("_", " ")]);
     update(chips, data.tables.map(chip));
-    update(all, menu("All tables", names, data.table, (name) => act(model, "open", name)));
+    update(
+      all,
+      menu("All tables", names, data.table, (name) => act(model, "open", name)),
+    );
     update(frame, table(model, data)).scrollTop = 0;
     update(paging, pager(model, data));
     const about = [data.about, data.caption].filter(Boolean).join(" ");

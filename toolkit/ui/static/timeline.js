@@ -69,7 +69,11 @@ function render({ model, el }) {
   const [content, card, status] = [h("div", {}, chart.canvas), h("div.tk-card"), h("div.tk-status")];
   const frame = h("div.tk-timeline", { tabIndex: 0 }, content);
   const [choices, caption] = [h("div.tk-fields"), h("span.tk-caption")];
-  const [way, modules, keys] = [h("nav.tk-way", { "aria-label": "Open modules" }), h("div.tk-fields"), h("div.tk-legend")];
+  const [way, modules, keys] = [
+    h("nav.tk-way", { "aria-label": "Open modules" }),
+    h("div.tk-fields"),
+    h("div.tk-legend"),
+  ];
   let clicked = null;
   let waiting = false;
   const repaint = () => {
@@ -98,7 +102,12 @@ function render({ model, el }) {
   };
   const toggle = (name, kind, text) => {
     const onchange = ({ target }) => ((chart.shows[name] = target.checked), repaint());
-    return h("label.tk-field", {}, h("input", { type: "checkbox", checked: chart.shows[name], onchange }), legendKey(kind, text));
+    return h(
+      "label.tk-field",
+      {},
+      h("input", { type: "checkbox", checked: chart.shows[name], onchange }),
+      legendKey(kind, text),
+    );
   };
   const zoom = zoomButtons(
     (factor) => (chart.zoomBy(factor), repaint()),
@@ -115,7 +124,10 @@ function render({ model, el }) {
     ];
   };
   const stage = h("div.tk-stage", {}, frame, card, status);
-  const [top, bottom] = [h("div.tk-toolbar.tk-line", {}, way, modules, caption, zoom), h("div.tk-toolbar.tk-line", {}, choices, keys)];
+  const [top, bottom] = [
+    h("div.tk-toolbar.tk-line", {}, way, modules, caption, zoom),
+    h("div.tk-toolbar.tk-line", {}, choices, keys),
+  ];
   fill(el, h("div.tk-pane", {}, top, stage, bottom));
 
   const pick = ({ track, bar }) => act(model, "pick", (clicked = track.names[bar]), chart.tracks.indexOf(track), bar);

@@ -14,7 +14,10 @@ function typed(Type, view) {
 }
 
 function decoded(packed, columns) {
-  return { ...packed, ...Object.fromEntries(Object.entries(columns).map(([name, Type]) => [name, typed(Type, packed[name])])) };
+  return {
+    ...packed,
+    ...Object.fromEntries(Object.entries(columns).map(([name, Type]) => [name, typed(Type, packed[name])])),
+  };
 }
 
 /** Decode a track as `timeline_bars.packed` wrote it. */
@@ -22,7 +25,12 @@ function unpack(packed) {
   const bars = { start: Float64Array, end: Float64Array, first: Int32Array, lane: Int32Array, critical: Uint8Array };
   const track = decoded(packed, { ...bars, sender: Int32Array, receiver: Int32Array, redundant: Uint8Array });
   track.names = JSON.parse(new TextDecoder().decode(packed.names));
-  track.waits = decoded(packed.waits, { bar: Int32Array, length: Float64Array, cause: Int32Array, blocker: Int32Array });
+  track.waits = decoded(packed.waits, {
+    bar: Int32Array,
+    length: Float64Array,
+    cause: Int32Array,
+    blocker: Int32Array,
+  });
   track.waitOf = new Int32Array(track.names.length).fill(-1);
   track.waits.bar.forEach((bar, wait) => (track.waitOf[bar] = wait));
   return track;
@@ -84,7 +92,10 @@ class Chart {
     this.pen.scale(ratio, ratio);
     const lanes = this.tracks.reduce((sum, track) => sum + track.lanes.length, 0);
     this.head = AXIS + BAND * Math.max(0, ...this.bands.map(({ row }) => row + 1));
-    this.pitch = Math.max(22, Math.min(56, Math.floor((height - this.head - HEADING * this.tracks.length - 4) / lanes)));
+    this.pitch = Math.max(
+      22,
+      Math.min(56, Math.floor((height - this.head - HEADING * this.tracks.length - 4) / lanes)),
+    );
     let top = this.head;
     for (const track of this.tracks) {
       track.top = top + HEADING;
@@ -222,7 +233,8 @@ class Chart {
       this.box(this.paper, left, top, width, BAND - 2);
       this.box(this.accent, left, top, Math.max(1, width - 1), BAND - 2, index === this.hovered ? 0.45 : 0.18);
       const number = title.match(/\d+$/)?.[0] ?? "";
-      const text = width > 6.5 * title.length + 6 || (width > 60 && !number) ? title : width > 7 * number.length + 2 && number;
+      const text =
+        width > 6.5 * title.length + 6 || (width > 60 && !number) ? title : width > 7 * number.length + 2 && number;
       if (text) this.write(text, left + width / 2, top + BAND / 2 - 1, this.ink, { align: "center", room: width - 2 });
     });
   }
@@ -280,7 +292,8 @@ class Chart {
       if (critical[bar]) for (let x = Math.floor(left); x < right; x++) onPath[x] = 1;
       const isOwn = !own || own[bar];
       const pixels = isOwn ? busy : faded;
-      if (right - left >= 3) this.paintBar(track.names[bar], GUTTER + left, top, right - left - 1, height, color, isOwn);
+      if (right - left >= 3)
+        this.paintBar(track.names[bar], GUTTER + left, top, right - left - 1, height, color, isOwn);
       else for (let x = Math.floor(left); x < right; x++) pixels[x] += Math.min(right, x + 1) - Math.max(left, x);
     }
     this.paintShades(faded, color, top, height, FADED);
