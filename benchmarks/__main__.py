@@ -13,6 +13,7 @@ AREAS = (
     "modules",
     "startup",
     "formats",
+    "compiled",
     "profiles",
     "analysis",
     "memory",

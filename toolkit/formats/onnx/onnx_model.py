@@ -204,7 +204,9 @@ def _model_attrs(model: Any, opset: int) -> dict[str, Any]:
 
 def read(file: InputFile, input_shapes: InputShapes) -> GraphData:
     with file.mapped() as data:
-        model = onnx.ModelProto.FromString(without_weights(file.place, data, onnx.ModelProto.DESCRIPTOR, _WEIGHTS))
+        model = onnx.ModelProto.FromString(
+            bytes(without_weights(file.place, data, onnx.ModelProto.DESCRIPTOR, _WEIGHTS))
+        )
     if not model.graph.node and not model.graph.output:
         raise FormatError(f"{file.place}: holds no graph. It starts like an ONNX model, and may be truncated.")
     if model.ir_version >= 3 and not model.opset_import:
