@@ -2,6 +2,7 @@
 
 const [LEAST_SCALE, FAR_SCALE, READABLE_SCALE, USUAL_SCALE] = [0.42, 0.8, 0.92, 1.1];
 const [ROOM, NEAR_TOP] = [14, 130];
+const MOST_GLIDING = 60;
 const GLIDE = { duration: 220, easing: "ease-out" };
 
 class Viewport {
@@ -58,21 +59,27 @@ class Viewport {
     this.element.scrollTo(scrollLeft, scrollTop);
     this.place(this.boxes.find((box) => closed.includes(box.querySelector("text").textContent)));
     if (keepsPlace) this.reveal(this.svg?.querySelector(".selected:not(.fold)"));
-    if (before.size && !matchMedia("(prefers-reduced-motion)").matches) this.glide(before);
+    if (this.svg && before.size && !matchMedia("(prefers-reduced-motion)").matches) this.glide(before);
   }
 
-  /** Boxes that were there before move to their new places, and all else fades in. */
+  /** Boxes that were there before move to their new places, and all else fades in. Only what is in view is worth it. */
   glide(before) {
+    const frame = this.element.getBoundingClientRect();
+    const inView = (parts) =>
+      [...parts]
+        .map((part) => [part, part.getBoundingClientRect()])
+        .filter(([, at]) => at.bottom > frame.top && at.top < frame.bottom);
+    const lines = inView(this.svg.querySelectorAll(".edge, .cluster"));
+    const moves = inView(this.boxes).map(([box, now]) => [box, before.get(this.keys[boxNumber(box)]), now]);
+    const stays = ([, was, now]) => was && Math.hypot(was.x - now.x, was.y - now.y) < 1;
+    if (moves.length > MOST_GLIDING || moves.every(stays)) return;
     const fadeIn = (part) => part.animate({ opacity: [0, 1] }, GLIDE);
-    const moves = this.boxes.map((box) => [box, before.get(this.keys[boxNumber(box)]), box.getBoundingClientRect()]);
-    if (moves.length > 150 || moves.every(([, was, now]) => was && Math.hypot(was.x - now.x, was.y - now.y) < 1))
-      return;
     for (const [box, was, now] of moves) {
       const from = was && `translate(${(was.x - now.x) / this.scale}px, ${(was.y - now.y) / this.scale}px)`;
       if (was) box.animate({ transform: [from, "none"] }, GLIDE);
       else fadeIn(box);
     }
-    this.svg.querySelectorAll(".edge, .cluster").forEach(fadeIn);
+    for (const [line] of lines) fadeIn(line);
   }
 
   /** The edges of the box under the pointer stand out, or else those of the selected node. */
