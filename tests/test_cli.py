@@ -83,7 +83,21 @@ def test_diagnose_takes_the_recorded_plan_and_says_if_it_is_healthy(run):
 def test_the_summary_of_plan_is_diagnosed_with_the_costs_of_the_flags(run):
     write_graph("data>a>cpu>out", a={"cost": {"us": 1000}}, cpu={"cost": {"us": 1}})
     assert "aicpu" not in run("plan g.json")
-    assert "aicpu (500 µs)" in run("plan g.json --overrides cpu=500")
+    assert "aicpu (500.0 us)" in run("plan g.json --overrides cpu=500")
+
+
+def test_a_remedy_that_needs_a_pass_names_a_command_that_writes_it(run):
+    write_graph(
+        "data>hccl>use data>work>last use>last>out",
+        hccl={"type": "HcomAllGather", "cost": {"us": 500}},
+        use={"cost": {"us": 5}},
+        work={"cost": {"us": 500}},
+    )
+    text = run("diagnose g.json")
+    (command,) = re.findall("`ge-toolkit (plan .*?)`", text)
+    assert "row.options" not in text and "µ" not in text
+    assert "Wrote" in run(command) and "after_hccl" in Path("streams.py").read_text("utf-8")
+    assert "input" in run("plan g.json -o g.json", cli.BAD_INPUT)
 
 
 def test_explain_takes_one_node_or_two(run):

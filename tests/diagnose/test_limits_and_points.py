@@ -34,9 +34,32 @@ def test_notifies_are_held_to_the_limit_of_one_model_and_events_are_tried_instea
     assert "limit" not in kinds(fan(400, sync="notify"))
 
 
+def test_a_budget_never_raises_the_limit_of_the_chip():
+    assert "Ascend310P3 allows" in row(fan(420, chip="310P"), "limit", event_budget=10**6).message
+
+
+def test_of_the_remedies_that_keep_to_the_budget_the_fastest_comes_first():
+    plan = tk.plan(tk.samples.load("inception"), multi_stream_mode="LoadBalance:8")
+    assert row(plan, "limit", stream_budget=4).options == {"multi_stream_mode": "LoadBalance:3"}
+    of_events = row(plan, "limit", event_budget=10)
+    assert of_events.options == {"multi_stream_mode": None} and "not enough" in of_events.remedy
+
+
+def test_labels_that_need_too_many_streams_are_taken_back():
+    plan = fan(8)
+    problem = row(plan, "limit", stream_budget=4)
+    assert plan.replan(**problem.options).summary().streams == 1 and "fewer models" not in problem.remedy
+
+
+def test_no_remedy_takes_a_stream_that_the_budget_lacks():
+    plan = plan_of("data>hccl>use data>work>last use>last>out", hccl=op("HcomAllGather", 500), use=5, work=500)
+    assert row(plan, "blocked_overlap").options
+    assert not row(plan, "blocked_overlap", stream_budget=plan.summary().streams).options
+
+
 def test_a_mode_that_needs_too_many_streams_is_taken_back_and_the_loss_is_shown():
     plan = tk.plan(tk.samples.load("inception"), multi_stream_mode="LoadBalance:4")
-    problem = row(plan, "limit", stream_budget=3)
+    problem = row(plan, "limit", stream_budget=2)
     assert problem.options == {"multi_stream_mode": None} and problem.speedup_high < 1
     assert "from 4 to 1" in problem.remedy
 

@@ -29,7 +29,11 @@ def check_table(plan, **arguments):
         assert problem.node is None or repr(plan.explain(problem.node))
         assert math.isnan(problem.speedup) or problem.speedup_low <= problem.speedup <= problem.speedup_high
         if problem.options:
-            assert obstacles(plan.replan(**problem.options).schedule).keys() <= obstacles(plan.schedule).keys()
+            better = plan.replan(**problem.options)
+            assert obstacles(better.schedule).keys() <= obstacles(plan.schedule).keys()
+            gain_us = plan.replan().simulate().latency_us - better.simulate().latency_us
+            assert math.isnan(problem.gain_us) or problem.gain_us == pytest.approx(gain_us, abs=1e-6)
+        assert "row.options" not in problem.remedy or "labels" in problem.options
     return set(table["kind"])
 
 

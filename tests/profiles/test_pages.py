@@ -135,7 +135,7 @@ def test_the_report_keeps_names_as_text_and_spares_the_profile(tmp_path):
 
 
 def test_the_command_prints_tables_and_writes_the_report(folder, tmp_path, command):
-    assert "add waited 201.5 µs for hcom_allReduce__7_7_1 on stream 4" in command(f"profile {folder}")
+    assert "add waited 201.5 us for hcom_allReduce__7_7_1 on stream 4" in command(f"profile {folder}")
     assert command(f"profile {folder} --csv").splitlines()[1] == "0,7,397.0,299.0,99.0,403.0,200.0,1000.0,tasks"
     assert json.loads(command(f"profile {folder} --view costliest --json"))[0]["name"] == "matmul"
     command(f"profile {folder} -o {tmp_path}/page.html")

@@ -51,7 +51,7 @@ def test_no_operator_is_named_if_two_streams_record_at_once(tmp_path):
 def test_a_copy_in_front_of_an_operator_holds_it_up(tmp_path):
     tasks = Task("a", 1, 0, 10, "Op"), Task("MEMCPY_ASYNC", 1, 11, 80), Task("b", 1, 92, 10, "Op")
     assert waits_of(tmp_path, *tasks) == [["b", 82, "copy", None]]
-    assert "Memory copies run for 80 µs" in repr(tk.load_profile(tmp_path).summary())
+    assert "Memory copies run for 80.0 us" in repr(tk.load_profile(tmp_path).summary())
     assert waits_of(tmp_path, tasks[0], tasks[1]._replace(stream=5), tasks[2]) == [["b", 82, "unknown", None]]
 
 

@@ -1,6 +1,7 @@
 """A plan's problems as a table, and as text."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,9 +15,10 @@ from toolkit.analysis.optimize.labelling import CONVERSION_PREFIX
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE
 from toolkit.graph.attributes import SOURCE_LINE
+from toolkit.options.support import Target
 from toolkit.views.caveats import caveats
 from toolkit.views.text import scope_words
-from toolkit.views.text_block import time_text
+from toolkit.views.text_block import micros
 from toolkit.views.verdict import verdict
 from toolkit.words import size_text
 
@@ -36,7 +38,7 @@ _COLUMNS = {
     "caveats": object,
 }
 _NOTHING_HELPS = "Nothing that was tried helps in simulation."
-_NOT_CHECKED = "Some sizes are unknown, so conversions, launches and overlap were not checked."
+_CODE = re.compile("`[^`]*`")
 _LINE_WIDTH = 110
 
 
@@ -44,18 +46,28 @@ def stake_text(cost_us: float) -> str:
     """Word the column `cost_us`.
 
     >>> stake_text(1234.5), stake_text(0), stake_text(math.inf)
-    ('1.234 ms at stake', 'no time at stake', 'do not run')
+    ('1,234.5 us at stake', 'no time at stake', 'do not run')
     """
     if math.isinf(cost_us):
         return "do not run"
     if math.isnan(cost_us):
         return "time unknown"
-    return f"{time_text(cost_us) if cost_us else 'no time'} at stake"
+    return f"{micros(cost_us * 1000) if cost_us else 'no time'} at stake"
+
+
+def export_call(target: Target) -> str:
+    return f"`plan.replan(**row.options).export('streams{target.pass_suffix}')`"
+
+
+def _speed(outcome: Outcome) -> str:
+    if not math.isnan(outcome.speedup.mid):
+        return f"makes the step {outcome.speedup!r} as fast"
+    return f"makes the step {micros(abs(outcome.gain_ns))} {'longer' if outcome.gain_ns < 0 else 'shorter'}"
 
 
 def _effect(outcome: Outcome) -> str:
     """Return a clause that follows the name of a remedy."""
-    speed = f"makes the step {outcome.speedup!r} as fast"
+    speed = _speed(outcome)
     lowers = outcome.remedy.lowers
     if not lowers:
         return speed
@@ -66,29 +78,40 @@ def _effect(outcome: Outcome) -> str:
     return saving if math.isnan(outcome.gain_ns) else f"{saving}, and {speed}"
 
 
-def _recommended(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _recommended(problem: Problem, outcomes: Sequence[Outcome]) -> Iterator[str]:
     for outcome in outcomes:
         yield outcome.remedy.text
         yield f"In simulation, that {_effect(outcome)}."
-        if not outcome.remedy.lowers and not outcome.speedup.holds:
+        if problem.limit is not None and outcome.after > problem.limit:
+            yield "That alone is not enough."
+        if not outcome.remedy.lowers and not math.isnan(outcome.speedup.mid) and not outcome.speedup.holds:
             yield verdict(outcome.speedup)
 
 
-def _tried_remedy(problem: Problem, outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _tried_remedy(case: Case, problem: Problem, outcomes: Sequence[Outcome]) -> Iterator[str]:
     helpful = [outcome for outcome in outcomes if outcome.helps]
-    yield from _recommended(helpful[:1])
+    yield from _recommended(problem, helpful[:1])
+    if helpful and helpful[0].remedy.needs_pass:  # the row has the options of the first remedy only
+        yield f"{export_call(case.target)} writes a pass that does it."
     if len(helpful) > 1:
         yield "There are other ways."
-        yield from _recommended(helpful[1:])
-    if all(problem.advice != outcome.remedy.text for outcome in helpful):
-        yield problem.advice if helpful or problem.advice else _NOTHING_HELPS
+        yield from _recommended(problem, helpful[1:])
+    if not helpful:
+        yield problem.advice or _NOTHING_HELPS
+    elif all(problem.advice != outcome.remedy.text for outcome in helpful):
+        yield problem.advice
     futile = [outcome for outcome in outcomes if not outcome.helps]
     if futile:
         yield f"Tried, and not worth it: {'; '.join(f'{each.remedy.name} {_effect(each)}' for each in futile)}."
 
 
 def _untried_remedy(problem: Problem) -> Iterator[str]:
-    yield problem.advice or f"{problem.remedies[0].text} This has not been tried."
+    if not problem.advice:
+        yield f"{problem.remedies[0].text} This has not been tried."
+        return
+    yield problem.advice
+    if others := [remedy.name for remedy in problem.remedies if remedy.text != problem.advice]:
+        yield f"Not tried: {'; '.join(others)}."
 
 
 def _place(case: Case, problem: Problem) -> str:
@@ -110,7 +133,7 @@ def _place(case: Case, problem: Problem) -> str:
 
 
 def _row(case: Case, problem: Problem, outcomes: Sequence[Outcome] | None) -> dict[str, Any]:
-    remedy = _untried_remedy(problem) if outcomes is None else _tried_remedy(problem, outcomes)
+    remedy = _untried_remedy(problem) if outcomes is None else _tried_remedy(case, problem, outcomes)
     row = {
         "kind": problem.kind,
         "node": None if problem.node == NONE else case.schedule.names.shown[problem.node],
@@ -138,9 +161,10 @@ def table(case: Case, problems: Sequence[Problem], outcomes: Sequence[Sequence[O
 
 
 def _wrapped(text: str, start: str) -> list[str]:
-    """A flag or a name stays in one piece, so that it can be copied."""
+    """A command, a flag or a name stays in one piece, so that it can be copied."""
     wrapper = textwrap.TextWrapper(_LINE_WIDTH, start, " " * len(start), break_long_words=False, break_on_hyphens=False)
-    return wrapper.wrap(text)
+    glued = _CODE.sub(lambda code: code[0].replace(" ", "\0"), text)
+    return [line.replace("\0", " ") for line in wrapper.wrap(glued)]
 
 
 def as_text(diagnosis: pd.DataFrame, run: Simulation) -> str:
@@ -148,7 +172,7 @@ def as_text(diagnosis: pd.DataFrame, run: Simulation) -> str:
     schedule = run.schedule
     title = f"Diagnosis of the {'recorded' if schedule.is_recorded else 'predicted'} plan of {schedule.graph.name!r}"
     if not run.has_unknown_sizes:
-        title += f", whose step takes {time_text(run.makespan_ns / 1000)}"
+        title += f", whose step takes {micros(run.makespan_ns)}"
     lines = [title, ""]
     for number, row in enumerate(diagnosis.to_dict("records"), 1):
         lines.append(f"{number}. {row['kind']}: {stake_text(row['cost_us'])}")
@@ -156,6 +180,4 @@ def as_text(diagnosis: pd.DataFrame, run: Simulation) -> str:
     if diagnosis.empty:
         lines += [HEALTHY, ""]
     closing = [f"All times are simulated on {run.device.chip}.", *caveats(run)]
-    if run.has_unknown_sizes:
-        closing.insert(0, _NOT_CHECKED)
     return "\n".join([*lines, *(line for note in closing for line in _wrapped(note, "- "))])

@@ -9,7 +9,7 @@ from toolkit.analysis.diagnose.checks import problems_of
 from toolkit.analysis.diagnose.problem import Problem
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.schedule.data import Schedule
-from toolkit.views.text_block import time_text
+from toolkit.views.text_block import micros
 from toolkit.words import counted
 
 _ROWS_SHOWN = 3
@@ -20,7 +20,7 @@ def _is_timed(problem: Problem) -> bool:
 
 
 def _line(problem: Problem) -> str:
-    stake = f" ({time_text(problem.cost_ns / 1000)})" if _is_timed(problem) else ""
+    stake = f" ({micros(problem.cost_ns)})" if _is_timed(problem) else ""
     return f"{problem.kind}{stake}: {problem.headline}"
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from toolkit.analysis.diagnose.case import GUESSED_ENGINE, Case
 from toolkit.analysis.diagnose.problem import UNKNOWN, Problem, Remedy
-from toolkit.analysis.diagnose.settings import how_to_export, labels_for, setting, unused_label
+from toolkit.analysis.diagnose.settings import labels_for, setting, unused_label
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph import engines, optypes
 from toolkit.graph.arrays import Bools, Ints, mask_of, rows
@@ -16,7 +16,7 @@ from toolkit.graph.data import GraphData
 from toolkit.options.support import ATC
 from toolkit.pipeline.placement.default_engines import DEFAULT_ENGINE
 from toolkit.schedule.rules import EngineRule
-from toolkit.words import counted
+from toolkit.words import counted, quoted
 
 _LEAST_SHARE = 0.01
 _MOST_ROWS = 5
@@ -115,7 +115,8 @@ def _overlapping(case: Case, nodes: Ints) -> Iterator[Remedy]:
         slots = {**schedule.options.max_parallel, schedule.graph.nodes.engine[nodes[0]]: _MOST_STREAMS}
         yield from setting(case, "Spread AI CPU operators over more streams", max_parallel=slots)
     if options := labels_for(case, nodes, unused_label(case, "aicpu")):
-        yield Remedy("a stream label", f"Put that work on a stream of its own: {how_to_export(case)}", options)
+        text = f"Put {quoted(schedule.names.of(nodes).tolist(), 2)} on another stream, with a stream label."
+        yield Remedy("a stream label", text, options, needs_pass=True)
 
 
 def _on_ai_core(case: Case, nodes: Ints, advice: str) -> Iterator[Remedy]:
@@ -131,7 +132,8 @@ def _problem(case: Case, nodes: Ints, kind: str, cost_ns: float, is_guess: bool)
     on_path = nodes[np.isin(run.task_of_node[nodes], run.critical_path)]
     node = case.costliest(on_path)
     subject = f"{case.typed(node)} runs" if len(nodes) == 1 else f"{counted(len(nodes), f'{kind} operator')} run"
-    delay = "the step waits for it" if case.has_unknown_sizes else f"that takes {case.share(cost_ns)} of the step"
+    is_timed = case.can_time(nodes)
+    delay = f"that takes {case.share(cost_ns)} of the step" if is_timed else "the step waits for it"
     held_up = _held_up(case, node, "It" if len(nodes) == 1 else case.name(node))
     reason = _reason(case, node, kind)
     on_ai_core = _on_ai_core(case, nodes, reason.advice) if reason.has_kernel else ()
@@ -140,7 +142,7 @@ def _problem(case: Case, nodes: Ints, kind: str, cost_ns: float, is_guess: bool)
         f"{subject} on AI CPU, and {delay}.",
         f"{reason.text} {held_up}".strip(),
         node,
-        UNKNOWN if case.has_unknown_sizes else cost_ns,
+        cost_ns if is_timed else UNKNOWN,
         (*on_ai_core, *_overlapping(case, nodes)),
         reason.advice,
         (_GUESS, *case.doubts(nodes)) if is_guess else case.doubts(nodes),

@@ -9,7 +9,7 @@ from toolkit.analysis.compare.idle_labels import why_without_effect, without_eff
 from toolkit.analysis.diagnose.case import Case
 from toolkit.analysis.diagnose.launches import launch_doubts
 from toolkit.analysis.diagnose.problem import Problem, Remedy
-from toolkit.analysis.diagnose.settings import how_to_export, labels_for, setting, unused_label
+from toolkit.analysis.diagnose.settings import labels_for, setting, unused_label
 from toolkit.analysis.optimize.labelling import is_own_label
 from toolkit.analysis.simulate.overlap import Overlap, simulated_overlap
 from toolkit.analysis.simulate.simulation import Delay, Simulation
@@ -173,6 +173,8 @@ def _of_labels(case: Case) -> Iterator[Problem]:
         own = rows(stretches.label == code)
         if is_idle[stretches.first[own]].all():
             yield _idle_label(case, labels.values[code], int(stretches.first[own[0]]))
+        elif not case.can_time(labels.codes == code):
+            continue
         elif blocked_ns[code]:
             yield _blocked_label(case, labels.values[code], stretches, own[is_blocked[own]])
         else:
@@ -184,8 +186,8 @@ def _hiding_collectives(case: Case, blockers: Ints) -> Iterator[Remedy]:
         yield from setting(case, "Move what follows each all-reduce to another stream", hcom_parallel=True)
     moved = _in_the_way(case.run, blockers)
     if options := labels_for(case, moved, unused_label(case, "after_hccl")):
-        text = f"Put {quoted(case.schedule.names.of(moved).tolist(), 2)} on another stream"
-        yield Remedy("a stream label", f"{text}: {how_to_export(case)}", options)
+        text = f"Put {quoted(case.schedule.names.of(moved).tolist(), 2)} on another stream, with a stream label."
+        yield Remedy("a stream label", text, options, needs_pass=True)
 
 
 def _of_collectives(case: Case, has_blocked_label: bool) -> Iterator[Problem]:
@@ -198,7 +200,7 @@ def _of_collectives(case: Case, has_blocked_label: bool) -> Iterator[Problem]:
     for can_hide in (True, False):
         alone = rows(_runs_alone(overlap) & ((overlap.stalled != NONE) == can_hide))
         cost_ns = exposed_ns[alone].sum()
-        if not case.matters(cost_ns, _LEAST_SHARE):
+        if not case.matters(cost_ns, _LEAST_SHARE) or not case.can_time(nodes[alone]):
             continue
         worst = alone[exposed_ns[alone].argmax()]
         blocker = int(overlap.blocker[worst])
@@ -228,7 +230,7 @@ def _of_collectives(case: Case, has_blocked_label: bool) -> Iterator[Problem]:
 def problems(case: Case) -> Iterator[Problem]:
     schedule = case.schedule
     has_suspects = schedule.user_label.present.any() or schedule.graph.nodes.engine.equals(engines.HCCL).any()
-    if has_suspects and not case.has_unknown_sizes:
+    if has_suspects and case.can_time():
         of_labels = list(_of_labels(case))
         yield from of_labels
         yield from _of_collectives(case, bool(of_labels))

@@ -11,6 +11,7 @@ from toolkit.analysis.diagnose import (
     limit,
     mergeable_streams,
     profiling_point,
+    unchecked,
     unjoined_stream,
     unsafe,
 )
@@ -39,4 +40,5 @@ def _rank(problem: Problem) -> float:
 
 def problems_of(case: Case) -> list[Problem]:
     """Return the worst first."""
-    return sorted((problem for check in _CHECKS for problem in check(case)), key=_rank)
+    problems = [problem for check in _CHECKS for problem in check(case)]
+    return sorted([*problems, *unchecked.problems(case, problems)], key=_rank)

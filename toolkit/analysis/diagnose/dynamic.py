@@ -53,7 +53,7 @@ class _Cause(NamedTuple):
 
 
 def _of_inputs(case: Case) -> Iterator[_Cause]:
-    inputs = launches.open_inputs(case)
+    inputs = case.open_inputs
     if len(inputs):
         tensor = case.schedule.graph.first_output(inputs[0])
         clause = f"the input {case.name(inputs[0])} has the shape {list(tensor.shape if tensor else ())}"
@@ -70,7 +70,7 @@ def _first_causes(case: Case) -> Bools:
     has_unknown_shape = rule == ShapeRule.UNKNOWN_SHAPE
     is_cause = has_unknown_shape & graph.nodes.type.isin(_SIZE_DEPENDS_ON_VALUES.split())
     is_cause |= np.isin(rule, (ShapeRule.TILING_DEPENDS_ON_VALUE, ShapeRule.NO_ADDRESS_REFRESH))
-    if not len(launches.open_inputs(case)):
+    if not len(case.open_inputs):
         reads_unknown = mask_of(graph.edges.dst[graph.edge_tensors.where(lambda each: each.is_unknown)], len(graph))
         others = has_unknown_shape | np.isin(rule, (ShapeRule.FORCED, ShapeRule.HOST_CPU))
         others &= ~reads_unknown & (schedule.engine_rule != EngineRule.SMALL_ON_HOST)
@@ -134,7 +134,7 @@ def problems(case: Case) -> Iterator[Problem]:
             continue
         cost_ns = UNKNOWN
         details = "The host launches dynamic operators one by one."
-        if not case.has_unknown_sizes:
+        if case.can_time(operators):
             cost_ns = launches.launch_ns(case, region)
             details += f" The device waits for these launches during {case.share(cost_ns)} of the step."
         if shared := int(has_several_causes[operators].sum()):
@@ -147,5 +147,5 @@ def problems(case: Case) -> Iterator[Problem]:
             cost_ns,
             cause.remedies,
             cause.advice,
-            launches.launch_doubts(case),
+            launches.launch_doubts(case, operators),
         )

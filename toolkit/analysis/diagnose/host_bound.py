@@ -28,7 +28,7 @@ def _remedies(case: Case) -> Iterator[Remedy]:
 
 def problems(case: Case) -> Iterator[Problem]:
     is_dynamic = case.schedule.is_dynamic
-    if not is_dynamic.any() or case.has_unknown_sizes:
+    if not is_dynamic.any() or not case.can_time(is_dynamic):
         return
     run = case.run
     stalls = rows(run.delays.kind == Delay.HOST)
@@ -49,5 +49,5 @@ def problems(case: Case) -> Iterator[Problem]:
         tuple(_remedies(case)),
         "Remove what makes the graph dynamic, as a static graph is one launch; the `dynamic` rows name the causes. "
         "Or give each launch more work, with a larger batch. More streams do not make the host faster.",
-        launches.launch_doubts(case),
+        launches.launch_doubts(case, kernels),
     )

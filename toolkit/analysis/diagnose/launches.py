@@ -29,13 +29,6 @@ def how_to_fix_shapes(case: Case) -> str:
     )
 
 
-def open_inputs(case: Case) -> Ints:
-    """Return the model's inputs that have an unknown size."""
-    graph = case.schedule.graph
-    is_open = graph.sum_over_outputs(graph.nodes.tensors.where(lambda tensor: tensor.is_unknown)) > 0
-    return graph.inputs[is_open[graph.inputs]]
-
-
 def launch_ns(case: Case, nodes: Bools) -> int:
     """Return what the launches of these nodes add to the step. A measured step shows how much that can be at most."""
     saved_ns = case.saved_ns(unlaunched=nodes)
@@ -46,8 +39,10 @@ def launch_ns(case: Case, nodes: Bools) -> int:
     return max(min(saved_ns, measured.span_ns - without_host_ns), 0)
 
 
-def launch_doubts(case: Case) -> tuple[str, ...]:
-    if "launch_us" in case.device.changes or case.has_unknown_sizes:
+def launch_doubts(case: Case, launched: Ints | None = None) -> tuple[str, ...]:
+    if not case.can_time(launched):
+        return case.doubts(launched)
+    if "launch_us" in case.device.changes:
         return case.doubts()
     return f"One launch is assumed to take {case.run.device.launch_us:g} us; `launch_us` sets yours.", *case.doubts()
 
@@ -56,7 +51,7 @@ def fixed_shapes(case: Case) -> Iterator[Remedy]:
     """It can be tried if the file's shapes can be inferred again, at the size that the costs are for."""
     schedule = case.schedule
     shapes = case.pricing.input_shapes
-    if not shapes or not has_open_sizes(schedule.input.source) or not len(open_inputs(case)):
+    if not shapes or not has_open_sizes(schedule.input.source) or not len(case.open_inputs):
         return
 
     def at_fixed_shapes() -> Simulation:

@@ -130,9 +130,9 @@ def problems(case: Case) -> Iterator[Problem]:
     """A Cast on AI CPU counts as `aicpu`."""
     graph = case.schedule.graph
     converts = graph.nodes.type.isin(_TYPES) & ~graph.nodes.engine.isin(engines.AICPU_ENGINES)
-    if not converts.any() or case.has_unknown_sizes:
+    if not converts.any() or not case.can_time():
         return
-    converts &= case.works
+    converts &= case.works & ~case.unsized
     us = case.costs.us
     is_predicted = us[converts & is_conversion(case.schedule)].sum() > us[converts].sum() / 2
     if us[converts].sum() <= (_LEAST_PREDICTED_SHARE if is_predicted else _LEAST_SHARE) * us.sum():

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from toolkit.analysis.diagnose.case import Case
-from toolkit.analysis.diagnose.problem import FATAL, Problem, Remedy
-from toolkit.analysis.diagnose.settings import one_stream, setting, unsetting
+from toolkit.analysis.diagnose.problem import FATAL, NEAR_LIMIT, Problem, Remedy
+from toolkit.analysis.diagnose.settings import labels_for, one_stream, setting, unsetting
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, classes, filled, rows
 from toolkit.graph.chips import MAX_NOTIFIES_PER_MODEL, limits_of, most_memory_bytes
@@ -15,7 +15,6 @@ from toolkit.pipeline.memory.recorded import feature_map_of
 from toolkit.pipeline.tasks.listing import totals
 from toolkit.words import size_text
 
-_NEAR = 0.8
 _WEIGHTS = optypes.CONST | {"FileConstant", "Variable", "VariableV2"}
 _SHARED = "All models that are loaded on the device share this limit."
 
@@ -26,7 +25,19 @@ def _chip_doubts(case: Case) -> tuple[str, ...]:
     return (f"The chip is assumed to be {case.schedule.options.chip}; `chip` sets yours.",)
 
 
-def _fewer_streams(case: Case, lowers: str) -> Iterator[Remedy]:
+def _smaller_mode(case: Case, lowers: str, share: float) -> Iterator[Remedy]:
+    """`share` is how much of the limit the plan needs now."""
+    mode, _, count = (case.schedule.options.multi_stream_mode or "").partition(":")
+    fewer = int(int(count or 0) * NEAR_LIMIT / share)
+    if fewer > 1:
+        yield from setting(case, "Let the mode use fewer streams", lowers, multi_stream_mode=f"{mode}:{fewer}")
+
+
+def _fewer_streams(case: Case, lowers: str, share: float) -> Iterator[Remedy]:
+    labelled = rows(case.schedule.user_label.present & ~case.schedule.graph.is_input)
+    yield from _smaller_mode(case, lowers, share)
+    if options := labels_for(case, labelled, None):
+        yield Remedy("removing the stream labels", "Remove the stream labels.", options, lowers=lowers)
     yield from unsetting(case, "multi_stream_mode", None, lowers)
     yield from unsetting(case, "max_parallel", {}, lowers)
     yield from unsetting(case, "dynamic_multi_stream", False, lowers)
@@ -35,13 +46,15 @@ def _fewer_streams(case: Case, lowers: str) -> Iterator[Remedy]:
         yield from unsetting(case, "sync", "event", lowers)
 
 
-def _advice_on_counts(case: Case) -> str:
+def _advice_on_counts(case: Case, is_exceeded: bool) -> str:
     schedule = case.schedule
     if schedule.user_label.present.any():
         return "Use fewer stream labels: each takes a stream, and events to join it."
     if len(np.unique(schedule.model_of_graph)) > 2:
         return "Each known-shape subgraph has streams and events of its own. A higher `static_min_ops` makes fewer."
-    return "Load fewer models on the device at once, or split this one."
+    if is_exceeded:
+        return "Split the model into parts that are not loaded at once, or run it on a device that allows more."
+    return "If other models run short, load fewer on the device at once."
 
 
 def _counts(case: Case) -> Iterator[Problem]:
@@ -49,12 +62,12 @@ def _counts(case: Case) -> Iterator[Problem]:
     chip = schedule.options.chip
     per_model = int(schedule.events.next_id(len(schedule.model_of_graph), notify=True).max(initial=0))
     for noun, count in totals(schedule)._asdict().items():
-        budget = case.budgets._asdict().get(noun)
-        most = budget or getattr(limits_of(chip), noun)
+        most = case.most(noun)
+        is_budget = most != getattr(limits_of(chip), noun)
         owner = "The plan"
-        allows = "your budget allows" if budget else f"{chip} allows"
+        allows = "your budget allows" if is_budget else f"{chip} allows"
         details = _SHARED
-        doubts = () if budget else _chip_doubts(case)
+        doubts = () if is_budget else _chip_doubts(case)
         if noun == "notifies" and (most is None or per_model / MAX_NOTIFIES_PER_MODEL > count / most):
             count = per_model
             most = MAX_NOTIFIES_PER_MODEL
@@ -62,15 +75,16 @@ def _counts(case: Case) -> Iterator[Problem]:
             allows = "GE allows"
             details = ""
             doubts = ()
-        if count > _NEAR * most:
+        if most and count > NEAR_LIMIT * most:
             yield Problem(
                 "limit",
                 f"{owner} needs {count:,} {noun}, which is {count / most:.0%} of the {most:,} that {allows}.",
                 "It cannot be loaded." if count > most else details,
                 cost_ns=FATAL if count > most else 0,
-                remedies=tuple(_fewer_streams(case, noun)),
-                advice=_advice_on_counts(case),
+                remedies=tuple(_fewer_streams(case, noun, count / most)),
+                advice=_advice_on_counts(case, count > most),
                 doubts=doubts,
+                limit=most,
             )
 
 
@@ -81,13 +95,13 @@ def _tasks(case: Case) -> Iterator[Problem]:
     options = schedule.options
     most = options.task_limit or limits_of(options.chip).tasks_per_stream
     tasks = physical.tasks * ~schedule.graph.graphs.dynamic[physical.model]
-    if tasks.sum() <= _NEAR * most:
+    if tasks.sum() <= NEAR_LIMIT * most:
         return
     logical, first = classes(physical.model, physical.logical)
     total = np.bincount(logical, tasks).astype(np.int64)
     is_exceeded = tasks.max() > most
     longest = logical[tasks.argmax()] if is_exceeded else total.argmax()
-    if total[longest] <= _NEAR * most:
+    if total[longest] <= NEAR_LIMIT * most:
         return
     model = physical.model[first[longest]]
     stream = physical.logical[first[longest]]
@@ -127,18 +141,21 @@ def _memory(case: Case) -> Iterator[Problem]:
     chip = schedule.options.chip
     most = most_memory_bytes(chip)
     # Working out the feature map takes long. Half the limit leaves room for padding and workspaces.
-    if schedule.graph.nodes.tensors.map(known_bytes, 0, np.float64).clip(0).sum() <= _NEAR * most / 2:
+    if schedule.graph.nodes.tensors.map(known_bytes, 0, np.float64).clip(0).sum() <= NEAR_LIMIT * most / 2:
         return
     layout = feature_map_of(schedule)
     feature_map = max(int(layout.model_bytes.max()), 0)
     weights = _weight_bytes(case)
     size = feature_map + weights
-    if size <= _NEAR * most:
+    if size <= NEAR_LIMIT * most:
         return
     doubts = _chip_doubts(case)
     if not layout.is_recorded:
         doubts = (f"The feature map is {layout.source}, not read from a build.", *doubts)
-    remedies = [*_fewer_streams(case, "memory"), *setting(case, "Let GE save memory", "memory", memory_priority=True)]
+    remedies = [
+        *_fewer_streams(case, "memory", size / most),
+        *setting(case, "Let GE save memory", "memory", memory_priority=True),
+    ]
     yield Problem(
         "limit",
         f"The model needs {size_text(size)} of memory, which is {size / most:.0%} of the {size_text(most)} that "
@@ -151,6 +168,7 @@ def _memory(case: Case) -> Iterator[Problem]:
         "Use a smaller batch or smaller data types, or spread the model over more devices. `plan.memory` lists the "
         "largest buffers.",
         doubts,
+        limit=most - weights,
     )
 
 

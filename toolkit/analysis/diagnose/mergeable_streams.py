@@ -6,7 +6,7 @@ import numpy as np
 
 from toolkit.analysis.diagnose.case import GUESSED_ENGINE, Case
 from toolkit.analysis.diagnose.problem import Problem, Remedy
-from toolkit.analysis.diagnose.settings import how_to_export, labels_for, one_stream, unsetting
+from toolkit.analysis.diagnose.settings import labels_for, one_stream, unsetting
 from toolkit.analysis.optimize.labelling import is_own_label
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.intervals import Busy
@@ -29,6 +29,7 @@ def _is_free_to_merge(case: Case) -> Bools:
     is_needed = graph.nodes.engine.equals(engines.HCCL) | (schedule.label.present & ~schedule.user_label.present)
     is_needed |= schedule.user_label.where(is_own_label)  # a search has weighed these already
     is_needed |= ~schedule.is_dynamic & (graph.nodes.graph != schedule.model)
+    is_needed |= case.unsized  # it may last long enough to overlap
     computes = (run.tasks.ns > 0) & ~graph.nodes.engine.equals(engines.RTS)[run.tasks.node]
     count = int(run.first_stream[-1])
     return mask_of(run.stream[computes], count) & ~mask_of(run.stream[is_needed[run.tasks.node]], count)
@@ -96,9 +97,8 @@ def _remedies(case: Case, streams: Ints, labels: list[str | None]) -> Iterator[R
     if options := labels_for(case, rows(schedule.user_label.isin(dropped) & ~schedule.graph.is_input), kept):
         listed = ", ".join(map(repr, dropped[:3])) + (" and the others" if len(dropped) > 3 else "")
         text = f"Use the label {kept!r} in place of {listed}." if kept else f"Remove the label {listed}."
-        if case.target.front_end != TORCHAIR and not schedule.options.labels:
-            text += f" {how_to_export(case)}"
-        yield Remedy("using fewer labels", text, options, lowers="streams")
+        needs_pass = case.target.front_end != TORCHAIR and not schedule.options.labels
+        yield Remedy("using fewer labels", text, options, lowers="streams", needs_pass=needs_pass)
 
 
 def _listed(names: list[str]) -> str:
@@ -110,7 +110,7 @@ def _listed(names: list[str]) -> str:
 def problems(case: Case) -> Iterator[Problem]:
     """Streams are reported only with a way to merge them."""
     schedule = case.schedule
-    if schedule.streams.of_node.max(initial=0) == 0 or case.has_unknown_sizes:
+    if schedule.streams.of_node.max(initial=0) == 0 or not case.can_time():
         return
     if len(np.unique(schedule.global_stream[case.works])) < 2:
         return

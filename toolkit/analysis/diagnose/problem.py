@@ -10,6 +10,7 @@ from toolkit.graph.arrays import NONE
 FATAL = math.inf
 """What is at stake if the plan cannot run, or must not."""
 UNKNOWN = math.nan
+NEAR_LIMIT = 0.8
 
 
 class Remedy(NamedTuple):
@@ -27,6 +28,8 @@ class Remedy(NamedTuple):
     """A stream label whose best repair is to be searched for. `text` is then the likeliest one."""
     lowers: str = ""
     """What it is meant to save: "streams", "events", "notifies" or "memory"; "" for time."""
+    needs_pass: bool = False
+    """It changes labels that the user has no source for, so it reaches GE as an exported pass."""
 
 
 class Problem(NamedTuple):
@@ -44,3 +47,5 @@ class Problem(NamedTuple):
     """A sentence for each guess or estimate that the problem rests on."""
     options: Mapping[str, Any] | None = None
     """The keywords of `replan` that follow the advice, if that changes no time."""
+    limit: int | None = None
+    """The most that there may be of what the remedies lower."""

@@ -8,7 +8,7 @@ from toolkit.analysis.diagnose.problem import Remedy
 from toolkit.analysis.optimize.labelling import can_be_labelled, names_to_label
 from toolkit.graph import optypes
 from toolkit.graph.arrays import Ints
-from toolkit.options import Options
+from toolkit.options import DECLARATIONS, Options
 from toolkit.options.support import FRONT_ENDS
 
 # GE's manual rules out a single stream for a model with any of these.
@@ -41,7 +41,8 @@ def setting(case: Case, purpose: str, lowers: str = "", **options: Any) -> Itera
 def unsetting(case: Case, name: str, off: Any, lowers: str) -> Iterator[Remedy]:
     """Offer to take back an option that is on."""
     if getattr(case.schedule.options, name) != off:
-        yield Remedy(f"{name}={off!r}", f"Build without `{name}`.", {name: off}, lowers=lowers)
+        in_ge = f", which GE calls `{key}`" if (key := DECLARATIONS[name].key) else ""
+        yield Remedy(f"{name}={off!r}", f"Build without `{name}`{in_ge}.", {name: off}, lowers=lowers)
 
 
 def one_stream(case: Case, lowers: str) -> Iterator[Remedy]:
@@ -64,7 +65,3 @@ def unused_label(case: Case, wanted: str) -> str:
     while wanted in taken:
         wanted += "_2"
     return wanted
-
-
-def how_to_export(case: Case) -> str:
-    return f"`plan.replan(**row.options).export('streams{case.target.pass_suffix}')` writes a pass that does it."

@@ -48,10 +48,22 @@ def _amount(schedule: Schedule, of: str) -> int:
     return int(getattr(totals(schedule), of))
 
 
-def _is_sound(before: Schedule, after: Schedule) -> bool:
+def _needs_too_many(case: Case, before: Schedule, after: Schedule) -> bool:
+    had = totals(before)._asdict()
+    return any(count > max(had[noun], case.most(noun) or count) for noun, count in totals(after)._asdict().items())
+
+
+def _is_sound(case: Case, before: Schedule, after: Schedule) -> bool:
     """All ranks must agree on the order of their collectives, so no remedy may change it."""
     is_safe = faults(after) <= faults(before) and not swapped_collectives(before.graph, after.graph)
-    return is_safe and not refusal(after, before)
+    return is_safe and not refusal(after, before) and not _needs_too_many(case, before, after)
+
+
+def _rank(outcome: Outcome, limit: int | None) -> tuple[bool, int, float]:
+    """Of the remedies that keep to a limit, the fastest is best. Of equal ones, the first asks less of the user."""
+    excess = max(outcome.after - (limit or 0), 0)
+    speedup = outcome.speedup.mid
+    return not outcome.helps, excess, -np.nan_to_num(outcome.gain_ns) if math.isnan(speedup) else -round(speedup, 2)
 
 
 class Trials:
@@ -91,21 +103,27 @@ class Trials:
         else:
             before, baseline = self._as_predicted
             after = self._replanned(remedy.options or {}).run
-            if not _is_sound(before.schedule, after.schedule):
+            if not _is_sound(self._case, before.schedule, after.schedule):
                 return None
         speedup = baseline.speedup(after)
-        gain_ns = math.nan if math.isnan(speedup.mid) else before.latency_ns - after.latency_ns
+        # With a few unknown sizes, the time that is saved can be told, but not its share of the step.
+        is_timed = self._case.can_time() and before.moved_to_host == after.moved_to_host
+        gain_ns = before.latency_ns - after.latency_ns if is_timed else math.nan
         if remedy.lowers:
             had = _amount(before.schedule, remedy.lowers)
             has = _amount(after.schedule, remedy.lowers)
             return Outcome(remedy, has < had, speedup, gain_ns, had, has)
         if math.isnan(gain_ns):
             return None
-        is_worth_a_try = speedup.mid >= _LEAST_SPEEDUP and gain_ns >= _LEAST_PART * cost_ns
-        return Outcome(remedy, speedup.mid >= _NOTABLE_SPEEDUP or is_worth_a_try, speedup, gain_ns)
+        ratio = before.latency_ns / max(after.latency_ns, 1)
+        is_worth_a_try = ratio >= _LEAST_SPEEDUP and gain_ns >= _LEAST_PART * cost_ns
+        return Outcome(remedy, ratio >= _NOTABLE_SPEEDUP or is_worth_a_try, speedup, gain_ns)
 
-    def outcomes(self, problem: Problem) -> list[Outcome]:
-        """Return the best first. Left out is what GE would refuse, what has races, and what cannot be timed."""
+    def outcomes(self, problem: Problem) -> list[Outcome] | None:
+        """Return the best first, without what GE would refuse or has races; None if unknown sizes allow no trial."""
+        needs_search = any(remedy.label for remedy in problem.remedies)
+        if math.isnan(problem.cost_ns) or (needs_search and self._case.unsized.any()):
+            return None
         outcomes = []
         for remedy in problem.remedies:
             try:
@@ -114,7 +132,4 @@ class Trials:
                 continue
             if outcome:
                 outcomes.append(outcome)
-        # Of equal remedies, the one that is listed first asks less of the user.
-        return sorted(
-            outcomes, key=lambda each: (not each.helps, each.after, -round(np.nan_to_num(each.speedup.mid), 2))
-        )
+        return sorted(outcomes, key=lambda outcome: _rank(outcome, problem.limit))

@@ -63,6 +63,11 @@ def _add_planning(command: argparse.ArgumentParser, takes_costs: bool = True) ->
     add_option_flags(command)
 
 
+def _add_export(command: argparse.ArgumentParser, purpose: str) -> None:
+    command.add_argument("-o", "--output", help=purpose)
+    command.add_argument("--replace", action="store_true", help="let -o replace a file that is not an earlier export")
+
+
 def _info(commands: Commands) -> None:
     purpose = "tell what a file says of itself, even if it will not load"
     command = _graph_command(commands, "info", purpose, "It prints no folder or user name.")
@@ -91,6 +96,7 @@ def _plan(commands: Commands) -> None:
         choices=[*FRONT_ENDS, "all"],
         help="print only what builds this plan: shell lines for atc, or Python for torchair or tensorflow",
     )
+    _add_export(command, "export the plan's stream labels: .py, .csv, .air or .cc")
     add_output(command, [*VIEWS, *TIMES, GEARS, *OF_FLOWS])
     _add_planning(command)
 
@@ -171,8 +177,7 @@ def _optimize(commands: Commands) -> None:
         "--trials", type=int, metavar="N", help="search for this many trials; the result can be repeated"
     )
     command.add_argument("--seed", type=int, default=0, help="the seed of the search's random numbers")
-    command.add_argument("-o", "--output", help="export the result: .py, .csv, .air, .cc, or .md for edits")
-    command.add_argument("--replace", action="store_true", help="let -o replace a file that is not an earlier export")
+    _add_export(command, "export the result: .py, .csv, .air, .cc, or .md for edits")
     add_output(command)
     _add_planning(command)
 

@@ -1,16 +1,50 @@
 """The commands that say what is wrong, and why: diagnose and explain."""
 
+import shlex
 from argparse import Namespace
+from typing import Any
+
+import pandas as pd
 
 from toolkit.api.flow_plan import FlowPlan
+from toolkit.options import DECLARATIONS
+from toolkit.options.support import Target
+from toolkit.schedule.availability import target_of
 from toolkit.ui.cli import inputs
 from toolkit.ui.cli.exits import DONE
+from toolkit.ui.cli.option_flags import flag_of
 from toolkit.ui.cli.printing import print_json, print_table, print_text, records
 from toolkit.views import diagnosis
 from toolkit.views.text.explanation import Explanation
 from toolkit.views.text.order_views import PairExplanation
 
-_FLAG_OF_KEYWORD = {"chip": "--chip", "input_shapes": "--at-shape", "launch_us": "--launch-us"}
+_FLAG_OF_KEYWORD = {name: flag_of(name) for name in (*DECLARATIONS, "launch_us", "overrides", "gear", "steps")}
+_FLAG_OF_KEYWORD["input_shapes"] = "--at-shape"
+_COMMAND_OF_CALL = {
+    "`tk.optimize`": "`ge-toolkit optimize`",
+    "`plan.memory`": "`ge-toolkit plan --view buffers`",
+    "`verify`": "`ge-toolkit verify`",
+}
+
+
+def _export_command(file: str, options: dict[str, Any] | None, target: Target) -> str:
+    words = ["ge-toolkit", "plan", file]
+    for pattern, label in (options or {}).get("labels", {}).items():
+        words.append(f"--labels={pattern}={label or ''}")
+    return f"`{shlex.join([*words, '-o', f'streams{target.pass_suffix}'])}`, with your other flags,"
+
+
+def _with_commands(problems: pd.DataFrame, file: str, target: Target) -> pd.DataFrame:
+    """Put a command in place of each Python call that a row names."""
+
+    def reworded(text: str, options: dict[str, Any] | None) -> str:
+        for call, command in _COMMAND_OF_CALL.items():
+            text = text.replace(call, command)
+        return text.replace(diagnosis.export_call(target), _export_command(file, options, target))
+
+    return problems.assign(
+        **{column: list(map(reworded, problems[column], problems["options"])) for column in ("message", "remedy")}
+    )
 
 
 def diagnose(arguments: Namespace) -> int:
@@ -22,6 +56,7 @@ def diagnose(arguments: Namespace) -> int:
         event_budget=arguments.event_budget,
         try_remedies=not arguments.quick,
     )
+    problems = _with_commands(problems, arguments.file, target_of(chosen.schedule))
     if arguments.json or arguments.csv:
         print_table(problems, arguments)
         return DONE

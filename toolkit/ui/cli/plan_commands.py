@@ -1,10 +1,8 @@
 """The commands that show a plan: plan, verify and compare."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toolkit.api.flow_plan import FlowPlan
 from toolkit.errors import OptionError
@@ -15,9 +13,6 @@ from toolkit.ui.cli.arguments import DIFFERENCES, GEARS, OF_FLOWS, TIMES, VIEWS
 from toolkit.ui.cli.exits import DONE, FOUND_FAULTS
 from toolkit.ui.cli.printing import interval, json_number, print_json, print_table, print_text, records
 from toolkit.views.text.summary import summarise, summary_with_memory
-
-if TYPE_CHECKING:
-    pass
 
 
 def _asks_for_one_table(arguments: Namespace) -> bool:
@@ -49,7 +44,18 @@ def _print_gears(arguments: Namespace) -> None:
     announce(f"These times are simulated on {pricing.device_for(chosen.schedule, device).chip}.")
 
 
+def _export(arguments: Namespace) -> None:
+    if arguments.front_end or arguments.json or _asks_for_one_table(arguments):
+        raise OptionError("-o exports the plan, so it cannot be combined with --command, --view, --csv or --json.")
+    output = inputs.checked_output(arguments)
+    chosen = inputs.one_model(inputs.chosen_plan(arguments, arguments.file, predicts=True))
+    print_text(chosen.export(output, *inputs.costs(arguments), replace=arguments.replace))
+
+
 def plan(arguments: Namespace) -> int:
+    if arguments.output is not None:
+        _export(arguments)
+        return DONE
     if arguments.front_end:
         _print_commands(arguments)
         return DONE

@@ -13,7 +13,7 @@ from toolkit.formats.profile.data import ProfileData, Role, is_work
 from toolkit.formats.profile.profile_reader import with_all_tasks
 from toolkit.graph.arrays import NONE
 from toolkit.views.profile import tables
-from toolkit.views.text_block import Lines, TextBlock, headed, time_text
+from toolkit.views.text_block import Lines, TextBlock, headed, micros
 from toolkit.words import counted
 
 NO_DEPENDENCIES = (
@@ -64,15 +64,20 @@ def mean_step(profile: ProfileData, number: int = NONE) -> MeanStep | None:
     return MeanStep(int((step[own] != NONE).sum()), *(float(column[own].mean()) for column in times))
 
 
+def _us(us: float) -> str:
+    return micros(us * 1000)
+
+
 def facts(profile: ProfileData) -> str:
     listed = profile.rows
     work = is_work(listed)
     parts = []
     if len(work):
         names = len(np.unique(listed.name.codes[work]))
-        parts += [f"{len(work):,} rows", f"{names:,} operators", f"{np.nansum(listed.duration_us[work]):,.1f} us"]
+        total_us = np.nansum(listed.duration_us[work])
+        parts += [counted(len(work), "row"), counted(names, "operator"), _us(total_us)]
     if len(profile.steps.step):
-        parts.append(f"{len(profile.steps.step):,} traced steps")
+        parts.append(counted(len(profile.steps.step), "traced step"))
     if not parts:
         parts.append(f"the split of {counted(len(profile.stated_split.step), 'step')}")
     if profile.chip:
@@ -87,24 +92,24 @@ def title(profile: ProfileData) -> str:
 def _step_lines(profile: ProfileData, step: MeanStep) -> Iterator[tuple[str, str]]:
     what = {0: "from the first operator to the last; no steps are marked", 1: "one step"}
     source = ", by the profiler's own figures" if is_stated(profile) else ""
-    yield "time", f"{time_text(step.total)} ({what.get(step.steps, f'the mean of {step.steps:,} steps')}{source})"
-    yield "computing", f"{time_text(step.computing)}, {step.share(step.computing)}"
+    yield "time", f"{_us(step.total)} ({what.get(step.steps, f'the mean of {step.steps:,} steps')}{source})"
+    yield "computing", f"{_us(step.computing)}, {step.share(step.computing)}"
     if step.communication:
-        hidden = f"computing hides {step.overlapped / step.communication:.0%} of its {time_text(step.communication)}"
-        yield "communication", f"{time_text(step.exposed)} exposed, {step.share(step.exposed)}; {hidden}"
-    yield "free", f"{time_text(step.free)}, {step.share(step.free)}"
+        hidden = f"computing hides {step.overlapped / step.communication:.0%} of its {_us(step.communication)}"
+        yield "communication", f"{_us(step.exposed)} exposed, {step.share(step.exposed)}; {hidden}"
+    yield "free", f"{_us(step.free)}, {step.share(step.free)}"
 
 
 def _iteration_lines(profile: ProfileData) -> Iterator[tuple[str, str]]:
     lengths = profile.steps.iteration_us[~np.isnan(profile.steps.iteration_us)]
     if len(lengths):
-        yield "step trace", f"{counted(len(lengths), 'iteration')}, with a median of {time_text(np.median(lengths))}"
+        yield "step trace", f"{counted(len(lengths), 'iteration')}, with a median of {_us(np.median(lengths))}"
 
 
 def _costliest_lines(profile: ProfileData) -> Iterator[str]:
     for operator in tables.costliest(profile).head(_SHOWN).to_dict("records"):
         calls = counted(operator["calls"], "call")
-        yield f"{operator['name']}: {time_text(operator['total_us'])} in {calls}, {operator['share']:.0%}"
+        yield f"{operator['name']}: {_us(operator['total_us'])} in {calls}, {operator['share']:.0%}"
 
 
 def _wait_lines(profile: ProfileData) -> Iterator[str]:
@@ -117,7 +122,7 @@ def _wait_lines(profile: ProfileData) -> Iterator[str]:
             words = f"the host, which was in {wait['waited_for']}"
         elif cause == Cause.UNKNOWN and wait["free_us"] < wait["wait_us"] / 2:
             words += ", while an HCCL operator ran"
-        yield f"{wait['name']} waited {time_text(wait['wait_us'])} for {words}"
+        yield f"{wait['name']} waited {_us(wait['wait_us'])} for {words}"
 
 
 def _free_time_lines(profile: ProfileData) -> Iterator[str]:
@@ -152,11 +157,11 @@ def caveats(profile: ProfileData) -> list[str]:
     outside = operators.duration_us[operators.step == NONE]
     if len(outside) < len(operators.step) and outside.sum() > _WORTH_SAYING * operators.duration_us.sum():
         calls = counted(len(outside), "call")
-        sentences.append(f"No step holds {calls} of operators, so the split leaves out {time_text(outside.sum())}.")
+        sentences.append(f"No step holds {calls} of operators, so the split leaves out {_us(outside.sum())}.")
     free_ns = (recording.working.start[1:] - recording.working.end[:-1]).sum()
     for role, what in ((Role.COPY, "Memory copies"), (Role.UNNAMED_KERNEL, "Kernels without an operator name")):
         if (ns := recording.in_free_time_ns(role)) > _WORTH_SAYING * free_ns:
-            sentences.append(f"{what} run for {time_text(ns / 1000)} of the time that the profiler counts as free.")
+            sentences.append(f"{what} run for {micros(ns)} of the time that the profiler counts as free.")
     if is_work(recording.tasks).all() and (longest_waits(profile).cause == Cause.UNKNOWN).any():
         sentences.append("To see what the operators waited for, load the folder with the trace or the database.")
     return sentences
