@@ -204,6 +204,18 @@ def test_an_error_holds_no_folder_or_user_name_either(content, status, tmp_path,
     assert printed and not [word for word in ("secret", "mei", "home", tmp_path.name) if word in printed]
 
 
+@pytest.mark.parametrize("folder", ["/runs/lr=0.1/secret", "/runs/10:30/secret", "/runs/o'secret", "/runs/a,b/secret"])
+def test_a_folder_with_punctuation_is_taken_out(folder):
+    graph = tk.Graph.from_dict({"name": "g", "nodes": [{"name": f"{folder}/x", "type": "Data"}]})
+    assert graph.info["inputs"][0]["name"] == ".../x"
+
+
+def test_the_name_of_a_folder_without_dumps_is_not_printed(tmp_path, capsys):
+    (tmp_path / "secret").mkdir()
+    assert main(["info", str(tmp_path / "secret")]) == 2
+    assert "secret" not in capsys.readouterr().err
+
+
 def test_the_name_of_whoever_runs_it_is_taken_out(monkeypatch):
     monkeypatch.setenv("LOGNAME", "ana")
     graph = tk.Graph.from_dict({"name": "ana_banana", "nodes": [{"name": "scope/x", "type": "Data"}]})

@@ -10,8 +10,9 @@ from typing import Any
 USER = "<user>"
 
 _PATH_START = r"(?<![^\W_])(?:[A-Za-z]:[/\\]|\\\\(?=[A-Za-z\\])|(?:~[\w.-]*|\.+)?/)|/(?=home/|Users/|root/)"
-# The names of folders may have spaces.
-_FOLDERS = re.compile(rf"""(?:{_PATH_START})(?:[^/\\'"\n;,=:]*[/\\])*""")
+# A folder's name may have spaces, or punctuation as in lr=0.1. With both, it is taken for the text after a path.
+_FOLDER = r"""(?:[^/\\'"\n;,=:]*|[^/\\\s";]*)[/\\]"""
+_FOLDERS = re.compile(rf"(?:{_PATH_START})(?:{_FOLDER})*")
 _HOME = re.compile(r"""(?:[/\\](?:home\d*|Users)[/\\]+|(?<![^\s='"])~)([^/\\\s'":;,=]{2,})""")
 # These name no person, and are words that graphs use too.
 _SHARED_ACCOUNTS = frozenset({"root", "user", "admin", "test", "data", "work", "model", "models", "ascend"})

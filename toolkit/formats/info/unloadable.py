@@ -180,7 +180,10 @@ class _Survey:
 
 def _without_private_text(error: ToolkitError, path: Path) -> ToolkitError:
     message = str(error)
-    return type(error)(Redactor([path], message).text(message))
+    redactor = Redactor([path], message)
+    if os.path.isdir(path):  # noqa: PTH112 (pathlib raises on a name that is too long)
+        message = message.replace(f"{path}: ", "the folder: ")
+    return type(error)(redactor.text(message))
 
 
 def unloadable_info(path: Path, reading: Mapping[str, Any], error: ToolkitError) -> Info:
