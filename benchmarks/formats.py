@@ -1,4 +1,4 @@
-"""Loading large files, and the text reader against protobuf's own two parsers."""
+"""Loading and saving large graphs, and the text reader against protobuf's own two parsers."""
 
 import os
 import subprocess
@@ -12,12 +12,14 @@ from pathlib import Path
 from google.protobuf import descriptor_pb2, text_format
 
 import toolkit as tk
-from benchmarks.measure import Figure, best_seconds, in_new_process, peak_megabytes
+from benchmarks import shapes
+from benchmarks.measure import Figure, best_seconds, in_new_process, peak_megabytes, python_seconds
 from tests.formats import files
 from tests.shared import SHARED
 from toolkit.formats.ge.attr_values import write_attrs
 from toolkit.formats.ge.schema import ge
 
+NODES = 100_000
 NCF = SHARED / "real/ge_onnx/ncf_train_hccl_original.tar.gz"
 REAL_DUMP = SHARED / "real/ge_proto/resnet50_build.txt"
 
@@ -134,7 +136,35 @@ def large_files(folder: Path) -> Iterator[Figure]:
     yield Figure(f"Load a profile of a million rows, {profile.stat().st_size / 1e6:,.0f} MB", seconds, "s", at_most=3)
 
 
+def conversions(folder: Path) -> Iterator[Figure]:
+    graph = shapes.build("layered", NODES)
+    as_json = graph.save(folder / "model.json")
+    as_air = graph.save(folder / "model.air")
+    from_air = tk.load(as_air)
+    as_networkx = graph.to_networkx()
+    calls = {
+        "Load Graph JSON": (lambda: tk.load(as_json), 0.4),
+        "Save Graph JSON": (lambda: graph.save(folder / "saved.json"), 0.4),
+        "Load .air": (lambda: tk.load(as_air), 0.4),
+        "Save .air": (lambda: graph.save(folder / "saved.air"), 0.65),
+        "Save a loaded .air as .air": (lambda: from_air.save(folder / "saved.air"), 0.23),
+        "from_networkx": (lambda: tk.Graph.from_networkx(as_networkx), 0.85),
+        "to_networkx": (graph.to_networkx, 0.45),
+    }
+    for name, (call, target) in calls.items():
+        yield Figure(f"{name}, {NODES:,} nodes", best_seconds(call, repeats=3), "s", at_most=target)
+
+    small = shapes.build("layered", 20)
+    for large in (as_json, as_air):
+        tiny = small.save(folder / f"tiny{large.suffix}")
+        for command in ("plan", "verify"):
+            seconds = [python_seconds("-m", "toolkit", command, str(path), repeats=2) for path in (tiny, large)]
+            name = f"`ge-toolkit {command}` on that {large.suffix}, beyond start-up"
+            yield Figure(name, seconds[1] - seconds[0], "s", at_most=1.5)
+
+
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
+        yield from conversions(Path(name))
         yield from against_protobuf(Path(name))
         yield from large_files(Path(name))

@@ -1,7 +1,10 @@
 """Timing and reporting, shared by all benchmarks."""
 
 import gc
+import os
 import resource
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -43,11 +46,21 @@ def best_seconds(
         arguments = [prepare()] if prepare else []
         gc.collect()
         start = clock()
-        work(*arguments)
+        result = work(*arguments)
         times.append(clock() - start)
+        del result  # freeing it is no part of the work
         if sum(times) > 5:
             break
     return min(times)
+
+
+def python_seconds(*arguments: str, repeats: int = 3, **environment: str) -> float:
+    """Return the shortest time that a new interpreter takes with these arguments."""
+
+    def run() -> None:
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=os.environ | environment)
+
+    return best_seconds(run, repeats=repeats)
 
 
 def peak_megabytes() -> float:

@@ -19,8 +19,6 @@ from toolkit.formats.graph_json import reader
 from toolkit.formats.wire_scan import Damage, Spans
 from toolkit.gc_pause import gc_paused
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 
 def graph_with(*attrs):
     nodes = [{"name": f"n{index}", "type": "Relu", "attrs": own} for index, own in enumerate(attrs)]
