@@ -6,6 +6,7 @@ from onnx import TensorProto, helper
 
 import toolkit as tk
 from tests.diagnose.helpers import FLOAT, OPEN, kinds, op, plan_of, row
+from tests.graphs import graph_of
 
 NAMES = [f"n{number}" for number in range(10)]
 
@@ -89,3 +90,10 @@ def test_with_sizes_the_static_model_is_tried(open_model):
     static = tk.plan(tk.load(open_model.graph.data.source.path, input_shapes={"x": [4, 8]}))
     dynamic_us = open_model.simulate(input_shapes={"x": [4, 8]}).makespan_us
     assert problem.gain_us == pytest.approx(dynamic_us - static.simulate().makespan_us)
+
+
+def test_a_label_without_effect_has_at_stake_what_it_could_hide():
+    nodes = {"a": op("MatMul", 3000, OPEN), "b": op("Relu", 5000, OPEN), "c": op("Relu", 5, OPEN)}
+    plan = tk.plan(graph_of("data>a>c>out data>b>c", data={"outputs": [OPEN]}, **nodes), labels={"b": "side"})
+    assert kinds(plan) == ["blocked_overlap", "dynamic"]
+    assert row(plan, "blocked_overlap").cost_us == 3000 and "under 1%" in row(plan, "dynamic").message

@@ -78,28 +78,33 @@ def _effect(outcome: Outcome) -> str:
     return saving if math.isnan(outcome.gain_ns) else f"{saving}, and {speed}"
 
 
-def _recommended(problem: Problem, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    for outcome in outcomes:
-        yield outcome.remedy.text
-        yield f"In simulation, that {_effect(outcome)}."
-        if problem.limit is not None and outcome.after > problem.limit:
-            yield "That alone is not enough."
-        if not outcome.remedy.lowers and not math.isnan(outcome.speedup.mid) and not outcome.speedup.holds:
-            yield verdict(outcome.speedup)
+def _recommended(problem: Problem, outcome: Outcome) -> Iterator[str]:
+    yield outcome.remedy.text
+    yield f"In simulation, that {_effect(outcome)}."
+    if problem.limit is not None and outcome.after > problem.limit:
+        yield "That alone is not enough."
+    if not outcome.remedy.lowers and not math.isnan(outcome.speedup.mid) and not outcome.speedup.holds:
+        yield verdict(outcome.speedup)
+
+
+def _what_helps(case: Case, problem: Problem, helpful: Sequence[Outcome]) -> Iterator[str]:
+    best, *others = helpful
+    yield from _recommended(problem, best)
+    if best.remedy.needs_pass:  # the row has the options of the best remedy only
+        yield f"{export_call(case.target)} writes a pass that does it."
+    advice = "" if any(outcome.remedy.text == problem.advice for outcome in helpful) else problem.advice
+    if others or advice:
+        yield "There are other ways."
+    for outcome in others:
+        yield from _recommended(problem, outcome)
+    yield advice
 
 
 def _tried_remedy(case: Case, problem: Problem, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    helpful = [outcome for outcome in outcomes if outcome.helps]
-    yield from _recommended(problem, helpful[:1])
-    if helpful and helpful[0].remedy.needs_pass:  # the row has the options of the first remedy only
-        yield f"{export_call(case.target)} writes a pass that does it."
-    if len(helpful) > 1:
-        yield "There are other ways."
-        yield from _recommended(problem, helpful[1:])
-    if not helpful:
+    if helpful := [outcome for outcome in outcomes if outcome.helps]:
+        yield from _what_helps(case, problem, helpful)
+    else:
         yield problem.advice or _NOTHING_HELPS
-    elif all(problem.advice != outcome.remedy.text for outcome in helpful):
-        yield problem.advice
     futile = [outcome for outcome in outcomes if not outcome.helps]
     if futile:
         yield f"Tried, and not worth it: {'; '.join(f'{each.remedy.name} {_effect(each)}' for each in futile)}."

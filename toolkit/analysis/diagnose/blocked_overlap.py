@@ -74,13 +74,28 @@ def _blame(case: Case, overlap: Overlap, worst: int, awaited: str) -> str:
     return f"{blocker} waits for {awaited}. {stalled} could run meanwhile, but stands behind it on the same stream."
 
 
-def _partner(case: Case, nodes: Ints) -> int:
-    """Return the longest operator that could run beside these nodes; NONE if there is little such work."""
+class _Partner(NamedTuple):
+    """The work that could run beside some nodes."""
+
+    node: int
+    """Its longest operator; NONE if there is little such work."""
+    share: float
+    """How much of the nodes' time it could hide."""
+
+
+def _partner(case: Case, nodes: Ints) -> _Partner:
     graph = case.schedule.graph
     is_related = dependents(graph, nodes) | dependencies(graph, nodes)
     others = rows(case.works & ~is_related & ~graph.nodes.engine.isin((engines.HCCL, engines.RTS)))
-    is_little = case.costs.us[others].sum() < _MOST_HIDDEN * case.costs.us[nodes].sum()
-    return NONE if is_little else case.costliest(others)
+    share = min(case.costs.us[others].sum() / case.costs.us[nodes].sum(), 1)
+    return _Partner(NONE, 0) if share < _MOST_HIDDEN else _Partner(case.costliest(others), share)
+
+
+def _could_hide(case: Case, stretches: _Stretches, own: Ints) -> tuple[int, float]:
+    """Return a label's partner, and the time that overlap could save. Its longest stretch stands for all."""
+    overlap = stretches.overlap
+    partner = _partner(case, rows(stretches.of_node == own[overlap.busy_ns[own].argmax()]))
+    return partner.node, round(partner.share * (overlap.busy_ns - overlap.hidden_ns)[own].sum())
 
 
 def _why_alone(case: Case, partner: int, subject: str) -> str:
@@ -136,8 +151,9 @@ def _lone_label(case: Case, label: str, stretches: _Stretches, own: Ints) -> Pro
             advice="Make its operators static, or remove the label.",
             doubts=launch_doubts(case),
         )
-    partner = _partner(case, rows(stretches.of_node == worst))
+    partner, cost_ns = _could_hide(case, stretches, own)
     return problem._replace(
+        cost_ns=cost_ns,
         headline=f"The label {label!r} runs alone, because no other operator is ready to run beside it.",
         details=_why_alone(case, partner, "it"),
         node=problem.node if overlap.blocker[worst] == NONE else int(overlap.blocker[worst]),
@@ -145,9 +161,13 @@ def _lone_label(case: Case, label: str, stretches: _Stretches, own: Ints) -> Pro
     )
 
 
-def _idle_label(case: Case, label: str, node: int) -> Problem:
+def _idle_label(case: Case, label: str, stretches: _Stretches, own: Ints) -> Problem:
+    node = int(stretches.first[own[0]])
+    _, cost_ns = _could_hide(case, stretches, own)
     headline = f"The label {label!r} has no effect, because {why_without_effect(case.schedule, node)}."
-    problem = Problem("blocked_overlap", headline, node=node, advice="Remove that cause, or the label.")
+    advice = "Remove that cause, or the label."
+    doubts = case.doubts() if cost_ns else ()
+    problem = Problem("blocked_overlap", headline, node=node, cost_ns=cost_ns, advice=advice, doubts=doubts)
     if case.schedule.streams.why.rule[node] != StreamRule.MULTI_STREAM_OFF:
         return problem
     remedies = setting(case, "Give the dynamic part several streams", dynamic_multi_stream=True)
@@ -172,7 +192,7 @@ def _of_labels(case: Case) -> Iterator[Problem]:
     for code in suspects[np.lexsort((-busy_ns[suspects], -blocked_ns[suspects]))][:_MOST_ROWS].tolist():
         own = rows(stretches.label == code)
         if is_idle[stretches.first[own]].all():
-            yield _idle_label(case, labels.values[code], int(stretches.first[own[0]]))
+            yield _idle_label(case, labels.values[code], stretches, own)
         elif not case.can_time(labels.codes == code):
             continue
         elif blocked_ns[code]:
@@ -216,7 +236,7 @@ def _of_collectives(case: Case, has_blocked_label: bool) -> Iterator[Problem]:
                 advice="In the model, do the independent work before you use the result of the HCCL operator.",
             )
             continue
-        partner = _partner(case, nodes[[worst]])
+        partner = _partner(case, nodes[[worst]]).node
         if has_blocked_label and partner != NONE and case.schedule.user_label[partner]:
             continue  # that label is meant to hide it, and has a row of its own
         yield problem._replace(

@@ -92,7 +92,8 @@ class Case:
         return ns >= max(share * self.run.makespan_ns, _LEAST_NS)
 
     def share(self, ns: float) -> str:
-        return f"{ns / max(self.run.makespan_ns, 1):.0%}"
+        share = ns / max(self.run.makespan_ns, 1)
+        return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
     def saved_ns(self, free: Bools | None = None, unlaunched: Bools | None = None) -> int:
         """Return how much sooner the step ends if some nodes take no time, and the host need not launch others."""

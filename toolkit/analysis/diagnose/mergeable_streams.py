@@ -14,6 +14,7 @@ from toolkit.analysis.simulate.simulation import Delay, Simulation
 from toolkit.graph import engines
 from toolkit.graph.arrays import NONE, Bools, Ints, arange, first_by, group_by, ints, lookup, mask_of, rows
 from toolkit.options.support import TORCHAIR
+from toolkit.words import quoted
 
 _MOST_STREAMS = 100
 """Only the busiest are compared, as the work grows with the square of their number."""
@@ -95,15 +96,16 @@ def _remedies(case: Case, streams: Ints, labels: list[str | None]) -> Iterator[R
     kept = None if None in labels else labels[0]
     dropped = [label for label in labels if label and label != kept]
     if options := labels_for(case, rows(schedule.user_label.isin(dropped) & ~schedule.graph.is_input), kept):
-        listed = ", ".join(map(repr, dropped[:3])) + (" and the others" if len(dropped) > 3 else "")
-        text = f"Use the label {kept!r} in place of {listed}." if kept else f"Remove the label {listed}."
+        listed = quoted(dropped, 3)
+        noun = "label" if len(dropped) == 1 else "labels"
+        text = f"Use the label {kept!r} in place of {listed}." if kept else f"Remove the {noun} {listed}."
         needs_pass = case.target.front_end != TORCHAIR and not schedule.options.labels
         yield Remedy("using fewer labels", text, options, lowers="streams", needs_pass=needs_pass)
 
 
 def _listed(names: list[str]) -> str:
-    if len(names) == 2:
-        return " and ".join(names)
+    if len(names) <= 3:
+        return f"{', '.join(names[:-1])} and {names[-1]}"
     return f"{', '.join(names[:2])} and {len(names) - 2:,} more"
 
 
