@@ -14,6 +14,7 @@ from toolkit.graph.arrays import Array
 from toolkit.graph.builder import MAX_NODES
 
 _MOST_CONVERTED = 4 * MAX_NODES  # each takes a Python call
+_MOST_COPIED = 2**24
 _VALUES = {
     grammar.UNKNOWN: "a value",
     grammar.MESSAGE: "'{'",
@@ -87,9 +88,16 @@ class _Transcoder:
             self._check_limits(token_table[-1].line)
 
     def _reserve(self, extra: int) -> None:
-        needed = int(self.state["written"]) + extra
-        if needed > len(self.wire):
+        written = int(self.state["written"])
+        needed = written + extra
+        if needed <= len(self.wire):
+            return
+        if written > _MOST_COPIED:
             self.wire.resize(needed + needed // 8, refcheck=False)  # in place where the system can
+        else:
+            larger = np.empty(2 * needed, np.uint8)  # `resize` would spend a tenth of a small load on writing zeros
+            larger[:written] = self.wire[:written]
+            self.wire = larger
 
     def _fill_slots(self, text: Array, token_table: Array) -> None:
         left = self.left[: self.state["left"]]
@@ -160,4 +168,5 @@ def to_wire(place: str, chunks: Iterable[bytes], descriptor: Any, longest: Mappi
     for batch in tokens.batches(chunks):
         transcoder.feed(*batch)
     skipped = transcoder.fields[grammar.UNKNOWN_FIELD].uses > 0
-    return Wire(transcoder.wire[: transcoder.state.written].data, bool(skipped))
+    transcoder.wire.resize(int(transcoder.state.written), refcheck=False)  # the graph keeps this buffer
+    return Wire(transcoder.wire.data, bool(skipped))
