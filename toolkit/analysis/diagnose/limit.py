@@ -1,6 +1,7 @@
 """Streams, events, notifies, tasks and memory that come close to what the chip has."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,34 +58,48 @@ def _advice_on_counts(case: Case, is_exceeded: bool) -> str:
     return "If other models run short, load fewer on the device at once."
 
 
-def _counts(case: Case) -> Iterator[Problem]:
+class _Use(NamedTuple):
+    """How many streams, events or notifies are needed, and whose limit applies."""
+
+    needed: int
+    most: int
+    owner: str
+    limited_by: str
+    details: str = ""
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def share(self) -> float:
+        return self.needed / self.most
+
+
+def _uses(case: Case, noun: str, count: int) -> Iterator[_Use]:
     schedule = case.schedule
     chip = schedule.options.chip
-    per_model = int(schedule.events.next_id(len(schedule.model_of_graph), notify=True).max(initial=0))
-    for noun, count in totals(schedule)._asdict().items():
-        most = case.most(noun)
-        is_budget = most != getattr(limits_of(chip), noun)
-        owner = "The plan"
-        allows = "your budget allows" if is_budget else f"{chip} allows"
-        details = _SHARED
-        doubts = () if is_budget else _chip_doubts(case)
-        if noun == "notifies" and (most is None or per_model / MAX_NOTIFIES_PER_MODEL > count / most):
-            count = per_model
-            most = MAX_NOTIFIES_PER_MODEL
-            owner = "One model"
-            allows = "GE allows"
-            details = ""
-            doubts = ()
-        if most and count > NEAR_LIMIT * most:
+    most = case.most(noun)
+    if most and most == getattr(limits_of(chip), noun):
+        yield _Use(count, most, "The plan", chip, _SHARED, _chip_doubts(case))
+    elif most:
+        yield _Use(count, most, "The plan", "your budget", _SHARED)
+    if noun == "notifies":
+        per_model = int(schedule.events.next_id(len(schedule.model_of_graph), notify=True).max(initial=0))
+        yield _Use(per_model, MAX_NOTIFIES_PER_MODEL, "One model", "GE")
+
+
+def _counts(case: Case) -> Iterator[Problem]:
+    for noun, count in totals(case.schedule)._asdict().items():
+        use = max(_uses(case, noun, count), key=lambda each: each.share)
+        if use.share > NEAR_LIMIT:
             yield Problem(
                 "limit",
-                f"{owner} needs {count:,} {noun}, which is {count / most:.0%} of the {most:,} that {allows}.",
-                "It cannot be loaded." if count > most else details,
-                cost_ns=FATAL if count > most else 0,
-                remedies=tuple(_fewer_streams(case, noun, count / most)),
-                advice=_advice_on_counts(case, count > most),
-                doubts=doubts,
-                limit=most,
+                f"{use.owner} needs {use.needed:,} {noun}, which is {use.share:.0%} of the {use.most:,} that "
+                f"{use.limited_by} allows.",
+                "It cannot be loaded." if use.share > 1 else use.details,
+                cost_ns=FATAL if use.share > 1 else 0,
+                remedies=tuple(_fewer_streams(case, noun, use.share)),
+                advice=_advice_on_counts(case, use.share > 1),
+                doubts=use.doubts,
+                limit=use.most,
             )
 
 

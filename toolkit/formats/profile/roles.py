@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from toolkit.formats.profile.data import NO_NAME, NO_TIME, Role, Rows
+from toolkit.formats.profile.data import NO_NAME, NO_TIME, Role, Rows, is_collective
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, ints, rows
 from toolkit.graph.column import Text
 
@@ -35,6 +35,10 @@ _NEVER_WORK = (Role.WAIT, Role.RECORD, Role.MARKER)
 # The kernels with which HCCL drives a transfer from the AI CPU or the vector cores.
 _HCCL_KERNEL_ENDINGS = ("AicpuKernel", "AivKernel")
 _SLACK_NS = 1000
+_ONLY_TRANSFERS = (
+    "The file has HCCL's tasks but not its operators, so only the transfers count as communication. "
+    "The time in which HCCL waits for other devices counts as free."
+)
 
 
 def _role_of_kind(kind: str) -> Role:
@@ -90,34 +94,46 @@ def _stream_of_first_task(tasks: Rows, operators: Ints, members: Ints) -> Array:
     return np.where(is_own, tasks.stream[members[first]], NONE)
 
 
-def _with_hccl_tasks(tasks: Rows, kinds: Text) -> tuple[Ints, Array, bool]:
-    """Return the roles and streams of one device's tasks, and whether HCCL's transfers stand in for its operators."""
-    role = tasks.role.copy()
-    stream = tasks.stream.copy()
-    is_notify = kinds.where(lambda kind: "NOTIFY" in kind or "WRITE" in kind or kind == "OTHER")
-    is_own_sync = kinds.where(lambda kind: "EVENT" in kind or "CAPTURE" in kind) | (role == Role.MARKER)
-    is_runtime = kinds.present & ~is_own_sync
-    is_on_models_stream = _streams_with(tasks, (role == Role.COMPUTING) | kinds.equals("MODEL_EXECUTE"))
-    operators = rows((role == Role.COMMUNICATION) & (stream == NONE) & (tasks.start_ns != NO_TIME))
-    if len(operators):
-        is_kernel = (stream != NONE) & (role == Role.COMMUNICATION)
-        could_be = is_kernel | (is_runtime & (_streams_with(tasks, is_notify) | (role == Role.UNNAMED_KERNEL)))
+class _HcclTasks:
+    """HCCL's own tasks on one device. They are those of the runtime that run on streams with notifies."""
+
+    def __init__(self, tasks: Rows, kinds: Text) -> None:
+        self.tasks = tasks
+        self.is_notify = kinds.where(lambda kind: "NOTIFY" in kind or "WRITE" in kind or kind == "OTHER")
+        self.is_own_sync = kinds.where(lambda kind: "EVENT" in kind or "CAPTURE" in kind) | (tasks.role == Role.MARKER)
+        self.is_runtime = kinds.present & ~self.is_own_sync
+        self.is_on_models_stream = _streams_with(tasks, (tasks.role == Role.COMPUTING) | kinds.equals("MODEL_EXECUTE"))
+
+    def _members(self, operators: Ints) -> Bools:
+        tasks = self.tasks
+        is_kernel = (tasks.stream != NONE) & (tasks.role == Role.COMMUNICATION)
         is_driver = is_kernel & tasks.name.where(lambda name: name.endswith(_HCCL_KERNEL_ENDINGS))
-        is_member = is_driver | (could_be & _lie_within(tasks, operators))
+        is_suspect = self.is_runtime & (_streams_with(tasks, self.is_notify) | (tasks.role == Role.UNNAMED_KERNEL))
+        return is_driver | ((is_kernel | is_suspect) & _lie_within(tasks, operators))
+
+    def with_operators(self, operators: Ints) -> tuple[Ints, Array]:
+        """Return the roles and streams, once the tasks inside these HCCL operators are no work of their own."""
+        tasks = self.tasks
+        role = tasks.role.copy()
+        stream = tasks.stream.copy()
+        is_member = self._members(operators)
         # HCCL prepares and finishes an operator with a few tasks outside the time that the profiler gives it.
-        is_spare = is_runtime & np.isin(role, (Role.COPY, Role.OTHER)) & ~is_on_models_stream
+        is_spare = self.is_runtime & np.isin(role, (Role.COPY, Role.OTHER)) & ~self.is_on_models_stream
         role[is_member | (is_spare & _streams_with(tasks, is_member))] = Role.HCCL_TASK
         # Of HCCL's streams, only the main one has events.
-        is_main = is_member & (is_on_models_stream | _streams_with(tasks, is_own_sync))
+        is_main = is_member & (self.is_on_models_stream | _streams_with(tasks, self.is_own_sync))
         if is_member.any():
             stream[operators] = _stream_of_first_task(tasks, operators, rows(is_main if is_main.any() else is_member))
-        return role, stream, False
+        return role, stream
 
-    is_hccl = is_runtime & ~is_on_models_stream & ~_streams_with(tasks, role == Role.COMMUNICATION)
-    for needed in (is_notify & (role == Role.WAIT), is_notify & (role == Role.RECORD), role == Role.COPY):
-        is_hccl &= _streams_with(tasks, needed)
-    role[is_hccl] = np.where(role[is_hccl] == Role.COPY, Role.COMMUNICATION, Role.HCCL_TASK)
-    return role, stream, bool(is_hccl.any())
+    def without_operators(self) -> Ints:
+        """Return HCCL's tasks in a file that lacks its operators. Their streams wait, record and copy."""
+        tasks = self.tasks
+        role = tasks.role
+        is_hccl = self.is_runtime & ~self.is_on_models_stream & ~_streams_with(tasks, role == Role.COMMUNICATION)
+        for needed in (self.is_notify & (role == Role.WAIT), self.is_notify & (role == Role.RECORD), role == Role.COPY):
+            is_hccl &= _streams_with(tasks, needed)
+        return rows(is_hccl)
 
 
 def with_roles(tasks: Rows) -> tuple[Rows, list[str]]:
@@ -140,10 +156,12 @@ def with_roles(tasks: Rows) -> tuple[Rows, list[str]]:
     notes = []
     for device in np.unique(tasks.device).tolist():
         own = rows(tasks.device == device)
-        role[own], tasks.stream[own], are_transfers = _with_hccl_tasks(tasks.take(own), kinds.take(own))
-        if are_transfers:
-            notes = [
-                "The file has HCCL's tasks but not its operators, so only the transfers count as communication. "
-                "The time in which HCCL waits for other devices counts as free."
-            ]
+        of_device = tasks.take(own)
+        hccl = _HcclTasks(of_device, kinds.take(own))
+        operators = rows(is_collective(of_device) & (of_device.stream == NONE) & (of_device.start_ns != NO_TIME))
+        if len(operators):
+            role[own], tasks.stream[own] = hccl.with_operators(operators)
+        elif len(parts := own[hccl.without_operators()]):
+            role[parts] = np.where(role[parts] == Role.COPY, Role.COMMUNICATION, Role.HCCL_TASK)
+            notes = [_ONLY_TRANSFERS]
     return tasks, notes
