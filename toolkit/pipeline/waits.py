@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Adjacency, Edges
 from toolkit.graph.modules.matching import match_modules, module_part
 from toolkit.graph.modules.tree import is_operator, modules_of
-from toolkit.graph.names import NodeNames
+from toolkit.graph.modules.wildcards import Wildcards, of_module_pattern, of_name_glob
+from toolkit.graph.names import SEPARATOR, NodeNames
 from toolkit.graph.orders import require_acyclic
 from toolkit.pipeline.globs import Globs
 from toolkit.pipeline.patterns import no_match
@@ -22,7 +24,6 @@ from toolkit.schedule.preparation import Preparation
 from toolkit.schedule.rules import PrepareRule
 
 MOST_EDGES = 1_000_000
-_WILDCARD = re.compile(r"\*+|\{[^{}]*\}|\[[^]]+\]|.", re.DOTALL)
 
 
 class _Side(NamedTuple):
@@ -33,19 +34,9 @@ class _Side(NamedTuple):
     """Per node, the text that each wildcard stands for."""
 
 
-def _wildcard_texts(pattern: str, texts: Iterable[str]) -> list[tuple[str, ...]]:
-    """
-    >>> _wildcard_texts("layers.*.{q,k}", ["layers.3.q"])
-    [('3', 'q')]
-    """
-    pieces = []
-    for word in _WILDCARD.findall(pattern):
-        if word[0] == "*" or (word[0] == "{" and len(word) > 1):
-            pieces.append("(.*?)")
-        else:
-            pieces.append("." if word in "?./" or len(word) > 1 else re.escape(word))
-    fit = re.compile("".join(pieces), re.DOTALL).fullmatch
-    return [match.groups() if (match := fit(text)) else () for text in texts]
+def _wildcard_texts(wildcards: Wildcards, texts: Iterable[str]) -> list[tuple[str, ...]]:
+    texts_in = cache(wildcards.texts_in)
+    return [texts_in(text) or () for text in texts]
 
 
 def _picked(loaded: NodeNames, globs: Globs, pattern: str) -> _Side:
@@ -55,7 +46,7 @@ def _picked(loaded: NodeNames, globs: Globs, pattern: str) -> _Side:
     if len(copies := globs.nodes(gears.in_every_gear(pattern))):
         return _Side(copies, [()] * len(copies))
     if len(nodes := globs.nodes(pattern)):
-        texts = _wildcard_texts(pattern, graph.nodes.name.take(nodes).decode())
+        texts = _wildcard_texts(of_name_glob(pattern.rpartition(SEPARATOR)[2]), graph.nodes.name.take(nodes).decode())
         # A final star stands for all operators of a scope, and not for one of its repeats.
         return _Side(nodes, [text[:-1] for text in texts] if pattern.endswith("*") else texts)
     if (kernel := loaded.fused_into(pattern)) != NONE:
@@ -63,7 +54,7 @@ def _picked(loaded: NodeNames, globs: Globs, pattern: str) -> _Side:
     nodes, module = match_modules(graph, pattern)
     if not len(nodes):
         raise no_match("waits", pattern, loaded)
-    return _Side(nodes, _wildcard_texts(module_part(pattern), modules_of(graph).path[module]))
+    return _Side(nodes, _wildcard_texts(of_module_pattern(module_part(pattern)), modules_of(graph).path[module]))
 
 
 def _running(loaded: NodeNames, globs: Globs, pattern: str, runs: Bools) -> _Side:

@@ -13,7 +13,6 @@ from toolkit.graph.arrays import (
     ints,
     mask_of,
     rank_in_run,
-    rows,
     run_starts,
     sort_order,
     spans,
@@ -23,6 +22,7 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.modules.calls import CALL, with_arguments
 from toolkit.graph.modules.paths import scope_path
 from toolkit.graph.modules.tree import ModuleTree, is_operator, modules_of
+from toolkit.graph.modules.wildcards import of_module_pattern
 from toolkit.graph.source import InputKind
 
 NO_MODULE_PATHS = (
@@ -31,7 +31,6 @@ NO_MODULE_PATHS = (
 )
 _PICK = re.compile(r"(?P<module>.*):(?P<type>\w+|\*)(?:\[(?P<ordinal>-?\d{1,9})\])?", re.DOTALL)
 _HAS_WILDCARD = re.compile(r"[*?{]")
-_WILDCARD = re.compile(r"\*+|\{[^{}]*\}|.", re.DOTALL)
 
 
 class ModuleMatch(NamedTuple):
@@ -39,19 +38,6 @@ class ModuleMatch(NamedTuple):
     """Of the graph as loaded, in its order."""
     module: Ints
     """Per node, the module that the pattern names and that holds it."""
-
-
-def _regex(pattern: str) -> re.Pattern[str]:
-    """A star stays within one part of the path, unless it begins the pattern or is doubled. "." and "/" are alike."""
-    pieces: list[str] = []
-    for word in _WILDCARD.findall(pattern):
-        if word.startswith("**") or (word == "*" and not pieces):
-            pieces.append(".*")
-        elif len(word) > 1:
-            pieces.append(f"(?:{'|'.join(map(re.escape, word[1:-1].split(',')))})")
-        else:
-            pieces.append({"*": "[^./]*", "?": "[^./]", ".": "[./]", "/": "[./]"}.get(word) or re.escape(word))
-    return re.compile("".join(pieces), re.DOTALL)
 
 
 def _named_modules(tree: ModuleTree, pattern: str) -> Ints:
@@ -63,12 +49,17 @@ def _named_modules(tree: ModuleTree, pattern: str) -> Ints:
         row = tree.row_of_dotted_path.get(pattern.replace("/", "."), NONE)
     if row is not None:
         return ints([] if row == NONE else [row])
-    return rows(np.fromiter(map(_regex(pattern).fullmatch, tree.path), np.bool_, len(tree)))
+    wildcards = of_module_pattern(pattern)
+    return ints([row for row, path in enumerate(tree.path.tolist()) if wildcards.texts_in(path) is not None])
 
 
 def matching_modules(tree: ModuleTree, pattern: str) -> Bools:
     """Mark the modules that a path or a pattern names. One that `graph.modules` lists means just its repeats."""
     return mask_of(_named_modules(tree, pattern), len(tree))
+
+
+def picks_a_type(pattern: str) -> bool:
+    return bool(_PICK.fullmatch(pattern))
 
 
 def module_part(pattern: str) -> str:
