@@ -1,13 +1,14 @@
 """File and line from torchair's .py dump."""
 
+import random
 import shutil
 
 import pytest
 
 import toolkit as tk
+from tests.modules.traces import HEADER, LINEAR, SEQUENTIAL, Call, traced
 from tests.shared import SHARED, needs_shared
 
-HEADER = "# -*- coding: utf-8 -*-\nfrom torchair._ge_concrete_graph import ge_apis as ge\n"
 OPERATORS = [("Relu", "layers.0"), ("Split", "layers.0"), ("Relu_1", "layers.1"), ("Split_1", "layers.1"), ("Add", "")]
 CODE = """
 raise SystemExit("this file must never run")
@@ -89,3 +90,56 @@ def test_real_lines_hold_the_call_that_made_the_operator(tmp_path):
         assert all(call in source[line - 1] for line in nodes["line"][nodes["type"] == kind])
     shutil.copy(folder / "moe_plain.py", tmp_path / "moe_61.py")
     assert tk.load(shutil.copy(folder / "moe_61.txt.gz", tmp_path)).nodes["line"].isna().all()
+
+
+CLASSES = {"layers.*": "net.Layer", "tables.*": LINEAR, "proj": LINEAR, "mlp": SEQUENTIAL, "mlp.*": LINEAR}
+
+
+def shown_lines(folder, calls, in_the_code=None):
+    return traced(folder, calls, CLASSES, in_the_code).nodes["line"].fillna(0).tolist()[1:]
+
+
+def test_layers_that_take_different_ways_never_get_each_others_lines(tmp_path):
+    even = [("Tanh", 5), ("Add", 6), ("Add", 9)]
+    odd = [("Add", 8), ("Add", 9)]
+    calls = [Call(*call, f"layers.{layer}") for layer, way in enumerate([even, odd, even, odd]) for call in way]
+    assert shown_lines(tmp_path, calls) == [5, 6, 9, 8, 0, 5, 6, 9, 8, 0]
+
+
+def test_a_line_that_is_shown_is_right(tmp_path):
+    chance = random.Random(0)
+    shown = 0
+    for _ in range(40):
+        statements = [
+            (chance.choice(["Add", "Mul"]), line, chance.choice(["", ".proj", ".tables.0"])) for line in range(1, 7)
+        ]
+        ways = [sorted(chance.sample(statements, 4), key=lambda each: each[1]) for _ in range(2)]
+        calls = [
+            Call(kind, line, f"layers.{layer}{inner}")
+            for layer in range(5)
+            for kind, line, inner in chance.choice(ways)
+        ]
+        lines = shown_lines(tmp_path, calls)
+        assert all(line in (0, call.line) for line, call in zip(lines, calls, strict=True))
+        shown += sum(map(bool, lines))
+    assert shown > 400
+
+
+def test_pytorchs_modules_in_a_loop_or_a_sequence_have_the_line_of_the_call(tmp_path):
+    calls = [Call("Add", 3, f"tables.{table}") for table in range(3)]
+    calls += [Call("Mul", 4, "mlp.0"), Call("Relu", 4, "mlp.1")]
+    assert shown_lines(tmp_path, calls) == [3, 3, 3, 4, 4]
+
+
+def test_a_line_of_torchair_is_not_the_users(tmp_path):
+    waiting = Call("Identity", 30, file="/env/site-packages/torch_npu/dynamo/torchair/scope/_wait_tensor.py")
+    assert shown_lines(tmp_path, [Call("Add", 3), waiting]) == [3, 0]
+
+
+def test_the_py_dump_from_before_an_edit_gives_no_lines(tmp_path):
+    before = [Call("Add" if line % 2 else "Mul", line) for line in range(1, 60)]
+    assert all(shown_lines(tmp_path, before))
+    in_a_scope = [before[0]._replace(label="side"), *before[1:]]
+    assert all(shown_lines(tmp_path, in_a_scope))
+    for edited in (in_a_scope, [Call("Mul", 1), *before]):
+        assert not any(shown_lines(tmp_path, edited, in_the_code=before))

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import toolkit as tk
+from tests.modules.traces import LINEAR, Call, traced
 from tests.shared import SHARED, needs_shared
 from toolkit.graph.modules.matching import match_modules, operator_pattern
 from toolkit.graph.modules.tree import modules_of
@@ -162,3 +163,11 @@ def test_a_dump_without_module_paths_names_the_switch():
     assert "enable_record_nn_module_stack" in " ".join(tk.plan(graph).notes["message"])
     with pytest.raises(tk.OptionError, match="enable_record_nn_module_stack"):
         tk.plan(graph, labels={"layers.*.moe.shared": "side"})
+
+
+def test_classes_tell_repeats_from_modules_that_only_look_alike(tmp_path):
+    linear = ["Reshape", "Transpose", "MatMul", "Reshape"]
+    calls = [Call(kind, 1, f"layers.0.{name}") for name in ("q", "k") for kind in linear]
+    calls += [Call("Add", 2, "layers.1")]
+    graph = traced(tmp_path, calls, {"layers.*": "net.Layer", "q": LINEAR, "k": LINEAR})
+    assert graph.modules["module"].tolist() == ["layers", "layers.*", "layers.*.q", "layers.*.k"]

@@ -54,7 +54,8 @@ def torchair_calls(code, **names):
 
     functions = {each.__name__: each for each in (npu_stream_switch, limit_core_num, npu_wait_tensor)}
     torchair = SimpleNamespace(scope=SimpleNamespace(**functions))
-    exec(code, {"torchair": torchair, "self": mock.MagicMock(), "x": "x", "awaited": "awaited", **names})
+    x = SimpleNamespace(view_as=lambda _: "a view of x")
+    exec(code, {"torchair": torchair, "self": mock.MagicMock(), "x": x, "awaited": "awaited", **names})
     return calls
 
 
@@ -72,7 +73,7 @@ def test_the_page_has_each_edit_with_its_module_line_gain_and_code():
 def test_a_what_if_becomes_the_calls_of_torchair():
     page = page_of(tk.plan(decoder(2), **WHAT_IF))
     calls = [call for block in python_blocks(page) for call in torchair_calls(block)]
-    assert sorted(calls) == [("cores", 8, 16), ("stream", "side"), ("wait", "x", "awaited")]
+    assert sorted(calls) == [("cores", 8, 16), ("stream", "side"), ("wait", "a view of x", "awaited")]
     assert "self.shared(...)" in page and "comes later in your source" in page
 
 
@@ -84,7 +85,7 @@ def test_a_scope_on_some_repeats_applies_to_those_alone():
     assert "self.tables[i](...)" in code and all(torchair_calls(code, i=i) for i in range(4))
     assert python_blocks(page_of(plan.replan(labels={"towers.*.tables": "all"}))) == [code]
     page = page_of(plan.replan(labels={"towers.2.mlp": "one"}))
-    assert "self.has_scope" in page and "True in `towers.2`" in page
+    assert "self.has_edit_1" in page and "True in `towers.2`" in page
 
 
 def test_the_edits_that_a_search_started_from_are_listed_too():

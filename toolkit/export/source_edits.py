@@ -86,8 +86,8 @@ def write(request: Request, path: Path) -> tuple[Export, str]:
         sections += _section(f"## {number}. ", worth.wording, worth.figures, language)
     if assumed:
         sections += ["## Already in the plan", "The search started from these, and all times assume them."]
-    for edit in assumed:
-        sections += _section("### ", wording_of(whole.schedule, edit, assumed), "", language)
+    for number, edit in enumerate(assumed, start=len(edits) + 1):
+        sections += _section("### ", wording_of(whole.schedule, edit, assumed, number), "", language)
 
     settings = without(start.given, IN_THE_GRAPH)
     compiling = [steps.compile_step(own_labels(whole.schedule, request.given))] if settings else []

@@ -23,6 +23,10 @@ class Paths(NamedTuple):
     """By path, the Python class of the module, where the file tells."""
 
 
+def is_class_of_pytorch(python_class: str | None) -> bool:
+    return python_class is not None and python_class.startswith("torch.")
+
+
 def _joined(words: list[str], separator: str) -> tuple[str, ...]:
     return (*words[:1], *(separator + word for word in words[1:]))
 

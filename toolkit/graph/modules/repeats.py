@@ -8,6 +8,7 @@ from os.path import commonprefix
 import numpy as np
 
 from toolkit.graph.arrays import Array, Ints
+from toolkit.graph.modules.paths import is_class_of_pytorch
 
 _INDEX = re.compile(r"\d+(?:-\d+)*[a-z]?(?![a-z\d])")  # 3, 5b and 2-11
 _SMALLEST_BLOCK = 4
@@ -21,10 +22,11 @@ _MOST_COMPARED = 64
 
 
 class Contents:
-    """The types of the operators in each module and below it."""
+    """Each module's class, if the file tells, and the types of the operators in it and below it."""
 
-    def __init__(self, types: Ints, first: Ints, end: Ints) -> None:
+    def __init__(self, types: Ints, first: Ints, end: Ints, python_class: list[str | None]) -> None:
         """Those of module m are ``types[first[m]:end[m]]``."""
+        self.python_class = python_class
         self._types = types
         self._first = first
         self._end = end
@@ -48,11 +50,18 @@ class Contents:
         return bool(sizes[is_alike].sum() >= _LEAST_SHARE_ALIKE * sizes.sum())
 
 
+def _is_list_item(stem: str) -> bool:
+    return stem.lstrip("./") == "*"
+
+
 def _are_repeats(stem: str, name_count: int, modules: list[int], contents: Contents) -> bool:
+    python_class, *other_classes = {contents.python_class[module] for module in modules}
+    if _is_list_item(stem) and python_class and not other_classes and not is_class_of_pytorch(python_class):
+        return True
     sizes = [contents.size[module] for module in modules]
     is_uniform = len({contents.fingerprint[module] for module in modules}) == 1
     if sum(sizes) < _SMALLEST_BLOCK * len(sizes):
-        return is_uniform and (stem.lstrip("./") == "*" or name_count > _MOST_NUMBERED_BY_HAND)
+        return is_uniform and (_is_list_item(stem) or name_count > _MOST_NUMBERED_BY_HAND)
     return is_uniform or min(sizes) >= _LARGE_BLOCK or contents.are_mostly_alike(modules)
 
 
@@ -87,8 +96,11 @@ def repeat_names(children: dict[str, list[int]], contents: Contents) -> dict[str
 
     by_contents = defaultdict(list)
     for part, modules in children.items():
-        if part not in common and contents.size[modules[0]] >= _SMALLEST_BLOCK:
-            by_contents[contents.fingerprint[modules[0]]].append(part)
+        first = modules[0]
+        # Any two of PyTorch's Linear are alike, but `q` and `o` are no repeats.
+        is_block = contents.size[first] >= _SMALLEST_BLOCK and not is_class_of_pytorch(contents.python_class[first])
+        if part not in common and is_block:
+            by_contents[contents.fingerprint[first]].append(part)
     for parts in by_contents.values():
         if len(parts) > 1:
             common |= dict.fromkeys(parts, _common_name(parts, list(children)))

@@ -188,9 +188,9 @@ def _tree_of(graph: GraphData) -> ModuleTree:
     end = _ends(parent)
     of_node = _with_adopted_nodes(graph, positions_in(order, len(order))[module_of_path][path_of_node])
     start, operators = group_by(of_node, len(order), rows(is_operator(graph)))
-    contents = Contents(graph.nodes.type.codes[operators], start[:-1], start[end])
-    pattern, patterns, is_repeat = _patterns(parts, parent, contents)
     python_class = objects([classes.get(path) for path in paths])
+    contents = Contents(graph.nodes.type.codes[operators], start[:-1], start[end], python_class.tolist())
+    pattern, patterns, is_repeat = _patterns(parts, parent, contents)
     return ModuleTree(objects(paths), parent, end, is_repeat, pattern, objects(patterns), python_class, of_node)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, lookup, rows
+from toolkit.graph.column import objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.gears import gears_of
 from toolkit.graph.modules.tree import ROOT, ModuleTree, is_operator, modules_of
@@ -30,6 +31,15 @@ def _by_module(tree: ModuleTree, is_listed: Bools, columns: dict[str, Array]) ->
     return frame({name: column[listed] for name, column in every.items()})
 
 
+def _classes_by_pattern(tree: ModuleTree) -> Array:
+    """The repeats may have several classes, as the dense and the sparse layers of a model do."""
+    names: list[dict[str, None]] = [{} for _ in tree.patterns]
+    for pattern, python_class in zip(tree.pattern.tolist(), tree.python_class, strict=True):
+        if python_class:
+            names[pattern][python_class] = None
+    return objects([", ".join(each) or None for each in names])
+
+
 def graph_modules(names: NodeNames) -> pd.DataFrame:
     graph = names.graph
     tree = modules_of(graph)
@@ -37,7 +47,7 @@ def graph_modules(names: NodeNames) -> pd.DataFrame:
     columns = {
         "operators": np.rint(total / np.bincount(tree.pattern)).astype(np.int64),
         "all_operators": total,
-        "python_class": tree.python_class[tree.first_of_pattern],
+        "python_class": _classes_by_pattern(tree),
     }
     return _by_module(tree, total > 0, columns)
 

@@ -80,6 +80,7 @@ def _rows(run: Simulation, of_kind: Scopes) -> Iterator[dict[str, Any]]:
     is_stream = of_kind.kind == ScopeKind.STREAM
     repairs = _repairs(run, of_kind.scopes, overlap) if is_stream else {}
     conflicts = core_conflicts(run) if of_kind.kind == ScopeKind.CORE_LIMIT else []
+    conflicts = [conflict for conflict in conflicts if len(conflict.nodes) > 1]
     for scope, (busy, hidden, blocker, stalled, _) in zip(of_kind.scopes, zip(*overlap, strict=True), strict=True):
         streams = np.unique(schedule.global_stream[scope.nodes])
         row = {

@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.optimize.by_module.edits import Edit, Kind
-from toolkit.analysis.optimize.by_module.scopes import is_in_module, overlappable_ns, runs_side_by_side, work_by_module
+from toolkit.analysis.optimize.by_module.scopes import (
+    has_a_call_of_its_own,
+    is_in_module,
+    overlappable_ns,
+    runs_side_by_side,
+    work_by_module,
+)
 from toolkit.analysis.optimize.pieces import some_tasks
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.simulation import Simulation
@@ -105,10 +111,10 @@ def _waits_in(
     count = len(layer.origin)
     if not 2 < count <= _LARGEST_LAYER:
         return
-    has_a_name = schedule.graph.nodes.origin != NONE
+    can_be_written = has_a_call_of_its_own(run)
     if module == ROOT:  # one repeat cannot wait for another without a change to the loop over them
-        has_a_name &= (schedule.modules.enclosing(schedule.modules.is_repeat) == NONE)[schedule.module]
-    work = (overlappable_ns(run) * has_a_name)[layer.nodes]
+        can_be_written &= (schedule.modules.enclosing(schedule.modules.is_repeat) == NONE)[schedule.module]
+    work = (overlappable_ns(run) * can_be_written)[layer.nodes]
     operators = np.argsort(-work, kind="stable")[: min(np.count_nonzero(work), _MOST_OPERATORS)].tolist()
     reach = layer.descendants()
     position = arange(count)

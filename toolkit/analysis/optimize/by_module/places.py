@@ -5,23 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from toolkit.analysis.optimize.by_module.scopes import picked_by
-from toolkit.graph.arrays import Bools, Ints, ints, mask_of, rows
+from toolkit.formats.torchair.call_sites import call_lines
+from toolkit.graph.arrays import NONE, Bools, Ints, ints, lookup, mask_of, rows
 from toolkit.graph.attributes import SOURCE_LINE
-from toolkit.graph.modules.calls import CALL
-from toolkit.graph.modules.lines import SourceLine, parse_source_line
-from toolkit.graph.modules.matching import match_modules, module_part
+from toolkit.graph.modules.authors import is_called, is_pytorchs, owners
+from toolkit.graph.modules.lines import SourceLine, parse_source_line, source_line
+from toolkit.graph.modules.matching import match_modules, picks_a_type
 from toolkit.graph.modules.tree import ROOT, ModuleTree, is_operator
 from toolkit.pipeline.patterns import search
 from toolkit.schedule.data import Schedule
-
-_DEEPEST_LIST = 4
 
 
 class Place(NamedTuple):
     operators: Ints
     """Of the input, in its order."""
     modules: Ints
-    """The modules that the pattern names; if it picks operators, those that hold them."""
+    """Those that the pattern names, a list as its items. If it picks operators, the modules that hold them."""
     is_module: bool
     """The operators are whole modules."""
     lines: list[SourceLine]
@@ -36,35 +35,73 @@ def _picked(plan: Schedule, pattern: str, by_type: bool) -> Bools:
     return mask_of(hits.node, len(loaded))
 
 
+def _lines_of(plan: Schedule, operators: Ints) -> list[SourceLine]:
+    column = plan.input.attr(SOURCE_LINE).take(operators)
+    texts = column.values[list(dict.fromkeys(column.codes[column.present].tolist()))]
+    return list(dict.fromkeys(filter(None, map(parse_source_line, texts))))
+
+
+def place_of_operators(plan: Schedule, operators: Ints) -> Place:
+    return Place(operators, ints(np.unique(plan.modules.of_node[operators])), False, _lines_of(plan, operators))
+
+
 def place_of(plan: Schedule, pattern: str, by_type: bool = False) -> Place:
     """With `by_type`, the pattern may be an operator type, as in `core_limits`."""
     loaded = plan.input
+    tree = plan.modules
     is_picked = _picked(plan, pattern, by_type) & is_operator(loaded)
-    operators = rows(is_picked)
+    place = place_of_operators(plan, rows(is_picked))
     in_modules, holder = match_modules(loaded, pattern)
     holder = holder[is_picked[in_modules]]
-    picks_types = ":" in pattern and module_part(pattern) == module_part(pattern.rpartition(":")[0])
-    is_module = 0 < len(holder) == len(operators) and not picks_types and ROOT not in holder
-    modules = np.unique(holder if is_module else plan.modules.of_node[operators])
-    column = loaded.attr(SOURCE_LINE).take(operators)
-    texts = column.values[list(dict.fromkeys(column.codes[column.present].tolist()))]
-    lines = [line for line in map(parse_source_line, texts) if line]
-    return Place(operators, ints(modules), is_module, list(dict.fromkeys(lines)))
+    if not 0 < len(holder) == len(place.operators) or picks_a_type(pattern) or ROOT in holder:
+        return place
+    # A list stands for its items, as only they are called.
+    is_named = mask_of(holder, len(tree))
+    is_item = is_called(tree) & (tree.enclosing(is_named) != NONE)
+    is_inner = lookup(tree.enclosing(is_item), tree.parent) != NONE
+    return place._replace(modules=rows(is_item & ~is_inner), is_module=True)
 
 
-def is_whole_call(pattern: str) -> bool:
-    return pattern.endswith(CALL)
+def callers_of(tree: ModuleTree, modules: Ints) -> Ints:
+    """Return the user's modules whose code calls these."""
+    return owners(tree)[tree.parent[modules]]
 
 
-def is_list(tree: ModuleTree, module: int) -> bool:
-    """A ModuleList or ModuleDict is never called, so torchair records no class for it, but does for its items."""
-    inner = tree.python_class[module + 1 : tree.end[module]][:_DEEPEST_LIST]
-    return module != ROOT and tree.python_class[module] is None and any(inner)
+def _lines_around(plan: Schedule, module: int, caller: int) -> tuple[SourceLine | None, SourceLine | None]:
+    """Return the last of the caller's own lines that runs before a module, and the first that runs after it."""
+    tree = plan.modules
+    loaded = plan.input
+    start = tree.nodes.items[tree.nodes.start[module] : tree.nodes.start[tree.end[module]]].min()
+    own = rows((owners(tree)[tree.of_node] == caller) & loaded.has(SOURCE_LINE))
+    before = own[own < start]
+    after = own[own > start]
+    return (
+        source_line(loaded, before[-1]) if len(before) else None,
+        source_line(loaded, after[0]) if len(after) else None,
+    )
 
 
-def caller_of(tree: ModuleTree, module: int) -> int:
-    """Return the module whose `forward` calls this one."""
-    caller = int(tree.parent[module])
-    while is_list(tree, caller):
-        caller = int(tree.parent[caller])
-    return caller
+class CallSite(NamedTuple):
+    lines: list[SourceLine]
+    """Where the modules are called, if that is known."""
+    after: SourceLine | None = None
+    before: SourceLine | None = None
+
+
+def call_site(plan: Schedule, place: Place) -> CallSite:
+    tree = plan.modules
+    if is_pytorchs(tree)[place.modules].all():  # their operators have the line of the call
+        return CallSite(place.lines)
+    callers = callers_of(tree, place.modules)
+    if len(set(tree.python_class[callers])) > 1:
+        return CallSite([])
+    after, before = _lines_around(plan, place.modules[0], callers[0])
+    neighbour = after or before
+    dump = plan.input.source.path
+    python_class = tree.python_class[callers[0]]
+    if neighbour is None or dump is None or python_class is None:
+        return CallSite([], after, before)
+    paths = zip(tree.path[place.modules], tree.path[callers], strict=True)
+    attributes = {path.removeprefix(f"{outer}.") for path, outer in paths}
+    lines = call_lines(dump.parent / neighbour.file, python_class, attributes)
+    return CallSite([SourceLine(neighbour.file, line) for line in lines], after, before)

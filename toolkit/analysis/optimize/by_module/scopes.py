@@ -15,6 +15,7 @@ from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, lookup, mask_of, rows
 from toolkit.graph.attributes import MODULE_STACK
 from toolkit.graph.flattening import dependents
+from toolkit.graph.modules.authors import is_called_by_pytorch, is_pytorchs
 from toolkit.graph.modules.calls import CALL
 from toolkit.graph.modules.matching import matching_modules, operator_pattern, ordinals
 from toolkit.graph.modules.tree import ROOT
@@ -23,7 +24,6 @@ from toolkit.pipeline.patterns import glob_matches
 from toolkit.schedule.data import Schedule
 
 _SEPARATOR = re.compile("[./]")
-_SEQUENTIAL = "torch.nn.modules.container.Sequential"
 _MOST_SPELLINGS = 4
 """Of one module: with and without an index, for the outermost two repeats that run side by side."""
 _MOST_SINGLE_OPERATORS = 16
@@ -69,6 +69,18 @@ def is_in_module(schedule: Schedule, module: int) -> Bools:
     return np.asarray((schedule.module >= module) & (schedule.module < schedule.modules.end[module]))
 
 
+def has_a_call_of_its_own(run: Simulation) -> Bools:
+    """Mark the nodes that the user's code makes, be it through a module of PyTorch that has no other work."""
+    schedule = run.schedule
+    tree = schedule.modules
+    module = schedule.module
+    is_written = schedule.graph.nodes.origin != NONE
+    working = run.tasks.node[run.working]
+    kernels = tree.totals(np.bincount(module[working[is_written[working]]], minlength=len(tree)))
+    is_open = ~is_called_by_pytorch(tree) & (~is_pytorchs(tree) | (kernels <= 1))
+    return np.asarray(is_written & (is_open[module] | (module == ROOT)))
+
+
 def runs_side_by_side(run: Simulation, pattern: int) -> bool:
     """Tell whether the first two repeats of a module are independent of one another, as towers are and layers not."""
     schedule = run.schedule
@@ -105,9 +117,8 @@ def _module_patterns(run: Simulation) -> Counter[str]:
     tree = run.schedule.modules
     work = work_by_module(run)
     busy = rows(work > 0)
-    # No `with` block fits between the items of an nn.Sequential.
-    in_sequence = tree.enclosing(lookup(tree.python_class == _SEQUENTIAL, tree.parent, False)) != NONE
-    busy = busy[(busy != ROOT) & ~in_sequence[busy]]
+    busy = busy[busy != ROOT]
+    can_be_wrapped = ~is_called_by_pytorch(tree)
 
     def last_part(module: int) -> str:
         return str(tree.path[module].removeprefix(tree.path[tree.parent[module]]))
@@ -128,8 +139,8 @@ def _module_patterns(run: Simulation) -> Counter[str]:
             parts.append(last_part(module))
             shares = [spellings[parent][0] + share for share in shares_of[pattern][parts[-1]]]
         spellings[module] = [start + part for part in parts for start in spellings[parent]]
-        for spelling in spellings[module] + shares:
-            work_of[spelling] += int(work[module])
+        if can_be_wrapped[module]:
+            work_of.update(dict.fromkeys(spellings[module] + shares, int(work[module])))
     return work_of
 
 
@@ -167,7 +178,7 @@ def _single_operators(run: Simulation) -> Counter[str]:
     is_reader = _readers_of_labelled(run)
     is_beside_modules = (tree.end[schedule.module] > schedule.module + 1) & (schedule.module != ROOT)
     is_wanted = is_reader | (is_beside_modules & loaded.has(MODULE_STACK).any())
-    nodes = rows(is_wanted & (work > 0) & (schedule.graph.nodes.origin != NONE))
+    nodes = rows(is_wanted & (work > 0) & has_a_call_of_its_own(run))
     operators = schedule.input_of_node[nodes]
     ordinal = filled(len(loaded))
     for code in np.unique(loaded.nodes.type.codes[operators]).tolist():

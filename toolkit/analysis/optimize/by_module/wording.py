@@ -11,10 +11,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolkit.analysis.optimize.by_module.edits import MULTI_STREAM, Edit, Edits, Kind
-from toolkit.analysis.optimize.by_module.places import Place, caller_of, is_list, is_whole_call, place_of
-from toolkit.graph.attributes import MODULE_STACK, USER_LABEL
+from toolkit.analysis.optimize.by_module.places import (
+    CallSite,
+    Place,
+    call_site,
+    callers_of,
+    place_of,
+    place_of_operators,
+)
+from toolkit.graph.arrays import Ints, ints, mask_of, rows
+from toolkit.graph.attributes import CORE_LIMITS, MODULE_STACK, USER_LABEL
+from toolkit.graph.modules.authors import is_called_by_pytorch, owners
+from toolkit.graph.modules.calls import CALL
 from toolkit.graph.modules.lines import SourceLine
-from toolkit.graph.modules.tree import ROOT
+from toolkit.graph.modules.matching import matching_modules
+from toolkit.graph.modules.tree import ROOT, ModuleTree
+from toolkit.graph.source import InputKind
 from toolkit.options import Options
 from toolkit.options.support import ATC, TORCHAIR
 from toolkit.pipeline.waits import wait_edges
@@ -23,6 +35,7 @@ from toolkit.schedule.data import Schedule
 from toolkit.words import counted
 
 _MOST_LISTED = 5
+_NO_PATHS = "The gain is that of these operators alone. If their statement runs in several layers, change only theirs."
 _ESCAPED_BACKTICK = r"\x60"
 _SORT_NAMES = {"dfs": "depth-first", "bfs": "breadth-first", "rdfs": "reverse depth-first", "stable": "stable"}
 
@@ -70,17 +83,59 @@ def _is_index(part: str) -> bool:
     return part.isascii() and part.isdigit() and len(part) < 10
 
 
+def _below(tree: ModuleTree, modules: Ints, outer: Ints) -> list[str]:
+    """Return what the path of each module adds to that of one around it."""
+    return [path.removeprefix(start) for path, start in zip(tree.path[modules], tree.path[outer], strict=True)]
+
+
+def _names_for(tree: ModuleTree, modules: Ints) -> list[str]:
+    """Name exactly these modules, with a star for each index of which all are among them."""
+    is_chosen = mask_of(modules, len(tree))
+    is_named = np.zeros(len(tree), np.bool_)
+    names = []
+    for module in rows(is_chosen).tolist():
+        if is_named[module]:
+            continue
+        name = tree.path[module]
+        outer = module
+        while outer != ROOT:
+            wider = tree.patterns[tree.pattern[outer]] + tree.path[module].removeprefix(tree.path[outer])
+            if is_chosen[matching_modules(tree, wider)].all():
+                name = wider
+                break
+            outer = tree.parent[outer]
+        names.append(name)
+        is_named |= matching_modules(tree, name)
+    return names
+
+
 def _setting(plan: Schedule, name: str, value: Any) -> str:
     target = target_of(plan)
     switches = Options(**{name: value})
     return switches.of_plan(switches, target).commands(target.front_end or TORCHAIR).in_short()
 
 
+def _call_sentence(site: CallSite) -> list[str]:
+    if site.lines:
+        return [f"The call is at {_listed(site.lines)}."]
+    neighbours = {"after": site.after, "before": site.before}
+    words = " and ".join(f"{word} {literal(line)}" for word, line in neighbours.items() if line)
+    return [f"The call runs {words}."] if words else []
+
+
+def _with_block(scope: str, conditions: Sequence[str], statement: str) -> list[str]:
+    if not conditions:
+        return [f"with {scope}:", f"    {statement}"]
+    choice = f"context = {scope} if {' and '.join(conditions)} else contextlib.nullcontext()"
+    return ["import contextlib", "", choice, "with context:", f"    {statement}"]
+
+
 class _Writer:
-    def __init__(self, plan: Schedule) -> None:
+    def __init__(self, plan: Schedule, number: int) -> None:
         self._plan = plan
         self._tree = plan.modules
         self._has_source = target_of(plan).front_end != ATC
+        self._flag = f"has_edit_{number}"
 
     def _forward_of(self, module: int) -> str:
         tree = self._tree
@@ -90,66 +145,94 @@ class _Writer:
             return literal(f"{tree.python_class[module]}.forward")
         return f"the code of {literal(tree.patterns[tree.pattern[module]])}"
 
+    def _forwards(self, modules: Ints) -> str:
+        return " and ".join(dict.fromkeys(map(self._forward_of, np.unique(modules).tolist())))
+
     def _origin(self, place: Place) -> str:
         """Say which operators these are, and which lines make them."""
         types = list(dict.fromkeys(self._plan.input.nodes.type.take(place.operators).decode().tolist()))
         text = f"{counted(len(place.operators), 'operator')} ({_listed(types)})"
         return f"{text}, from {_listed(place.lines)}" if place.lines else text
 
-    def _call(self, modules: list[int], callers: list[int]) -> tuple[list[str], list[str]]:
+    def _call(self, modules: Ints, callers: Ints) -> tuple[list[str], list[str]]:
         """Return how their callers reach these modules, and the condition on a loop's `i` if they are only some."""
         tree = self._tree
-        paths = [
-            re.split("[./]", tree.path[module].removeprefix(tree.path[caller]).strip("./"))
-            for module, caller in zip(modules, callers, strict=True)
-        ]
+        paths = [re.split("[./]", path.strip("./")) for path in _below(tree, modules, callers)]
         *holder, _ = paths[0]
         if not tree.is_repeat[modules[0]] or not all(_is_index(path[-1]) and path[:-1] == holder for path in paths):
             return list(dict.fromkeys(map(_access, paths))), []
         calls = [f"{_access(holder)}[i]"]
         indices = sorted({int(path[-1]) for path in paths})
-        alike = tree.by_pattern.of(tree.pattern[modules[0]])
-        if len(indices) >= (tree.parent[alike] == tree.parent[modules[0]]).sum():
+        if np.isin(rows(np.isin(tree.parent, tree.parent[modules])), modules).all():
             return calls, []
         return calls, [f"i == {indices[0]}" if len(indices) == 1 else f"i in {tuple(indices)}"]
 
-    def _is_in_some_repeats(self, modules: list[int], callers: list[int]) -> bool:
+    def _only_in(self, chosen: Ints, modules: Ints) -> tuple[list[str], list[str]]:
+        """An edit to a class reaches all its modules. Return the sentence and the condition that keep it to some.
+
+        `modules` are those that the edit is about: the chosen ones, or those that they call.
+        """
         tree = self._tree
-        alike = tree.by_pattern.of(tree.pattern[modules[0]]).tolist()
-        return not {caller_of(tree, module) for module in alike} <= set(callers)
+        if len(tree) == 1 and self._plan.input.source.kind == InputKind.TORCHAIR:
+            return [_NO_PATHS], []
+        own = set(tree.python_class[chosen]) - {None}
+        is_alike = np.isin(tree.pattern, tree.pattern[chosen]) & ~tree.python_class.astype(np.bool_)
+        is_alike |= np.array([python_class in own for python_class in tree.python_class])
+        is_alike[chosen] = False
+        tails = set(_below(tree, modules, chosen))
+        if not any(path + tail in tree.row_of_path for path in tree.path[is_alike] for tail in tails):
+            return [], []
+        sentence = (
+            f"Other modules run the same code. Set `{self._flag}` to True in {_listed(_names_for(tree, chosen))}, and "
+            "to False in all others."
+        )
+        return [sentence], [f"self.{self._flag}"]
+
+    def _inside_pytorch(self, modules: Ints) -> list[str]:
+        tree = self._tree
+        inner = modules[is_called_by_pytorch(tree)[modules]]
+        if not len(inner):
+            return []
+        return [f"A module of PyTorch calls {literal(tree.path[inner[0]])}, so you must write out that module's calls."]
 
     def _around_call(self, pattern: str, place: Place, scope: str) -> tuple[list[str], list[str]]:
         """Return the sentences and the lines that put the modules of a place into a scope."""
-        tree = self._tree
-        modules = place.modules.tolist()
-        callers = [caller_of(tree, module) for module in modules]
-        calls, conditions = self._call(modules, callers)
-        forwards = " and ".join(dict.fromkeys(map(self._forward_of, dict.fromkeys(callers))))
-        if is_list(tree, modules[0]):
-            sentences = [f"In {forwards}, put the scope around each call of an item of {_listed(calls)}."]
-            statement = f"    y = {calls[0]}[i](...)"
+        callers = callers_of(self._tree, place.modules)
+        calls, on_index = self._call(place.modules, callers)
+        only_in, on_flag = self._only_in(callers, place.modules)
+        if pattern.endswith(CALL):
+            arguments = "The statements right before the call that only compute its arguments go inside too."
         else:
-            sentences = [f"In {forwards}, put the scope around the call of {_listed(calls)}."]
-            statement = f"    y = {calls[0]}(...)"
-        if is_whole_call(pattern):
-            sentences.append("The statements right before the call that only compute its arguments go inside too.")
-        else:
-            sentences.append("Compute its arguments before the scope.")
-        if self._is_in_some_repeats(modules, callers):
-            conditions.insert(0, "self.has_scope")
-            chosen = _listed(tree.path[list(dict.fromkeys(callers))].tolist())
-            sentences.append(f"Set `has_scope` to True in {chosen}, and to False in the other repeats.")
-        if not conditions:
-            return sentences, [f"with {scope}:", statement]
-        choice = f"scope = {scope} if {' and '.join(conditions)} else contextlib.nullcontext()"
-        return sentences, ["import contextlib", "", choice, "with scope:", statement]
+            arguments = "Compute its arguments before the scope."
+        sentences = [
+            f"In {self._forwards(callers)}, put the scope around each call of {_listed(calls)}.",
+            arguments,
+            *self._inside_pytorch(place.modules),
+            *only_in,
+        ]
+        return sentences, _with_block(scope, [*on_flag, *on_index], f"y = {calls[0]}(...)")
+
+    def _around_operators(self, place: Place, scope: str) -> tuple[list[str], list[str]]:
+        holders = owners(self._tree)[place.modules]
+        only_in, on_flag = self._only_in(holders, place.modules)
+        where = f"In {self._forwards(holders)}, put" if len(self._tree) > 1 and len(holders) else "Put"
+        sentences = [
+            f"{where} the scope around each call that makes one of them, and around nothing else.",
+            "If its statement holds other calls, split the statement first.",
+            *self._inside_pytorch(place.modules),
+            *only_in,
+        ]
+        return sentences, _with_block(scope, on_flag, "y = ...  # only that call")
 
     def _within(self, title: str, pattern: str, place: Place, scope: str, remarks: Sequence[str]) -> Wording:
-        sentences = ["Put the scope around each statement that makes one of them."]
-        lines = [f"with {scope}:", "    ...  # the statement"]
-        if place.is_module:
-            sentences, lines = self._around_call(pattern, place, scope)
-        return self._wording(title, place, [f"It holds {self._origin(place)}."], [*sentences, *remarks], lines)
+        facts = [f"It holds {self._origin(place)}."]
+        if not place.is_module:
+            sentences, lines = self._around_operators(place, scope)
+            return self._wording(title, place, facts, [*sentences, *remarks], lines)
+        (where, *how), lines = self._around_call(pattern, place, scope)
+        site = call_site(self._plan, place)
+        wording = self._wording(title, place, facts, [where, *_call_sentence(site), *how, *remarks], lines)
+        return wording._replace(line=next(iter(site.lines), wording.line))
 
     def _wording(self, title: str, place: Place, facts: list[str], how: Sequence[str], lines: Sequence[str]) -> Wording:
         line = next(iter(place.lines), None)
@@ -163,17 +246,30 @@ class _Writer:
         return self._wording(title, place, facts, [f"Move them out of their `{call}` block."], [])
 
     def _overlaps(self, edit: Edit, place: Place, edits: Edits) -> Iterator[str]:
-        for outer in edits[: edits.index(edit)]:
-            if outer.kind == edit.kind and outer.value != edit.value:
-                around = place_of(self._plan, outer.subject, by_type=edit.kind == Kind.CORE_LIMIT).operators
-                if np.isin(place.operators, around).any():
-                    yield f"Where the scope of {literal(outer.subject)} applies too, this one must be the inner one."
+        """In the options the later scope wins, and in the source the inner one."""
+        for earlier in edits[: edits.index(edit)]:
+            if earlier.kind != edit.kind or earlier.value == edit.value:
+                continue
+            others = place_of(self._plan, earlier.subject, by_type=edit.kind == Kind.CORE_LIMIT).operators
+            is_shared = np.isin(others, place.operators)
+            if is_shared.any() and is_shared.all():
+                yield f"It overrides the scope of {literal(earlier.subject)}, so leave that one out."
+            elif is_shared.any():
+                yield f"Where the scope of {literal(earlier.subject)} applies too, this one must be the inner one."
+
+    def _present_scopes(self, place: Place, attribute: str, value: object, call: str) -> Iterator[str]:
+        present = self._plan.input.attr(attribute).take(place.operators)
+        if (present.where() & ~present.isin([str(value)])).any():
+            yield f"Some of them are in another `{call}` block. The inner one wins, so remove any that lies inside."
 
     def scope(self, edit: Edit, edits: Edits) -> Wording:
         place = place_of(self._plan, edit.subject)
         if not edit.value:
             return self._removal(edit, place, "npu_stream_switch")
-        remarks = list(self._overlaps(edit, place, edits))
+        remarks = [
+            *self._overlaps(edit, place, edits),
+            *self._present_scopes(place, USER_LABEL, edit.value, "npu_stream_switch"),
+        ]
         if self._plan.input.attr(USER_LABEL).isin([edit.value])[place.operators].any():
             remarks.append("Some of them have this tag already, so widening your present scope does the same.")
         title = f"Run {literal(edit.subject)} on the stream {literal(edit.value)}"
@@ -191,26 +287,37 @@ class _Writer:
         cube, vector = edit.value
         title = f"Limit {literal(edit.subject)} to {cube} cube cores and {vector} vector cores"
         scope = f"torchair.scope.limit_core_num({cube}, {vector})"
-        return self._within(title, edit.subject, place, scope, list(self._overlaps(edit, place, edits)))
+        remarks = [
+            *self._overlaps(edit, place, edits),
+            *self._present_scopes(place, CORE_LIMITS[0], cube, "limit_core_num"),
+        ]
+        return self._within(title, edit.subject, place, scope, remarks)
 
     def wait(self, edit: Edit) -> Wording:
         plan = self._plan
         edges = wait_edges(plan.input_names, {edit.subject: edit.value}, plan.preparation)
-        waiting, awaited = (place_of(plan, pattern) for pattern in (edit.subject, edit.value))
+        waiting = place_of_operators(plan, ints(np.unique(edges.dst)))
+        awaited = place_of_operators(plan, ints(np.unique(edges.src)))
+        holders = owners(self._tree)[waiting.modules]
+        only_in, on_flag = self._only_in(holders, waiting.modules)
         facts = [f"Waiting: {self._origin(waiting)}.", f"Awaited: {self._origin(awaited)}."]
         how = [
             "Below, `x` is an input of the waiting operator, and `awaited` an output of the awaited one. Add the line "
-            "right before the waiting operator, inside any scope that it has, and give the new `x` to no other."
+            "right before the waiting operator, inside any scope that it has, and give it `held` in place of `x`. "
+            "Without the view, every later reader of `x` would wait too.",
+            *self._inside_pytorch(np.append(waiting.modules, awaited.modules)),
+            *only_in,
         ]
         if (edges.src > edges.dst).any():
             how.append(
                 "The awaited operator now comes later in your source. Move the waiting one, and what reads its result, "
                 "below it. That can change GE's order, so dump the graph again and plan it."
             )
-        elif plan.input.has(MODULE_STACK).any() and not np.array_equal(waiting.modules, awaited.modules):
-            how.append("The two are in different modules, so you may have to pass `awaited` as an argument.")
+        if plan.input.has(MODULE_STACK).any() and set(holders) != set(owners(self._tree)[awaited.modules]):
+            how.append(f"The line goes into {self._forwards(holders)}, so you must hand `awaited` to that module.")
         title = f"Let {literal(edit.subject)} wait for {literal(edit.value)}"
-        return self._wording(title, waiting, facts, how, ["x = torchair.scope.npu_wait_tensor(x, awaited)"])
+        line = "held = torchair.scope.npu_wait_tensor(x.view_as(x), awaited)"
+        return self._wording(title, waiting, facts, how, [f"{line} if {on_flag[0]} else x" if on_flag else line])
 
     def option(self, edit: Edit) -> Wording:
         if edit.subject == MULTI_STREAM:
@@ -222,9 +329,9 @@ class _Writer:
         return Wording(title, [sentence], _setting(self._plan, edit.subject, edit.value), 0, None)
 
 
-def wording_of(plan: Schedule, edit: Edit, edits: Edits) -> Wording:
-    """`plan` has all the `edits`, and `edit` is one of them."""
-    writer = _Writer(plan)
+def wording_of(plan: Schedule, edit: Edit, edits: Edits, number: int) -> Wording:
+    """`plan` has all the `edits`, and `edit` is one of them. `number` is its place on the page."""
+    writer = _Writer(plan, number)
     if edit.kind == Kind.SCOPE:
         return writer.scope(edit, edits)
     if edit.kind == Kind.CORE_LIMIT:

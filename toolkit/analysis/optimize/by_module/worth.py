@@ -72,8 +72,8 @@ class RankedEdits:
         rows = []
         before = self._start.run
         first = previous = Baseline(before)
-        for edit, plan in self._ranked.items():
-            wording = wording_of(self._whole.schedule, edit, self._edits)
+        for number, (edit, plan) in enumerate(self._ranked.items(), start=1):
+            wording = wording_of(self._whole.schedule, edit, self._edits, number)
             own = previous.speedup(plan.run) if plan else UNKNOWN
             if plan is None or math.isnan(own.mid):
                 rows.append(Worth(edit, wording, plan, math.nan, UNKNOWN, math.nan, math.nan, math.nan))
