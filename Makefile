@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOUNDS_TESTS := tests/pipeline/test_properties.py tests/pipeline/test_odd_graphs.py \
 	tests/pipeline/test_against_plain_rules.py tests/analysis/test_simulate.py tests/analysis/test_verify.py \
-	tests/optimize/test_search.py tests/optimize/test_modes.py tests/formats/test_text.py
+	tests/optimize/test_search.py tests/optimize/test_modes.py tests/formats/test_text.py tests/formats/test_columns.py
 
 .PHONY: lab compile test test-bounds lint benchmark docs
 

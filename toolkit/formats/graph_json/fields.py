@@ -86,7 +86,7 @@ def read_attr(value: Any, depth: int = 0) -> Any:
     if depth > MAX_ATTR_NESTING:
         raise Fault(f"an attribute is nested more than {MAX_ATTR_NESTING} deep, the limit.")
     if isinstance(value, (list, tuple)):
-        return [item if type(item) in _SCALARS else read_attr(item, depth + 1) for item in value]
+        return list(value) if _SCALARS.issuperset(map(type, value)) else [read_attr(item, depth + 1) for item in value]
     if not isinstance(value, dict) or not all(map(isinstance, value, repeat(str))):
         raise Fault(f"{value!r:.60} is not an attribute value.")
     if depth and len(value) == 1 and isinstance(value.get("bytes"), str):
@@ -161,9 +161,9 @@ def read_cost(cost: dict[str, Any]) -> tuple[float, int, int, float]:
         raise Fault(
             f"a cost has 'us' from 0 to 1e9, and may have 'cube', 'vector' and 'memory_us'; found {cost!r:.80}."
         )
-    if not _is_time(memory_us):
+    if "memory_us" in cost and not _is_time(memory_us):
         raise Fault(f"a cost's 'memory_us' is from 0 to 1e9; found {cost!r:.80}.")
-    if not (is_int(cube, 0, INT32_MAX) and is_int(vector, 0, INT32_MAX)):
+    if not (type(cube) is type(vector) is int and 0 <= cube <= INT32_MAX and 0 <= vector <= INT32_MAX):
         raise Fault(f"a cost's 'cube' and 'vector' count cores; found {cost!r:.80}.")
     return us, cube, vector, memory_us
 

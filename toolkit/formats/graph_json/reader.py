@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain, compress, repeat
-from operator import attrgetter, is_not, itemgetter
+from operator import is_not, itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,6 +68,8 @@ class _Batch:
         self.nodes = nodes
         if set(map(type, nodes)) != {Node}:
             self.nodes = list(map(self._record, range(len(nodes)), nodes))
+        columns = zip(*map(msgspec.structs.astuple, self.nodes), strict=True)
+        self._columns = dict(zip(fields.NODE_FIELDS, columns, strict=True))
 
     def error(self, row: Any, cause: object) -> FormatError:
         node = self.nodes[row]
@@ -87,9 +89,9 @@ class _Batch:
         except Fault as fault:
             raise self.error(row, fault) from None
 
-    def given(self, key: str) -> tuple[Ints, list[Any]]:
+    def given(self, key: str) -> tuple[Ints, Sequence[Any]]:
         """Return the rows that have a field, and their values."""
-        values = list(map(attrgetter(key), self.nodes))
+        values: Sequence[Any] = self._columns[key]
         kinds = set(map(type, values))
         present = arange(len(values))
         if kinds == {_AbsentType}:
@@ -103,7 +105,7 @@ class _Batch:
                 self.check(row, fields.check_type, key, value, fields.NODE_FIELDS[key])
         return present, values
 
-    def required_text(self, key: str) -> list[str]:
+    def required_text(self, key: str) -> Sequence[str]:
         present, texts = self.given(key)
         if len(texts) < len(self.nodes):
             raise self.error(np.setdiff1d(arange(len(self.nodes)), present)[0], f"{key!r} is missing.")
