@@ -9,6 +9,7 @@ from tests.graphs import graph_of
 from tests.ui.awkward import LABEL, NAMES, awkward_plan
 from tests.ui.widgets import explore, part, run_code, tiles
 from toolkit.views.diagnosis import stake_text
+from toolkit.views.text_block import time_text
 
 
 class Page(HTMLParser):
@@ -119,7 +120,7 @@ def test_the_code_of_each_process_point_runs(tmp_path):
 def test_a_report_has_the_diagnosis_at_its_costs_and_a_picture_for_each_module_of_one_layer(tmp_path):
     plan = tk.plan(tk.samples.load("torchair_moe"))
     texts = Page(tk.report(plan, tmp_path / "r.html", scale={"MatMul": 3})).texts
-    assert stake_text(plan.diagnose(scale={"MatMul": 3})["cost_us"][0]) in texts
+    assert stake_text(plan.diagnose(scale={"MatMul": 3})["cost_us"][0], time_text) in texts
     ways = [text.split(" › ")[2:] for text in texts if " › " in text]
     assert ["layers.0", "experts", "shared"] in ways and ["layers.1"] not in ways
     assert any(text.startswith("This is layers.3.") for text in texts)

@@ -118,7 +118,7 @@ def _is_from_torchair(graph: GraphData) -> bool:
     """GE's own dumps keep torchair's notes, but need them only until GE has inferred the shapes."""
     if graph.source.format in (dumps.TXT, dumps.PBTXT):
         return True
-    return has_trace(graph) and (graph.source.kind == InputKind.AIR or not graph.has_inferred_shapes)
+    return (graph.source.kind == InputKind.AIR or not graph.has_inferred_shapes) and has_trace(graph)
 
 
 def _read_at_sizes(file: InputFile, input_shapes: InputShapes, weights: bool) -> GraphData:

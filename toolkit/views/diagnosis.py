@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -42,7 +42,7 @@ _CODE = re.compile("`[^`]*`")
 _LINE_WIDTH = 110
 
 
-def stake_text(cost_us: float) -> str:
+def stake_text(cost_us: float, write_time: Callable[[float], str] = lambda us: micros(us * 1000)) -> str:
     """Word the column `cost_us`.
 
     >>> stake_text(1234.5), stake_text(0), stake_text(math.inf)
@@ -52,7 +52,7 @@ def stake_text(cost_us: float) -> str:
         return "do not run"
     if math.isnan(cost_us):
         return "time unknown"
-    return f"{micros(cost_us * 1000) if cost_us else 'no time'} at stake"
+    return f"{write_time(cost_us) if cost_us else 'no time'} at stake"
 
 
 def export_call(target: Target) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from toolkit.views.diagnosis import stake_text
+from toolkit.views.text_block import time_text
 
 _TITLES = {"aicpu": "AI CPU", "dynamic": "Dynamic shapes", "layout": "Conversions"}
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z'\"`\d])")
@@ -30,7 +31,7 @@ def _card(row: Any) -> Card:
     gain = f"{row.speedup:.2f}x ({row.speedup_low:.2f} to {row.speedup_high:.2f})" if row.speedup > 1 else ""
     return Card(
         title=_TITLES.get(row.kind) or row.kind.replace("_", " ").capitalize(),
-        stake=("≈ " if row.is_estimate and 0 < row.cost_us < math.inf else "") + stake_text(row.cost_us),
+        stake=("≈ " if row.is_estimate and 0 < row.cost_us < math.inf else "") + stake_text(row.cost_us, time_text),
         is_fatal=math.isinf(row.cost_us),
         node=None if repr(row.node) in lead else row.node,
         lead=lead,
