@@ -47,7 +47,7 @@ def lines_of(path):
     return tk.load(path).nodes["line"].fillna(0).tolist()[1:]
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_a_repeat_takes_the_lines_of_the_first_layer(tmp_path, newline):
     (tmp_path / "g.py").write_text(HEADER + CODE, "utf-8-sig", newline=newline)
     assert lines_of(dump(tmp_path / "g.txt")) == [7, 8, 7, 8, 20]
@@ -74,6 +74,11 @@ def test_the_py_dump_of_another_run_is_found_and_is_never_overwritten(tmp_path):
 def test_a_script_or_the_dump_of_another_graph_is_left_alone(tmp_path, code):
     (tmp_path / "g.py").write_text(code)
     assert lines_of(dump(tmp_path / "g.txt")) == [0] * 5
+
+
+def test_a_damaged_comment_does_not_pass_for_the_one_before(tmp_path):
+    (tmp_path / "g.py").write_text(HEADER + CODE.replace("line 8", "line\xa08"), "utf-8")
+    assert lines_of(dump(tmp_path / "g.txt")) == [7, 0, 7, 0, 20]
 
 
 def test_lines_outlast_a_save(tmp_path):

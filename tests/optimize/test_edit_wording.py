@@ -77,3 +77,11 @@ def test_the_search_edits_the_users_code_wherever_it_is_and_never_pytorchs(tmp_p
     plan = tk.plan(traced(tmp_path, calls, classes), prepare="none")
     best = tk.optimize(plan, {"MatMul": 100, "Gelu": 100}, by="module", device=tk.Device(cube=1000, vector=1000))
     assert bool(len(best.edits)) == has_edits
+
+
+@pytest.mark.parametrize(("kind", "has_edits"), [("Gelu", True), ("Transpose", False)])
+def test_a_view_gets_no_scope_of_its_own(tmp_path, kind, has_edits):
+    calls = [Call("Relu", 1, "dense.up"), Call(kind, 2, "dense", reads=1), Call(kind, 3, "dense", reads=1)]
+    plan = tk.plan(traced(tmp_path, calls, CLASSES), prepare="none")
+    best = tk.optimize(plan, {kind: 100, f"{kind}_1": 100}, by="module", device=tk.Device(cube=1000, vector=1000))
+    assert bool(len(best.edits)) == has_edits

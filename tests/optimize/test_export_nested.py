@@ -63,3 +63,16 @@ def test_an_export_leaves_ge_no_choice_by_memory_address(suffix, tmp_path):
     rebuilt = plan.replan(labels=labels_set(export, plan.graph) if suffix == ".py" else export.path)
     assert sorted(groups(rebuilt)) == sorted(groups(plan))
     assert not has_tie(rebuilt)
+
+
+def test_a_search_adds_no_tie_that_labels_cannot_settle(tmp_path):
+    branches = [
+        body("data_then>t>cpu>out_then data_then>u>cpu", "then"),
+        body("data_else>e>out_else", "else"),
+    ]
+    graph = graph_of("data>a>p>c>out data>b>p>d>out", p={"type": "If", "subgraphs": branches})
+    plan = tk.plan(graph, max_parallel={"AIcoreEngine": 2}, single_stream=True)
+    assert has_tie(plan.replan(single_stream=False)) and not has_tie(plan)
+    costs = {name: COSTS[name] for name in "abcdte"}
+    export = tk.optimize(plan, costs, trials=300, max_streams=8).export(tmp_path / "pass.py")
+    assert not any("memory address" in note for note in export.warnings)

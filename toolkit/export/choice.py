@@ -156,7 +156,7 @@ def _without_ties(request: Request, runs: _Runs, read_back: ReadBack, plan: Labe
         return plan, run
     pinned = label_per_stream(request.predict, run.schedule, plan.given)
     pinned_run = runs.of(read_back(pinned))
-    if tie_in(pinned_run.schedule) == tie_in(run.schedule) or pinned_run.makespan_ns > run.makespan_ns:
+    if tie_in(pinned_run.schedule) == tie_in(run.schedule):
         return plan, run
     note = "Every stream gets a label. With fewer labels, GE would choose some streams by memory address."
     return pinned._replace(notes=(*pinned.notes, note)), pinned_run

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.optimize.baselines import Bench, Candidate, faults, size_of
+from toolkit.analysis.optimize.baselines import Bench, Candidate, adds_a_tie, faults, size_of
 from toolkit.analysis.optimize.budget import Budget
 from toolkit.analysis.optimize.freedom import Freedom
 from toolkit.analysis.optimize.groups import collectives, keeps_together, placed_by_user
@@ -175,11 +175,17 @@ class Attempt:
         is_kept = self.keeps_pins(candidate) and keeps_together(plan, given, collectives(given))
         return candidate is self.given or (is_kept and faults(plan) <= faults(given))
 
+    def _is_unsettled(self, candidate: Candidate) -> bool:
+        """The search over operators labels all that a label reaches, so no export could settle a tie of its plans."""
+        has_labels_to_export = self.request.max_scopes is None and candidate is not self.default
+        return has_labels_to_export and adds_a_tie(candidate.schedule, self.given.schedule)
+
     def sound(self) -> Iterator[Candidate]:
-        """Yield the candidates that are right in all but their memory, the fastest first."""
+        """Yield the candidates that are right in all but their memory, the fastest first, but new ties last."""
         fitting = [each for each in self.candidates if fits(each.schedule, self.max_streams)]
         # A plan that needs another option must save time, and not only a stream.
         fitting.sort(key=lambda each: (each.run.makespan_ns, switches_on(each, self.default), size_of(each)))
+        fitting.sort(key=self._is_unsettled)
         return filter(self._is_sound, fitting)
 
     def fastest_allowed(self) -> Candidate | None:
@@ -209,7 +215,7 @@ class Attempt:
         if speedup.holds or best is self.default:
             return best, speedup
         for other, notes in others:
-            if not fits(other.schedule, self.max_streams) or not self._is_sound(other):
+            if not fits(other.schedule, self.max_streams) or not self._is_sound(other) or self._is_unsettled(other):
                 continue
             if other.run.makespan_ns > self.given.run.makespan_ns or not self.memory.allows(other):
                 continue

@@ -113,6 +113,10 @@ def tie_in(schedule: Schedule) -> str | None:
     return next((note.message for note in schedule.notes if note.kind == "tie"), None)
 
 
+def adds_a_tie(schedule: Schedule, before: Schedule) -> bool:
+    return tie_in(schedule) is not None and tie_in(before) is None
+
+
 def ungrouped(given: Mapping[str, Any], schedule: Schedule) -> dict[str, Any]:
     """Return these options with the modes, the custom passes and single-stream off."""
     on = {name: off for name, off in _GROUPING_OPTIONS.items() if getattr(schedule.options, name) != off}

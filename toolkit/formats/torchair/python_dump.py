@@ -37,6 +37,12 @@ class Operator(NamedTuple):
     """The trace may have left the place of that comment."""
 
 
+def _place_in(line: str) -> str | None:
+    """Any other line may be a damaged comment, so it ends the place before it too."""
+    comment = _COMMENT.match(line)
+    return f"{comment['file']}:{comment['line']}" if comment and not _LIBRARY.search(comment["file"]) else None
+
+
 class Trace:
     """Follows the dump line by line."""
 
@@ -50,15 +56,15 @@ class Trace:
         self._is_in_scope = (False,) * len(SCOPE_ATTRIBUTES)
         self._is_in_doubt = False
         self._is_new_place = False
-        for line in code.split("\n"):
-            if comment := _COMMENT.match(line):
-                self.places.append(None if _LIBRARY.search(comment["file"]) else f"{comment['file']}:{comment['line']}")
-                self._is_new_place = True
-            elif call := _CALL.match(line):
+        for line in filter(str.strip, re.split("[\r\n]", code)):
+            if call := _CALL.match(line):
                 self._follow_place(call["function"])
                 self._follow_scopes(call["function"], call["arguments"])
             elif operator := _OPERATOR.match(line):
                 self._add(_WORD.findall(operator["outputs"]), operator["type"], operator["arguments"])
+            else:
+                self.places.append(_place_in(line))
+                self._is_new_place = True
 
     def _follow_place(self, function: str) -> None:
         """A comment holds until a call of the kind that opened an earlier one: the trace may have gone back there."""

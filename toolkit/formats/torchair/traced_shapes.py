@@ -33,7 +33,8 @@ _TENSOR = re.compile(r"torch\.Size\(\[(.*?)\]\)")
 _NUMBERS = re.compile(r"<class '(?:list|int|torch\.SymInt)'>\((.*)\)")
 _SYMBOL = re.compile(r"\b[su]\d+\b")
 _INTEGERS = re.compile(r"[-\d, ]*")
-_VIEWS = ("Reshape", "Transpose")
+VIEWS = ("Reshape", "Transpose")
+"""torchair makes these in the call that reads the view, and not in the one that asks for it."""
 _DESCRIBED = optypes.INPUT | {"FileConstant", "ConstPlaceHolder"}
 _NAMES_SHOWN = 4
 
@@ -97,7 +98,7 @@ class _Trace:
         fed_by[graph.input_start[described.dst] + described.slot] = tensor_row
         self._fed_by = fed_by.tolist()
         self._input_start = graph.input_start.tolist()
-        into_view = graph.nodes.type.isin(_VIEWS)[described.dst] & (described.slot == 0)
+        into_view = graph.nodes.type.isin(VIEWS)[described.dst] & (described.slot == 0)
         self.is_viewed = mask_of(tensor_row[into_view], len(self.tensors)).tolist()
 
     def inputs(self, node: int) -> list[int]:

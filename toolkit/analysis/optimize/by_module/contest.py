@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from toolkit.analysis.optimize import robustness
 from toolkit.analysis.optimize.attempt import Attempt, excess, fits
-from toolkit.analysis.optimize.baselines import Candidate, size_of, tie_in
+from toolkit.analysis.optimize.baselines import Candidate, adds_a_tie, size_of
 from toolkit.analysis.optimize.by_module.edits import Edit, EditedPlans, Edits, Kind
 from toolkit.analysis.optimize.search import AS_GOOD
 
@@ -26,7 +26,7 @@ class _Entry(NamedTuple):
     makespan_ns: int
     streams: int
     events: int
-    adds_a_tie: bool
+    has_new_tie: bool
     """GE would choose a stream by memory address, and so may build another plan."""
 
 
@@ -42,7 +42,7 @@ class Contest:
         return self.price_ns * sum(_TROUBLE[edit.kind] for edit in edits)
 
     def _score(self, entry: _Entry) -> float:
-        return entry.makespan_ns + self.price_of(entry.edits) + (self.price_ns if entry.adds_a_tie else 0)
+        return entry.makespan_ns + self.price_of(entry.edits) + (self.price_ns if entry.has_new_tie else 0)
 
     def enter(self, edits: Edits) -> Candidate | None:
         """Return the plan, or None if it is unsafe. It competes if it is within all limits but those on memory."""
@@ -54,8 +54,8 @@ class Contest:
         if is_within and attempt.keeps_pins(plan):
             gain_ns = attempt.default.run.makespan_ns - plan.run.makespan_ns
             self.price_ns = max(self.price_ns, _SHARE_OF_GAIN_PER_EDIT * gain_ns)
-            adds_a_tie = bool(tie_in(plan.schedule)) and not tie_in(attempt.default.schedule)
-            self._entries[frozenset(edits)] = _Entry(edits, *size_of(plan), adds_a_tie)
+            has_new_tie = adds_a_tie(plan.schedule, attempt.default.schedule)
+            self._entries[frozenset(edits)] = _Entry(edits, *size_of(plan), has_new_tie)
         return plan
 
     def _plan(self, entry: _Entry) -> Candidate:

@@ -12,6 +12,7 @@ from toolkit.analysis.optimize.labelling import can_be_labelled, label_leaders
 from toolkit.analysis.optimize.pieces import solitary_tasks
 from toolkit.analysis.simulate.queueing import waiting_tasks
 from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.formats.torchair.traced_shapes import VIEWS
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, classes, filled, lookup, mask_of, rows
 from toolkit.graph.attributes import MODULE_STACK
 from toolkit.graph.flattening import dependents
@@ -19,6 +20,7 @@ from toolkit.graph.modules.authors import is_called_by_pytorch, is_pytorchs
 from toolkit.graph.modules.calls import CALL
 from toolkit.graph.modules.matching import matching_modules, operator_pattern, ordinals
 from toolkit.graph.modules.tree import ROOT
+from toolkit.graph.source import InputKind
 from toolkit.pipeline.labels import with_input_labels
 from toolkit.pipeline.patterns import glob_matches
 from toolkit.schedule.data import Schedule
@@ -75,6 +77,8 @@ def has_a_call_of_its_own(run: Simulation) -> Bools:
     tree = schedule.modules
     module = schedule.module
     is_written = schedule.graph.nodes.origin != NONE
+    if schedule.input.source.kind == InputKind.TORCHAIR:
+        is_written &= ~schedule.graph.nodes.type.isin(VIEWS)
     working = run.tasks.node[run.working]
     kernels = tree.totals(np.bincount(module[working[is_written[working]]], minlength=len(tree)))
     is_open = ~is_called_by_pytorch(tree) & (~is_pytorchs(tree) | (kernels <= 1))
