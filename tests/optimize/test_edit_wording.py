@@ -85,3 +85,18 @@ def test_a_view_gets_no_scope_of_its_own(tmp_path, kind, has_edits):
     plan = tk.plan(traced(tmp_path, calls, CLASSES), prepare="none")
     best = tk.optimize(plan, {kind: 100, f"{kind}_1": 100}, by="module", device=tk.Device(cube=1000, vector=1000))
     assert bool(len(best.edits)) == has_edits
+
+
+def test_a_wait_is_for_the_last_operator_of_a_fused_kernel(tmp_path):
+    calls = [
+        Call("Gelu", 1, label="side"),
+        Call("SoftmaxV2", 2),
+        Call("Abs", 3, reads=0),
+        Call("Relu", 4),
+    ]
+    plan = tk.plan(traced(tmp_path, calls, {}), topo_sort="stable", chain_fusion="on")
+    (kernel,) = plan.nodes.loc[plan.nodes["members"].map(lambda members: "Relu" in members), "members"]
+    assert list(kernel) == ["Abs", "Relu"]
+    costs = {"Gelu": 100, "SoftmaxV2": 5, "Abs": 100}
+    best = tk.optimize(plan, costs, by="module", max_scopes=0, device=tk.Device(cube=1000, vector=1000))
+    assert dict(best.options.waits) == {"SoftmaxV2": "Relu"}

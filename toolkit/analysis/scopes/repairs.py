@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolkit.analysis.optimize.baselines import Bench, Candidate, faults
+from toolkit.analysis.optimize.groups import keeps_collectives
 from toolkit.analysis.simulate.overlap import barriers
 from toolkit.analysis.simulate.worlds import Baseline, Speedup
 from toolkit.errors import OptionError, PlanError
@@ -18,7 +19,7 @@ from toolkit.formats.mode_profile import read_mode_profile
 from toolkit.graph.arrays import NONE, Bools, Ints, mask_of, rows
 from toolkit.graph.attributes import USER_LABEL
 from toolkit.graph.modules.matching import match_modules, operator_pattern
-from toolkit.pipeline.waits import communicates, swapped_collectives
+from toolkit.pipeline.waits import communicates
 from toolkit.schedule.availability import can_set
 from toolkit.schedule.data import Schedule
 
@@ -81,7 +82,7 @@ def _tried(bench: Bench, start: Candidate, changes: Mapping[str, Any]) -> Candid
     except (OptionError, PlanError):
         return None
     is_safe = faults(candidate.schedule) <= faults(start.schedule)
-    return candidate if is_safe and not swapped_collectives(start.schedule.graph, candidate.schedule.graph) else None
+    return candidate if is_safe and keeps_collectives(candidate.schedule, start.schedule) else None
 
 
 def _moves(bench: Bench, start: Candidate, label: str) -> Iterator[_Trial]:

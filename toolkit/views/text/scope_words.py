@@ -65,7 +65,8 @@ def edit(schedule: Schedule, label: str, repair: Repair) -> str:
         )
     if repair.kind == EditKind.WAIT:
         waiting, awaited = (_with_repeats(schedule, nodes) for nodes in repair.nodes.reshape(2, -1))
-        return f"Let {waiting} wait for {awaited}, with {'`npu_wait_tensor`' if is_torchair else 'a control edge'}."
+        means = "`npu_wait_tensor` on a view of its input" if is_torchair else "a control edge"
+        return f"Let {waiting} wait for {awaited}, with {means}."
     switches = Options(**repair.changes)
     if target.front_end is None:
         return f"Set {', '.join(f'`{key}={text}`' for key, text in switches.to_ge().items())}."

@@ -51,10 +51,16 @@ def _layers(run: Simulation) -> list[int]:
     return layers if 2 * work_of_pattern[tree.pattern[layers]].sum() > work[ROOT] else [*layers, ROOT]
 
 
-def _pattern(schedule: Schedule, node: int, layer: int) -> str:
+def _last_operator(schedule: Schedule, kernel: int, layer: int) -> int:
+    """A wait for an earlier one would cut the kernel."""
+    tree = schedule.modules
+    is_in_layer = (tree.of_node >= layer) & (tree.of_node < tree.end[layer])
+    return int(rows((schedule.node_of_input == kernel) & is_in_layer).max(initial=schedule.input_of_node[kernel]))
+
+
+def _pattern(schedule: Schedule, operator: int, layer: int) -> str:
     """Name an operator in every repeat of its layer."""
     tree = schedule.modules
-    operator = int(schedule.input_of_node[node])
     if layer == ROOT:
         return str(schedule.input_names.of(ints([operator]))[0])
     in_one = operator_pattern(schedule.input, operator, in_every_repeat=False)
@@ -152,7 +158,9 @@ def promising_waits(
             )
     waits = []
     for _, _, assignment, total_ns, layer, waiter, awaited in sorted(ranked)[:most]:
-        edit = Edit(Kind.WAIT, _pattern(schedule, waiter, layer), _pattern(schedule, awaited, layer))
+        first = int(schedule.input_of_node[waiter])
+        last = _last_operator(schedule, awaited, layer)
+        edit = Edit(Kind.WAIT, _pattern(schedule, first, layer), _pattern(schedule, last, layer))
         if edit.subject not in schedule.options.waits:
             waits.append(Wait(edit, assignment, total_ns))
     return waits

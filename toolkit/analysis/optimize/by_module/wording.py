@@ -3,13 +3,12 @@
 Users' text enters a sentence only through `literal`, and code only as a string literal or a checked identifier.
 """
 
-import keyword
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from toolkit.analysis.optimize.by_module.addressing import calls_of, has_other_users, names_for
 from toolkit.analysis.optimize.by_module.edits import MULTI_STREAM, Edit, Edits, Kind
 from toolkit.analysis.optimize.by_module.places import (
     CallSite,
@@ -19,13 +18,12 @@ from toolkit.analysis.optimize.by_module.places import (
     place_of,
     place_of_operators,
 )
-from toolkit.graph.arrays import Ints, ints, mask_of, rows
+from toolkit.graph.arrays import Ints, ints
 from toolkit.graph.attributes import CORE_LIMITS, MODULE_STACK, USER_LABEL
 from toolkit.graph.modules.authors import is_called_by_pytorch, owners
 from toolkit.graph.modules.calls import CALL
 from toolkit.graph.modules.lines import SourceLine
-from toolkit.graph.modules.matching import matching_modules
-from toolkit.graph.modules.tree import ROOT, ModuleTree
+from toolkit.graph.modules.tree import ROOT
 from toolkit.graph.source import InputKind
 from toolkit.options import Options
 from toolkit.options.support import ATC, TORCHAIR
@@ -63,50 +61,6 @@ def literal(text: object) -> str:
 def _listed(texts: Sequence[object]) -> str:
     shown = ", ".join(map(literal, texts[:_MOST_LISTED]))
     return f"{shown} and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else shown
-
-
-def _access(parts: Sequence[str]) -> str:
-    """
-    >>> _access(["towers", "1", "a-b"])
-    "self.towers[1]['a-b']"
-    """
-    text = "self"
-    for part in parts:
-        if part.isidentifier() and not keyword.iskeyword(part):
-            text += f".{part}"
-        else:
-            text += f"[{int(part)}]" if _is_index(part) else f"[{part!r}]"
-    return text
-
-
-def _is_index(part: str) -> bool:
-    return part.isascii() and part.isdigit() and len(part) < 10
-
-
-def _below(tree: ModuleTree, modules: Ints, outer: Ints) -> list[str]:
-    """Return what the path of each module adds to that of one around it."""
-    return [path.removeprefix(start) for path, start in zip(tree.path[modules], tree.path[outer], strict=True)]
-
-
-def _names_for(tree: ModuleTree, modules: Ints) -> list[str]:
-    """Name exactly these modules, with a star for each index of which all are among them."""
-    is_chosen = mask_of(modules, len(tree))
-    is_named = np.zeros(len(tree), np.bool_)
-    names = []
-    for module in rows(is_chosen).tolist():
-        if is_named[module]:
-            continue
-        name = tree.path[module]
-        outer = module
-        while outer != ROOT:
-            wider = tree.patterns[tree.pattern[outer]] + tree.path[module].removeprefix(tree.path[outer])
-            if is_chosen[matching_modules(tree, wider)].all():
-                name = wider
-                break
-            outer = tree.parent[outer]
-        names.append(name)
-        is_named |= matching_modules(tree, name)
-    return names
 
 
 def _setting(plan: Schedule, name: str, value: Any) -> str:
@@ -154,36 +108,15 @@ class _Writer:
         text = f"{counted(len(place.operators), 'operator')} ({_listed(types)})"
         return f"{text}, from {_listed(place.lines)}" if place.lines else text
 
-    def _call(self, modules: Ints, callers: Ints) -> tuple[list[str], list[str]]:
-        """Return how their callers reach these modules, and the condition on a loop's `i` if they are only some."""
-        tree = self._tree
-        paths = [re.split("[./]", path.strip("./")) for path in _below(tree, modules, callers)]
-        *holder, _ = paths[0]
-        if not tree.is_repeat[modules[0]] or not all(_is_index(path[-1]) and path[:-1] == holder for path in paths):
-            return list(dict.fromkeys(map(_access, paths))), []
-        calls = [f"{_access(holder)}[i]"]
-        indices = sorted({int(path[-1]) for path in paths})
-        if np.isin(rows(np.isin(tree.parent, tree.parent[modules])), modules).all():
-            return calls, []
-        return calls, [f"i == {indices[0]}" if len(indices) == 1 else f"i in {tuple(indices)}"]
-
     def _only_in(self, chosen: Ints, modules: Ints) -> tuple[list[str], list[str]]:
-        """An edit to a class reaches all its modules. Return the sentence and the condition that keep it to some.
-
-        `modules` are those that the edit is about: the chosen ones, or those that they call.
-        """
+        """An edit to a class reaches all its modules. Return the sentence and the condition that keep it to some."""
         tree = self._tree
         if len(tree) == 1 and self._plan.input.source.kind == InputKind.TORCHAIR:
             return [_NO_PATHS], []
-        own = set(tree.python_class[chosen]) - {None}
-        is_alike = np.isin(tree.pattern, tree.pattern[chosen]) & ~tree.python_class.astype(np.bool_)
-        is_alike |= np.array([python_class in own for python_class in tree.python_class])
-        is_alike[chosen] = False
-        tails = set(_below(tree, modules, chosen))
-        if not any(path + tail in tree.row_of_path for path in tree.path[is_alike] for tail in tails):
+        if not has_other_users(tree, chosen, modules):
             return [], []
         sentence = (
-            f"Other modules run the same code. Set `{self._flag}` to True in {_listed(_names_for(tree, chosen))}, and "
+            f"Other modules run the same code. Set `{self._flag}` to True in {_listed(names_for(tree, chosen))}, and "
             "to False in all others."
         )
         return [sentence], [f"self.{self._flag}"]
@@ -198,7 +131,7 @@ class _Writer:
     def _around_call(self, pattern: str, place: Place, scope: str) -> tuple[list[str], list[str]]:
         """Return the sentences and the lines that put the modules of a place into a scope."""
         callers = callers_of(self._tree, place.modules)
-        calls, on_index = self._call(place.modules, callers)
+        calls, on_index = calls_of(self._tree, place.modules, callers)
         only_in, on_flag = self._only_in(callers, place.modules)
         if pattern.endswith(CALL):
             arguments = "The statements right before the call that only compute its arguments go inside too."
