@@ -4,6 +4,7 @@ import fnmatch
 import re
 from bisect import bisect_left
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -78,6 +79,9 @@ class _Names:
         end = bisect_left(values, prefix + "\U0010ffff")
         if first < end and pattern != prefix + "*":
             codes = self._candidates(pattern, first, end)
+            # Most names end otherwise, which is quicker to see than that an expression does not fit.
+            if ending := re.split(r"[*?\]]", pattern)[-1]:
+                codes = codes[np.fromiter(map(str.endswith, values[codes], repeat(ending)), np.bool_, len(codes))]
             fits = re.compile(fnmatch.translate(pattern)).match
             return self._nodes.of_each(codes[rows(np.fromiter(map(fits, values[codes]), np.bool_, len(codes)))])[1]
         return self._nodes.items[self._nodes.start[first] : self._nodes.start[end]]

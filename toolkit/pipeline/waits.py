@@ -1,9 +1,8 @@
 """The `waits` option: control edges that hold an operator back, as torchair's ``npu_wait_tensor`` does."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.edges import Adjacency, Edges
 from toolkit.graph.modules.matching import match_modules, module_part
 from toolkit.graph.modules.tree import is_operator, modules_of
-from toolkit.graph.modules.wildcards import Wildcards, of_module_pattern, of_name_glob
+from toolkit.graph.modules.wildcards import of_name_glob
 from toolkit.graph.names import SEPARATOR, NodeNames
 from toolkit.graph.orders import require_acyclic
 from toolkit.pipeline.globs import Globs
@@ -34,11 +33,6 @@ class _Side(NamedTuple):
     """Per node, the text that each wildcard stands for."""
 
 
-def _wildcard_texts(wildcards: Wildcards, texts: Iterable[str]) -> list[tuple[str, ...]]:
-    texts_in = cache(wildcards.texts_in)
-    return [texts_in(text) or () for text in texts]
-
-
 def _picked(loaded: NodeNames, globs: Globs, pattern: str) -> _Side:
     graph = loaded.graph
     if (node := loaded.get(pattern)) != NONE:
@@ -46,7 +40,8 @@ def _picked(loaded: NodeNames, globs: Globs, pattern: str) -> _Side:
     if len(copies := globs.nodes(gears.in_every_gear(pattern))):
         return _Side(copies, [()] * len(copies))
     if len(nodes := globs.nodes(pattern)):
-        texts = _wildcard_texts(of_name_glob(pattern.rpartition(SEPARATOR)[2]), graph.nodes.name.take(nodes).decode())
+        wildcards = of_name_glob(pattern.rpartition(SEPARATOR)[2])
+        texts = [wildcards.texts_in(name) or () for name in graph.nodes.name.take(nodes).decode()]
         # A final star stands for all operators of a scope, and not for one of its repeats.
         return _Side(nodes, [text[:-1] for text in texts] if pattern.endswith("*") else texts)
     if (kernel := loaded.fused_into(pattern)) != NONE:
@@ -54,7 +49,8 @@ def _picked(loaded: NodeNames, globs: Globs, pattern: str) -> _Side:
     nodes, module = match_modules(graph, pattern)
     if not len(nodes):
         raise no_match("waits", pattern, loaded)
-    return _Side(nodes, _wildcard_texts(of_module_pattern(module_part(pattern)), modules_of(graph).path[module]))
+    texts_of_module = modules_of(graph).fitting(module_part(pattern))
+    return _Side(nodes, [texts_of_module.get(row, ()) for row in module.tolist()])
 
 
 def _running(loaded: NodeNames, globs: Globs, pattern: str, runs: Bools) -> _Side:

@@ -22,7 +22,6 @@ from toolkit.graph.data import GraphData
 from toolkit.graph.modules.calls import CALL, with_arguments
 from toolkit.graph.modules.paths import scope_path
 from toolkit.graph.modules.tree import ModuleTree, is_operator, modules_of
-from toolkit.graph.modules.wildcards import of_module_pattern
 from toolkit.graph.source import InputKind
 
 NO_MODULE_PATHS = (
@@ -49,8 +48,7 @@ def _named_modules(tree: ModuleTree, pattern: str) -> Ints:
         row = tree.row_of_dotted_path.get(pattern.replace("/", "."), NONE)
     if row is not None:
         return ints([] if row == NONE else [row])
-    wildcards = of_module_pattern(pattern)
-    return ints([row for row, path in enumerate(tree.path.tolist()) if wildcards.texts_in(path) is not None])
+    return ints(list(tree.fitting(pattern)))
 
 
 def matching_modules(tree: ModuleTree, pattern: str) -> Bools:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -30,12 +31,14 @@ from toolkit.graph.column import objects
 from toolkit.graph.data import GraphData
 from toolkit.graph.modules.paths import paths_of
 from toolkit.graph.modules.repeats import Contents, repeat_names
+from toolkit.graph.modules.wildcards import of_module_pattern
 
 ROOT = 0
 """The model itself. Its path is empty."""
 DEEPEST = 32
 """A scope below this many others counts as a part of its parent."""
 _INSERTED_BY_GE = "trans_"
+_PATTERNS_KEPT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,12 @@ class ModuleTree:
     @cached_property
     def first_of_pattern(self) -> Ints:
         return first_by(self.pattern, arange(len(self)), len(self.patterns))
+
+    @cached_property
+    def fitting(self) -> Callable[[str], dict[int, tuple[str, ...]]]:
+        """Gives the modules that fit a pattern, with the text of each wildcard. Every replan asks again."""
+        paths = self.path.tolist()
+        return lru_cache(_PATTERNS_KEPT)(lambda pattern: of_module_pattern(pattern).texts_by_row(paths))
 
     def enclosing(self, is_chosen: Bools) -> Ints:
         """Return, per module, the innermost chosen one that is it or holds it; NONE if there is none."""

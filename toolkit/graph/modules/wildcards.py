@@ -5,6 +5,7 @@ A regular expression would go back and try again, which takes exponential time f
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 _SEPARATOR = re.compile("[./]")
@@ -74,8 +75,6 @@ class Wildcards:
         >>> of_module_pattern("*/q*").texts_in("a/q/qk")
         ('a/q', 'k')
         """
-        if not self._may_fit(text):
-            return None
         trail = [{0: 0}]
         for piece in self._pieces:
             starts = sorted(trail[-1])
@@ -92,6 +91,11 @@ class Wildcards:
                 texts.append(text[reached[end] : end])
             end = reached[end]
         return tuple(reversed(texts))
+
+    def texts_by_row(self, texts: Sequence[str]) -> dict[int, tuple[str, ...]]:
+        """Return `texts_in` for those of many texts that fit."""
+        candidates = compress(range(len(texts)), map(self._may_fit, texts))
+        return {row: own for row in candidates if (own := self.texts_in(texts[row])) is not None}
 
 
 def _plain(text: str, loose: dict[str, str]) -> str:
