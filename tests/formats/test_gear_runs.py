@@ -148,6 +148,19 @@ def test_gears_are_compared_with_a_model_without_gears_at_one_size(path):
         repr(tk.compare(static, geared, gear=[1]))
 
 
+def test_the_operators_of_one_gear_pair_with_those_of_the_model_without_gears(path):
+    geared = tk.plan(tk.load(path, gears=GEARS))
+    static = tk.plan(tk.load(path, input_shapes={"n": 512}))
+    for comparison, change in ((tk.compare(static, geared), "added"), (tk.compare(geared, static), "removed")):
+        unmatched = comparison.unmatched.query("type != 'Data' and type != 'NetOutput'")
+        assert set(unmatched["change"]) == {change}
+        assert set(unmatched["name"].str.extract(r"batch_(\d)")[0].dropna()) == {"0", "1"}
+        assert not len(comparison.data.fused_otherwise)
+        assert "stream None" not in repr(comparison)
+        # The same operators are off by the same factors in both plans, which leaves little doubt.
+        assert comparison.speedup.high / comparison.speedup.low < 1.2
+
+
 def test_every_time_of_a_model_with_gears_names_its_gear(path):
     plan = tk.plan(tk.load(path, gears=GEARS))
     assert "gear [4096]" in " ".join(tk.compare(plan, plan).caveats)

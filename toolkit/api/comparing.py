@@ -39,7 +39,7 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
 
     def __init__(self, before: Plan, after: Plan, pricing: Pricing, device: timing.Device) -> None:
         self.before, self.after = before, after
-        self.data = Difference(before.schedule, after.schedule)
+        self.data = Difference(before.schedule, after.schedule, pricing.gear)
         self.pricing = pricing
         self.device = device
 

@@ -128,8 +128,7 @@ class Run(TextBlock, Catalogued, views=RUN_VIEWS):
     @property
     def gear(self) -> list[int] | None:
         """The gear that ran; None if the model has no gears."""
-        gear = gears.gear_among(self.data.schedule.graph, self.data.costs.runs)
-        return None if gear is None else list(gear)
+        return None if self.data.gear is None else list(self.data.gear)
 
     @property
     def makespan_us(self) -> float:

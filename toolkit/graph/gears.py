@@ -125,6 +125,19 @@ def in_every_gear(name: str) -> str:
     return glob.escape(name) + SUFFIX.format("*")
 
 
+def lone_gear_suffix(a: GraphData, b: GraphData, gear: Gear | None) -> str:
+    """If only one of two models has gears, return the suffix of the gear that stands for the other model. Else "".
+
+    That is `gear`, or else the one of the other model's size, or else the first.
+    """
+    geared, plain = (a, b) if gears_of(a).branches else (b, a)
+    sizes = list(gears_of(geared).branches)
+    if not sizes or gears_of(plain).branches:
+        return ""
+    chosen = gear if gear in sizes else matching_gear(geared, plain)
+    return SUFFIX.format(sizes.index(chosen) if chosen else 0)
+
+
 def for_model_without_gears(by_name: Mapping[str, Any], number: int) -> dict[str, Any]:
     """Keep the names and patterns that apply to one gear, as the model without gears would have them."""
     renamed = {

@@ -9,7 +9,6 @@ from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.formats.profile.chip import is_same_chip
-from toolkit.graph import gears
 from toolkit.graph.arrays import NONE, rows
 from toolkit.pipeline.prepare.approximation import approximations
 from toolkit.views.cost_views import ASSUMPTIONS, chip_name
@@ -98,8 +97,8 @@ def _of_host(run: Simulation) -> Iterator[str]:
 
 
 def _of_gear(run: Simulation) -> Iterator[str]:
-    if gear := gears.gear_among(run.schedule.graph, run.costs.runs):
-        yield f"Only the gear {list(gear)} runs. Pass `gear` to choose another."
+    if run.gear:
+        yield f"Only the gear {list(run.gear)} runs. Pass `gear` to choose another."
 
 
 def caveats(run: Simulation) -> list[str]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolkit.analysis.compare.pairing import counterparts, is_prepared_otherwise
-from toolkit.graph import optypes
+from toolkit.analysis.compare.pairing import counterparts, is_prepared_otherwise, members
+from toolkit.graph import gears, optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, arange, classes, filled, ints, lookup, mask_of, rows
 from toolkit.graph.attributes import CORE_LIMITS, ORIGINAL_NAMES
 from toolkit.schedule.data import Schedule
@@ -43,9 +43,10 @@ def changed(keys_a: Array, keys_b: Array) -> Changed:
 
 
 class Difference:
-    def __init__(self, a: Schedule, b: Schedule) -> None:
+    def __init__(self, a: Schedule, b: Schedule, gear: gears.Gear | None = None) -> None:
         self.a, self.b = a, b
-        self.in_b = counterparts(a, b)
+        self._gear_suffix = gears.lone_gear_suffix(a.input, b.input, gear)
+        self.in_b = counterparts(a, b, self._gear_suffix)
         """Per node of `a`."""
 
     @cached_property
@@ -75,7 +76,8 @@ class Difference:
             return filled(0)
         is_fused = a.graph.flag(ORIGINAL_NAMES) | lookup(b.graph.flag(ORIGINAL_NAMES), self.in_b, False)
         nodes = rows(is_fused & (self.in_b != NONE) & ~a.graph.nodes.type.isin(optypes.INPUT)).tolist()
-        return ints([node for node in nodes if set(a.member_names(node)) != set(b.member_names(self.in_b[node]))])
+        suffix = self._gear_suffix
+        return ints([node for node in nodes if {*members(a, node, suffix)} != {*members(b, self.in_b[node], suffix)}])
 
     @cached_property
     def moved(self) -> Ints:

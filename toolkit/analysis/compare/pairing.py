@@ -8,6 +8,7 @@ import pandas as pd
 from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE, Array, Bools, Ints, filled, first_by, lookup, mask_of, rows
 from toolkit.graph.attributes import ORIGINAL_NAMES
+from toolkit.graph.column import objects
 from toolkit.graph.data import GraphData
 from toolkit.schedule.data import Schedule
 
@@ -36,10 +37,21 @@ def _pair_by_key(twin: Ints, left: Ints, keys_a: Array, right: Ints, keys_b: Arr
     twin[left] = np.where(wanted.duplicated(keep=False), NONE, matched)
 
 
-def _pair_by_members(a: Schedule, b: Schedule, twin: Ints, left: Ints, right: Ints) -> None:
+def members(schedule: Schedule, node: int, gear_suffix: str) -> list[str]:
+    return [name.removesuffix(gear_suffix) for name in schedule.member_names(node)]
+
+
+def _bare_names(graph: GraphData, gear_suffix: str) -> Array:
+    names = graph.nodes.name.decode()
+    return objects([name.removesuffix(gear_suffix) for name in names.tolist()]) if gear_suffix else names
+
+
+def _pair_by_members(a: Schedule, b: Schedule, twin: Ints, left: Ints, right: Ints, gear_suffix: str) -> None:
     """Kernels that share the most original operators pair up first."""
-    owner = {name: node for node in right.tolist() for name in b.member_names(node)}
-    shared = Counter((node, owner[name]) for node in left.tolist() for name in a.member_names(node) if name in owner)
+    owner = {name: node for node in right.tolist() for name in members(b, node, gear_suffix)}
+    shared = Counter(
+        (node, owner[name]) for node in left.tolist() for name in members(a, node, gear_suffix) if name in owner
+    )
     taken = set()
     for (node, other), _ in shared.most_common():
         if twin[node] == NONE and other not in taken:
@@ -81,11 +93,11 @@ def _pair_by_neighbours(a: GraphData, b: GraphData, twin: Ints, marked: tuple[Bo
     _pair_by_key(twin, left[keys_a != NONE], keys_a[keys_a != NONE], right[keys_b != NONE], keys_b[keys_b != NONE])
 
 
-def counterparts(a: Schedule, b: Schedule) -> Ints:
+def counterparts(a: Schedule, b: Schedule, gear_suffix: str = "") -> Ints:
     """Return, per node of `a`, the same node in `b`, or NONE.
 
     Nodes pair by their place in a shared input, then by name, then by their original operators. Conversions and
-    constants, which GE names by a counter, pair by their neighbours.
+    constants, which GE names by a counter, pair by their neighbours. Names are compared without `gear_suffix`.
     """
     count = len(b.graph)
     twin = b.graph.nodes_from(a.graph.nodes.origin) if a.input is b.input else filled(len(a.graph))
@@ -97,7 +109,7 @@ def counterparts(a: Schedule, b: Schedule) -> Ints:
     is_named_a, is_named_b = (~marked | trusts_counter for marked in conversions)
     for names_a, names_b in (
         (a.names.shown, b.names.shown),
-        (a.graph.nodes.name.decode(), b.graph.nodes.name.decode()),
+        (_bare_names(a.graph, gear_suffix), _bare_names(b.graph, gear_suffix)),
     ):
         open_a, open_b = _unpaired(twin, count)
         left = rows(open_a & is_named_a)
@@ -108,7 +120,7 @@ def counterparts(a: Schedule, b: Schedule) -> Ints:
 
     open_a, open_b = _unpaired(twin, count)
     constants = a.graph.nodes.type.isin(optypes.CONST), b.graph.nodes.type.isin(optypes.CONST)
-    _pair_by_members(a, b, twin, rows(open_a & ~constants[0]), rows(open_b & ~constants[1]))
+    _pair_by_members(a, b, twin, rows(open_a & ~constants[0]), rows(open_b & ~constants[1]), gear_suffix)
     for _ in range(_LONGEST_RUN_OF_CONVERSIONS):
         _pair_by_neighbours(a.graph, b.graph, twin, conversions, by_reader=False)
         _pair_by_neighbours(a.graph, b.graph, twin, conversions, by_reader=True)

@@ -17,7 +17,7 @@ from toolkit.analysis.costs.profile_join import Join
 from toolkit.analysis.simulate import queueing, slack
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph
 from toolkit.analysis.simulate.task_graph import TaskGraphs, first_streams, run_streams, with_links
-from toolkit.graph import engines
+from toolkit.graph import engines, gears
 from toolkit.graph.arrays import (
     NONE,
     Array,
@@ -120,6 +120,11 @@ class Simulation:
     def latency_ns(self) -> int:
         """The makespan, and what it takes to call the model."""
         return self.makespan_ns + int(nanoseconds(self.device.call_us))
+
+    @cached_property
+    def gear(self) -> gears.Gear | None:
+        """The gear that runs; None if the model has no gears."""
+        return gears.gear_among(self.schedule.graph, self.costs.runs)
 
     @property
     def has_unknown_sizes(self) -> bool:

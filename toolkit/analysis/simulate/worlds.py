@@ -14,6 +14,7 @@ from toolkit.analysis.costs.device import POOLS, nanoseconds
 from toolkit.analysis.simulate import queueing
 from toolkit.analysis.simulate.queueing import Clock, TaskGraph
 from toolkit.analysis.simulate.simulation import Simulation
+from toolkit.graph import gears
 from toolkit.graph.arrays import NONE, Array, Floats, Ints, arange, ints
 
 _RANGES = {
@@ -135,7 +136,8 @@ class Baseline:
 
     def _operators(self, run: Simulation) -> Ints:
         """An operator that both plans have is off by the same factor in both."""
-        twin = counterparts(run.schedule, self._run.schedule)
+        gear_suffix = gears.lone_gear_suffix(run.schedule.input, self._run.schedule.input, run.gear or self._run.gear)
+        twin = counterparts(run.schedule, self._run.schedule, gear_suffix)
         is_new = twin == NONE
         return ints(np.where(is_new, len(self._run.schedule.graph) + np.cumsum(is_new), twin))
 

@@ -76,7 +76,9 @@ def _causes(changes: pd.DataFrame, has_grown: bool) -> Iterator[str]:
     paid = changes[changes["change_bytes"] > 0] if has_grown else changes[changes["change_bytes"] < 0][::-1]
     for row in paid.head(_BUFFERS_NAMED).to_dict("records"):
         change = f"{size_text(abs(row['change_bytes']))} {'more' if has_grown else 'less'}"
-        block = f"{'now needs' if has_grown else 'needed'} a block of its own on stream {row[f'stream_{larger}']}"
+        block = f"{'now needs' if has_grown else 'needed'} a block of its own"
+        if pd.notna(stream := row[f"stream_{larger}"]):  # a model's input has none
+            block += f" on stream {stream}"
         keeper = row[f"kept_by_{larger}"]
         yield f"{change}: the buffer of {row['maker']!r} {block}" + (f", kept alive by {keeper!r}" if keeper else "")
     held = changes[changes[f"never_freed_{larger}"] & ~changes[f"never_freed_{smaller}"]]

@@ -10,7 +10,7 @@ from toolkit.analysis.costs.node_costs import CostSource
 from toolkit.analysis.simulate import launch_cost, overlap
 from toolkit.analysis.simulate.simulation import Simulation
 from toolkit.analysis.simulate.step_split import measured_step_us
-from toolkit.graph import gears, optypes
+from toolkit.graph import optypes
 from toolkit.graph.arrays import NONE
 from toolkit.graph.super_kernels import fused_into
 from toolkit.notes import notes_about, notes_table
@@ -51,7 +51,7 @@ def notes(run: Simulation) -> Iterator[str]:
         yield "The measured time of an HCCL operator includes its wait for other ranks."
     if graph.nodes.type.isin(optypes.WHILE | optypes.NEXT_ITERATION).any():
         yield "The body of a loop runs once. A profiled operator in a While counts with all its calls of a step."
-    if not costs.runs.all() and not gears.gear_among(graph, costs.runs):
+    if not costs.runs.all() and not run.gear:
         yield "Only one branch of each If and Case runs: the one profiled, or else the one with the most work."
     if graph.nodes.type.equals(optypes.STREAM_SWITCH).any():
         yield "Both sides of a StreamSwitch count."
