@@ -524,6 +524,24 @@ def test_browsing_and_uploading_in_several_pieces(notebook, tmp_path):
     assert (tmp_path / "models/g-2.json").read_bytes() == other.read_bytes() != mine.read_bytes()
 
 
+def test_a_file_that_is_dropped_on_the_list_is_uploaded_and_opened(notebook, tmp_path):
+    dropped = tk.samples.path("training")
+    page = open_explorer(notebook, "")
+    WithMouse(page).press(button(page, "Browse…"))
+    expect(page.locator(".tk-entries")).to_contain_text("Nothing here")
+    box = page.locator(".tk-entries").bounding_box()
+    drag = {
+        "x": box["x"] + 20,
+        "y": box["y"] + 10,
+        "data": {"items": [], "files": [str(dropped)], "dragOperationsMask": 1},
+    }
+    devtools = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        devtools.send("Input.dispatchDragEvent", {"type": step, **drag})
+    expect(page.locator(".tk-title")).to_contain_text("training")
+    assert (tmp_path / dropped.name).read_bytes() == dropped.read_bytes()
+
+
 def test_awkward_names_stay_text_and_nothing_is_cut_off_on_a_laptop(notebook):
     notebook.run("from tests.ui.awkward import awkward_plan")
     page = open_explorer(notebook, "awkward_plan()")
