@@ -28,7 +28,7 @@ lint: .venv
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv  ## Print the table in docs/speed.md
+benchmark: .venv  ## Measure the figures of docs/speed.md
 	$(BIN)/python -m benchmarks
 
 docs: .venv  ## Write the generated reference pages again
