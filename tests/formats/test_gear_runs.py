@@ -214,3 +214,20 @@ def test_the_gain_of_a_plan_with_races_is_not_said_to_hold(path):
     racing = plan.replan(multi_stream_mode="LoadBalance:2")
     assert "races" in tk.compare(plan, racing).verdict
     assert "races" not in tk.compare(racing, plan).verdict
+
+
+@pytest.mark.parametrize(
+    ("loaded", "costed", "gear"),
+    [
+        ({}, {"input_shapes": {"n": 512}}, [512]),
+        ({}, {}, [4096]),
+        ({"input_shapes": {"n": 7}}, {}, [4096]),
+        ({"input_shapes": {"n": 7}}, {"overrides": {"MatMul_0_ascend_mbatch_batch_0": 1e6}}, [4096]),
+    ],
+)
+def test_the_gear_that_pairs_with_the_other_model_is_the_one_that_runs(loaded, costed, gear, path):
+    sizes = [[1], [512], [4096]]
+    comparison = tk.compare(tk.plan(tk.load(path, **loaded)), tk.plan(tk.load(path, gears=sizes)), **costed)
+    assert comparison.runs[1].gear == gear
+    unpaired = comparison.unmatched.query("type == 'BatchMatMulV2'")["name"]
+    assert set(unpaired.str.extract(r"batch_(\d)")[0]) == {"0", "1", "2"} - {str(sizes.index(gear))}

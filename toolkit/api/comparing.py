@@ -39,7 +39,8 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
 
     def __init__(self, before: Plan, after: Plan, pricing: Pricing, device: timing.Device) -> None:
         self.before, self.after = before, after
-        self.data = Difference(before.schedule, after.schedule, pricing.gear)
+        self._lone_gear = pricing.lone_gear(before.schedule, after.schedule, device)
+        self.data = Difference(before.schedule, after.schedule, self._lone_gear)
         self.pricing = pricing
         self.device = device
 
@@ -84,7 +85,8 @@ class Comparison(TextBlock, Catalogued, views=COMPARISON_VIEWS):
             overrides = {name: us for name, us in self.pricing.overrides.items() if name not in absent}
             scale = {name: factor for name, factor in self.pricing.scale.items() if name not in absent}
             pricing = replace(self.pricing, overrides=overrides, scale=scale)
-            runs.append(plan.simulate(pricing.beside(plan.schedule.input, other.schedule.input), self.device))
+            pricing = pricing.beside(plan.schedule.input, other.schedule.input, self._lone_gear)
+            runs.append(plan.simulate(pricing, self.device))
         return runs[0], runs[1]
 
     @property

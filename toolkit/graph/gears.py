@@ -44,6 +44,10 @@ def gears_of(graph: GraphData) -> Gears:
     return Gears(NONE, {})
 
 
+def has_gears(graph: GraphData) -> bool:
+    return bool(gears_of(graph).branches)
+
+
 def as_gear(argument: str, given: Any) -> Gear:
     """Read ``[1, 128]``, ``"1,128"`` as atc has it, or a bare number."""
     try:
@@ -130,9 +134,9 @@ def lone_gear_suffix(a: GraphData, b: GraphData, gear: Gear | None) -> str:
 
     That is `gear`, or else the one of the other model's size, or else the first.
     """
-    geared, plain = (a, b) if gears_of(a).branches else (b, a)
+    geared, plain = (a, b) if has_gears(a) else (b, a)
     sizes = list(gears_of(geared).branches)
-    if not sizes or gears_of(plain).branches:
+    if not sizes or has_gears(plain):
         return ""
     chosen = gear if gear in sizes else matching_gear(geared, plain)
     return SUFFIX.format(sizes.index(chosen) if chosen else 0)

@@ -106,20 +106,27 @@ class Pricing:
     input_shapes: InputShapes | None = None
     """The size at which a dynamic plan is costed. Of a plan with gears, it picks the gear."""
 
-    def beside(self, model: GraphData, other: GraphData) -> "Pricing":
+    def lone_gear(self, a: Schedule, b: Schedule, device: Device) -> gears.Gear | None:
+        """If only one of two compared plans has gears, return the gear that runs. The other's size may pick it."""
+        geared, plain = (a, b) if gears.has_gears(a.input) else (b, a)
+        if not gears.has_gears(geared.input) or gears.has_gears(plain.input):
+            return None
+        gear = self.gear if self.gear or self.input_shapes else gears.matching_gear(geared.input, plain.input)
+        costs, _ = replace(self, gear=gear, overrides={}, scale={}).apply(geared, device)
+        return gears.gear_among(geared.graph, costs.runs)
+
+    def beside(self, model: GraphData, other: GraphData, lone_gear: gears.Gear | None) -> "Pricing":
         """Return the pricing of `model` in a comparison. If only one of the two has gears, both run at one size."""
-        own_gears = gears.gears_of(model).branches
-        other_gears = gears.gears_of(other).branches
-        if other_gears and not own_gears and self.gear:
-            shapes = gears.input_shapes_of(other, self.gear)
+        if lone_gear and gears.has_gears(model):
+            return replace(self, gear=lone_gear, input_shapes=None)
+        if lone_gear and self.gear:
+            shapes = gears.input_shapes_of(other, lone_gear)
             return replace(self, gear=None, input_shapes=shapes if has_open_sizes(model.source) else None)
-        if own_gears and not other_gears and not self.gear and not self.input_shapes:
-            return replace(self, gear=gears.matching_gear(model, other))
         return self
 
     def _taken_branch(self, schedule: Schedule) -> int:
         gear = self.gear
-        if self.input_shapes and gears.gears_of(schedule.input).branches:
+        if self.input_shapes and gears.has_gears(schedule.input):
             gear = gears.gear_for(schedule.input, read_at_size(schedule.input, self.input_shapes))
         if gear is None:
             return NONE
@@ -133,7 +140,7 @@ class Pricing:
         return branch
 
     def _at_size(self, schedule: Schedule) -> Schedule:
-        if not self.input_shapes or gears.gears_of(schedule.input).branches:
+        if not self.input_shapes or gears.has_gears(schedule.input):
             return schedule
         sized = read_at_size(schedule.input, self.input_shapes)
         resizing.require_runnable(schedule.input, sized)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from toolkit.analysis.compare.difference import Difference
 from toolkit.graph.arrays import NONE, rows
-from toolkit.graph.gears import gears_of
+from toolkit.graph.gears import has_gears
 from toolkit.graph.source import InputKind
 from toolkit.pipeline.intake import is_assigned
 from toolkit.pipeline.memory.buffers import Kind, buffers_of, find_buffers
@@ -120,7 +120,7 @@ def memory_caveats(layout: FeatureMap) -> Iterator[str]:
         yield "Weights that torchair passes as inputs are counted, like all inputs."
     if unsized := len(layout.buffers.unsized):
         yield f"The outputs of {counted(unsized, 'operator')} have no known size, and are left out."
-    if gears_of(schedule.graph).branches:
+    if has_gears(schedule.graph):
         yield "The gears share their memory, so the largest sets the size. That is approximate."
     elif len(schedule.graph.graphs.name) > 1:
         yield "The size of a graph with subgraphs is approximate."

@@ -15,7 +15,7 @@ from toolkit.analysis.optimize.robustness import NOISE, SLOWER_SYNC, gain
 from toolkit.analysis.simulate import launch_cost
 from toolkit.analysis.verify.memory_safety import refusal
 from toolkit.graph.column import objects
-from toolkit.graph.gears import gears_of
+from toolkit.graph.gears import has_gears
 from toolkit.graph.modules.matching import why_no_modules
 from toolkit.notes import notes_about, notes_table
 from toolkit.pipeline.memory.prediction import predicted_map
@@ -100,7 +100,7 @@ class SearchReport(TextBlock):
             return f"Try this plan, and measure it. The default is no choice, as {cause}."
         if outcome.passed_over and outcome.best is outcome.default:
             return "Keep the default: the memory of the faster plans speaks against them."
-        if outcome.best is outcome.default and gears_of(outcome.best.schedule.input).branches:
+        if outcome.best is outcome.default and has_gears(outcome.best.schedule.input):
             return "The search cannot move the operators inside a gear. To search at one size, load without gears."
         if outcome.best is outcome.default and outcome.is_by_module:
             other_way = 'Labels on single operators, with by="operator", may still gain.'
