@@ -588,3 +588,14 @@ def test_a_reports_controls_work_offline(lab, Person, tmp_path):
     expect(names).to_have_count(len(plan.nodes.query("stream == 1")))
     assert (report.errors, report.outside) == ([], [])
     page.close()
+
+
+def test_closing_an_explorer_leaves_the_one_beside_it_whole(notebook):
+    notebook.run("first, second = tk.explore(), tk.explore(tk.samples.load('inception'))\ndisplay(first, second)")
+    page = notebook.page
+    expect(page.locator(".tk-graph svg")).to_have_count(2)
+    notebook.python("first.close()")
+    expect(page.locator(".tk-explorer")).to_have_count(1)
+    expect(page.locator(".tk-body")).to_have_css("display", "grid")
+    page.locator(".tk-tabs").get_by_text("Timeline").click()
+    notebook.expect("second.view", "timeline")

@@ -6,12 +6,13 @@ import ipywidgets as widgets
 
 from toolkit.errors import ToolkitError
 from toolkit.ui.assets import prose
+from toolkit.ui.explorer.closing import ClosesParts
 from toolkit.ui.explorer.page_setup import PageSetup
 
 LABEL_STYLE = {"description_width": "initial"}
 
 
-class Chooser(widgets.VBox):
+class Chooser(ClosesParts, widgets.VBox):
     """A row of choices above `explorer`, whose attributes it shares."""
 
     explorer: Any = None

@@ -30,6 +30,7 @@ class FlowExplorer(Chooser):
         self._device = device
         self._explorers: dict[str, Explorer] = {}
         self._batches: BatchSettings | None = None
+        self._overview: widgets.HTML | None = None
         choices = [*((name, name) for name in plans), ("the devices and queues", THE_DEVICES)]
         if not plans.is_flow_model:
             choices.append(("the flow and its batches", THE_FLOW))
@@ -59,6 +60,9 @@ class FlowExplorer(Chooser):
         self._pricing = pricing
         self._device = device
 
+    def _kept_aside(self) -> list[widgets.Widget | None]:
+        return [*self._explorers.values(), self._batches, self._overview]
+
     def _explorer_of(self, name: str) -> Explorer:
         if name not in self._explorers:
             graph_code = process_point_lines(self.plans.graph.data, name)
@@ -74,7 +78,8 @@ class FlowExplorer(Chooser):
             if name is None:
                 self.process_point.value = THE_DEVICES if self.plans.is_flow_model else THE_FLOW
             elif name == THE_DEVICES:
-                self._show(flow_overview(self.plans), "")
+                self._overview = self._overview or flow_overview(self.plans)
+                self._show(self._overview, "")
             elif name == THE_FLOW:
                 self._batches = self._batches or BatchSettings(self.plans.graph)
                 self._show(self._batches, "")

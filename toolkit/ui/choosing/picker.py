@@ -38,14 +38,6 @@ def _version(path: str) -> tuple[str, int]:
     return os.path.realpath(file), file.stat().st_mtime_ns if os.path.exists(file) else 0  # noqa: PTH110 (long names)
 
 
-def _close(widget: widgets.Widget) -> None:
-    if isinstance(widget, Explorer):
-        widget.stop()
-    for child in getattr(widget, "children", ()):
-        _close(child)
-    widget.close()
-
-
 class Picker(Chooser):
     """Set `sample.value` or `file.value`, and `profile.value`. It starts on the first sample.
 
@@ -89,6 +81,9 @@ class Picker(Chooser):
 
     def __repr__(self) -> str:
         return "<Explorer with a choice of samples and files>"
+
+    def _kept_aside(self) -> list[widgets.Widget]:
+        return list(self._opened.values())
 
     def _set(self, control: widgets.ValueWidget, value: str | None, options: Sequence[str] | None = None) -> None:
         self._is_setting = True
@@ -193,4 +188,4 @@ class Picker(Chooser):
         self._show(self.explorer, f"{about.description} (synthetic). Try {about.to_try}." if about else about_file)
         for key, other in list(self._opened.items()):
             if other is not self.explorer and not other.has_work:
-                _close(self._opened.pop(key))
+                self._opened.pop(key).close()

@@ -13,6 +13,7 @@ from toolkit.api import flow as dataflow
 from toolkit.api.graph import Graph
 from toolkit.errors import GraphError, ToolkitError
 from toolkit.ui import reproduction
+from toolkit.ui.explorer.closing import ClosesParts
 from toolkit.ui.explorer.export_pane import ExportForm
 from toolkit.ui.explorer.page_setup import PageSetup
 
@@ -37,7 +38,7 @@ class FlowExport(ExportForm):
         self.say(f"Wrote {self._save(path)}.")
 
 
-class BatchSettings(widgets.HBox):
+class BatchSettings(ClosesParts, widgets.HBox):
     """Pick an input, change its batch, and see the compiled graph. `graph` and `flow` hold the last good result."""
 
     def __init__(self, graph: Graph, configs: Any = None) -> None:

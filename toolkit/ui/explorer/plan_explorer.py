@@ -23,6 +23,7 @@ from toolkit.files import PathLike, as_path, check_destination
 from toolkit.graph.arrays import NONE, ints
 from toolkit.ui import reproduction
 from toolkit.ui.explorer.answer_panes import DiagnosisPane, ExplanationPane
+from toolkit.ui.explorer.closing import ClosesParts
 from toolkit.ui.explorer.controls import OptionPanel
 from toolkit.ui.explorer.export_pane import ExportPane
 from toolkit.ui.explorer.graph_pane import GraphPane
@@ -40,7 +41,7 @@ from toolkit.views import event_nodes
 from toolkit.views.pictures.outline import Way, nodes_of_module, outline_of
 
 
-class Explorer(widgets.VBox):
+class Explorer(ClosesParts, widgets.VBox):
     """A widget on one graph. What its buttons do, its methods do too; they raise what the buttons display."""
 
     plan = traitlets.Instance(Plan, read_only=True, help="The current plan.")
@@ -224,6 +225,9 @@ class Explorer(widgets.VBox):
     def stop(self) -> None:
         """End the running search, and keep its best plan so far."""
         self._search.on_stop()
+
+    def _stop_work(self) -> None:
+        self.stop()
 
     def wait(self) -> None:
         """Return when layouts, searches and exports are done. Raise what made one fail."""

@@ -16,6 +16,7 @@ from toolkit.errors import OptionError, ProfileError, did_you_mean
 from toolkit.files import PathLike, as_path
 from toolkit.formats.profile.recognizing import is_profile
 from toolkit.graph.arrays import NONE, arange, rows
+from toolkit.ui.explorer.closing import ClosesParts
 from toolkit.ui.explorer.page_setup import PageSetup
 from toolkit.ui.profile_screen.panes import VIEWS, ProfileHeadline, ProfileTables, ProfileTimeline
 from toolkit.ui.report.page import report
@@ -31,7 +32,7 @@ def profile_alone(subject: object) -> Profile | None:
     return subject if isinstance(subject, Profile) else None
 
 
-class ProfileExplorer(widgets.VBox):
+class ProfileExplorer(ClosesParts, widgets.VBox):
     """A widget on one profile. Set `view` to the name of a table, `selection` to an operator, or call `show_step`."""
 
     view = traitlets.Unicode("waits", help="The name of the table.")
@@ -69,6 +70,9 @@ class ProfileExplorer(widgets.VBox):
     def export(self, path: PathLike) -> Path:
         """Write the HTML report."""
         return report(self.profile, path)
+
+    def _kept_aside(self) -> list[widgets.Widget]:
+        return [self._timeline]
 
     def _first_view(self) -> str:
         if self._parts:
